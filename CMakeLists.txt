@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.21)
+project(pleat VERSION 0.1.0 DESCRIPTION "A fusing tensor language for C++20" LANGUAGES CXX)
+
+option(PLEAT_OPENMP "Use OpenMP's threads, if the compiler has them" ON)
+option(PLEAT_FETCH "Download the dependencies that are not installed into the build folder" ${PROJECT_IS_TOP_LEVEL})
+option(PLEAT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(PLEAT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(PLEAT_BUILD_BENCH "Build the benchmark" OFF)
+
+include(cmake/dependencies.cmake)
+
+add_library(pleat INTERFACE)
+add_library(pleat::pleat ALIAS pleat)
+target_include_directories(pleat INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(pleat INTERFACE cxx_std_20)
+pleat_use(pleat INTERFACE hana xsimd)
+if(PLEAT_OPENMP)
+  find_package(OpenMP COMPONENTS CXX)
+  target_link_libraries(pleat INTERFACE $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/developer.cmake)
+endif()
+
+# The same library with the planner and the CPU's loops compiled once, and not in each file that evaluates.
+add_library(pleat_precompiled STATIC EXCLUDE_FROM_ALL cmake/precompiled.cpp)
+add_library(pleat::precompiled ALIAS pleat_precompiled)
+target_link_libraries(pleat_precompiled PUBLIC pleat)
+target_compile_definitions(pleat_precompiled PUBLIC PLEAT_PRECOMPILED)
+set_target_properties(pleat_precompiled PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+if(PLEAT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(PLEAT_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(PLEAT_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,174 @@
+// The innermost loops, compiled for each formula. They see only whole vectors of adjacent elements, and no borders.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <pleat/plan/kernel.hpp>
+#include <pleat/scalar/formula.hpp>
+#include <pleat/scalar/simd.hpp>
+#include <utility>
+
+namespace pleat::detail {
+
+/// What a formula reads: one vector of each input, and the constants.
+/// A kernel keeps it in local variables, so that the compiler knows that no store changes it.
+template <class Formula, int Constants>
+class Registers {
+ public:
+  static constexpr int inputs = Formula::inputs.size();
+  using Addresses = std::array<const std::byte*, inputs>;
+
+  PLEAT_INLINE explicit Registers(const Block& block) {
+    PLEAT_UNROLL for (int i = 0; i < Constants; ++i) constants_[i] = block.constants[i];
+    PLEAT_UNROLL for (int i = 0; i < inputs; ++i) moves_[i] = block.inputs[i].column_step == 0 ? 0 : -1;
+  }
+
+  PLEAT_INLINE static Addresses start_of(const Block& block, int64_t row, int64_t column) {
+    Addresses start;
+    PLEAT_UNROLL for (int i = 0; i < inputs; ++i) {
+      start[i] = block.inputs[i].data + row * block.inputs[i].row_step + column * block.inputs[i].column_step;
+    }
+    return start;
+  }
+
+  /// The formula's value `column` elements after `start`, and `offsets` bytes further if there are any.
+  PLEAT_INLINE auto evaluate(const Addresses& start, int64_t column, auto offsets) {
+    PLEAT_UNROLL for (int i = 0; i < inputs; ++i) {
+      int64_t offset = (column & moves_[i]) * size_of(Formula::inputs[i]);
+      if constexpr (std::is_pointer_v<decltype(offsets)>) offset += offsets[i];
+      at_[i] = start[i] + offset;
+    }
+    return Formula::template evaluate<0, Constants - Formula::constants>(*this);
+  }
+
+  template <class T, int I>
+  PLEAT_INLINE Value<T, Simd> input() const {
+    return {std::in_place, Simd::load<T>(at_[I])};
+  }
+  template <class T, int C>
+  PLEAT_INLINE Value<T, Simd> constant() const {
+    return {std::in_place, Simd::splat(from_word<Compute<T>>(constants_[C]))};
+  }
+  template <class F, int C>
+  PLEAT_INLINE const F& function() const {
+    return *from_word<const F*>(constants_[C]);
+  }
+
+ private:
+  std::array<Word, Constants> constants_;
+  std::array<int64_t, inputs> moves_;  // all ones for an input that moves along the row
+  Addresses at_;
+};
+
+/// A row's last vector overlaps the one before it. Each is stored one round late, so the output may be an input too.
+template <class Formula>
+[[gnu::flatten]] void map_rows(const Block& block) {
+  using T = typename Formula::value_type;
+  Registers<Formula, Formula::constants> registers(block);
+  const int64_t columns = block.columns;
+  std::array<std::byte, lanes * sizeof(T)> nowhere;
+  std::byte* destination = nowhere.data();
+  auto pending = Simd::splat(Compute<T>{0});
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const auto start = registers.start_of(block, row, 0);
+    std::byte* output = block.output + row * block.output_row_step;
+    for (int64_t next = 0; next < columns; next += lanes) {
+      const int64_t column = std::min(next, columns - lanes);
+      const auto value = registers.evaluate(start, column, nullptr).raw;
+      Simd::store<T>(destination, pending);
+      pending = value;
+      destination = output + column * sizeof(T);
+    }
+  }
+  Simd::store<T>(destination, pending);
+}
+
+/// Four totals grow side by side, which hides the latency of `Op`: those of four rows, or of the quarters of one.
+template <class Op, class Formula>
+[[gnu::flatten]] void reduce_rows(const Block& block) {
+  using T = typename Formula::value_type;
+  using Source = Registers<Formula, reduction_constants + Formula::constants>;
+  constexpr int slots = 4;
+  // Starting from the first tap saves a step, but doubles the code.
+  constexpr bool peel = Formula::cost <= 4 && !Stateful<Op>;
+  Source registers(block);
+  const Value<T, Simd> identity(from_word<T>(block.constants[0]));
+  const int64_t taps = block.taps;
+  const int64_t* const offsets = block.tap_offsets;
+  const int64_t quarter = std::min(block.columns, ceil_div(block.columns, int64_t{slots} * lanes) * lanes);
+
+  for (int64_t row = 0; row < block.rows;) {
+    const bool whole_rows = block.rows - row >= slots;
+    const int64_t columns = whole_rows ? block.columns : quarter;
+    std::array<typename Source::Addresses, slots> start;
+    std::array<std::byte*, slots> output;
+    PLEAT_UNROLL for (int slot = 0; slot < slots; ++slot) {
+      const int64_t own_row = whole_rows ? row + slot : row;
+      const int64_t first = std::min(slot * columns, block.columns - columns);
+      start[slot] = Source::start_of(block, own_row, first);
+      output[slot] = block.output + own_row * block.output_row_step + first * sizeof(T);
+    }
+    for (int64_t next = 0; next < columns; next += lanes) {
+      const int64_t column = std::min(next, columns - lanes);
+      std::array<Value<T, Simd>, slots> total;
+      PLEAT_UNROLL for (int slot = 0; slot < slots; ++slot) {
+        total[slot] = peel ? registers.evaluate(start[slot], column, offsets) : identity;
+      }
+      for (int64_t tap = peel ? 1 : 0; tap < taps; ++tap) {
+        PLEAT_UNROLL for (int slot = 0; slot < slots; ++slot) {
+          const auto value = registers.evaluate(start[slot], column, offsets + tap * Source::inputs);
+          total[slot] = call<Op, T, 1>(registers, total[slot], value);
+        }
+      }
+      PLEAT_UNROLL for (int slot = 0; slot < slots; ++slot) {
+        Simd::store<T>(output[slot] + column * sizeof(T), total[slot].raw);
+      }
+    }
+    row += whole_rows ? slots : 1;
+  }
+}
+
+/// Calls a user's function, which takes plain numbers, once for each element.
+template <class Op, class... Ts>
+void map_elements(const Block& block) {
+  using R = typename Op::template Result<void>;
+  const auto& function = *from_word<const typename Op::Function*>(block.constants[0]);
+  [&, block]<size_t... I>(std::index_sequence<I...> /*inputs*/) {
+    for (int64_t row = 0; row < block.rows; ++row) {
+      R* output = reinterpret_cast<R*>(block.output + row * block.output_row_step);
+      for (int64_t column = 0; column < block.columns; ++column) {
+        output[column] = function(*reinterpret_cast<const Ts*>(
+            block.inputs[I].data + row * block.inputs[I].row_step + column * block.inputs[I].column_step)...);
+      }
+    }
+  }
+  (std::index_sequence_for<Ts...>{});
+}
+
+template <class Formula>
+constexpr Kernel kernel_for(void (*run)(const Block&), int width) {
+  return {run, width, dtype_of<typename Formula::value_type>, Formula::inputs, Formula::tokens, Formula::cost};
+}
+
+template <class Formula>
+inline constexpr Kernel map_kernel = kernel_for<Formula>(&map_rows<Formula>, lanes);
+
+template <class Op, class... Ts>
+inline constexpr Kernel element_kernel = kernel_for<Apply<Op, void, Input<Ts>...>>(&map_elements<Op, Ts...>, 1);
+
+template <class Op, class T>
+inline constexpr const Kernel* combine_kernel = &map_kernel<Apply<Op, T, Input<T>, Input<T>>>;
+
+template <class Op, class Formula, class T = typename Formula::value_type>
+inline constexpr Kernel reduce_kernel{&reduce_rows<Op, Formula>,
+                                      lanes,
+                                      dtype_of<T>,
+                                      Formula::inputs,
+                                      Apply<Op, T, Formula>::tokens,
+                                      Formula::cost + Op::cost,
+                                      &reduce_kernel<Op, Input<T>>,
+                                      combine_kernel<Op, T>};
+
+}  // namespace pleat::detail

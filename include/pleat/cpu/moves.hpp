@@ -1,0 +1,89 @@
+// The stages that only move or make data, each for one box.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <pleat/core/border.hpp>
+#include <pleat/cpu/copy.hpp>
+#include <pleat/plan/boxes.hpp>
+#include <pleat/plan/stage.hpp>
+
+namespace pleat::detail {
+
+/// Where the points of some part of a stage are in memory.
+struct Region {
+  std::byte* data = nullptr;
+  int64_t origin = 0;  // the offset that the point at zero would have, though it may lie outside the part
+  Dims steps;          // in bytes
+
+  std::byte* first_of(const Box& box) const {
+    int64_t offset = origin;
+    for (int axis = 0; axis < steps.size(); ++axis) offset += box[axis].begin * steps[axis];
+    return data + offset;
+  }
+
+  Region through(const Access& access) const {
+    return {data, origin + dot(access.origin, steps), memory_steps(access, steps)};
+  }
+};
+
+inline void copy_box(const Region& from, const Region& to, const Box& box, DType type) {
+  Loops<2> loops;
+  for (int axis = 0; axis < to.steps.size(); ++axis) loops.push_back({box[axis].size(), {from.steps[axis], to.steps[axis]}});
+  Copier(loops, size_of(type))(from.first_of(box), to.first_of(box));
+}
+
+/// `element` holds the bits of one element.
+inline void fill_box(Word element, const Region& to, const Box& box, DType type) {
+  copy_box({reinterpret_cast<std::byte*>(&element), 0, Dims(to.steps.size(), 0)}, to, box, type);
+}
+
+inline void count_into(const Region& to, Range range) {
+  std::byte* const data = to.data;
+  const int64_t origin = to.origin;
+  const int64_t step = to.steps[0];
+  for (int64_t index = range.begin; index < range.end; ++index) write(data + (origin + index * step), index);
+}
+
+/// Cuts the box, from `axis` on, into the pieces within which the source moves evenly.
+inline void pad_box(const Stage& stage, const Region& from, Word constant, const Region& to, Box box, int axis = 0) {
+  if (axis == stage.rank) return copy_box(from, to, box, stage.type);
+  Region piece = from;
+  for (Range rest = box[axis]; rest.size() > 0; rest.begin = box[axis].end) {
+    const BorderRun run = border_run(stage.mode, stage.operand_extents[axis], rest.begin - stage.before[axis], rest.size());
+    box[axis] = {rest.begin, rest.begin + run.count};
+    piece.steps[axis] = from.steps[axis] * run.step;
+    piece.origin = from.origin + from.steps[axis] * (run.start - rest.begin * run.step);
+    if (run.start < 0) {
+      fill_box(constant, to, box, stage.type);
+    } else {
+      pad_box(stage, piece, constant, to, box, axis + 1);
+    }
+  }
+}
+
+/// Cuts the range of the merged axis into boxes of its parts.
+inline void regroup_box(const Stage& stage, const Region& from, Region to, Box box) {
+  const DimsRef merged = merged_extents(stage);
+  const Dims strides = row_major_strides(merged);
+  const int64_t step = to.steps.erase(stage.axis);
+  Range flat = box.erase(stage.axis);
+  for (int i = 0; i < length(merged); ++i) {
+    to.steps.insert(stage.axis + i, step * strides[i]);
+    box.insert(stage.axis, {});
+  }
+  while (flat.size() > 0) {
+    int level = 0;
+    while (flat.begin % strides[level] != 0 || flat.size() < strides[level]) ++level;
+    for (int i = 0; i < length(merged); ++i) {
+      const int64_t index = flat.begin / strides[i] % merged[i];
+      const int64_t count = i < level ? 1 : i > level ? merged[i] : std::min(merged[i] - index, flat.size() / strides[i]);
+      box[stage.axis + i] = {index, index + count};
+    }
+    copy_box(from, to, box, stage.type);
+    flat.begin += box[stage.axis + level].size() * strides[level];
+  }
+}
+
+}  // namespace pleat::detail

@@ -1,0 +1,144 @@
+// The ways to copy a two-dimensional array. `T` is an unsigned integer of the elements' size.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <pleat/cpu/loops.hpp>
+#include <pleat/scalar/simd.hpp>
+#include <utility>
+
+namespace pleat::detail {
+
+inline constexpr int vector_bytes = lanes * sizeof(float);
+
+/// The arrays of a copy's loops.
+enum Side { from_side, to_side };
+
+struct Plane {
+  Loop<2> rows;
+  Loop<2> columns;
+};
+
+template <class V>
+PLEAT_INLINE V read(const std::byte* from) {
+  V value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class V>
+PLEAT_INLINE void write(std::byte* to, V value) {
+  std::memcpy(to, &value, sizeof value);
+}
+
+/// Fills rows of adjacent `T` with `make(row, column)`, `Size` at a time. A row's last piece overlaps the one before.
+template <class T, int Size>
+PLEAT_INLINE void write_rows(Plane plane, const std::byte* from, std::byte* to, const auto& make) {
+  const int64_t last = plane.columns.extent - Size;
+  for (int64_t row = 0; row < plane.rows.extent; ++row) {
+    const std::byte* source = from + row * plane.rows.steps[from_side];
+    std::byte* target = to + row * plane.rows.steps[to_side];
+    for (int64_t column = 0; column < last; column += Size) write(target + column * sizeof(T), make(source, column));
+    write(target + last * sizeof(T), make(source, last));
+  }
+}
+
+/// For rows that are adjacent bytes on both sides.
+template <int Bytes>
+void copy_rows(const Plane& plane, const std::byte* from, std::byte* to) {
+  write_rows<uint8_t, Bytes>(plane, from, to, [](const std::byte* row, int64_t column) {
+    return read<Vector<uint8_t, Bytes>>(row + column);
+  });
+}
+
+/// For rows that each repeat one element.
+template <class T, int Size>
+void fill_rows(const Plane& plane, const std::byte* from, std::byte* to) {
+  write_rows<T, Size>(plane, from, to, [](const std::byte* row, int64_t /*column*/) {
+    return Vector<T, Size>{} + read<T>(row);
+  });
+}
+
+/// Every `Step`th element. It reads nothing before the first or past the last of them.
+template <class T, int Step, size_t... I>
+PLEAT_INLINE auto read_every(const std::byte* first, std::index_sequence<I...> /*lanes*/) {
+  constexpr int size = sizeof...(I);
+  using V = Vector<T, size>;
+  if constexpr (Step == -1) {
+    const V all = read<V>(first - (size - 1) * sizeof(T));
+    return __builtin_shufflevector(all, all, (size - 1 - I)...);
+  } else if constexpr (Step == 2) {
+    const V low = read<V>(first);
+    const V high = read<V>(first + (size - 1) * sizeof(T));
+    return __builtin_shufflevector(low, high, (2 * I < size ? 2 * I : 2 * I + 1)...);
+  } else {
+    // Each half of the result comes from two vectors, the second of which ends at that half's last element.
+    constexpr int gap = (size / 2 - 1) * Step + 1 - size;
+    constexpr auto place = [](int lane) { return lane * Step < size ? lane * Step : lane * Step - gap + size; };
+    std::array<V, 2> halves;
+    PLEAT_UNROLL for (int half = 0; half < 2; ++half) {
+      const std::byte* start = first + sizeof(T) * half * (size / 2) * Step;
+      halves[half] = __builtin_shufflevector(read<V>(start), read<V>(start + gap * sizeof(T)), place(I % (size / 2))...);
+    }
+    return __builtin_shufflevector(halves[0], halves[1], (I < size / 2 ? I : I + size)...);
+  }
+}
+
+template <class T, int Size, int Step>
+void gather_rows(const Plane& plane, const std::byte* from, std::byte* to) {
+  write_rows<T, Size>(plane, from, to, [](const std::byte* row, int64_t column) {
+    return read_every<T, Step>(row + column * Step * int64_t{sizeof(T)}, std::make_index_sequence<Size>{});
+  });
+}
+
+/// One round of a transposition: interleaves the first half of the vectors with the second.
+template <class V, size_t Count, size_t... I>
+PLEAT_INLINE void interleave(std::array<V, Count>& vectors, std::index_sequence<I...> /*lanes*/) {
+  constexpr size_t size = sizeof...(I);
+  std::array<V, Count> mixed;
+  PLEAT_UNROLL for (size_t i = 0; i < Count / 2; ++i) {
+    const V a = vectors[i];
+    const V b = vectors[i + Count / 2];
+    mixed[2 * i] = __builtin_shufflevector(a, b, (I / 2 + I % 2 * size)...);
+    mixed[2 * i + 1] = __builtin_shufflevector(a, b, (size / 2 + I / 2 + I % 2 * size)...);
+  }
+  PLEAT_UNROLL for (size_t i = 0; i < Count; ++i) vectors[i] = mixed[i];
+}
+
+/// For a source that is adjacent down the rows. It moves blocks of `Rows` by `Columns` through registers.
+/// If the blocks are not square, they span the destination's rows, which follow one another.
+template <class T, int Rows, int Columns>
+void transpose_blocks(const Plane& plane, const std::byte* from, std::byte* to) {
+  const auto [rows, columns] = plane;
+  const int64_t vector_step = Rows == Columns ? rows.steps[to_side] : Rows * int64_t{sizeof(T)};
+  for (int64_t next_row = 0; next_row < rows.extent; next_row += Rows) {
+    const int64_t row = std::min(next_row, rows.extent - Rows);
+    for (int64_t next = 0; next < columns.extent; next += Columns) {
+      const int64_t column = std::min(next, columns.extent - Columns);
+      std::array<Vector<T, Rows>, Columns> block;
+      const std::byte* source = from + row * sizeof(T) + column * columns.steps[from_side];
+      PLEAT_UNROLL for (int i = 0; i < Columns; ++i) block[i] = read<Vector<T, Rows>>(source + i * columns.steps[from_side]);
+      PLEAT_UNROLL for (int round = 1; round < Columns; round *= 2) interleave(block, std::make_index_sequence<Rows>{});
+      std::byte* target = to + row * rows.steps[to_side] + column * sizeof(T);
+      PLEAT_UNROLL for (int i = 0; i < Columns; ++i) write(target + i * vector_step, block[i]);
+    }
+  }
+}
+
+/// For any steps.
+template <class T>
+void copy_elements(const Plane& plane, const std::byte* from, std::byte* to) {
+  const auto [rows, columns] = plane;
+  for (int64_t row = 0; row < rows.extent; ++row) {
+    const std::byte* source = from + row * rows.steps[from_side];
+    std::byte* target = to + row * rows.steps[to_side];
+    for (int64_t column = 0; column < columns.extent; ++column) {
+      write(target + column * columns.steps[to_side], read<T>(source + column * columns.steps[from_side]));
+    }
+  }
+}
+
+}  // namespace pleat::detail

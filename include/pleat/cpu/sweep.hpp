@@ -1,0 +1,78 @@
+// One kernel applied to a box of strided arrays, and the calls that do so when the arrays are as the kernel wants them.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <pleat/cpu/loops.hpp>
+#include <pleat/plan/kernel.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+struct Sweep {
+  /// The arrays are the output and then the kernel's inputs.
+  static constexpr int capacity = 1 + max_inputs;
+  static constexpr int output = 0;
+  using Addresses = std::array<std::byte*, capacity>;
+
+  const Kernel* kernel;
+  const Word* constants;
+  Addresses data{};
+  Loops<capacity> results{};
+  Loops<capacity> taps{};
+
+  int arrays() const { return 1 + static_cast<int>(kernel->inputs.size()); }
+  int element_size(int array) const { return size_of(array == output ? kernel->result : kernel->inputs[array - 1]); }
+
+  /// Leaves `loop`, which is one of this sweep's, with `count` rounds from `first` on.
+  void narrow(Loop<capacity>& loop, int64_t first, int64_t count) {
+    for (int array = 0; array < arrays(); ++array) data[array] += first * loop.steps[array];
+    loop.extent = count;
+  }
+};
+
+using SweepLoop = Loop<Sweep::capacity>;
+
+/// Runs sweeps whose innermost loop is at least a vector long, and moves by one element or not at all in each array.
+class KernelCalls {
+ public:
+  void prepare(const Sweep& sweep) {
+    kernel_ = sweep.kernel;
+    inputs_ = sweep.arrays() - 1;
+    outer_ = sweep.results;
+    coalesce(outer_);
+    const SweepLoop columns = pop_loop(outer_);
+    const SweepLoop rows = pop_loop(outer_);
+    block_.rows = rows.extent;
+    block_.columns = columns.extent;
+    block_.output_row_step = rows.steps[Sweep::output];
+    block_.constants = sweep.constants;
+    for (int i = 0; i < inputs_; ++i) block_.inputs[i] = {nullptr, rows.steps[1 + i], columns.steps[1 + i]};
+
+    block_.taps = count_points(sweep.taps);
+    if (std::ssize(tap_offsets_) < block_.taps * inputs_) tap_offsets_.resize(block_.taps * inputs_);
+    block_.tap_offsets = tap_offsets_.data();
+    int64_t* next = tap_offsets_.data();
+    for_each_point(sweep.taps, [&](const auto& offsets) {
+      for (int i = 0; i < inputs_; ++i) *next++ = offsets[1 + i];
+    });
+  }
+
+  void operator()(const Sweep::Addresses& data) {
+    for_each_point(outer_, [&](const auto& offsets) {
+      block_.output = data[Sweep::output] + offsets[Sweep::output];
+      for (int i = 0; i < inputs_; ++i) block_.inputs[i].data = data[1 + i] + offsets[1 + i];
+      kernel_->run(block_);
+    });
+  }
+
+ private:
+  const Kernel* kernel_ = nullptr;
+  int inputs_ = 0;
+  Loops<Sweep::capacity> outer_;
+  Block block_{};
+  std::vector<int64_t> tap_offsets_;
+};
+
+}  // namespace pleat::detail

@@ -1,0 +1,187 @@
+// Computes tiles of a pass on one thread.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <pleat/cpu/moves.hpp>
+#include <pleat/cpu/scratch.hpp>
+#include <pleat/cpu/sweeper.hpp>
+#include <pleat/plan/graph.hpp>
+#include <pleat/plan/pass.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+class Worker {
+ public:
+  void begin(const Graph& graph, const Stages& stages, const Pass& pass) {
+    constants_ = graph.constants.data();
+    stages_ = &stages;
+    pass_ = &pass;
+    if (places_.size() < stages.size()) {
+      places_.resize(stages.size());
+      demands_.resize(stages.size());
+    }
+    for (size_t id = 0; id < stages.size(); ++id) {
+      const Stage& stage = stages[id];
+      places_[id].filled = false;
+      places_[id].region.data = stage.stored() ? graph.buffers[stage.buffer] : nullptr;
+      places_[id].region.origin = 0;
+      places_[id].region.steps = stage.stored() ? scaled(stage.strides, size_of(stage.type)) : Dims(stage.rank, 0);
+    }
+  }
+
+  void run_tile(int64_t index) {
+    demand_tile(*stages_, *pass_, tile_of(*stages_, *pass_, index), demands_);
+    run_loop(Step::tile_loop, pass_->members);
+  }
+
+  /// Gives the scratch back if plans of many kinds have made it large.
+  void clear() {
+    constexpr int64_t worth_keeping = 8 << 20;
+    int64_t total = 0;
+    for (const Place& place : places_) total += place.memory.size() + place.chunk.size();
+    if (total > worth_keeping) places_.clear();
+  }
+
+ private:
+  struct Place {
+    Region region;
+    Box box;
+    bool filled = false;
+    Scratch memory;
+    Scratch chunk;  // one chunk's share of a reduction
+  };
+
+  static Region dense_region(const Stage& stage, const Box& box, Scratch& memory) {
+    const Dims extents = extents_of(box);
+    Region region{memory.reserve(product(extents) * size_of(stage.type)), 0,
+                  scaled(dense_strides(stage, extents), size_of(stage.type))};
+    for (int axis = 0; axis < stage.rank; ++axis) region.origin -= box[axis].begin * region.steps[axis];
+    return region;
+  }
+
+  Region operand(const Stage& stage, int index) const {
+    const Access& access = stage.operands[index];
+    return places_[access.source].region.through(access);
+  }
+
+  void run_loop(int loop, const std::vector<int>& members) {
+    for (const int id : members) {
+      if (pass_->steps[id].loop != loop || !demands_[id].any) continue;
+      Place& place = places_[id];
+      if (place.filled && place.box == demands_[id].box) continue;
+      place.box = demands_[id].box;
+      place.filled = true;
+      if (const Stage& stage = (*stages_)[id]; !stage.stored()) place.region = dense_region(stage, place.box, place.memory);
+      run_stage(id, place.region, place.box);
+    }
+  }
+
+  void run_stage(int id, const Region& to, const Box& box) {
+    const Stage& stage = (*stages_)[id];
+    switch (stage.kind) {
+      case StageKind::iota:
+        return count_into(to, box[0]);
+      case StageKind::pad:
+        return pad_box(stage, operand(stage, 0), constants_[stage.slot], to, box);
+      case StageKind::regroup:
+        return regroup_box(stage, operand(stage, 0), to, box);
+      case StageKind::fold:
+        return fold(id, to, box);
+      case StageKind::compute:
+        return stage.reduces() ? reduce(id, to, box) : compute(stage, to, box);
+      default:
+        return copy_box(operand(stage, 0), to, box, stage.type);
+    }
+  }
+
+  /// Makes `region` one of a sweep's arrays. The sweep has a loop for each of the box's axes, in the stage's order.
+  static void attach(Sweep& sweep, int array, const Stage& stage, const Region& region, const Box& box) {
+    sweep.data[array] = region.first_of(box);
+    SweepLoop* result = sweep.results.begin();
+    SweepLoop* tap = sweep.taps.begin();
+    for (const int64_t axis : stage.order) {
+      if (axis < region.steps.size()) (axis < stage.rank ? result++ : tap++)->steps[array] = region.steps[axis];
+    }
+  }
+
+  static Sweep sweep_over(const Stage& stage, const Box& box, const Kernel* kernel, const Word* constants, const Region& to) {
+    Sweep sweep{kernel, constants};
+    for (const int64_t axis : stage.order) {
+      if (axis < box.size()) (axis < stage.rank ? sweep.results : sweep.taps).push_back({box[axis].size(), {}});
+    }
+    attach(sweep, Sweep::output, stage, to, box);
+    return sweep;
+  }
+
+  /// `box` includes the reduced axes.
+  void compute(const Stage& stage, const Region& to, const Box& box) {
+    Sweep sweep = sweep_over(stage, box, stage.kernel, constants_ + stage.slot, to);
+    for (int i = 0; i < std::ssize(stage.operands); ++i) attach(sweep, 1 + i, stage, operand(stage, i), box);
+    stage.reduces_along_vectors() ? sweeper_.along_taps(sweep) : sweeper_.across_results(sweep);
+  }
+
+  void accumulate(const Stage& stage, const Kernel* combine, const Word* constants, const Region& total,
+                  const Region& more, const Box& box) {
+    Sweep sweep = sweep_over(stage, box, combine, constants, total);
+    attach(sweep, 1, stage, total, box);
+    attach(sweep, 2, stage, more, box);
+    sweeper_.across_results(sweep);
+  }
+
+  /// Calls `use` for each chunk of the stage's taps, once the stages inside its loop are computed for that chunk.
+  void for_each_chunk(int id, const Box& box, const auto& use) {
+    const Stage& stage = (*stages_)[id];
+    const Step& step = pass_->steps[id];
+    const Box all = with_taps(stage, box);
+    const int64_t chunks = count_tiles(all.from(stage.rank), step.chunk);
+    for (int64_t index = 0; index < chunks; ++index) {
+      const Box chunk = nth_tile(all, stage.rank, step.chunk, stage.order, index);
+      demand_chunk(*stages_, *pass_, id, chunk, demands_);
+      run_loop(id, step.inside);
+      use(chunk, index);
+    }
+  }
+
+  void reduce(int id, const Region& to, const Box& box) {
+    const Stage& stage = (*stages_)[id];
+    if (stage.taps() == 0) return fill_box(constants_[stage.slot], to, box, stage.type);
+    for_each_chunk(id, box, [&](const Box& chunk, int64_t index) {
+      if (index == 0) return compute(stage, to, chunk);
+      const Region share = dense_region(stage, box, places_[id].chunk);
+      compute(stage, share, chunk);
+      accumulate(stage, stage.kernel->combine, constants_ + stage.slot + 1, to, share, box);
+    });
+  }
+
+  /// Adds the windows up one tap at a time. The thread owns the whole box, so nothing has to be atomic.
+  void fold(int id, const Region& to, const Box& box) {
+    const Stage& stage = (*stages_)[id];
+    const Folding folding = stage.folding;
+    fill_box(0, to, box, stage.type);
+    for_each_chunk(id, box, [&](const Box& chunk, int64_t /*index*/) {
+      Region taps = operand(stage, 0);
+      const int64_t origin = taps.origin;
+      const int64_t tap_step = taps.steps.pop_back();
+      Region landing = to;
+      landing.steps[folding.axis] *= folding.step;
+      Box windows = box;
+      for (int64_t tap = chunk.back().begin; tap < chunk.back().end; ++tap) {
+        windows[folding.axis] = windows_over(stage, box[folding.axis], {tap, tap + 1});
+        taps.origin = origin + tap * tap_step;
+        landing.origin = to.origin + tap * folding.dilation * to.steps[folding.axis];
+        if (!is_empty(windows)) accumulate(stage, stage.kernel, constants_, landing, taps, windows);
+      }
+    });
+  }
+
+  const Word* constants_ = nullptr;
+  const Stages* stages_ = nullptr;
+  const Pass* pass_ = nullptr;
+  std::vector<Place> places_;  // one for each stage
+  std::vector<Demand> demands_;
+  Sweeper sweeper_;
+};
+
+}  // namespace pleat::detail

@@ -1,0 +1,37 @@
+// The door between the templates, which only build graphs, and the plain code that plans and runs them.
+//
+// With `PLEAT_PRECOMPILED` defined, that code comes from a library and is not compiled again in each file.
+#pragma once
+
+#include <pleat/plan/graph.hpp>
+#include <pleat/plan/plan.hpp>
+#include <pleat/scalar/simd.hpp>
+
+#ifdef PLEAT_PRECOMPILED
+#define PLEAT_ENGINE
+#else
+#define PLEAT_ENGINE inline
+#endif
+
+namespace pleat::detail {
+
+/// A template, so that a library built for another vector width does not link.
+template <int Lanes>
+struct EngineFor;
+
+template <>
+struct EngineFor<lanes> {
+  /// Computes the graph's outputs, which nothing else refers to yet.
+  PLEAT_ENGINE static void run(Graph& graph);
+  /// Computes the graph's one output as if all inputs were read first. On an error, the output is unchanged.
+  PLEAT_ENGINE static void overwrite(Graph& graph);
+  PLEAT_ENGINE static Plan explain(const Graph& graph);
+};
+
+using Engine = EngineFor<lanes>;
+
+}  // namespace pleat::detail
+
+#ifndef PLEAT_PRECOMPILED
+#include <pleat/engine/definitions.hpp>
+#endif

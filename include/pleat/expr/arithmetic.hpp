@@ -1,0 +1,107 @@
+// The primitives that compute. Their types decide where one stage ends and the next begins.
+#pragma once
+
+#include <algorithm>
+#include <boost/hana/basic_tuple.hpp>
+#include <boost/hana/for_each.hpp>
+#include <memory>
+#include <pleat/cpu/kernels.hpp>
+#include <pleat/expr/nodes.hpp>
+#include <pleat/scalar/formula.hpp>
+#include <type_traits>
+#include <variant>
+
+namespace pleat::detail {
+
+namespace hana = boost::hana;
+
+/// Whether a node's arithmetic becomes part of a stage that has `Room` for so many inputs.
+/// Otherwise the node is a stage of its own, which the planner can share or compute less often.
+template <class N, int Room>
+concept Fusible = N::cheap && std::ssize(N::Formula::inputs) <= Room;
+
+template <class N, int Room>
+struct FormulaOf : std::type_identity<Input<typename N::value_type>> {};
+template <class N, int Room>
+  requires Fusible<N, Room>
+struct FormulaOf<N, Room> : std::type_identity<typename N::Formula> {};
+
+/// Adds to `terms` what `FormulaOf<N, Room>` reads, in the order in which it does.
+template <int Room, class N>
+void collect_terms(const N& node, Graph& graph, Terms& terms) {
+  if constexpr (Fusible<N, Room>) {
+    node.collect(graph, terms);
+  } else {
+    terms.operands.push_back(node.lower(graph));
+  }
+}
+
+/// One value everywhere. A C++ scalar is one of rank 0.
+template <class T, int Rank>
+struct Fill : NodeBase<T, Rank> {
+  using Formula = Constant<T>;
+  static constexpr bool cheap = true;
+  Compute<T> value;
+
+  void collect(Graph& /*graph*/, Terms& terms) const { terms.constants.push_back(to_word(value)); }
+  int lower(Graph& graph) const {
+    return graph.compute(map_kernel<Formula>, {.constants = {to_word(value)}}, this->shape, this->shape);
+  }
+};
+
+/// A user's function, or nothing for one of pleat's own operations.
+template <class Op>
+struct StateOf : std::type_identity<std::monostate> {};
+template <Stateful Op>
+struct StateOf<Op> : std::type_identity<std::shared_ptr<const typename Op::Function>> {};
+
+template <class Op>
+Word state_word(const typename StateOf<Op>::type& state) {
+  if constexpr (Stateful<Op>) return to_word(state.get());
+  return 0;
+}
+
+/// `Op` applied to broadcast children, which it meets as `T`.
+template <class Op, class T, class... Children>
+struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank...}), Children...> {
+  static constexpr int room = Op::per_element ? -1 : max_inputs / int{sizeof...(Children)};
+  using Formula = Apply<Op, T, typename FormulaOf<Children, room>::type...>;
+  static constexpr bool cheap = Op::cost < Op::costly;
+
+  hana::basic_tuple<Children...> children;
+  bool may_fail = false;
+  [[no_unique_address]] typename StateOf<Op>::type state{};
+
+  void collect(Graph& graph, Terms& terms) const {
+    graph.may_fail |= may_fail;
+    if constexpr (Stateful<Op>) terms.constants.push_back(state_word<Op>(state));
+    hana::for_each(children, [&](const auto& child) { collect_terms<room>(child, graph, terms); });
+  }
+
+  int lower(Graph& graph) const {
+    Terms terms;
+    collect(graph, terms);
+    if constexpr (Op::per_element) {
+      return graph.compute(element_kernel<Op, typename Children::value_type...>, terms, this->shape, this->shape);
+    } else {
+      return graph.compute(map_kernel<Formula>, terms, this->shape, this->shape);
+    }
+  }
+};
+
+/// The child combined by `Op` along the axes at which the shape is 1.
+template <class Op, class Child>
+struct Reduce : NodeBase<typename Child::value_type, Child::rank, Child> {
+  Child child;
+  typename Child::value_type identity;
+  [[no_unique_address]] typename StateOf<Op>::type state{};
+
+  int lower(Graph& graph) const {
+    graph.may_fail |= Op::may_throw;
+    Terms terms{.constants = {to_word(identity), state_word<Op>(state)}};
+    collect_terms<max_inputs>(child, graph, terms);
+    return graph.compute(reduce_kernel<Op, typename FormulaOf<Child, max_inputs>::type>, terms, child.shape, this->shape);
+  }
+};
+
+}  // namespace pleat::detail

@@ -1,0 +1,215 @@
+// The `Expression` concept, and the functions that make each primitive from expressions. All operations are built on these.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <pleat/core/device.hpp>
+#include <pleat/expr/arithmetic.hpp>
+#include <pleat/expr/nodes.hpp>
+#include <pleat/scalar/elementwise.hpp>
+#include <type_traits>
+
+namespace pleat {
+
+template <class T, int Rank>
+class Tensor;
+
+namespace detail {
+
+template <class Root>
+class Lazy;
+
+template <class E>
+inline constexpr bool is_tensor = false;
+template <class T, int Rank>
+inline constexpr bool is_tensor<Tensor<T, Rank>> = true;
+
+template <class E>
+inline constexpr bool is_lazy = false;
+template <class Root>
+inline constexpr bool is_lazy<Lazy<Root>> = true;
+
+}  // namespace detail
+
+/// A tensor, or a lazy tree of operations on tensors.
+/// Each has `value_type`, `rank`, `shape()`, `size(dim)`, `numel()`, `device()`, and every operation as a method.
+template <class E>
+concept Expression = detail::is_tensor<std::remove_cvref_t<E>> || detail::is_lazy<std::remove_cvref_t<E>>;
+
+namespace detail {
+
+template <class E>
+concept ExpressionOrScalar = Expression<E> || Scalar<E>;
+
+/// The way to an expression's tree, which users do not see.
+struct Trees {
+  static const auto& of(const Expression auto& x) { return x.tree(); }
+
+  template <class T, int Rank>
+  static Tensor<T, Rank> tensor(Leaf<T, Rank> leaf) {
+    return {std::in_place, std::move(leaf)};
+  }
+};
+
+template <class E>
+using TreeOf = typename E::Tree;
+
+/// The expression of a tree. A large tree is sealed, so that `x = x * x + x` in a loop does not grow exponentially.
+template <class N>
+auto lazy(N node) {
+  constexpr int heaviest = 48;
+  static_assert(N::rank <= max_rank, "pleat: the result would have more than 12 axes");
+  if constexpr (N::weight > heaviest) {
+    return Lazy<Sealed<typename N::value_type, N::rank>>(seal(node));
+  } else {
+    return Lazy<N>(std::move(node));
+  }
+}
+
+/// An expression whose type says only its element type and rank, for a choice of tree that is made at run time.
+template <Expression E>
+auto sealed(const E& x) {
+  return lazy(seal(Trees::of(x)));
+}
+
+template <int Rank>
+Shape<Rank> shape_after(const Restriding& restriding) {
+  Shape<Rank> shape;
+  for (int axis = 0; axis < Rank; ++axis) shape[axis] = restriding.walks[axis].extent;
+  return shape;
+}
+
+template <int Rank, class N>
+Restride<N, Rank> restride_node(const char* operation, const N& child, const Restriding& restriding) {
+  Restride<N, Rank> node{{shape_after<Rank>(restriding)}, child, {}, to_shape<N::rank>(restriding.origin)};
+  check_shape(operation, node.shape);
+  std::copy_n(restriding.walks.begin(), Rank, node.walks.begin());
+  return node;
+}
+
+/// A view of a tensor, or a lazy node of a lazy one.
+template <int Rank, Expression E>
+auto restrided(const char* operation, const E& x, const Restriding& restriding) {
+  static_assert(Rank <= max_rank, "pleat: the result would have more than 12 axes");
+  const auto& tree = Trees::of(x);
+  if constexpr (is_tensor<E>) {
+    const Shape<Rank> shape = shape_after<Rank>(restriding);
+    check_shape(operation, shape);
+    const int64_t offset = product(shape) == 0 ? 0 : dot(restriding.origin, tree.strides);
+    return Trees::tensor(Leaf<std::remove_pointer_t<decltype(tree.data)>, Rank>{
+        {shape}, to_shape<Rank>(strides_after(restriding, tree.strides)), tree.data + offset, tree.storage});
+  } else {
+    return lazy(restride_node<Rank>(operation, tree, restriding));
+  }
+}
+
+/// The same elements in row-major order, under a shape that is known to hold as many. It also ends a stage.
+template <Expression E, int Rank>
+auto reshaped(const E& x, const Shape<Rank>& shape) {
+  return lazy(Reshape<TreeOf<E>, Rank>{{shape}, Trees::of(x)});
+}
+
+/// Makes `x` a stage of its own. Then it is not computed again for each element that it is broadcast to.
+auto own_stage(const Expression auto& x) { return reshaped(x, x.shape()); }
+
+template <Expression E>
+auto padded(const char* operation, const E& x, const Shape<E::rank>& before, const Shape<E::rank>& shape, PadMode mode,
+            typename E::value_type constant = {}) {
+  check_shape(operation, shape);
+  return lazy(Pad<TreeOf<E>>{{shape}, Trees::of(x), before, mode, constant});
+}
+
+template <class T, int Rank>
+auto filled(const char* operation, T value, const Shape<Rank>& shape) {
+  check_shape(operation, shape);
+  return lazy(Fill<T, Rank>{{shape}, value});
+}
+
+/// Each element's place in row-major order.
+template <int Rank>
+auto numbered(const Shape<Rank>& shape) {
+  return lazy(Reshape<Iota, Rank>{{shape}, {{Shape{product(shape)}}}});
+}
+
+/// The indices along an axis of `extent`, followed by `Trailing` axes of extent 1.
+template <int Trailing = 0>
+auto indices(int64_t extent) {
+  auto shape = uniform_shape<1 + Trailing>(1);
+  shape[0] = extent;
+  return numbered(shape);
+}
+
+/// The map of `Op` over nodes, which must broadcast together.
+template <class Op, class T, class... Children>
+Map<Op, T, Children...> map_node(Children... children) {
+  auto shape = uniform_shape<std::max({Children::rank...})>(1);
+  if (!(broadcast_into(shape, children.shape) && ...)) fail_to_broadcast(Op::name, {children.shape...});
+  check_shape(Op::name, shape);
+  return {{shape}, hana::basic_tuple<Children...>(std::move(children)...)};
+}
+
+template <class Op, class T, class A>
+auto operand_node(const A& operand) {
+  if constexpr (Scalar<A>) {
+    return Fill<T, 0>{{}, scalar_operand<Op, T>(operand)};
+  } else {
+    return Trees::of(operand);
+  }
+}
+
+template <class Op, ExpressionOrScalar... As>
+  requires(Expression<As> || ...)
+auto elementwise(Op /*op*/, const As&... operands) {
+  using T = OperandType<Op, As...>;
+  if constexpr (accepts<Op, As...>()) {
+    auto node = map_node<Op, T>(operand_node<Op, T>(operands)...);
+    if constexpr (Op::divides && !Floating<T>) {
+      const auto& divisor = hana::at_c<1>(node.children);
+      constexpr bool known = std::array{Scalar<As>...}.back();
+      if constexpr (known) op::checked_divisor(divisor.value);
+      node.may_fail = !known;
+    }
+    return lazy(std::move(node));
+  } else {
+    return filled("", T{}, Shape<0>{});
+  }
+}
+
+/// `x` with elements of type `T`. Unlike `cast`, it adds no node if they already are.
+template <class T, Expression E>
+auto as(const E& x) {
+  if constexpr (std::is_same_v<T, typename E::value_type>) {
+    return x;
+  } else {
+    return cast<T>(x);
+  }
+}
+
+/// `x` with 16-bit floats widened to `float`.
+template <Expression E>
+auto widened(const E& x) {
+  using T = typename E::value_type;
+  return as<std::conditional_t<Reduced16<T>, float, T>>(x);
+}
+
+/// A list as an expression of `Rank` axes that runs along `axis`.
+template <int Rank>
+auto along_axis(const Expression auto& list, int axis) {
+  auto shape = uniform_shape<Rank>(1);
+  shape[axis] = list.numel();
+  return reshaped(list, shape);
+}
+
+/// The element type of a quotient of `T`.
+template <class T>
+using RealType = op::Real::OperandType<T>;
+
+/// Combines the elements of `x` along the axes at which `kept` is 1.
+template <class Op, Expression E>
+auto reduced(const E& x, typename E::value_type identity, const Shape<E::rank>& kept,
+             typename StateOf<Op>::type state = {}) {
+  return lazy(Reduce<Op, TreeOf<E>>{{kept}, Trees::of(x), identity, std::move(state)});
+}
+
+}  // namespace detail
+}  // namespace pleat

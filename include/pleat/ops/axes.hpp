@@ -1,0 +1,60 @@
+// The arguments of a reduction: its axes and its options.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <pleat/core/shape.hpp>
+#include <pleat/expr/expression.hpp>
+#include <type_traits>
+
+namespace pleat {
+
+/// After a reduction's axes: they stay, with extent 1.
+inline constexpr struct KeepDim : detail::Option {
+} keepdim;
+
+/// After the axes of `var` or `std`: what is taken off the count before dividing. The default is 1.
+struct Correction : detail::Option {
+  constexpr explicit Correction(detail::Number auto amount) : value(static_cast<double>(amount)) {}
+  double value;
+};
+
+namespace detail {
+
+template <class T>
+concept AxesPart = ListPartOr<T, KeepDim>;
+
+/// Operations reduce to `kept`, whose axes match the operand's, and take the shape `result` at the very end.
+template <int Rank, int ResultRank>
+struct Axes {
+  Shape<Rank> kept;
+  Shape<ResultRank> result;
+  int64_t count;  // the elements in each result
+};
+
+/// The axes that `parts` name in `shape`, or all of them if none is named.
+template <int Rank, class... Parts>
+auto axes_of(const char* operation, const Shape<Rank>& shape, const Parts&... parts) {
+  constexpr int named = length_of<Parts...>;
+  constexpr bool keep = (std::is_same_v<Parts, KeepDim> || ...);
+  static_assert(named <= std::max(Rank, 1), "pleat: the reduction names more axes than the tensor has");
+  const Dims dims = wrap_axes(operation, list_of(parts...), shape);
+  Axes<Rank, keep ? Rank : named == 0 ? 0 : std::max(Rank - named, 0)> axes{shape, {}, 1};
+  for (int axis = 0, next = 0; axis < Rank; ++axis) {
+    const bool reduced = named == 0 || std::count(dims.begin(), dims.end(), axis) > 0;
+    if (reduced) axes.count *= std::exchange(axes.kept[axis], 1);
+    if (keep || !reduced) axes.result[next++] = axes.kept[axis];
+  }
+  return axes;
+}
+
+/// As `axes_of`, for a reduction that has no value for no elements.
+template <int Rank, class... Parts>
+auto nonempty_axes_of(const char* operation, const Shape<Rank>& shape, const Parts&... parts) {
+  const auto axes = axes_of(operation, shape, parts...);
+  if (axes.count == 0) fail(operation, ": there are no elements to choose from along the axes of shape ", shape);
+  return axes;
+}
+
+}  // namespace detail
+}  // namespace pleat

@@ -1,0 +1,159 @@
+// The largest and smallest elements, and where they are. NaN beats every number, and the first of equals wins.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <pleat/expr/expression.hpp>
+#include <pleat/ops/axes.hpp>
+#include <pleat/ops/forward.hpp>
+#include <type_traits>
+
+namespace pleat {
+
+/// Two expressions, for `auto [values, indices] = x.max(dim)`.
+template <class Values, class Indices>
+struct ValuesAndIndices {
+  Values values;
+  Indices indices;
+};
+
+namespace detail {
+namespace op {
+
+struct Amax : Maximum {
+  static constexpr const char* name = "amax";
+  template <class T>
+  static constexpr T identity = lowest<T>();
+};
+
+struct Amin : Minimum {
+  static constexpr const char* name = "amin";
+  template <class T>
+  static constexpr T identity = highest<T>();
+};
+
+/// Packs an element of at most 32 bits and its index into one integer, which is largest for the pair that `Extreme` picks.
+template <class Extreme>
+struct Ranking : Composite {
+  template <class T>
+  using Result = int64_t;
+  static constexpr const char* name = "ranking";
+  static constexpr int cost = 7;
+  static constexpr int64_t last_index = std::numeric_limits<uint32_t>::max();
+
+  template <class T, class Machine>
+  PLEAT_INLINE static auto of(const Value<T, Machine>& x, const Value<int64_t, Machine>& index) {
+    constexpr int32_t top = highest<int32_t>();
+    constexpr int32_t reverse = std::is_same_v<Extreme, Amin> ? -1 : 0;
+    Value<int32_t, Machine> order;
+    if constexpr (Floating<T>) {
+      // Adding zero makes the two zeros one. The bits of a negative number run backwards.
+      const Value<int32_t, Machine> bits(std::in_place, Machine::bits_of((cast<float>(x) + 0).raw));
+      order = where(x.isnan(), top, where(bits < 0, bits ^ top, bits) ^ reverse);
+    } else {
+      order = cast<int32_t>(x) ^ reverse;
+    }
+    return cast<int64_t>(order) * (last_index + 1) + (last_index - index);
+  }
+};
+
+}  // namespace op
+
+template <class Extreme, Expression E>
+auto extreme(const E& x, const Shape<E::rank>& kept) {
+  return reduced<Extreme>(x, Extreme::template identity<typename E::value_type>, kept);
+}
+
+template <class Extreme, Expression E>
+auto index_of_extreme(const char* operation, const E& x, const Shape<E::rank>& kept) {
+  using Ranking = op::Ranking<Extreme>;
+  auto reduced_extents = x.shape();
+  for (int axis = 0; axis < E::rank; ++axis) {
+    if (reduced_extents[axis] == kept[axis]) reduced_extents[axis] = 1;
+  }
+  const int64_t count = product(reduced_extents);
+  const auto index = numbered(reduced_extents);
+  if constexpr (sizeof(typename E::value_type) <= 4) {
+    if (count - 1 > Ranking::last_index) fail(operation, ": ", count, " elements are past the limit of 2^32 for each result");
+    const auto ranking = lazy(map_node<Ranking, int64_t>(Trees::of(x), Trees::of(index)));
+    return ~extreme<op::Amax>(ranking, kept) & Ranking::last_index;
+  } else {
+    // As one stage, the values that are compared are the very ones that were reduced.
+    const auto values = own_stage(x);
+    return extreme<op::Amin>(where((values == extreme<Extreme>(values, kept)) | values.isnan(), index, count), kept);
+  }
+}
+
+template <class Self, class T, int Rank>
+class ExtremeMethods {
+ public:
+  /// Over the given axes, or all. There must be an element to choose.
+  auto amax(const AxesPart auto&... axes) const { return value<op::Amax>("amax", axes...); }
+  auto amin(const AxesPart auto&... axes) const { return value<op::Amin>("amin", axes...); }
+  PLEAT_BRACED_METHOD(amax)
+  PLEAT_BRACED_METHOD(amin)
+
+  /// Along one axis, or in the flattened whole.
+  auto argmax(const AxesPart auto&... axis) const { return index<op::Amax>("argmax", axis...); }
+  auto argmin(const AxesPart auto&... axis) const { return index<op::Amin>("argmin", axis...); }
+
+  auto max() const { return value<op::Amax>("max"); }
+  auto min() const { return value<op::Amin>("min"); }
+
+  /// The values and indices along one axis.
+  auto max(Number auto dim, std::same_as<KeepDim> auto... keep) const { return both<op::Amax>("max", dim, keep...); }
+  auto min(Number auto dim, std::same_as<KeepDim> auto... keep) const { return both<op::Amin>("min", dim, keep...); }
+
+  /// The same as `maximum` and `minimum`.
+  auto max(const Expression auto& other) const { return self().maximum(other); }
+  auto min(const Expression auto& other) const { return self().minimum(other); }
+
+  /// Whether any element, or every one, is not zero. As in PyTorch, `uint8_t` gives `uint8_t`.
+  auto any(const AxesPart auto&... axes) const { return truth<op::Amax>("any", axes...); }
+  auto all(const AxesPart auto&... axes) const { return truth<op::Amin>("all", axes...); }
+  PLEAT_BRACED_METHOD(any)
+  PLEAT_BRACED_METHOD(all)
+
+ private:
+  const Self& self() const { return static_cast<const Self&>(*this); }
+
+  template <class Extreme>
+  auto value(const char* operation, const auto&... parts) const {
+    const auto axes = nonempty_axes_of(operation, self().shape(), parts...);
+    return reshaped(extreme<Extreme>(self(), axes.kept), axes.result);
+  }
+
+  template <class Extreme>
+  auto index(const char* operation, const auto&... parts) const {
+    static_assert(length_of<decltype(parts)...> <= 1, "pleat: argmax and argmin take one axis, or none");
+    const auto axes = nonempty_axes_of(operation, self().shape(), parts...);
+    return reshaped(index_of_extreme<Extreme>(operation, self(), axes.kept), axes.result);
+  }
+
+  template <class Extreme>
+  auto both(const char* operation, const auto&... parts) const {
+    auto values = value<Extreme>(operation, parts...);
+    auto indices = index<Extreme>(operation, parts...);
+    return ValuesAndIndices<decltype(values), decltype(indices)>{values, indices};
+  }
+
+  template <class Extreme>
+  auto truth(const char* operation, const auto&... parts) const {
+    const auto axes = axes_of(operation, self().shape(), parts...);
+    using Result = std::conditional_t<std::is_same_v<T, uint8_t>, uint8_t, bool>;
+    return reshaped(as<Result>(extreme<Extreme>(as<bool>(self()), axes.kept)), axes.result);
+  }
+};
+
+}  // namespace detail
+
+PLEAT_FREE_FUNCTION_OF_LIST(amax)
+PLEAT_FREE_FUNCTION_OF_LIST(amin)
+PLEAT_FREE_FUNCTION(argmax)
+PLEAT_FREE_FUNCTION(argmin)
+PLEAT_FREE_FUNCTION_OF_LIST(any)
+PLEAT_FREE_FUNCTION_OF_LIST(all)
+PLEAT_FREE_FUNCTION(max)
+PLEAT_FREE_FUNCTION(min)
+
+}  // namespace pleat

@@ -1,0 +1,154 @@
+// Sums, and what is made of them. 16-bit floats are summed in `float`, and integers in `int64_t`.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <pleat/expr/expression.hpp>
+#include <pleat/ops/axes.hpp>
+#include <pleat/ops/extremes.hpp>
+#include <pleat/ops/forward.hpp>
+#include <type_traits>
+
+namespace pleat {
+namespace detail {
+namespace op {
+
+struct Sum : Add {
+  static constexpr const char* name = "sum";
+};
+
+struct Prod : Mul {
+  static constexpr const char* name = "prod";
+};
+
+}  // namespace op
+
+template <Expression E>
+auto total(const E& x, const Shape<E::rank>& kept) {
+  return reduced<op::Sum>(as<Accumulator<typename E::value_type>>(x), 0, kept);
+}
+
+template <class Self, class T, int Rank>
+class StatisticMethods {
+ public:
+  /// Over the given axes, or all.
+  auto sum(const AxesPart auto&... parts) const {
+    const auto axes = axes_for("sum", parts...);
+    return finish<SumType>(total(self(), axes.kept), axes);
+  }
+  PLEAT_BRACED_METHOD(sum)
+
+  auto prod(const AxesPart auto&... parts) const {
+    const auto axes = axes_for("prod", parts...);
+    return finish<SumType>(reduced<op::Prod>(as<Accumulator<T>>(self()), 1, axes.kept), axes);
+  }
+  PLEAT_BRACED_METHOD(prod)
+
+  auto mean(const AxesPart auto&... parts) const {
+    const auto axes = axes_for("mean", parts...);
+    return finish(wide_mean(axes), axes);
+  }
+  PLEAT_BRACED_METHOD(mean)
+
+  /// Sums the squared distances from the mean, so an offset in the data costs no accuracy.
+  auto var(const ListPartOr<KeepDim, Correction> auto&... parts) const {
+    const auto axes = axes_for("var", parts...);
+    return finish(wide_variance(axes, option_in(Correction{1}, parts...)), axes);
+  }
+  PLEAT_BRACED_METHOD(var)
+
+  auto std(const ListPartOr<KeepDim, Correction> auto&... parts) const {
+    const auto axes = axes_for("std", parts...);
+    return finish(wide_variance(axes, option_in(Correction{1}, parts...)).sqrt(), axes);
+  }
+  PLEAT_BRACED_METHOD(std)
+
+  /// The Euclidean norm of all elements.
+  auto norm() const {
+    const auto axes = axes_for("norm");
+    return finish(total(real().square(), axes.kept).sqrt(), axes);
+  }
+
+  /// The `p`-norm. 0 counts the elements that are not zero, and `inf` and `-inf` give the extreme magnitudes.
+  auto norm(double p, const AxesPart auto&... parts) const {
+    const auto axes = std::isinf(p) || p < 0 ? nonempty_axes_of("norm", self().shape(), parts...) : axes_for("norm", parts...);
+    const auto size = real().abs();
+    return finish(p == 2      ? sealed(total(real().square(), axes.kept).sqrt())
+                  : p == 1    ? sealed(total(size, axes.kept))
+                  : p == 0    ? sealed(total(cast<Compute<T>>(size != 0), axes.kept))
+                  : p == inf  ? sealed(extreme<op::Amax>(size, axes.kept))
+                  : p == -inf ? sealed(extreme<op::Amin>(size, axes.kept))
+                              : sealed(total(size.pow(p), axes.kept).pow(1 / p)),
+                  axes);
+  }
+  template <size_t Count>
+  auto norm(double p, Braced<Count> dims, std::same_as<KeepDim> auto... keep) const {
+    return norm(p, to_shape<Count>(dims), keep...);
+  }
+
+  auto logsumexp(const AxesPart auto&... parts) const {
+    const auto axes = axes_for("logsumexp", parts...);
+    const auto x = as<Compute<RealType<T>>>(self());
+    const auto top = extreme<op::Amax>(x, axes.kept);
+    const auto shift = own_stage(where(top.isinf(), 0, top));
+    return finish<RealType<T>>(total((x - shift).exp(), axes.kept).log() + shift, axes);
+  }
+  PLEAT_BRACED_METHOD(logsumexp)
+
+  auto softmax(Integer dim) const {
+    const Shape<Rank> kept = axes_for("softmax", dim).kept;
+    const auto weights = below_top(kept).exp();
+    return as<T>(weights * total(weights, kept).reciprocal());
+  }
+
+  auto log_softmax(Integer dim) const {
+    const Shape<Rank> kept = axes_for("log_softmax", dim).kept;
+    const auto shifted = below_top(kept);
+    return as<T>(shifted - total(shifted.exp(), kept).log());
+  }
+
+ private:
+  using SumType = std::conditional_t<Floating<T>, T, int64_t>;
+
+  const Self& self() const { return static_cast<const Self&>(*this); }
+  auto axes_for(const char* operation, const auto&... parts) const { return axes_of(operation, self().shape(), parts...); }
+
+  auto real() const {
+    static_assert(Floating<T>, "pleat: mean, var, std, norm and softmax need floating-point elements; use cast<float>(x)");
+    return as<Compute<RealType<T>>>(self());
+  }
+
+  template <class Result = T>
+  static auto finish(const auto& wide, const auto& axes) {
+    return reshaped(as<Result>(wide), axes.result);
+  }
+
+  auto wide_mean(const auto& axes) const { return total(real(), axes.kept) / axes.count; }
+
+  auto wide_variance(const auto& axes, Correction correction) const {
+    const auto distance = real() - own_stage(wide_mean(axes));
+    return total(distance.square(), axes.kept) / std::max(static_cast<double>(axes.count) - correction.value, 0.0);
+  }
+
+  auto below_top(const Shape<Rank>& kept) const { return real() - extreme<op::Amax>(real(), kept); }
+};
+
+}  // namespace detail
+
+PLEAT_FREE_FUNCTION_OF_LIST(sum)
+PLEAT_FREE_FUNCTION_OF_LIST(prod)
+PLEAT_FREE_FUNCTION_OF_LIST(mean)
+PLEAT_FREE_FUNCTION_OF_LIST(var)
+PLEAT_FREE_FUNCTION_OF_LIST(std)
+PLEAT_FREE_FUNCTION(norm)
+PLEAT_FREE_FUNCTION_OF_LIST(logsumexp)
+PLEAT_FREE_FUNCTION(softmax)
+PLEAT_FREE_FUNCTION(log_softmax)
+
+template <Expression E, size_t Count>
+auto norm(const E& x, double p, detail::Braced<Count> dims, std::same_as<KeepDim> auto... keep) {
+  return x.norm(p, dims, keep...);
+}
+
+}  // namespace pleat

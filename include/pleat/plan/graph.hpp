@@ -1,0 +1,159 @@
+// An expression as plain run-time data: the input of the planner.
+//
+// Addresses and the values of constants are kept apart from the nodes, so that the nodes alone identify a plan.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <pleat/core/border.hpp>
+#include <pleat/core/dims.hpp>
+#include <pleat/core/element.hpp>
+#include <pleat/core/restriding.hpp>
+#include <pleat/plan/kernel.hpp>
+#include <utility>
+#include <vector>
+
+namespace pleat::detail {
+
+enum class Primitive : uint8_t { load, iota, restride, reshape, pad, map, reduce, fold };
+
+struct Node {
+  Primitive primitive;
+  DType type;
+  Dims shape;
+  Dims operands{};  // earlier nodes
+
+  int slot = 0;                     // load: its buffer. pad, map, reduce, fold: its first constant
+  Dims strides{};                   // load
+  Restriding restriding{};          // restride
+  Dims before{};                    // pad: the elements added before each axis, or cropped if negative
+  PadMode mode = PadMode::constant; // pad
+  const Kernel* kernel = nullptr;   // map, reduce, fold
+  Dims domain{};                    // map, reduce: what operands broadcast to. A reduced axis is 1 in `shape`.
+  Folding folding{};                // fold
+
+  bool operator==(const Node&) const = default;
+};
+
+/// A node's values are to be written to a buffer.
+struct Output {
+  int node;
+  int buffer;
+  Dims strides;
+  bool operator==(const Output&) const = default;
+};
+
+/// What a kernel reads, in its formula's order.
+struct Terms {
+  Dims operands{};
+  SmallVector<Word, 64> constants{};
+};
+
+class Graph {
+ public:
+  std::vector<Node> nodes;  // each after its operands
+  std::vector<Output> outputs;
+  std::vector<std::byte*> buffers;
+  std::vector<Word> constants;
+  bool may_fail = false;  // whether some values make a kernel throw
+
+  /// Adds a node with its constants, or finds an equal one: what is written twice is computed once.
+  int add(Node node, std::span<const Word> own_constants = {}) {
+    for (int id = 0; id < std::ssize(nodes); ++id) {
+      const Node& other = nodes[id];
+      if (other.primitive != node.primitive || other.operands != node.operands) continue;
+      if (!own_constants.empty()) node.slot = other.slot;
+      if (other == node && std::equal(own_constants.begin(), own_constants.end(), constants.begin() + node.slot)) {
+        return id;
+      }
+    }
+    if (!own_constants.empty()) node.slot = static_cast<int>(constants.size());
+    for (const Word word : own_constants) constants.push_back(word);
+    nodes.push_back(node);
+    return static_cast<int>(nodes.size()) - 1;
+  }
+
+  int load(DType type, const void* data, DimsRef shape, DimsRef strides) {
+    // A loaded buffer is never written through this pointer.
+    auto* bytes = static_cast<std::byte*>(const_cast<void*>(data));
+    const auto slot = static_cast<int>(std::find(buffers.begin(), buffers.end(), bytes) - buffers.begin());
+    if (slot == std::ssize(buffers)) buffers.push_back(bytes);
+    return add({.primitive = Primitive::load, .type = type, .shape = shape, .slot = slot, .strides = strides});
+  }
+
+  int restride(int operand, const Restriding& restriding) {
+    Dims shape;
+    for (const Walk& axis : restriding.walks) shape.push_back(axis.extent);
+    return add({.primitive = Primitive::restride,
+                .type = nodes[operand].type,
+                .shape = shape,
+                .operands = {operand},
+                .restriding = restriding});
+  }
+
+  int reshape(int operand, DimsRef shape) {
+    if (nodes[operand].shape == shape) return operand;
+    return add({.primitive = Primitive::reshape, .type = nodes[operand].type, .shape = shape, .operands = {operand}});
+  }
+
+  int pad(int operand, DimsRef shape, DimsRef before, PadMode mode, Word constant) {
+    if (nodes[operand].shape == shape && Dims(length(before), 0) == before) return operand;
+    return add({.primitive = Primitive::pad,
+                .type = nodes[operand].type,
+                .shape = shape,
+                .operands = {operand},
+                .before = before,
+                .mode = mode},
+               {&constant, 1});
+  }
+
+  int fold(int operand, DimsRef shape, Folding folding, const Kernel* sum) {
+    return add({.primitive = Primitive::fold,
+                .type = sum->result,
+                .shape = shape,
+                .operands = {operand},
+                .kernel = sum,
+                .folding = folding});
+  }
+
+  /// A map over `domain`, or a reduction of one to `shape`.
+  int compute(const Kernel& kernel, const Terms& terms, DimsRef domain, DimsRef shape) {
+    return add({.primitive = kernel.merge == nullptr ? Primitive::map : Primitive::reduce,
+                .type = kernel.result,
+                .shape = shape,
+                .operands = terms.operands,
+                .kernel = &kernel,
+                .domain = domain},
+               terms.constants);
+  }
+
+  void store(int node, void* data, DimsRef strides) {
+    outputs.push_back({node, static_cast<int>(buffers.size()), strides});
+    buffers.push_back(static_cast<std::byte*>(data));
+  }
+
+  /// The node for the shared subtree at `address`. Only the first request calls `lower`.
+  int shared(const void* address, const auto& lower) {
+    for (const auto& [seen, id] : shared_) {
+      if (seen == address) return id;
+    }
+    const int id = lower();
+    shared_.emplace_back(address, id);
+    return id;
+  }
+
+  /// Empties the graph and keeps its memory.
+  void clear() {
+    nodes.clear();
+    outputs.clear();
+    buffers.clear();
+    constants.clear();
+    shared_.clear();
+    may_fail = false;
+  }
+
+ private:
+  std::vector<std::pair<const void*, int>> shared_;
+};
+
+}  // namespace pleat::detail

@@ -1,0 +1,116 @@
+// Chooses the order of a stage's loops: above all, the axis along which its vectors run.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <pleat/plan/stage.hpp>
+#include <pleat/scalar/simd.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+/// A stage's loops as memory sees them: for each operand, and the result if stored, the step along each axis.
+class LoopSteps {
+ public:
+  LoopSteps(const Stages& stages, const Stage& stage) : stage_(stage) {
+    for (const Access& access : stage.operands) {
+      const Stage& source = stages[access.source];
+      Dims steps = memory_steps(access, source.stored() ? source.strides : dense_strides(source, source.extents));
+      // A merged axis mostly moves as its last part does.
+      while (steps.size() > stage.extents.size()) steps.erase(stage.axis);
+      steps_.push_back(steps);
+    }
+    if (stage.stored()) {
+      steps_.push_back(stage.strides);
+      steps_.back().resize(stage.extents.size(), 0);
+    }
+  }
+
+  /// Rough cycles for one point of the stage, with vectors along `axis`.
+  double cost_along(int axis) const {
+    const auto run = static_cast<double>(run_from(axis));
+    const bool reduced = axis >= stage_.rank;
+    if (reduced && (run < lanes || stage_.kind == StageKind::fold)) return unusable;
+    double cost = run >= lanes ? (1 + lanes / run) / lanes : 4 / run;
+    for (const Dims& steps : steps_) {
+      const int64_t step = std::abs(steps[axis]);
+      cost += step <= 1 ? 0 : step <= 4 ? 0.25 : 0.75;
+    }
+    // The lanes of each result must be brought together at the end.
+    if (reduced) cost += 2.0 * lanes / static_cast<double>(stage_.taps());
+    if (!reduced && stage_.size() < lanes) cost *= lanes / static_cast<double>(std::max<int64_t>(stage_.size(), 1));
+    return cost;
+  }
+
+  /// Larger for an axis whose loop belongs further out.
+  int64_t distance(int axis) const {
+    if (stage_.stored() && axis < stage_.rank) return std::abs(stage_.strides[axis]);
+    int64_t widest = 0;
+    for (const Dims& steps : steps_) widest = std::max(widest, std::abs(steps[axis]));
+    // With its taps outermost, a window-sized stage is a stack of shifted copies of the plane.
+    return widest + (axis < stage_.rank && is_tap(axis) ? max_elements : 0);
+  }
+
+  /// Whether `outer` continues where `count` steps along `inner` end.
+  bool continues(int inner, int64_t count, int outer) const {
+    bool moves = false;
+    for (const Dims& steps : steps_) {
+      if (steps[outer] != steps[inner] * count && steps[outer] != 0) return false;
+      moves = moves || steps[outer] != 0;
+    }
+    return moves && (inner < stage_.rank) == (outer < stage_.rank);
+  }
+
+ private:
+  static constexpr double unusable = 1e9;
+
+  /// The points in one evenly spaced run that starts along `axis` and goes on through other axes.
+  int64_t run_from(int axis) const {
+    int64_t run = stage_.extents[axis];
+    for (int round = 0; round < stage_.extents.size(); ++round) {
+      for (int outer = 0; outer < stage_.extents.size(); ++outer) {
+        if (outer != axis && continues(axis, run, outer)) run *= stage_.extents[outer];
+      }
+    }
+    return std::max<int64_t>(run, 1);
+  }
+
+  /// Whether, in some operand, `axis` goes over the same elements as a longer axis.
+  bool is_tap(int axis) const {
+    for (const Dims& steps : steps_) {
+      for (int other = 0; other < stage_.rank; ++other) {
+        const int64_t own = std::abs(steps[axis]);
+        const int64_t theirs = std::abs(steps[other]);
+        if (stage_.extents[other] > stage_.extents[axis] && theirs < own * stage_.extents[axis] &&
+            own < theirs * stage_.extents[other]) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  const Stage& stage_;
+  std::vector<Dims> steps_;
+};
+
+inline Dims choose_order(const Stages& stages, const Stage& stage) {
+  Dims order;
+  for (int axis = 0; axis < stage.extents.size(); ++axis) order.push_back(axis);
+  if (order.size() < 2) return order;
+
+  const LoopSteps steps(stages, stage);
+  order.sort_by([&](int64_t axis) { return -steps.distance(static_cast<int>(axis)); });
+  // A stage that only moves data keeps the order of its source, and leaves the choice to its consumer.
+  if (stage.kernel == nullptr) return order;
+
+  int best = order.size() - 1;
+  for (int i = best - 1; i >= 0; --i) {
+    if (steps.cost_along(static_cast<int>(order[i])) < steps.cost_along(static_cast<int>(order[best]))) best = i;
+  }
+  order.push_back(order.erase(best));
+  return order;
+}
+
+}  // namespace pleat::detail

@@ -1,0 +1,114 @@
+// Adds stages to a plan, and rewrites a reduction as several where that is cheaper or lets threads share it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <pleat/plan/boxes.hpp>
+#include <pleat/plan/order.hpp>
+#include <pleat/plan/stage.hpp>
+#include <pleat/plan/tuning.hpp>
+#include <pleat/plan/windows.hpp>
+
+namespace pleat::detail {
+
+/// Adds a stage as it is, unless an equal one is there. Returns its results.
+inline Access add_stage(Stages& stages, Stage stage) {
+  stage.order = choose_order(stages, stage);
+  const auto id = static_cast<int>(std::find(stages.begin(), stages.end(), stage) - stages.begin());
+  if (id == std::ssize(stages)) stages.push_back(stage);
+  return identity_access(id, stage.rank);
+}
+
+inline Access add_computation(Stages& stages, Stage stage);
+
+/// The reduction that finishes `stage`'s work, given partial results that are indexed by its results and `taps`.
+inline Stage merging(const Stage& stage, const Access& partials, DimsRef taps) {
+  Stage merge{StageKind::compute, stage.type, stage.extents.first(stage.rank), stage.rank, {partials}};
+  merge.extents.append(taps);
+  merge.kernel = stage.kernel->merge;
+  merge.slot = stage.slot;
+  return merge;
+}
+
+/// Moves one of a reduction's reduced axes to the end, and makes results of the other reduced ones.
+inline Stage reducing_only(Stage stage, int axis) {
+  stage.extents.push_back(stage.extents.erase(axis));
+  for (Access& access : stage.operands) {
+    std::rotate(access.steps.begin() + axis, access.steps.begin() + axis + 1, access.steps.end());
+  }
+  stage.rank = stage.extents.size() - 1;
+  return stage;
+}
+
+/// Reduces a window one axis at a time, where neighbouring windows can share that work: 7 x 7 takes 7 + 7 steps.
+inline std::optional<Access> factor_by_axis(Stages& stages, const Stage& stage) {
+  constexpr double boundary = 3;  // what writing a result to scratch and reading it back costs, in taps
+  if (stage.extents.size() < stage.rank + 2) return std::nullopt;
+  const auto work = [](const Stage& of) {
+    return static_cast<double>(of.size()) * (static_cast<double>(of.taps()) + boundary);
+  };
+  double least = work(stage);
+  int best = -1;
+  // Outer axes come first and win ties: their taps are whole rows, even where the window has a stride.
+  for (int axis = stage.rank; axis < stage.extents.size(); ++axis) {
+    Stage first = reducing_only(stage, axis);
+    const double second = static_cast<double>(first.size()) + boundary * static_cast<double>(stage.size());
+    drop_repeats(first);
+    if (work(first) + second < least * (best < 0 ? 1 : 0.9)) {
+      least = work(first) + second;
+      best = axis;
+    }
+  }
+  if (best < 0) return std::nullopt;
+  const Stage first = reducing_only(stage, best);
+  const Access partials = add_computation(stages, first);
+  return add_computation(stages, merging(stage, partials, first.extents.first(first.rank).subspan(stage.rank)));
+}
+
+/// Cuts a long reduction into parts, if it has too few results to share among threads or is too long to sum well.
+/// The parts depend on the shape alone, so the result does not depend on the threads.
+inline std::optional<Access> split_into_parts(Stages& stages, Stage stage) {
+  constexpr int64_t enough_for_threads = 64;
+  constexpr int64_t most = 1024;
+  stage.order = choose_order(stages, stage);
+  const int64_t independent = stage.reduces_along_vectors() ? stage.size() : stage.size() / (int64_t{8} * lanes);
+  int64_t wanted = std::min(stage.taps() / (8 * tuning.part_taps), most);
+  if (independent < 8) {
+    const int64_t worthwhile = std::min(product(stage.extents) / tuning.part_taps, stage.taps() / tuning.chunk_taps);
+    wanted = std::max(wanted, std::min(worthwhile, enough_for_threads));
+  }
+  if (wanted < 4) return std::nullopt;
+
+  Stage parts = stage;
+  const Box taps = whole_box(stage.extents.from(stage.rank));
+  parts.part = stage.extents.from(stage.rank);
+  for (const int64_t axis : stage.order) {
+    if (axis < stage.rank) continue;
+    int64_t& extent = parts.part[axis - stage.rank];
+    while (extent > 1 && count_tiles(taps, parts.part) < wanted) extent = ceil_div(extent, 2);
+  }
+  const int64_t count = count_tiles(taps, parts.part);
+  parts.extents.insert(parts.rank++, count);
+  for (Access& access : parts.operands) {
+    access.steps.insert(access.steps.begin() + stage.rank, Dims(access.origin.size(), 0));
+  }
+  for (int64_t& axis : parts.order) axis += axis >= stage.rank ? 1 : 0;
+  parts.order.insert(0, stage.rank);
+  stages.push_back(parts);
+  const Access partials = identity_access(static_cast<int>(stages.size()) - 1, parts.rank);
+  return add_stage(stages, merging(stage, partials, Dims{count}));
+}
+
+/// Adds a map or a reduction in its cheapest form. Returns its results.
+inline Access add_computation(Stages& stages, Stage stage) {
+  const Access old_to_new = drop_repeats(stage);
+  std::optional<Access> results;
+  if (stage.reduces() && stage.taps() > 0) {
+    results = factor_by_axis(stages, stage);
+    if (!results) results = split_into_parts(stages, stage);
+  }
+  return compose(old_to_new, results ? *results : add_stage(stages, stage));
+}
+
+}  // namespace pleat::detail

@@ -1,0 +1,123 @@
+// The planner's unit of work. A stage is a function over a box of integer points that reads other stages through
+// affine maps. All movement has been composed into those maps, and no stage stands for it.
+#pragma once
+
+#include <cstdint>
+#include <pleat/core/border.hpp>
+#include <pleat/core/dims.hpp>
+#include <pleat/core/element.hpp>
+#include <pleat/core/restriding.hpp>
+#include <pleat/plan/kernel.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+/// An affine map into a stage: the point `p` reads `source` at `origin + sum(p[axis] * steps[axis])`.
+struct Access {
+  int source;
+  Dims origin;
+  std::vector<Dims> steps;
+  bool operator==(const Access&) const = default;
+};
+
+inline void add_scaled(Dims& sum, const Dims& step, int64_t factor) {
+  for (int i = 0; i < sum.size(); ++i) sum[i] += step[i] * factor;
+}
+
+inline Dims scaled(const Dims& step, int64_t factor) {
+  Dims result(step.size(), 0);
+  add_scaled(result, step, factor);
+  return result;
+}
+
+inline bool is_zero(const Dims& step) { return std::count(step.begin(), step.end(), 0) == step.size(); }
+
+/// Reads through `outer` and then through `inner`. Axes of `inner` that `outer` does not reach follow unchanged.
+inline Access compose(const Access& outer, const Access& inner) {
+  const auto through = [&](const Dims& point) {
+    Dims result(inner.origin.size(), 0);
+    for (int axis = 0; axis < point.size(); ++axis) add_scaled(result, inner.steps[axis], point[axis]);
+    return result;
+  };
+  Access result{inner.source, inner.origin, {}};
+  add_scaled(result.origin, through(outer.origin), 1);
+  for (const Dims& step : outer.steps) result.steps.push_back(through(step));
+  for (size_t axis = outer.origin.size(); axis < inner.steps.size(); ++axis) result.steps.push_back(inner.steps[axis]);
+  return result;
+}
+
+inline Access identity_access(int source, int rank) {
+  Access access{source, Dims(rank, 0), std::vector<Dims>(rank, Dims(rank, 0))};
+  for (int axis = 0; axis < rank; ++axis) access.steps[axis][axis] = 1;
+  return access;
+}
+
+enum class StageKind : uint8_t {
+  load,     // a tensor's memory. Its one axis is the offset.
+  iota,     // its one axis's index
+  compute,  // a kernel: a map, or a reduction of one
+  copy,     // its operand
+  pad,      // its operand, shifted by `before` and continued by `mode`
+  regroup,  // its operand, with a run of axes merged into `axis`
+  fold,     // the sum of its operand's windows, each where it came from. The last axis is the tap.
+};
+
+struct Stage {
+  static constexpr int in_scratch = -1;
+
+  StageKind kind;
+  DType type;
+  Dims extents;  // the axes of the result, then those that are reduced
+  int rank;      // the axes of the result
+  std::vector<Access> operands{};
+  const Kernel* kernel = nullptr;
+  int slot = 0;  // the first of its constants
+
+  // A pad, regroup or fold first takes its point to one of `operand_extents`, and reads its operand there.
+  Dims operand_extents{};
+  Dims before{};
+  PadMode mode = PadMode::constant;
+  int axis = 0;
+  Folding folding{};
+
+  /// If not empty, the reduced axes are cut into parts of these extents, and the result's last axis counts the parts.
+  Dims part{};
+
+  Dims order{};  // the axes, outermost first. Vectors run along the last, and scratch is laid out in this order.
+  int buffer = in_scratch;
+  Dims strides{};  // in `buffer`
+
+  bool operator==(const Stage&) const = default;
+
+  bool stored() const { return buffer != in_scratch; }
+  bool reduces() const { return extents.size() > rank; }
+  bool reduces_along_vectors() const { return reduces() && order.back() >= rank; }
+  int64_t size() const { return product(extents.first(rank)); }
+  int64_t bytes() const { return size() * size_of(type); }
+  /// The elements that make up one result.
+  int64_t taps() const { return product(part.empty() ? extents.from(rank) : DimsRef(part)); }
+};
+
+/// Each stage comes after those that it reads.
+using Stages = std::vector<Stage>;
+
+/// Strides that pack a box of `extents` in the stage's order.
+inline Dims dense_strides(const Stage& stage, DimsRef extents) {
+  Dims strides(stage.rank, 0);
+  int64_t stride = 1;
+  for (int i = stage.order.size() - 1; i >= 0; --i) {
+    if (stage.order[i] >= stage.rank) continue;
+    strides[stage.order[i]] = stride;
+    stride *= extents[stage.order[i]];
+  }
+  return strides;
+}
+
+/// How far each of an access's axes moves in a source that has `strides`.
+inline Dims memory_steps(const Access& access, DimsRef strides) {
+  Dims result;
+  for (const Dims& step : access.steps) result.push_back(dot(step, strides));
+  return result;
+}
+
+}  // namespace pleat::detail

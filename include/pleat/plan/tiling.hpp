@@ -1,0 +1,82 @@
+// Chooses a pass's tile, and the chunk of each reduction in it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <pleat/plan/cost.hpp>
+#include <pleat/plan/pass.hpp>
+#include <pleat/plan/tuning.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+/// Half of an extent, in whole vectors while it is long.
+inline int64_t halved(int64_t extent) {
+  const int64_t half = ceil_div(extent, 2);
+  return half > int64_t{2} * lanes ? ceil_div(half, lanes) * lanes : half;
+}
+
+/// Halves `extents`, which belong to the stage's axes from `first` on, outermost first, until they hold at most `limit`.
+inline void shrink_to(int64_t limit, Dims& extents, const Stage& stage, int first) {
+  for (const int64_t axis : stage.order) {
+    if (axis < first || axis - first >= extents.size()) continue;
+    int64_t& extent = extents[axis - first];
+    while (extent > 1 && product(extents) > limit) extent = halved(extent);
+  }
+}
+
+inline Dims largest_chunk(const Stage& stage) {
+  Dims chunk = stage.part.empty() ? stage.extents.from(stage.rank) : DimsRef(stage.part);
+  for (int64_t& extent : chunk) extent = std::max<int64_t>(extent, 1);
+  if (stage.kind != StageKind::fold) {
+    shrink_to(tuning.chunk_taps * (stage.reduces_along_vectors() ? 4 * lanes : 1), chunk, stage, stage.rank);
+  }
+  return chunk;
+}
+
+/// Starts from one tile and keeps halving whichever extent gives the best estimate. Leaves the best that it passed.
+inline void choose_tiles(const Stages& stages, Pass& pass) {
+  const Stage& root = stages[pass.roots[0]];
+  pass.tile = root.extents.first(root.rank);
+  if (!root.part.empty()) pass.tile.back() = 1;
+  shrink_to(tuning.tile_outputs, pass.tile, root, 0);
+
+  std::vector<int64_t*> extents;
+  for (const int64_t axis : root.order) {
+    if (axis < root.rank) extents.push_back(&pass.tile[axis]);
+  }
+  for (const int id : pass.members) {
+    Step& step = pass.steps[id];
+    step.chunk = largest_chunk(stages[id]);
+    for (int axis = 0; axis < step.chunk.size() && !step.inside.empty(); ++axis) extents.push_back(&step.chunk[axis]);
+  }
+
+  std::vector<Demand> demands(stages.size());
+  double best_time = Estimate::of(stages, pass, demands);
+  std::vector<std::pair<int64_t*, int64_t>> since_best;  // each extent that was halved, and what it was
+  while (since_best.size() < 6) {
+    int64_t* choice = nullptr;
+    double time = std::numeric_limits<double>::infinity();
+    for (int64_t* extent : extents) {
+      if (*extent == 1) continue;
+      const int64_t old = std::exchange(*extent, halved(*extent));
+      // Outer axes come first, and win when it makes no real difference.
+      if (const double trial = Estimate::of(stages, pass, demands); trial < time * 0.998) {
+        time = trial;
+        choice = extent;
+      }
+      *extent = old;
+    }
+    if (choice == nullptr) break;
+    since_best.emplace_back(choice, std::exchange(*choice, halved(*choice)));
+    if (time < best_time) {
+      best_time = time;
+      since_best.clear();
+    }
+  }
+  for (auto undo = since_best.rbegin(); undo != since_best.rend(); ++undo) *undo->first = undo->second;
+  Estimate::of(stages, pass, demands);
+}
+
+}  // namespace pleat::detail

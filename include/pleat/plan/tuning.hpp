@@ -1,0 +1,29 @@
+// The planner's thresholds. Tests shrink them, so that small inputs take the paths of large ones.
+#pragma once
+
+#include <cstdint>
+#include <pleat/core/dims.hpp>
+
+namespace pleat::detail {
+
+struct Tuning {
+  /// No tile has more outputs than this.
+  int64_t tile_outputs = max_elements;
+  /// A sum runs over at most this many taps in each lane before it joins the total, which bounds its rounding error.
+  int64_t chunk_taps = 256;
+  /// The least work that is worth a part of its own, when a reduction has too few outputs to share among threads.
+  int64_t part_taps = 1 << 15;
+  /// Scratch beyond this many bytes is all but forbidden.
+  int64_t scratch_limit = 2 << 20;
+  /// Operands whose strides do not suit a kernel are packed about this many bytes at a time.
+  int64_t pack_bytes = 16 << 10;
+  /// A stage is stored only if recomputing it for each tile would waste more cycles than this.
+  int64_t tolerated_waste = 50'000;
+
+  bool operator==(const Tuning&) const = default;
+};
+
+/// The thresholds for expressions that this thread evaluates.
+inline thread_local Tuning tuning;
+
+}  // namespace pleat::detail

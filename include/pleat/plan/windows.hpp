@@ -1,0 +1,57 @@
+// Recognises overlapping windows from steps alone, whether they came from a view, `as_strided` or a lazy unfold.
+#pragma once
+
+#include <cstdint>
+#include <pleat/plan/stage.hpp>
+
+namespace pleat::detail {
+
+/// The `m` for which one step along `outer` is `m` steps along `inner` in every operand, if the two axes then go over
+/// the same elements. Otherwise 0.
+inline int64_t overlap_factor(const Stage& stage, int inner, int outer) {
+  int64_t factor = 0;
+  for (const Access& access : stage.operands) {
+    const Dims& step = access.steps[inner];
+    for (int i = 0; i < step.size() && factor == 0; ++i) {
+      if (step[i] != 0) factor = access.steps[outer][i] / step[i];
+    }
+  }
+  if (factor < 1 || factor >= stage.extents[inner]) return 0;
+  for (const Access& access : stage.operands) {
+    if (access.steps[outer] != scaled(access.steps[inner], factor)) return 0;
+  }
+  return factor;
+}
+
+/// Shrinks a map or reduction to the results that differ: it drops the axes along which nothing changes, and merges
+/// each window's taps with its position. Returns where each old result is among the new ones.
+inline Access drop_repeats(Stage& stage) {
+  Access old_to_new = identity_access(0, stage.rank);
+  const auto drop = [&](int axis) {
+    for (Access& access : stage.operands) access.steps.erase(access.steps.begin() + axis);
+    for (Dims& step : old_to_new.steps) step.erase(axis);
+    old_to_new.origin.erase(axis);
+    stage.extents.erase(axis);
+    --stage.rank;
+  };
+  const auto drop_one = [&] {
+    for (int outer = stage.rank - 1; outer >= 0; --outer) {
+      bool moves = false;
+      for (const Access& access : stage.operands) moves = moves || !is_zero(access.steps[outer]);
+      if (!moves) return drop(outer), true;
+      for (int inner = 0; inner < stage.rank; ++inner) {
+        const int64_t factor = inner == outer ? 0 : overlap_factor(stage, inner, outer);
+        if (factor == 0) continue;
+        stage.extents[inner] += factor * (stage.extents[outer] - 1);
+        for (Dims& step : old_to_new.steps) step[inner] += factor * step[outer];
+        return drop(outer), true;
+      }
+    }
+    return false;
+  };
+  while (drop_one()) {
+  }
+  return old_to_new;
+}
+
+}  // namespace pleat::detail

@@ -1,0 +1,14 @@
+// The whole language, on the CPU. It needs only Boost.Hana and xsimd.
+#pragma once
+
+#include <pleat/core/threads.hpp>
+#include <pleat/nn/pad.hpp>
+#include <pleat/nn/pool.hpp>
+#include <pleat/nn/unfold.hpp>
+#include <pleat/ops/custom.hpp>
+#include <pleat/tensor/evaluate.hpp>
+#include <pleat/tensor/generated.hpp>
+#include <pleat/tensor/print.hpp>
+#include <pleat/tensor/random.hpp>
+#include <pleat/tensor/stored.hpp>
+#include <pleat/tensor/tensor.hpp>

@@ -1,0 +1,194 @@
+// The public spelling of the scalar operations: operators, methods and free functions.
+// They serve expressions and the values inside a generic lambda alike, each of which overloads `detail::elementwise`.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <concepts>
+#include <pleat/core/element.hpp>
+#include <pleat/core/error.hpp>
+#include <pleat/scalar/operations.hpp>
+#include <type_traits>
+
+namespace pleat {
+
+/// An empty base in this namespace, through which argument-dependent lookup finds pleat's functions.
+struct Operand {};
+
+namespace detail {
+
+template <class T>
+concept Lifted = std::derived_from<T, Operand>;
+
+template <class T>
+concept LiftedOrScalar = Lifted<T> || Scalar<T>;
+
+/// Any mix of pleat's operands and C++ scalars, but not scalars alone.
+template <class... Ts>
+concept Operands = (LiftedOrScalar<Ts> && ...) && (Lifted<Ts> || ...);
+
+template <class A>
+constexpr Vote vote_of() {
+  if constexpr (Scalar<A>) {
+    return {Vote::scalar, dtype_of<DefaultType<A>>};
+  } else {
+    return {A::rank == 0 ? Vote::rank0 : Vote::tensor, dtype_of<typename A::value_type>};
+  }
+}
+
+template <class Op, class... As>
+constexpr DType promote_for() {
+  std::array<Vote, sizeof...(As)> votes{vote_of<As>()...};
+  for (int i = 0; i < Op::conditions; ++i) votes[i].type = DType::boolean;
+  return promote(votes);
+}
+
+/// The element type in which `Op` meets operands of the types `As`.
+template <class Op, class... As>
+using OperandType = typename Op::template OperandType<TypeOf<promote_for<Op, As...>()>>;
+
+/// Refuses, in plain words, the element types for which PyTorch does not have `Op`.
+template <class Op, class... As>
+constexpr bool accepts() {
+  using T = OperandType<Op, As...>;
+  constexpr bool bits_of_floats = std::derived_from<Op, op::Bitwise> && Floating<T>;
+  constexpr bool subtracts = std::is_same_v<Op, op::Sub> || std::is_same_v<Op, op::Neg>;
+  constexpr bool negative_bools = subtracts && ((vote_of<As>().type == DType::boolean) || ...);
+  static_assert(!bits_of_floats, "pleat: the operators & | ^ ~ need integer or bool operands");
+  static_assert(!negative_bools, "pleat: a bool operand cannot be subtracted or negated; use ~ or ^, or cast it");
+  return !bits_of_floats && !negative_bools;
+}
+
+/// A C++ scalar as `Op` sees it beside operands of type `T`.
+template <class Op, class T, Scalar S>
+constexpr Compute<T> scalar_operand(S scalar) {
+  if constexpr (Reduced16<T> && Op::wide_scalars) {
+    return static_cast<float>(scalar);
+  } else {
+    return static_cast<T>(scalar);
+  }
+}
+
+/// Converts a scalar that is to be an element. As in PyTorch, an unsigned type takes small negative numbers.
+template <class T, Scalar S>
+T fitted(const char* operation, S scalar) {
+  if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+    const auto wide = static_cast<long double>(scalar);
+    const long double low = std::is_signed_v<T> ? lowest<T>() : -highest<T>();
+    if (!(wide >= low && wide <= highest<T>())) {
+      fail<Error>(operation, ": ", wide, " does not fit the element type ", name_of(dtype_of<T>));
+    }
+    return static_cast<T>(static_cast<int64_t>(scalar));
+  } else {
+    return static_cast<T>(scalar);
+  }
+}
+
+/// A bound for `clamp`. An integer that the elements cannot hold is an error, not a wrapped value.
+template <class Self, class Bound>
+PLEAT_INLINE const Bound& checked_bound(const Bound& bound) {
+  if constexpr (Scalar<Bound>) fitted<OperandType<op::Maximum, Self, Bound>>("clamp", bound);
+  return bound;
+}
+
+template <class Self>
+class ElementwiseMethods : public Operand {
+ public:
+#define PLEAT_METHOD(name, Op) \
+  PLEAT_INLINE auto name() const { return elementwise(op::Op{}, self()); }
+  PLEAT_UNARY_OPERATIONS(PLEAT_METHOD)
+#undef PLEAT_METHOD
+
+#define PLEAT_METHOD(name, Op) \
+  PLEAT_INLINE auto name(const LiftedOrScalar auto& other) const { return elementwise(op::Op{}, self(), other); }
+  PLEAT_BINARY_OPERATIONS(PLEAT_METHOD)
+#undef PLEAT_METHOD
+
+  /// This where `condition` holds, and `other` elsewhere.
+  template <Lifted Condition>
+  PLEAT_INLINE auto where(const Condition& condition, const LiftedOrScalar auto& other) const {
+    return choose(condition, self(), other);
+  }
+
+  /// `value`, converted to this element type, where `mask` holds.
+  template <Lifted Mask, LiftedOrScalar Value>
+  PLEAT_INLINE auto masked_fill(const Mask& mask, const Value& value) const {
+    using T = typename Self::value_type;
+    if constexpr (Scalar<Value>) {
+      return choose(mask, fitted<T>("masked_fill", value), self());
+    } else {
+      return choose(mask, elementwise(op::Cast<T>{}, value), self());
+    }
+  }
+
+  PLEAT_INLINE auto clamp_min(const LiftedOrScalar auto& low) const { return maximum(checked_bound<Self>(low)); }
+  PLEAT_INLINE auto clamp_max(const LiftedOrScalar auto& high) const { return minimum(checked_bound<Self>(high)); }
+  PLEAT_INLINE auto clamp(const LiftedOrScalar auto& low, const LiftedOrScalar auto& high) const {
+    return clamp_min(low).clamp_max(high);
+  }
+
+ private:
+  PLEAT_INLINE const Self& self() const { return static_cast<const Self&>(*this); }
+};
+
+template <class Condition, class A, class B>
+PLEAT_INLINE auto choose(const Condition& condition, const A& a, const B& b) {
+  static_assert(vote_of<Condition>().type == DType::boolean, "pleat: a condition or mask must have bool elements");
+  return elementwise(op::Where{}, condition, a, b);
+}
+
+}  // namespace detail
+
+#define PLEAT_FUNCTION(name, Op) \
+  PLEAT_INLINE auto name(const detail::Lifted auto& x) { return elementwise(detail::op::Op{}, x); }
+PLEAT_UNARY_OPERATIONS(PLEAT_FUNCTION)
+PLEAT_FUNCTION(operator-, Neg)
+PLEAT_FUNCTION(operator~, Not)
+#undef PLEAT_FUNCTION
+
+#define PLEAT_FUNCTION(name, Op)                    \
+  template <class A, class B>                       \
+    requires detail::Operands<A, B>                 \
+  PLEAT_INLINE auto name(const A& a, const B& b) {  \
+    return elementwise(detail::op::Op{}, a, b);     \
+  }
+PLEAT_BINARY_OPERATIONS(PLEAT_FUNCTION)
+PLEAT_FUNCTION(operator+, Add)
+PLEAT_FUNCTION(operator-, Sub)
+PLEAT_FUNCTION(operator*, Mul)
+PLEAT_FUNCTION(operator/, Div)
+PLEAT_FUNCTION(operator%, Remainder)
+PLEAT_FUNCTION(operator==, Eq)
+PLEAT_FUNCTION(operator!=, Ne)
+PLEAT_FUNCTION(operator<, Lt)
+PLEAT_FUNCTION(operator<=, Le)
+PLEAT_FUNCTION(operator>, Gt)
+PLEAT_FUNCTION(operator>=, Ge)
+PLEAT_FUNCTION(operator&, And)
+PLEAT_FUNCTION(operator|, Or)
+PLEAT_FUNCTION(operator^, Xor)
+#undef PLEAT_FUNCTION
+
+/// Converts each element to `T`, as `static_cast` does.
+template <class T>
+PLEAT_INLINE auto cast(const detail::Lifted auto& x) {
+  static_assert(detail::Element<T>, "pleat: cast needs one of pleat's element types");
+  return elementwise(detail::op::Cast<T>{}, x);
+}
+
+/// `a` where `condition` holds, and `b` elsewhere.
+PLEAT_INLINE auto where(const detail::Lifted auto& condition, const detail::LiftedOrScalar auto& a,
+                        const detail::LiftedOrScalar auto& b) {
+  return detail::choose(condition, a, b);
+}
+
+template <detail::Lifted X, detail::Lifted Mask, detail::LiftedOrScalar Value>
+PLEAT_INLINE auto masked_fill(const X& x, const Mask& mask, const Value& value) {
+  return x.masked_fill(mask, value);
+}
+
+PLEAT_INLINE auto clamp_min(const detail::Lifted auto& x, const auto& low) { return x.clamp_min(low); }
+PLEAT_INLINE auto clamp_max(const detail::Lifted auto& x, const auto& high) { return x.clamp_max(high); }
+PLEAT_INLINE auto clamp(const detail::Lifted auto& x, const auto& low, const auto& high) { return x.clamp(low, high); }
+
+}  // namespace pleat

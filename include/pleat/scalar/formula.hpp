@@ -1,0 +1,137 @@
+// A formula is the arithmetic of one stage, as a type. It has no shape or rank, so equal arithmetic shares one kernel.
+//
+// `evaluate<I, C>(source)` numbers its inputs from `I` and its constants from `C`, left to right, and asks `source`
+// for them. An operation with a state, which is a user's function, takes a constant before those of its operands.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <pleat/core/element.hpp>
+#include <pleat/scalar/value.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace pleat::detail {
+
+/// A constant's bits: a number of any compute type, or the address of a user's function.
+using Word = uint64_t;
+
+template <class T>
+Word to_word(T value) {
+  Word word = 0;
+  std::memcpy(&word, &value, sizeof(T));  // NOLINT(bugprone-sizeof-expression): `T` may be a pointer
+  return word;
+}
+
+template <class T>
+PLEAT_INLINE T from_word(Word word) {
+  T value;
+  std::memcpy(&value, &word, sizeof(T));  // NOLINT(bugprone-sizeof-expression)
+  return value;
+}
+
+/// One entry of a formula in prefix order, for people to read.
+struct Token {
+  const char* name;
+  int arity;
+};
+
+template <class T, size_t... Sizes>
+constexpr auto concatenate(const std::array<T, Sizes>&... arrays) {
+  std::array<T, (Sizes + ... + 0)> result{};
+  [[maybe_unused]] auto next = result.begin();
+  ((next = std::copy(arrays.begin(), arrays.end(), next)), ...);
+  return result;
+}
+
+template <class T>
+struct Input {
+  using value_type = T;
+  static constexpr std::array<DType, 1> inputs{dtype_of<T>};
+  static constexpr std::array<Token, 1> tokens{{{"x", 0}}};
+  static constexpr int constants = 0;
+  static constexpr int cost = 1;
+
+  template <int I, int C>
+  PLEAT_INLINE static auto evaluate(const auto& source) {
+    return source.template input<T, I>();
+  }
+};
+
+template <class T>
+struct Constant {
+  using value_type = T;
+  static constexpr std::array<DType, 0> inputs{};
+  static constexpr std::array<Token, 1> tokens{{{"c", 0}}};
+  static constexpr int constants = 1;
+  static constexpr int cost = 0;
+
+  template <int I, int C>
+  PLEAT_INLINE static auto evaluate(const auto& source) {
+    return source.template constant<T, C>();
+  }
+};
+
+/// A user's function as an operation that gives an `R`.
+template <class F, class R, bool PerElement, bool MayThrow>
+struct Custom : Operation {
+  using Function = F;
+  static constexpr bool per_element = PerElement;
+  static constexpr bool may_throw = MayThrow;
+  template <class T>
+  using Result = R;
+  static constexpr const char* name = "lambda";
+  static constexpr int cost = 16;
+};
+
+/// An operation whose static function `of` is written as a generic lambda would be. Its operands keep their types.
+struct Composite : Operation {};
+
+template <class Op>
+concept Stateful = requires { typename Op::Function; };
+
+/// Applies `Op` to values. If it is a user's function, constant number `C` holds that.
+template <class Op, class T, int C, class... Ts, class Machine>
+PLEAT_INLINE auto call(const auto& source, const Value<Ts, Machine>&... values) {
+  if constexpr (Stateful<Op>) {
+    using Result = Value<typename Op::template Result<T>, Machine>;
+    return Result(source.template function<typename Op::Function, C>()(values...));
+  } else if constexpr (std::derived_from<Op, Composite>) {
+    return Op::of(values...);
+  } else {
+    return compute<Op, T>(values...);
+  }
+}
+
+template <class Op, class T, class... Operands>
+struct Apply {
+  using value_type = typename Op::template Result<T>;
+  static constexpr auto inputs = concatenate(Operands::inputs...);
+  static constexpr auto tokens = concatenate(std::array{Token{Op::name, sizeof...(Operands)}}, Operands::tokens...);
+  static constexpr int constants = (Operands::constants + ... + int{Stateful<Op>});
+  static constexpr int cost = (Operands::cost + ... + Op::cost);
+
+  template <int I, int C>
+  PLEAT_INLINE static auto evaluate(const auto& source) {
+    return evaluate<I, C>(source, std::index_sequence_for<Operands...>{});
+  }
+
+ private:
+  static constexpr int sum_before(size_t position, std::array<int, sizeof...(Operands)> counts) {
+    int sum = 0;
+    for (size_t i = 0; i < position; ++i) sum += counts[i];
+    return sum;
+  }
+  template <size_t Position>
+  static constexpr int inputs_before = sum_before(Position, {int{Operands::inputs.size()}...});
+  template <size_t Position>
+  static constexpr int constants_before = sum_before(Position, {Operands::constants...}) + int{Stateful<Op>};
+
+  template <int I, int C, size_t... P>
+  PLEAT_INLINE static auto evaluate(const auto& source, std::index_sequence<P...> /*positions*/) {
+    return call<Op, T, C>(source, Operands::template evaluate<I + inputs_before<P>, C + constants_before<P>>(source)...);
+  }
+};
+
+}  // namespace pleat::detail

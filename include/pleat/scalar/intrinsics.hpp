@@ -1,0 +1,86 @@
+// The functions on batches that scalar operations need, and that xsimd lacks or does not compute exactly.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <pleat/core/error.hpp>
+#include <pleat/scalar/simd.hpp>
+#include <type_traits>
+
+namespace pleat::detail::op {
+
+template <class C>
+using Batch = xsimd::batch<C>;
+
+template <class C, class F>
+[[gnu::noinline]] Batch<C> per_lane(Batch<C> a, Batch<C> b, F function) {
+  std::array<C, Batch<C>::size> left{};
+  std::array<C, Batch<C>::size> right{};
+  a.store_unaligned(left.data());
+  b.store_unaligned(right.data());
+  for (size_t i = 0; i < left.size(); ++i) left[i] = function(left[i], right[i]);
+  return xsimd::load_unaligned(left.data());
+}
+
+template <class C>
+C checked_divisor(C divisor) {
+  if (divisor == 0) fail<Error>("integer division by zero");
+  return divisor;
+}
+
+/// The product. Integers wrap, which xsimd's stand-in for a missing instruction does not promise.
+template <class C>
+PLEAT_INLINE Batch<C> times(Batch<C> a, Batch<C> b) {
+  if constexpr (std::is_integral_v<C>) {
+    using Unsigned = Vector<std::make_unsigned_t<C>, Batch<C>::size>;
+    return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Unsigned>(a) * std::bit_cast<Unsigned>(b));
+  } else {
+    return a * b;
+  }
+}
+
+/// C's integer `/`, with an `Error` or a wrapped result where that would raise a signal.
+template <class C>
+Batch<C> quotient(Batch<C> a, Batch<C> b) {
+  return per_lane(a, b, [](C x, C y) { return y == -1 ? static_cast<C>(-static_cast<uint64_t>(x)) : x / checked_divisor(y); });
+}
+
+/// C's `%` or `fmod`.
+template <class C>
+Batch<C> modulo(Batch<C> a, Batch<C> b) {
+  if constexpr (std::is_integral_v<C>) {
+    return per_lane(a, b, [](C x, C y) { return y == -1 ? 0 : x % checked_divisor(y); });
+  } else {
+    return per_lane(a, b, [](C x, C y) { return std::fmod(x, y); });
+  }
+}
+
+template <class C>
+C integer_power(C base, C exponent) {
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  uint64_t result = 1;
+  auto factor = static_cast<uint64_t>(base);
+  for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1, factor *= factor) {
+    if ((bits & 1) != 0) result *= factor;
+  }
+  return static_cast<C>(result);
+}
+
+template <class C>
+PLEAT_INLINE Batch<C> power(Batch<C> base, Batch<C> exponent) {
+  if (xsimd::all(exponent == Batch<C>(2))) return times(base, base);
+  if constexpr (std::is_integral_v<C>) {
+    return per_lane(base, exponent, integer_power<C>);
+  } else {
+    return per_lane(base, exponent, [](C x, C y) { return std::pow(x, y); });
+  }
+}
+
+template <class C>
+Batch<C> angle(Batch<C> y, Batch<C> x) {
+  return per_lane(y, x, [](C a, C b) { return std::atan2(a, b); });
+}
+
+}  // namespace pleat::detail::op

@@ -1,0 +1,175 @@
+// The machine on which the CPU runs formulas: the same number of lanes for every element type, held in xsimd batches.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <pleat/core/element.hpp>
+#include <pleat/core/error.hpp>
+#include <type_traits>
+
+// g++ 12 warns about its own AVX-512 intrinsics.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#endif
+#include <xsimd/xsimd.hpp>
+#pragma GCC diagnostic pop
+
+// For the layers of a kernel, which are only fast as one function.
+#define PLEAT_INLINE [[gnu::always_inline]] inline
+#define PLEAT_UNROLL _Pragma("GCC unroll 64")
+
+namespace pleat::detail {
+
+inline constexpr int lanes = xsimd::batch<float>::size;
+
+/// The compiler's own vector type. It converts and shuffles, which xsimd 8 cannot.
+template <class T, int Size = lanes>
+struct VectorOf {
+  using type [[gnu::vector_size(Size * sizeof(T))]] = T;
+};
+template <class T, int Size = lanes>
+using Vector = typename VectorOf<T, Size>::type;
+
+/// `lanes` values of a 32-bit type in one batch, or of a 64-bit type in two.
+template <class C>
+struct Pack {
+  static constexpr int parts = sizeof(C) / 4;
+  std::array<xsimd::batch<C>, parts> part;
+};
+
+struct Simd {
+  template <class C>
+  using Register = Pack<C>;
+
+  template <class C>
+  PLEAT_INLINE static Pack<C> splat(C value) {
+    if constexpr (Pack<C>::parts == 1) {
+      return {xsimd::batch<C>(value)};
+    } else {
+      return {xsimd::batch<C>(value), xsimd::batch<C>(value)};
+    }
+  }
+
+  /// Applies `Op` for element type `T`.
+  template <class Op, class T, class... Cs>
+  PLEAT_INLINE static Pack<Compute<T>> apply(const Pack<Cs>&... operands) {
+    if constexpr (Pack<Compute<T>>::parts == 1) {
+      return {Op::template apply<T>(operands.part[0]...)};
+    } else {
+      return {Op::template apply<T>(operands.part[0]...), Op::template apply<T>(operands.part[1]...)};
+    }
+  }
+
+  /// Converts as `static_cast` does.
+  template <class To, class From>
+  PLEAT_INLINE static Pack<To> convert(const Pack<From>& from) {
+    constexpr auto half = std::make_index_sequence<lanes / 2>{};
+    if constexpr (std::is_same_v<To, From>) {
+      return from;
+    } else if constexpr (sizeof(To) > sizeof(From)) {
+      return widen<To>(from, half);
+    } else if constexpr (sizeof(To) < sizeof(From)) {
+      return join<To>(from, std::make_index_sequence<lanes>{});
+    } else if constexpr (sizeof(To) == 4) {
+      return {batch<To>(resized<To>(vector(from.part[0])))};
+    } else {
+      return {batch<To>(resized<To>(vector(from.part[0]))), batch<To>(resized<To>(vector(from.part[1])))};
+    }
+  }
+
+  PLEAT_INLINE static Pack<int32_t> bits_of(const Pack<float>& pack) { return {batch<int32_t>(vector(pack.part[0]))}; }
+
+  /// Rounds or wraps each lane to a value that the narrow type `T` can hold.
+  template <class T>
+  PLEAT_INLINE static Pack<Compute<T>> narrow(const Pack<Compute<T>>& wide) {
+    if constexpr (Reduced16<T>) {
+      return decode<T>(encode<T>(wide));
+    } else {
+      constexpr int spare = 32 - 8 * sizeof(T);
+      const auto high = std::bit_cast<Vector<uint32_t>>(wide.part[0]) << spare;
+      using Word = std::conditional_t<std::is_signed_v<T>, int32_t, uint32_t>;
+      return {batch<int32_t>(std::bit_cast<Vector<Word>>(high) >> spare)};
+    }
+  }
+
+  template <class T>
+  PLEAT_INLINE static Pack<Compute<T>> load(const std::byte* from) {
+    if constexpr (sizeof(T) == 8) {
+      const T* typed = reinterpret_cast<const T*>(from);
+      return {xsimd::load_unaligned(typed), xsimd::load_unaligned(typed + lanes / 2)};
+    } else if constexpr (sizeof(T) == 4) {
+      return {xsimd::load_unaligned(reinterpret_cast<const T*>(from))};
+    } else {
+      Vector<Stored<T>> stored;
+      std::memcpy(&stored, from, sizeof stored);
+      // Bytes go by way of 16 bits, because g++ 12 converts them to 32 bits one lane at a time.
+      const auto words = resized<int32_t>(resized<std::conditional_t<sizeof(T) == 1, int16_t, Stored<T>>>(stored));
+      if constexpr (Reduced16<T>) {
+        return decode<T>(std::bit_cast<Vector<uint32_t>>(words));
+      } else {
+        return {batch<int32_t>(words)};
+      }
+    }
+  }
+
+  template <class T>
+  PLEAT_INLINE static void store(std::byte* to, const Pack<Compute<T>>& pack) {
+    if constexpr (sizeof(T) >= 4) {
+      pack.part[0].store_unaligned(reinterpret_cast<T*>(to));
+      if constexpr (sizeof(T) == 8) pack.part[1].store_unaligned(reinterpret_cast<T*>(to) + lanes / 2);
+    } else {
+      Vector<Stored<T>> stored;
+      if constexpr (Reduced16<T>) {
+        stored = resized<uint16_t>(encode<T>(pack));
+      } else {
+        stored = resized<Stored<T>>(resized<int16_t>(vector(pack.part[0])));
+      }
+      std::memcpy(to, &stored, sizeof stored);
+    }
+  }
+
+ private:
+  template <class T>
+  using Stored = std::conditional_t<Reduced16<T>, uint16_t, std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>>;
+
+  template <class C>
+  PLEAT_INLINE static Vector<C, xsimd::batch<C>::size> vector(xsimd::batch<C> from) {
+    return std::bit_cast<Vector<C, xsimd::batch<C>::size>>(from);
+  }
+  template <class C, class V>
+  PLEAT_INLINE static xsimd::batch<C> batch(V from) {
+    return std::bit_cast<typename xsimd::batch<C>::register_type>(from);
+  }
+  template <class To, class V>
+  PLEAT_INLINE static auto resized(V from) {
+    return __builtin_convertvector(from, Vector<To, sizeof(V) / sizeof(from[0])>);
+  }
+
+  template <class To, class From, size_t... I>
+  PLEAT_INLINE static Pack<To> widen(const Pack<From>& from, std::index_sequence<I...> /*half*/) {
+    const auto all = vector(from.part[0]);
+    return {batch<To>(resized<To>(__builtin_shufflevector(all, all, I...))),
+            batch<To>(resized<To>(__builtin_shufflevector(all, all, (I + lanes / 2)...)))};
+  }
+  template <class To, class From, size_t... I>
+  PLEAT_INLINE static Pack<To> join(const Pack<From>& from, std::index_sequence<I...> /*all*/) {
+    return {batch<To>(
+        __builtin_shufflevector(resized<To>(vector(from.part[0])), resized<To>(vector(from.part[1])), I...))};
+  }
+
+  template <class T>
+  PLEAT_INLINE static Vector<uint32_t> encode(const Pack<float>& pack) {
+    return T::Format::template encode<Vector<float>>(std::bit_cast<Vector<uint32_t>>(pack.part[0]));
+  }
+  template <class T>
+  PLEAT_INLINE static Pack<float> decode(Vector<uint32_t> bits) {
+    return {batch<float>(T::Format::template decode<Vector<float>>(bits))};
+  }
+};
+
+}  // namespace pleat::detail

@@ -1,0 +1,60 @@
+// Evaluating several expressions together, and asking how that would be done.
+#pragma once
+
+#include <pleat/core/lease.hpp>
+#include <pleat/engine/engine.hpp>
+#include <pleat/plan/plan.hpp>
+#include <pleat/tensor/tensor.hpp>
+#include <tuple>
+
+namespace pleat {
+namespace detail {
+
+/// The tensor that will hold the values of `x` once `graph` has run.
+template <Expression E>
+auto promise(Graph& graph, const E& x) {
+  if constexpr (is_tensor<E> || ReshapedTensor<TreeOf<E>>::value) {
+    return x.eval();
+  } else {
+    auto result = allocate<typename E::value_type>("eval", x.shape(), x.device());
+    graph.store(Trees::of(x).lower(graph), result.data(), result.strides());
+    return result;
+  }
+}
+
+}  // namespace detail
+
+/// The values of `x` as a tensor.
+auto eval(const Expression auto& x) { return x.eval(); }
+
+/// A tuple of tensors. What the expressions have in common is computed once.
+template <Expression... Es>
+auto eval(const std::tuple<Es...>& expressions) {
+  const detail::Lease<detail::Graph> graph;
+  auto results = std::apply(
+      [&](const auto&... xs) { return std::tuple<decltype(xs.eval())...>{detail::promise(*graph, xs)...}; }, expressions);
+  detail::Engine::run(*graph);
+  return results;
+}
+
+auto eval(const Expression auto& first, const Expression auto& second, const Expression auto&... rest) {
+  return eval(std::tie(first, second, rest...));
+}
+
+template <class Values, class Indices>
+auto eval(const ValuesAndIndices<Values, Indices>& pair) {
+  const auto [values, indices] = eval(pair.values, pair.indices);
+  return ValuesAndIndices<decltype(pair.values.eval()), decltype(pair.indices.eval())>{values, indices};
+}
+
+/// The plan by which the expressions would be written to new, contiguous tensors. Nothing is evaluated.
+Plan explain(const Expression auto& first, const Expression auto&... rest) {
+  const detail::Lease<detail::Graph> graph;
+  const auto add = [&](const auto& x) {
+    graph->store(detail::Trees::of(x).lower(*graph), nullptr, detail::row_major_strides(x.shape()));
+  };
+  (add(first), ..., add(rest));
+  return detail::Engine::explain(*graph);
+}
+
+}  // namespace pleat

@@ -1,0 +1,49 @@
+// The type of every expression that is not a tensor.
+#pragma once
+
+#include <pleat/expr/expression.hpp>
+#include <pleat/tensor/methods.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace pleat::detail {
+
+/// The tensor that a tree only reshapes, if that is all it does.
+template <class N>
+struct ReshapedTensor : std::false_type {
+  using Stored = typename N::value_type;
+};
+template <class T, int From, int To>
+struct ReshapedTensor<Reshape<Leaf<T, From>, To>> : std::true_type {
+  using Stored = T;
+};
+
+template <class Root>
+class Lazy : public Methods<Lazy<Root>, typename Root::value_type, Root::rank> {
+ public:
+  using Tree = Root;
+  /// The element type of the tensor that `eval()` gives. It is const if that may share a read-only tensor's memory.
+  using Stored = typename ReshapedTensor<Root>::Stored;
+
+  explicit Lazy(Root root) : root_(std::move(root)) {}
+  Lazy(const Lazy&) = default;
+  Lazy(Lazy&&) noexcept = default;
+  Lazy& operator=(const Lazy&) & = default;
+  Lazy& operator=(Lazy&&) & noexcept = default;
+
+  // The compiler quotes the line of a deleted function, and so shows its comment.
+  void operator=(const auto&) const&& = delete;  // pleat: a lazy expression cannot be written to; store it first
+  void operator+=(const auto&) const = delete;   // pleat: a lazy expression cannot be written to; store it first
+  void operator-=(const auto&) const = delete;   // pleat: a lazy expression cannot be written to; store it first
+  void operator*=(const auto&) const = delete;   // pleat: a lazy expression cannot be written to; store it first
+  void operator/=(const auto&) const = delete;   // pleat: a lazy expression cannot be written to; store it first
+  void copy_(const auto&) const = delete;        // pleat: a lazy expression cannot be written to; store it first
+
+ private:
+  friend Trees;
+  const Root& tree() const { return root_; }
+
+  Root root_;
+};
+
+}  // namespace pleat::detail

@@ -1,0 +1,139 @@
+// Tensors made from new memory, from literals, or from the caller's own.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <pleat/tensor/tensor.hpp>
+#include <type_traits>
+#include <vector>
+
+namespace pleat {
+namespace detail {
+
+template <class T>
+using List = std::initializer_list<T>;
+
+/// Appends a literal's elements. Its first list at each depth sets that axis's extent.
+template <class T, class Item>
+void read_literal(List<Item> list, Dims& shape, int depth, std::vector<T>& elements) {
+  if (depth == shape.size()) shape.push_back(std::ssize(list));
+  if (std::ssize(list) != shape[depth]) {
+    fail("tensor: a list of ", list.size(), " stands beside one of ", shape[depth], " along axis ", depth);
+  }
+  for (const Item& item : list) {
+    if constexpr (std::is_same_v<Item, T>) {
+      elements.push_back(item);
+    } else {
+      read_literal(item, shape, depth + 1, elements);
+    }
+  }
+}
+
+}  // namespace detail
+
+/// A contiguous tensor whose elements are not set. A `Device` may follow the extents.
+template <class T = float, detail::ListPartOr<Device>... Parts>
+auto empty(const Parts&... parts) {
+  return detail::allocate<T>("empty", detail::list_of(parts...), detail::option_in(cpu, parts...));
+}
+
+template <class T = float, size_t Rank>
+auto empty(detail::Braced<Rank> shape, Device device = cpu) {
+  return empty<T>(detail::to_shape<Rank>(shape), device);
+}
+
+/// A copy of `values`, in row-major order. One extent may be -1. Without extents, the tensor has one axis.
+template <class T, detail::ListPart... Parts>
+auto from_vector(const std::vector<T>& values, const Parts&... extents) {
+  const int64_t count = std::ssize(values);
+  if constexpr (sizeof...(Parts) == 0) {
+    return from_vector(values, count);
+  } else {
+    const detail::Dims shape = detail::infer_extent("from_vector", detail::list_of(extents...), count, Shape{count});
+    auto result = empty<T>(detail::to_shape<detail::length_of<Parts...>>(shape));
+    std::copy(values.begin(), values.end(), result.data());
+    return result;
+  }
+}
+
+template <class T, size_t Rank>
+auto from_vector(const std::vector<T>& values, detail::Braced<Rank> shape) {
+  return from_vector(values, detail::to_shape<Rank>(shape));
+}
+
+namespace detail {
+
+template <class T, int Rank>
+Tensor<T, Rank> from_literal(const auto& literal) {
+  Dims shape;
+  std::vector<T> elements;
+  read_literal(literal, shape, 0, elements);
+  shape.resize(Rank, 0);
+  return from_vector(elements, to_shape<Rank>(shape));
+}
+
+}  // namespace detail
+
+/// A tensor of the literal's type, with up to 5 axes: `tensor({{1.f, 2.f}, {3.f, 4.f}})`.
+template <detail::Scalar T>
+Tensor<T, 0> tensor(T value) {
+  return from_vector(std::vector{value}, Shape<0>{});
+}
+template <detail::Scalar T>
+Tensor<T, 1> tensor(detail::List<T> values) {
+  return detail::from_literal<T, 1>(values);
+}
+template <detail::Scalar T>
+Tensor<T, 2> tensor(detail::List<detail::List<T>> values) {
+  return detail::from_literal<T, 2>(values);
+}
+template <detail::Scalar T>
+Tensor<T, 3> tensor(detail::List<detail::List<detail::List<T>>> values) {
+  return detail::from_literal<T, 3>(values);
+}
+template <detail::Scalar T>
+Tensor<T, 4> tensor(detail::List<detail::List<detail::List<detail::List<T>>>> values) {
+  return detail::from_literal<T, 4>(values);
+}
+template <detail::Scalar T>
+Tensor<T, 5> tensor(detail::List<detail::List<detail::List<detail::List<detail::List<T>>>>> values) {
+  return detail::from_literal<T, 5>(values);
+}
+
+/// A tensor over memory that the caller owns and keeps alive. Strides count elements. A pointer to const is read-only.
+template <class T, int Rank>
+Tensor<T, Rank> borrow(T* data, const Shape<Rank>& shape, const std::type_identity_t<Shape<Rank>>& strides,
+                       Device device = cpu) {
+  detail::check_shape("borrow", shape);
+  const detail::Range range = detail::reach("borrow", shape, strides);
+  if (data == nullptr && range.size() > 0) detail::fail<Error>("borrow: the pointer to shape ", shape, " is null");
+  auto* start = reinterpret_cast<std::byte*>(const_cast<std::remove_const_t<T>*>(data + range.begin));
+  auto storage = std::make_shared<detail::Storage>(detail::Storage{start, range.size() * int64_t{sizeof(T)}, device, {}});
+  return detail::Trees::tensor(detail::Leaf<T, Rank>{{shape}, strides, data, std::move(storage)});
+}
+
+template <class T, int Rank>
+Tensor<T, Rank> borrow(T* data, const Shape<Rank>& shape, Device device = cpu) {
+  detail::check_shape("borrow", shape);
+  return borrow(data, shape, detail::to_shape<Rank>(detail::row_major_strides(shape)), device);
+}
+
+template <class T, size_t Rank>
+auto borrow(T* data, detail::Braced<Rank> shape, const Shape<int{Rank}>& strides, Device device = cpu) {
+  return borrow(data, detail::to_shape<Rank>(shape), strides, device);
+}
+
+template <class T, size_t Rank>
+auto borrow(T* data, detail::Braced<Rank> shape, Device device = cpu) {
+  return borrow(data, detail::to_shape<Rank>(shape), device);
+}
+
+template <class T>
+auto borrow(T* data, detail::Number auto... extents) {
+  return borrow(data, detail::list_of(extents...));
+}
+
+}  // namespace pleat
