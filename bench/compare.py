@@ -81,7 +81,15 @@ def compare(workload: Workload, pleat: Pleat, options: argparse.Namespace) -> fl
     return ratio
 
 
-COLUMNS = {"layer": -20, "pleat, ms": 9, "PyTorch, ms": 11, "its form": -17, "ratio": 7, "pleat, MB": 9, "PyTorch, MB": 11}
+COLUMNS = {
+    "layer": -20,
+    "pleat, ms": 9,
+    "PyTorch, ms": 11,
+    "its form": -17,
+    "ratio": 7,
+    "pleat, MB": 9,
+    "PyTorch, MB": 11,
+}
 
 
 def print_row(cells: Sequence[str]) -> None:

@@ -45,8 +45,10 @@ Runner runner(auto layer) {
 template <int Rank>
 using F = Tensor<float, Rank>;
 
-#define LAYER(name, ...) \
-  { #name, runner < __VA_ARGS__>([](const auto&... inputs) { return layers::name(inputs...); }) }
+#define LAYER(name, ...)                                                                        \
+  {                                                                                             \
+#name, runner < __VA_ARGS__>([](const auto&... inputs) { return layers::name(inputs...); }) \
+  }
 
 const std::map<std::string, Runner> runners{
     LAYER(max_pool, F<4>),

@@ -12,9 +12,7 @@ auto windows2d(const Expression auto& x, int size, int step = 1) {
   return x.unfold(2, size, step).unfold(3, size, step);
 }
 
-auto max_pool(const Expression auto& x) {
-  return windows2d(nn::pad(x, {1, 1, 1, 1}, -inf), 3, 2).amax(-2, -1);
-}
+auto max_pool(const Expression auto& x) { return windows2d(nn::pad(x, {1, 1, 1, 1}, -inf), 3, 2).amax(-2, -1); }
 
 auto avg_pool(const Expression auto& x) { return windows2d(x, 2, 2).mean(-2, -1); }
 

@@ -49,8 +49,8 @@ template <int Rank>
 struct Shape : std::array<int64_t, Rank> {
   constexpr Shape() : std::array<int64_t, Rank>{} {}
   template <detail::Number... Ts>
-    requires(sizeof...(Ts) == Rank && Rank > 0)
-  constexpr Shape(Ts... extents) : std::array<int64_t, Rank>{detail::Integer(extents)...} {}
+  requires(sizeof...(Ts) == Rank && Rank > 0) constexpr Shape(Ts... extents)
+      : std::array<int64_t, Rank>{detail::Integer(extents)...} {}
   constexpr Shape(const std::array<int64_t, Rank>& extents) : std::array<int64_t, Rank>(extents) {}
 
   template <int Other>
@@ -84,7 +84,9 @@ struct Option {};
 
 /// How many integers an argument adds to a list; negative if it has no place in one.
 template <class T>
-inline constexpr int integers_in = Number<T> || std::is_same_v<T, Integer> ? 1 : std::is_base_of_v<Option, T> ? 0 : -1;
+inline constexpr int integers_in = Number<T> || std::is_same_v<T, Integer> ? 1
+                                   : std::is_base_of_v<Option, T>          ? 0
+                                                                           : -1;
 template <int Rank>
 inline constexpr int integers_in<Shape<Rank>> = Rank;
 template <std::integral T, size_t Size>
@@ -95,7 +97,7 @@ template <class T>
 concept ListPart = (integers_in<T> >= 0) && !std::is_base_of_v<Option, T>;
 
 template <class T, class... Options>
-concept ListPartOr = ListPart<T> || (std::is_same_v<T, Options> || ...);
+concept ListPartOr = ListPart<T> ||(std::is_same_v<T, Options> || ...);
 
 template <class... Parts>
 inline constexpr int length_of = (integers_in<std::remove_cvref_t<Parts>> + ... + 0);

@@ -70,9 +70,7 @@ class SmallVector {
     }
   }
 
-  bool operator==(const SmallVector& other) const {
-    return std::equal(begin(), end(), other.begin(), other.end());
-  }
+  bool operator==(const SmallVector& other) const { return std::equal(begin(), end(), other.begin(), other.end()); }
 
  private:
   int size_ = 0;

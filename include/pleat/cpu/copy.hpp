@@ -34,7 +34,8 @@ class Copier {
   }
 
   void operator()(const std::byte* from, std::byte* to) const {
-    for_each_point(outer_, [&](const auto& offsets) { copy_(plane_, from + offsets[from_side], to + offsets[to_side]); });
+    for_each_point(outer_,
+                   [&](const auto& offsets) { copy_(plane_, from + offsets[from_side], to + offsets[to_side]); });
   }
 
  private:

@@ -21,13 +21,16 @@ class Registers {
   using Addresses = std::array<const std::byte*, inputs>;
 
   PLEAT_INLINE explicit Registers(const Block& block) {
-    PLEAT_UNROLL for (int i = 0; i < Constants; ++i) constants_[i] = block.constants[i];
-    PLEAT_UNROLL for (int i = 0; i < inputs; ++i) moves_[i] = block.inputs[i].column_step == 0 ? 0 : -1;
+    PLEAT_UNROLL
+    for (int i = 0; i < Constants; ++i) constants_[i] = block.constants[i];
+    PLEAT_UNROLL
+    for (int i = 0; i < inputs; ++i) moves_[i] = block.inputs[i].column_step == 0 ? 0 : -1;
   }
 
   PLEAT_INLINE static Addresses start_of(const Block& block, int64_t row, int64_t column) {
     Addresses start;
-    PLEAT_UNROLL for (int i = 0; i < inputs; ++i) {
+    PLEAT_UNROLL
+    for (int i = 0; i < inputs; ++i) {
       start[i] = block.inputs[i].data + row * block.inputs[i].row_step + column * block.inputs[i].column_step;
     }
     return start;
@@ -35,7 +38,8 @@ class Registers {
 
   /// The formula's value `column` elements after `start`, and `offsets` bytes further if there are any.
   PLEAT_INLINE auto evaluate(const Addresses& start, int64_t column, auto offsets) {
-    PLEAT_UNROLL for (int i = 0; i < inputs; ++i) {
+    PLEAT_UNROLL
+    for (int i = 0; i < inputs; ++i) {
       int64_t offset = (column & moves_[i]) * size_of(Formula::inputs[i]);
       if constexpr (std::is_pointer_v<decltype(offsets)>) offset += offsets[i];
       at_[i] = start[i] + offset;
@@ -104,7 +108,8 @@ template <class Op, class Formula>
     const int64_t columns = whole_rows ? block.columns : quarter;
     std::array<typename Source::Addresses, slots> start;
     std::array<std::byte*, slots> output;
-    PLEAT_UNROLL for (int slot = 0; slot < slots; ++slot) {
+    PLEAT_UNROLL
+    for (int slot = 0; slot < slots; ++slot) {
       const int64_t own_row = whole_rows ? row + slot : row;
       const int64_t first = std::min(slot * columns, block.columns - columns);
       start[slot] = Source::start_of(block, own_row, first);
@@ -113,16 +118,19 @@ template <class Op, class Formula>
     for (int64_t next = 0; next < columns; next += lanes) {
       const int64_t column = std::min(next, columns - lanes);
       std::array<Value<T, Simd>, slots> total;
-      PLEAT_UNROLL for (int slot = 0; slot < slots; ++slot) {
+      PLEAT_UNROLL
+      for (int slot = 0; slot < slots; ++slot) {
         total[slot] = peel ? registers.evaluate(start[slot], column, offsets) : identity;
       }
       for (int64_t tap = peel ? 1 : 0; tap < taps; ++tap) {
-        PLEAT_UNROLL for (int slot = 0; slot < slots; ++slot) {
+        PLEAT_UNROLL
+        for (int slot = 0; slot < slots; ++slot) {
           const auto value = registers.evaluate(start[slot], column, offsets + tap * Source::inputs);
           total[slot] = call<Op, T, 1>(registers, total[slot], value);
         }
       }
-      PLEAT_UNROLL for (int slot = 0; slot < slots; ++slot) {
+      PLEAT_UNROLL
+      for (int slot = 0; slot < slots; ++slot) {
         Simd::store<T>(output[slot] + column * sizeof(T), total[slot].raw);
       }
     }
@@ -135,12 +143,12 @@ template <class Op, class... Ts>
 void map_elements(const Block& block) {
   using R = typename Op::template Result<void>;
   const auto& function = *from_word<const typename Op::Function*>(block.constants[0]);
-  [&, block]<size_t... I>(std::index_sequence<I...> /*inputs*/) {
+  [&, block ]<size_t... I>(std::index_sequence<I...> /*inputs*/) {
     for (int64_t row = 0; row < block.rows; ++row) {
       R* output = reinterpret_cast<R*>(block.output + row * block.output_row_step);
       for (int64_t column = 0; column < block.columns; ++column) {
-        output[column] = function(*reinterpret_cast<const Ts*>(
-            block.inputs[I].data + row * block.inputs[I].row_step + column * block.inputs[I].column_step)...);
+        output[column] = function(*reinterpret_cast<const Ts*>(block.inputs[I].data + row * block.inputs[I].row_step +
+                                                               column * block.inputs[I].column_step)...);
       }
     }
   }

@@ -30,7 +30,8 @@ struct Region {
 
 inline void copy_box(const Region& from, const Region& to, const Box& box, DType type) {
   Loops<2> loops;
-  for (int axis = 0; axis < to.steps.size(); ++axis) loops.push_back({box[axis].size(), {from.steps[axis], to.steps[axis]}});
+  for (int axis = 0; axis < to.steps.size(); ++axis)
+    loops.push_back({box[axis].size(), {from.steps[axis], to.steps[axis]}});
   Copier(loops, size_of(type))(from.first_of(box), to.first_of(box));
 }
 
@@ -51,7 +52,8 @@ inline void pad_box(const Stage& stage, const Region& from, Word constant, const
   if (axis == stage.rank) return copy_box(from, to, box, stage.type);
   Region piece = from;
   for (Range rest = box[axis]; rest.size() > 0; rest.begin = box[axis].end) {
-    const BorderRun run = border_run(stage.mode, stage.operand_extents[axis], rest.begin - stage.before[axis], rest.size());
+    const BorderRun run =
+        border_run(stage.mode, stage.operand_extents[axis], rest.begin - stage.before[axis], rest.size());
     box[axis] = {rest.begin, rest.begin + run.count};
     piece.steps[axis] = from.steps[axis] * run.step;
     piece.origin = from.origin + from.steps[axis] * (run.start - rest.begin * run.step);
@@ -78,7 +80,9 @@ inline void regroup_box(const Stage& stage, const Region& from, Region to, Box b
     while (flat.begin % strides[level] != 0 || flat.size() < strides[level]) ++level;
     for (int i = 0; i < length(merged); ++i) {
       const int64_t index = flat.begin / strides[i] % merged[i];
-      const int64_t count = i < level ? 1 : i > level ? merged[i] : std::min(merged[i] - index, flat.size() / strides[i]);
+      const int64_t count = i < level   ? 1
+                            : i > level ? merged[i]
+                                        : std::min(merged[i] - index, flat.size() / strides[i]);
       box[stage.axis + i] = {index, index + count};
     }
     copy_box(from, to, box, stage.type);

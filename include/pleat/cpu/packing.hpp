@@ -18,7 +18,8 @@ enum class Route : uint8_t {
 
 class Packing {
  public:
-  explicit Packing(const Sweep& sweep) : sweep_(sweep), width_(sweep.kernel->width), first_column_(sweep.results.size()) {
+  explicit Packing(const Sweep& sweep)
+      : sweep_(sweep), width_(sweep.kernel->width), first_column_(sweep.results.size()) {
     // A row is the innermost loop. If that is shorter than a vector, the next loops join it.
     if (first_column_ > 0) columns_ = sweep.results[--first_column_].extent;
     const bool too_short = columns_ < width_;

@@ -49,17 +49,15 @@ PLEAT_INLINE void write_rows(Plane plane, const std::byte* from, std::byte* to, 
 /// For rows that are adjacent bytes on both sides.
 template <int Bytes>
 void copy_rows(const Plane& plane, const std::byte* from, std::byte* to) {
-  write_rows<uint8_t, Bytes>(plane, from, to, [](const std::byte* row, int64_t column) {
-    return read<Vector<uint8_t, Bytes>>(row + column);
-  });
+  write_rows<uint8_t, Bytes>(
+      plane, from, to, [](const std::byte* row, int64_t column) { return read<Vector<uint8_t, Bytes>>(row + column); });
 }
 
 /// For rows that each repeat one element.
 template <class T, int Size>
 void fill_rows(const Plane& plane, const std::byte* from, std::byte* to) {
-  write_rows<T, Size>(plane, from, to, [](const std::byte* row, int64_t /*column*/) {
-    return Vector<T, Size>{} + read<T>(row);
-  });
+  write_rows<T, Size>(plane, from, to,
+                      [](const std::byte* row, int64_t /*column*/) { return Vector<T, Size>{} + read<T>(row); });
 }
 
 /// Every `Step`th element. It reads nothing before the first or past the last of them.
@@ -79,9 +77,11 @@ PLEAT_INLINE auto read_every(const std::byte* first, std::index_sequence<I...> /
     constexpr int gap = (size / 2 - 1) * Step + 1 - size;
     constexpr auto place = [](int lane) { return lane * Step < size ? lane * Step : lane * Step - gap + size; };
     std::array<V, 2> halves;
-    PLEAT_UNROLL for (int half = 0; half < 2; ++half) {
+    PLEAT_UNROLL
+    for (int half = 0; half < 2; ++half) {
       const std::byte* start = first + sizeof(T) * half * (size / 2) * Step;
-      halves[half] = __builtin_shufflevector(read<V>(start), read<V>(start + gap * sizeof(T)), place(I % (size / 2))...);
+      halves[half] =
+          __builtin_shufflevector(read<V>(start), read<V>(start + gap * sizeof(T)), place(I % (size / 2))...);
     }
     return __builtin_shufflevector(halves[0], halves[1], (I < size / 2 ? I : I + size)...);
   }
@@ -99,13 +99,15 @@ template <class V, size_t Count, size_t... I>
 PLEAT_INLINE void interleave(std::array<V, Count>& vectors, std::index_sequence<I...> /*lanes*/) {
   constexpr size_t size = sizeof...(I);
   std::array<V, Count> mixed;
-  PLEAT_UNROLL for (size_t i = 0; i < Count / 2; ++i) {
+  PLEAT_UNROLL
+  for (size_t i = 0; i < Count / 2; ++i) {
     const V a = vectors[i];
     const V b = vectors[i + Count / 2];
     mixed[2 * i] = __builtin_shufflevector(a, b, (I / 2 + I % 2 * size)...);
     mixed[2 * i + 1] = __builtin_shufflevector(a, b, (size / 2 + I / 2 + I % 2 * size)...);
   }
-  PLEAT_UNROLL for (size_t i = 0; i < Count; ++i) vectors[i] = mixed[i];
+  PLEAT_UNROLL
+  for (size_t i = 0; i < Count; ++i) vectors[i] = mixed[i];
 }
 
 /// For a source that is adjacent down the rows. It moves blocks of `Rows` by `Columns` through registers.
@@ -120,10 +122,13 @@ void transpose_blocks(const Plane& plane, const std::byte* from, std::byte* to) 
       const int64_t column = std::min(next, columns.extent - Columns);
       std::array<Vector<T, Rows>, Columns> block;
       const std::byte* source = from + row * sizeof(T) + column * columns.steps[from_side];
-      PLEAT_UNROLL for (int i = 0; i < Columns; ++i) block[i] = read<Vector<T, Rows>>(source + i * columns.steps[from_side]);
-      PLEAT_UNROLL for (int round = 1; round < Columns; round *= 2) interleave(block, std::make_index_sequence<Rows>{});
+      PLEAT_UNROLL
+      for (int i = 0; i < Columns; ++i) block[i] = read<Vector<T, Rows>>(source + i * columns.steps[from_side]);
+      PLEAT_UNROLL
+      for (int round = 1; round < Columns; round *= 2) interleave(block, std::make_index_sequence<Rows>{});
       std::byte* target = to + row * rows.steps[to_side] + column * sizeof(T);
-      PLEAT_UNROLL for (int i = 0; i < Columns; ++i) write(target + i * vector_step, block[i]);
+      PLEAT_UNROLL
+      for (int i = 0; i < Columns; ++i) write(target + i * vector_step, block[i]);
     }
   }
 }

@@ -168,7 +168,8 @@ class Sweeper {
       const int64_t count = std::max(left_over, std::min(ceil_div(lanes, unit), groups));
       Sweep rest = sweep;
       rest.narrow(rest.results[at], groups + left_over - count, count);
-      for (int array = 1; array < sweep.arrays(); ++array) rest.data[array] += (rounds.extent - 1) * rounds.steps[array];
+      for (int array = 1; array < sweep.arrays(); ++array)
+        rest.data[array] += (rounds.extent - 1) * rounds.steps[array];
       across_results(rest);
     }
     sweep.results[at].extent = groups;

@@ -73,7 +73,8 @@ class Worker {
       if (place.filled && place.box == demands_[id].box) continue;
       place.box = demands_[id].box;
       place.filled = true;
-      if (const Stage& stage = (*stages_)[id]; !stage.stored()) place.region = dense_region(stage, place.box, place.memory);
+      if (const Stage& stage = (*stages_)[id]; !stage.stored())
+        place.region = dense_region(stage, place.box, place.memory);
       run_stage(id, place.region, place.box);
     }
   }
@@ -106,7 +107,8 @@ class Worker {
     }
   }
 
-  static Sweep sweep_over(const Stage& stage, const Box& box, const Kernel* kernel, const Word* constants, const Region& to) {
+  static Sweep sweep_over(const Stage& stage, const Box& box, const Kernel* kernel, const Word* constants,
+                          const Region& to) {
     Sweep sweep{kernel, constants};
     for (const int64_t axis : stage.order) {
       if (axis < box.size()) (axis < stage.rank ? sweep.results : sweep.taps).push_back({box[axis].size(), {}});

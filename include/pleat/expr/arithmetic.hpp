@@ -18,13 +18,15 @@ namespace hana = boost::hana;
 /// Whether a node's arithmetic becomes part of a stage that has `Room` for so many inputs.
 /// Otherwise the node is a stage of its own, which the planner can share or compute less often.
 template <class N, int Room>
-concept Fusible = N::cheap && std::ssize(N::Formula::inputs) <= Room;
+concept Fusible = N::cheap && std::ssize(N::Formula::inputs)
+<= Room;
 
 template <class N, int Room>
 struct FormulaOf : std::type_identity<Input<typename N::value_type>> {};
 template <class N, int Room>
-  requires Fusible<N, Room>
-struct FormulaOf<N, Room> : std::type_identity<typename N::Formula> {};
+requires Fusible<N, Room>
+struct FormulaOf<N, Room> : std::type_identity<typename N::Formula> {
+};
 
 /// Adds to `terms` what `FormulaOf<N, Room>` reads, in the order in which it does.
 template <int Room, class N>
@@ -100,7 +102,8 @@ struct Reduce : NodeBase<typename Child::value_type, Child::rank, Child> {
     graph.may_fail |= Op::may_throw;
     Terms terms{.constants = {to_word(identity), state_word<Op>(state)}};
     collect_terms<max_inputs>(child, graph, terms);
-    return graph.compute(reduce_kernel<Op, typename FormulaOf<Child, max_inputs>::type>, terms, child.shape, this->shape);
+    return graph.compute(reduce_kernel<Op, typename FormulaOf<Child, max_inputs>::type>, terms, child.shape,
+                         this->shape);
   }
 };
 

@@ -1,4 +1,5 @@
-// The `Expression` concept, and the functions that make each primitive from expressions. All operations are built on these.
+// The `Expression` concept, and the functions that make each primitive from expressions. All operations are built on
+// these.
 #pragma once
 
 #include <concepts>
@@ -158,8 +159,7 @@ auto operand_node(const A& operand) {
 }
 
 template <class Op, ExpressionOrScalar... As>
-  requires(Expression<As> || ...)
-auto elementwise(Op /*op*/, const As&... operands) {
+requires(Expression<As> || ...) auto elementwise(Op /*op*/, const As&... operands) {
   using T = OperandType<Op, As...>;
   if constexpr (accepts<Op, As...>()) {
     auto node = map_node<Op, T>(operand_node<Op, T>(operands)...);

@@ -17,7 +17,8 @@ inline void check_border(PadMode mode, int64_t amount, int axis, DimsRef shape) 
                          : mode == PadMode::reflect ? std::max<int64_t>(extent - 1, 0)
                                                     : extent;
   if (amount > widest) {
-    fail("pad: a border of ", amount, " is too wide for axis ", axis, " of shape ", Dims(shape), "; this mode allows ", widest);
+    fail("pad: a border of ", amount, " is too wide for axis ", axis, " of shape ", Dims(shape), "; this mode allows ",
+         widest);
   }
 }
 

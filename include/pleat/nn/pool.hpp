@@ -34,7 +34,8 @@ namespace detail {
 template <int N, Expression E>
 auto pool_windows(const char* operation, const E& x, const nn::WindowOptions<N>& options, bool ceil_mode,
                   typename E::value_type border) {
-  static_assert(E::rank == N + 1 || E::rank == N + 2, "pleat: a pool needs the axes [batch,] channels, and one for each of the kernel's");
+  static_assert(E::rank == N + 1 || E::rank == N + 2,
+                "pleat: a pool needs the axes [batch,] channels, and one for each of the kernel's");
   const Shape<N> extents = last_extents<N>(x.shape());
   if (product(extents) == 0) fail(operation, ": shape ", x.shape(), " has no elements to pool");
   const Shape<N> counts = window_counts(operation, extents, options, ceil_mode);
@@ -48,13 +49,16 @@ auto pool_windows(const char* operation, const E& x, const nn::WindowOptions<N>&
 
 template <int N, Expression E>
 auto max_pool(const E& x, const nn::MaxPoolOptions<N>& options) {
-  const nn::WindowOptions<N> geometry{options.kernel, options.stride.given.value_or(options.kernel), options.padding, options.dilation};
-  return pool_windows("max_pool", x, geometry, options.ceil_mode, lowest<typename E::value_type>()).amax(axis_run<N>(-N));
+  const nn::WindowOptions<N> geometry{options.kernel, options.stride.given.value_or(options.kernel), options.padding,
+                                      options.dilation};
+  return pool_windows("max_pool", x, geometry, options.ceil_mode, lowest<typename E::value_type>())
+      .amax(axis_run<N>(-N));
 }
 
 /// The product over the axes of how many taps of each window count.
 template <class T, int N, int Next = 0>
-auto counted_taps(const Shape<N>& extents, const Shape<N>& counts, const nn::WindowOptions<N>& options, bool include_pad) {
+auto counted_taps(const Shape<N>& extents, const Shape<N>& counts, const nn::WindowOptions<N>& options,
+                  bool include_pad) {
   const int64_t border = include_pad ? options.padding[Next] : 0;
   const auto start = indices(counts[Next]) * options.stride[Next] - options.padding[Next];
   const auto taps = (start + options.kernel[Next]).clamp_max(extents[Next] + border) - start.clamp_min(-border);

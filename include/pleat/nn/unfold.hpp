@@ -12,11 +12,13 @@ namespace detail {
 template <int N, Expression E>
 auto to_columns(const E& x, const nn::WindowOptions<N>& options) {
   constexpr int batch = E::rank - N - 1;
-  static_assert(batch == 0 || batch == 1, "pleat: nn::unfold needs the axes [batch,] channels, and one for each of the kernel's");
+  static_assert(batch == 0 || batch == 1,
+                "pleat: nn::unfold needs the axes [batch,] channels, and one for each of the kernel's");
   const Shape<N> counts = window_counts("unfold", last_extents<N>(x.shape()), options);
   const auto windows = padded_windows("unfold", x, options, counts, {});
   const auto taps_first = windows.permute(axis_run<batch + 1>(0), axis_run<N>(-N), axis_run<N>(-2 * N));
-  return reshaped(taps_first, list_of(to_shape<batch>(x.shape()), x.size(batch) * product(options.kernel), product(counts)));
+  return reshaped(taps_first,
+                  list_of(to_shape<batch>(x.shape()), x.size(batch) * product(options.kernel), product(counts)));
 }
 
 /// Folds `[..., windows..., taps in reverse...]` along each spatial axis in turn, and takes off its padding.
@@ -42,19 +44,21 @@ auto sum_columns(const E& columns, const Shape<N>& extents, const nn::WindowOpti
   check_shape("fold", list_of(counts, Shape<N>(options.kernel)));
   const int64_t taps = product(options.kernel);
   if (columns.size(-2) % taps != 0 || columns.size(-1) != product(counts)) {
-    fail("fold: extents ", extents, " and kernel ", options.kernel, " need ", product(counts), " columns of a multiple of ",
-         taps, " rows, but the shape is ", columns.shape());
+    fail("fold: extents ", extents, " and kernel ", options.kernel, " need ", product(counts),
+         " columns of a multiple of ", taps, " rows, but the shape is ", columns.shape());
   }
-  const auto split = reshaped(columns, list_of(to_shape<batch>(columns.shape()), columns.size(-2) / taps,
-                                               Shape<N>(options.kernel), counts));
-  return fold_last_axes(split.permute(axis_run<batch + 1>(0), axis_run<N>(-N), axis_run<N>(-N - 1, -1)), extents, options);
+  const auto split = reshaped(
+      columns, list_of(to_shape<batch>(columns.shape()), columns.size(-2) / taps, Shape<N>(options.kernel), counts));
+  return fold_last_axes(split.permute(axis_run<batch + 1>(0), axis_run<N>(-N), axis_run<N>(-N - 1, -1)), extents,
+                        options);
 }
 
 /// The product over the axes of how many windows cover each position.
 template <class T, int N, int Next = 0>
 auto coverage_of(const Shape<N>& extents, const nn::WindowOptions<N>& options) {
   const int64_t padding = options.padding[Next];
-  const auto whole = coverage<T>(extents[Next] + 2 * padding, options.kernel[Next], options.stride[Next], options.dilation[Next]);
+  const auto whole =
+      coverage<T>(extents[Next] + 2 * padding, options.kernel[Next], options.stride[Next], options.dilation[Next]);
   const auto own = along_axis<N>(whole.narrow(0, padding, extents[Next]), Next);
   if constexpr (Next + 1 == N) {
     return own;

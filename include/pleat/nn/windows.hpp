@@ -14,8 +14,7 @@ template <int N>
 struct PerAxis : Shape<N> {
   constexpr PerAxis(detail::Number auto all) : Shape<N>(detail::uniform_shape<N>(detail::Integer(all))) {}
   template <detail::Number... Ts>
-    requires(sizeof...(Ts) == N && N > 1)
-  constexpr PerAxis(Ts... each) : Shape<N>(each...) {}
+  requires(sizeof...(Ts) == N && N > 1) constexpr PerAxis(Ts... each) : Shape<N>(each...) {}
   constexpr PerAxis(const Shape<N>& each) : Shape<N>(each) {}
 };
 
@@ -24,8 +23,9 @@ template <int N>
 struct OptionalPerAxis {
   constexpr OptionalPerAxis() = default;
   template <class... Ts>
-    requires(sizeof...(Ts) > 0 && std::constructible_from<PerAxis<N>, Ts...>)
-  constexpr OptionalPerAxis(const Ts&... values) : given(PerAxis<N>(values...)) {}
+  requires(sizeof...(Ts) > 0 &&
+           std::constructible_from<PerAxis<N>, Ts...>) constexpr OptionalPerAxis(const Ts&... values)
+      : given(PerAxis<N>(values...)) {}
 
   std::optional<PerAxis<N>> given;
 };
@@ -55,11 +55,12 @@ Shape<N> window_counts(const char* operation, const Shape<N>& extents, const nn:
     check_positive(operation, "stride", stride);
     check_positive(operation, "dilation", options.dilation[i]);
     if (padding < 0) fail(operation, ": the padding must not be negative, but is ", padding);
-    const int64_t room = extents[i] + checked_product(operation, 2, padding) - window_span(operation, options.kernel[i], options.dilation[i]);
+    const int64_t room = extents[i] + checked_product(operation, 2, padding) -
+                         window_span(operation, options.kernel[i], options.dilation[i]);
     counts[i] = (ceil_mode ? ceil_div(room, stride) : floor_div(room, stride)) + 1;
     if (counts[i] < 1) {
-      fail(operation, ": kernel ", options.kernel, " with dilation ", options.dilation, " does not fit extents ", extents,
-           " with padding ", options.padding);
+      fail(operation, ": kernel ", options.kernel, " with dilation ", options.dilation, " does not fit extents ",
+           extents, " with padding ", options.padding);
     }
     // No window may start in the padding after the data.
     if (ceil_mode && checked_product(operation, counts[i] - 1, stride) >= extents[i] + padding) --counts[i];
@@ -78,7 +79,8 @@ auto unfold_last_axes(const Expression auto& x, const nn::WindowOptions<N>& opti
     return x;
   } else {
     // Each unfold adds an axis at the end, so the next one to unfold is again N from the end.
-    return unfold_last_axes<N, Next + 1>(x.unfold(-N, options.kernel[Next], options.stride[Next], options.dilation[Next]), options);
+    return unfold_last_axes<N, Next + 1>(
+        x.unfold(-N, options.kernel[Next], options.stride[Next], options.dilation[Next]), options);
   }
 }
 
@@ -89,7 +91,8 @@ auto padded_windows(const char* operation, const E& x, const nn::WindowOptions<N
   Shape<E::rank> before;
   Shape<E::rank> shape = x.shape();
   for (int i = 0, axis = E::rank - N; i < N; ++i, ++axis) {
-    const int64_t reach = (counts[i] - 1) * options.stride[i] + window_span(operation, options.kernel[i], options.dilation[i]);
+    const int64_t reach =
+        (counts[i] - 1) * options.stride[i] + window_span(operation, options.kernel[i], options.dilation[i]);
     before[axis] = options.padding[i];
     shape[axis] = std::max(shape[axis] + before[axis], reach);
   }

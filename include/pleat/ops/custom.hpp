@@ -78,7 +78,8 @@ auto reduce(const E& x, detail::Scalar auto identity, F combine, const detail::A
   using Function = std::conditional_t<Given::per_element, detail::LaneByLane<F, T>, F>;
   const auto axes = detail::axes_of("reduce", x.shape(), parts...);
   const auto result = detail::reduced<detail::Custom<Function, T, false, Given::may_throw>>(
-      x, detail::fitted<T>("reduce", identity), axes.kept, std::make_shared<const Function>(Function{std::move(combine)}));
+      x, detail::fitted<T>("reduce", identity), axes.kept,
+      std::make_shared<const Function>(Function{std::move(combine)}));
   return detail::reshaped(result, axes.result);
 }
 

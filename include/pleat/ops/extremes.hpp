@@ -32,7 +32,8 @@ struct Amin : Minimum {
   static constexpr T identity = highest<T>();
 };
 
-/// Packs an element of at most 32 bits and its index into one integer, which is largest for the pair that `Extreme` picks.
+/// Packs an element of at most 32 bits and its index into one integer, which is largest for the pair that `Extreme`
+/// picks.
 template <class Extreme>
 struct Ranking : Composite {
   template <class T>
@@ -74,7 +75,8 @@ auto index_of_extreme(const char* operation, const E& x, const Shape<E::rank>& k
   const int64_t count = product(reduced_extents);
   const auto index = numbered(reduced_extents);
   if constexpr (sizeof(typename E::value_type) <= 4) {
-    if (count - 1 > Ranking::last_index) fail(operation, ": ", count, " elements are past the limit of 2^32 for each result");
+    if (count - 1 > Ranking::last_index)
+      fail(operation, ": ", count, " elements are past the limit of 2^32 for each result");
     const auto ranking = lazy(map_node<Ranking, int64_t>(Trees::of(x), Trees::of(index)));
     return ~extreme<op::Amax>(ranking, kept) & Ranking::last_index;
   } else {

@@ -18,7 +18,8 @@ auto folded(const E& windows, int64_t dim, int64_t length, int64_t step, int64_t
   shape[axis] = length;
   check_shape("fold", shape);
   if (const int64_t count = count_windows("fold", shape, axis, old.back(), step, dilation); count != old[axis]) {
-    fail("fold: a length of ", length, " holds ", count, " windows, but axis ", axis, " of shape ", old, " has ", old[axis]);
+    fail("fold: a length of ", length, " holds ", count, " windows, but axis ", axis, " of shape ", old, " has ",
+         old[axis]);
   }
   return lazy(Fold<TreeOf<E>>{{shape}, Trees::of(windows), {axis, step, dilation}});
 }

@@ -61,7 +61,8 @@ class MovementMethods {
       constexpr int rank = std::max(Rank, 1);
       constexpr int first = First::value < 0 ? First::value + rank : First::value;
       constexpr int last = Last::value < 0 ? Last::value + rank : Last::value;
-      static_assert(0 <= first && first <= last && last < rank, "pleat: flatten's axes are out of range or out of order");
+      static_assert(0 <= first && first <= last && last < rank,
+                    "pleat: flatten's axes are out of range or out of order");
       auto shape = uniform_shape<std::clamp(rank - (last - first), 1, rank)>(1);
       for (int axis = 0; axis < Rank; ++axis) shape[axis - (std::clamp(axis, first, last) - first)] *= old()[axis];
       return reshaped(self(), shape);
@@ -116,7 +117,8 @@ class MovementMethods {
   }
   PLEAT_BRACED_METHOD(flip)
 
-  /// Shifts along `dims`, and brings in at the start what leaves at the end. Without `dims`, shifts the flattened whole.
+  /// Shifts along `dims`, and brings in at the start what leaves at the end. Without `dims`, shifts the flattened
+  /// whole.
   template <int Count>
   auto roll(const Shape<Count>& shifts, const Shape<Count>& dims) const {
     static_assert(Rank > 0, "pleat: a tensor of rank 0 has no axis to roll");

@@ -72,7 +72,8 @@ class StatisticMethods {
 
   /// The `p`-norm. 0 counts the elements that are not zero, and `inf` and `-inf` give the extreme magnitudes.
   auto norm(double p, const AxesPart auto&... parts) const {
-    const auto axes = std::isinf(p) || p < 0 ? nonempty_axes_of("norm", self().shape(), parts...) : axes_for("norm", parts...);
+    const auto axes =
+        std::isinf(p) || p < 0 ? nonempty_axes_of("norm", self().shape(), parts...) : axes_for("norm", parts...);
     const auto size = real().abs();
     return finish(p == 2      ? sealed(total(real().square(), axes.kept).sqrt())
                   : p == 1    ? sealed(total(size, axes.kept))
@@ -112,10 +113,13 @@ class StatisticMethods {
   using SumType = std::conditional_t<Floating<T>, T, int64_t>;
 
   const Self& self() const { return static_cast<const Self&>(*this); }
-  auto axes_for(const char* operation, const auto&... parts) const { return axes_of(operation, self().shape(), parts...); }
+  auto axes_for(const char* operation, const auto&... parts) const {
+    return axes_of(operation, self().shape(), parts...);
+  }
 
   auto real() const {
-    static_assert(Floating<T>, "pleat: mean, var, std, norm and softmax need floating-point elements; use cast<float>(x)");
+    static_assert(Floating<T>,
+                  "pleat: mean, var, std, norm and softmax need floating-point elements; use cast<float>(x)");
     return as<Compute<RealType<T>>>(self());
   }
 

@@ -23,14 +23,14 @@ struct Node {
   Dims shape;
   Dims operands{};  // earlier nodes
 
-  int slot = 0;                     // load: its buffer. pad, map, reduce, fold: its first constant
-  Dims strides{};                   // load
-  Restriding restriding{};          // restride
-  Dims before{};                    // pad: the elements added before each axis, or cropped if negative
-  PadMode mode = PadMode::constant; // pad
-  const Kernel* kernel = nullptr;   // map, reduce, fold
-  Dims domain{};                    // map, reduce: what operands broadcast to. A reduced axis is 1 in `shape`.
-  Folding folding{};                // fold
+  int slot = 0;                      // load: its buffer. pad, map, reduce, fold: its first constant
+  Dims strides{};                    // load
+  Restriding restriding{};           // restride
+  Dims before{};                     // pad: the elements added before each axis, or cropped if negative
+  PadMode mode = PadMode::constant;  // pad
+  const Kernel* kernel = nullptr;    // map, reduce, fold
+  Dims domain{};                     // map, reduce: what operands broadcast to. A reduced axis is 1 in `shape`.
+  Folding folding{};                 // fold
 
   bool operator==(const Node&) const = default;
 };

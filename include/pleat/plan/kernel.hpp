@@ -43,8 +43,9 @@ struct Kernel {
   int cost;  // rough cycles for one vector
 
   // Only a reduction has these.
-  const Kernel* merge = nullptr;    // the same reduction of a plain input of the result's type
-  const Kernel* combine = nullptr;  // a map that combines two partial results; its constants start at the combining function
+  const Kernel* merge = nullptr;  // the same reduction of a plain input of the result's type
+  const Kernel* combine =
+      nullptr;  // a map that combines two partial results; its constants start at the combining function
 };
 
 }  // namespace pleat::detail

@@ -40,7 +40,9 @@ struct Pass {
 
   /// Less work than this is done before another thread would have woken.
   static constexpr double worth_threads = 40'000;
-  int threads(int limit) const { return cycles > worth_threads ? static_cast<int>(std::min<int64_t>(limit, tiles)) : 1; }
+  int threads(int limit) const {
+    return cycles > worth_threads ? static_cast<int>(std::min<int64_t>(limit, tiles)) : 1;
+  }
 };
 
 inline Box tile_of(const Stages& stages, const Pass& pass, int64_t index) {
@@ -57,7 +59,8 @@ inline int common_loop(const Pass& pass, int a, int b) {
   return a == b ? a : Step::tile_loop;
 }
 
-/// The pass that makes `roots`, not yet tiled. A window-sized stage goes inside the loop of the reduction that reads it.
+/// The pass that makes `roots`, not yet tiled. A window-sized stage goes inside the loop of the reduction that reads
+/// it.
 inline Pass gather_pass(const Stages& stages, const std::vector<int>& roots) {
   Pass pass{.roots = roots, .members = {}, .steps = std::vector<Step>(stages.size()), .tile = {}};
   for (const int root : roots) pass.steps[root].loop = Step::tile_loop;

@@ -45,8 +45,13 @@ class Staging {
   }
 
   int add_load(DType type, int buffer, int64_t extent) {
-    stages_.push_back({.kind = StageKind::load, .type = type, .extents = {extent}, .rank = 1, .order = {0},
-                       .buffer = buffer, .strides = {1}});
+    stages_.push_back({.kind = StageKind::load,
+                       .type = type,
+                       .extents = {extent},
+                       .rank = 1,
+                       .order = {0},
+                       .buffer = buffer,
+                       .strides = {1}});
     return static_cast<int>(stages_.size()) - 1;
   }
 
@@ -110,7 +115,8 @@ class Staging {
     for (const Dims& extents : parts) stage.extents.append(extents);
     stage.rank = stage.extents.size();
     stage.extents.append(taps);
-    return view_of(stage.kind == StageKind::compute ? add_computation(stages_, stage) : add_stage(stages_, stage), parts);
+    return view_of(stage.kind == StageKind::compute ? add_computation(stages_, stage) : add_stage(stages_, stage),
+                   parts);
   }
 
   View restride(View view, const Restriding& restriding) {
@@ -210,13 +216,19 @@ class Staging {
     for (int axis = 0; axis < domain.size(); ++axis) parts[axis] = agree_on_parts(operands, axis, domain[axis]);
 
     const auto reduced = [&](int axis) { return node.shape[axis] != domain[axis]; };
-    Stage stage{.kind = StageKind::compute, .type = node.type, .extents = {}, .rank = 0, .kernel = node.kernel, .slot = node.slot};
+    Stage stage{.kind = StageKind::compute,
+                .type = node.type,
+                .extents = {},
+                .rank = 0,
+                .kernel = node.kernel,
+                .slot = node.slot};
     for (const View& view : operands) {
       View sorted{view.source, view.origin, {}};
       for (const bool taps : {false, true}) {
         for (int axis = 0; axis < domain.size(); ++axis) {
           if (reduced(axis) != taps) continue;
-          const std::vector<Axis> axes = domain[axis] == 0 ? std::vector<Axis>(1, view.axes[axis]) : *split(view.axes[axis], parts[axis]);
+          const std::vector<Axis> axes =
+              domain[axis] == 0 ? std::vector<Axis>(1, view.axes[axis]) : *split(view.axes[axis], parts[axis]);
           for (const Axis& part : axes) sorted.axes.push_back(part);
         }
       }

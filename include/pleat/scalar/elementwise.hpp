@@ -84,11 +84,19 @@ T fitted(const char* operation, S scalar) {
   }
 }
 
-/// A bound for `clamp`. An integer that the elements cannot hold is an error, not a wrapped value.
-template <class Self, class Bound>
-PLEAT_INLINE const Bound& checked_bound(const Bound& bound) {
-  if constexpr (Scalar<Bound>) fitted<OperandType<op::Maximum, Self, Bound>>("clamp", bound);
-  return bound;
+/// A bound for `clamp`. An integer that the elements cannot hold is never wrapped: it has no effect, or is an error.
+template <class Self, bool IsLow, class Bound>
+PLEAT_INLINE auto checked_bound(const Bound& bound) {
+  using T = OperandType<op::Maximum, Self, Bound>;
+  if constexpr (Scalar<Bound> && kind_of(dtype_of<T>) == 1) {
+    const auto wide = static_cast<int64_t>(bound);
+    if (IsLow ? wide > highest<T>() : wide < lowest<T>()) {
+      fail<Error>("clamp: ", wide, " does not fit the element type ", name_of(dtype_of<T>));
+    }
+    return std::clamp<int64_t>(wide, lowest<T>(), highest<T>());
+  } else {
+    return bound;
+  }
 }
 
 template <class Self>
@@ -121,8 +129,10 @@ class ElementwiseMethods : public Operand {
     }
   }
 
-  PLEAT_INLINE auto clamp_min(const LiftedOrScalar auto& low) const { return maximum(checked_bound<Self>(low)); }
-  PLEAT_INLINE auto clamp_max(const LiftedOrScalar auto& high) const { return minimum(checked_bound<Self>(high)); }
+  PLEAT_INLINE auto clamp_min(const LiftedOrScalar auto& low) const { return maximum(checked_bound<Self, true>(low)); }
+  PLEAT_INLINE auto clamp_max(const LiftedOrScalar auto& high) const {
+    return minimum(checked_bound<Self, false>(high));
+  }
   PLEAT_INLINE auto clamp(const LiftedOrScalar auto& low, const LiftedOrScalar auto& high) const {
     return clamp_min(low).clamp_max(high);
   }
@@ -146,11 +156,10 @@ PLEAT_FUNCTION(operator-, Neg)
 PLEAT_FUNCTION(operator~, Not)
 #undef PLEAT_FUNCTION
 
-#define PLEAT_FUNCTION(name, Op)                    \
-  template <class A, class B>                       \
-    requires detail::Operands<A, B>                 \
-  PLEAT_INLINE auto name(const A& a, const B& b) {  \
-    return elementwise(detail::op::Op{}, a, b);     \
+#define PLEAT_FUNCTION(name, Op)                                                   \
+  template <class A, class B>                                                      \
+  requires detail::Operands<A, B> PLEAT_INLINE auto name(const A& a, const B& b) { \
+    return elementwise(detail::op::Op{}, a, b);                                    \
   }
 PLEAT_BINARY_OPERATIONS(PLEAT_FUNCTION)
 PLEAT_FUNCTION(operator+, Add)

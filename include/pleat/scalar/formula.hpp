@@ -89,7 +89,9 @@ struct Custom : Operation {
 struct Composite : Operation {};
 
 template <class Op>
-concept Stateful = requires { typename Op::Function; };
+concept Stateful = requires {
+  typename Op::Function;
+};
 
 /// Applies `Op` to values. If it is a user's function, constant number `C` holds that.
 template <class Op, class T, int C, class... Ts, class Machine>
@@ -130,7 +132,8 @@ struct Apply {
 
   template <int I, int C, size_t... P>
   PLEAT_INLINE static auto evaluate(const auto& source, std::index_sequence<P...> /*positions*/) {
-    return call<Op, T, C>(source, Operands::template evaluate<I + inputs_before<P>, C + constants_before<P>>(source)...);
+    return call<Op, T, C>(source,
+                          Operands::template evaluate<I + inputs_before<P>, C + constants_before<P>>(source)...);
   }
 };
 

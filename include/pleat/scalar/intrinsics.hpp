@@ -44,7 +44,8 @@ PLEAT_INLINE Batch<C> times(Batch<C> a, Batch<C> b) {
 /// C's integer `/`, with an `Error` or a wrapped result where that would raise a signal.
 template <class C>
 Batch<C> quotient(Batch<C> a, Batch<C> b) {
-  return per_lane(a, b, [](C x, C y) { return y == -1 ? static_cast<C>(-static_cast<uint64_t>(x)) : x / checked_divisor(y); });
+  return per_lane(
+      a, b, [](C x, C y) { return y == -1 ? static_cast<C>(-static_cast<uint64_t>(x)) : x / checked_divisor(y); });
 }
 
 /// C's `%` or `fmod`.

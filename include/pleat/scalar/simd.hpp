@@ -158,8 +158,8 @@ struct Simd {
   }
   template <class To, class From, size_t... I>
   PLEAT_INLINE static Pack<To> join(const Pack<From>& from, std::index_sequence<I...> /*all*/) {
-    return {batch<To>(
-        __builtin_shufflevector(resized<To>(vector(from.part[0])), resized<To>(vector(from.part[1])), I...))};
+    return {
+        batch<To>(__builtin_shufflevector(resized<To>(vector(from.part[0])), resized<To>(vector(from.part[1])), I...))};
   }
 
   template <class T>

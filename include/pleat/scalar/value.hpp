@@ -92,8 +92,7 @@ PLEAT_INLINE auto as_value(const A& operand) {
 }
 
 template <class Op, class... As>
-  requires(is_value<As> || ...)
-PLEAT_INLINE auto elementwise(Op /*op*/, const As&... operands) {
+requires(is_value<As> || ...) PLEAT_INLINE auto elementwise(Op /*op*/, const As&... operands) {
   using Machine = typename MachineOf<As...>::type;
   using T = OperandType<Op, As...>;
   constexpr bool only_values = ((is_value<As> || Scalar<As>)&&...);

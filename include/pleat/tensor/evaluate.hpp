@@ -31,8 +31,9 @@ auto eval(const Expression auto& x) { return x.eval(); }
 template <Expression... Es>
 auto eval(const std::tuple<Es...>& expressions) {
   const detail::Lease<detail::Graph> graph;
-  auto results = std::apply(
-      [&](const auto&... xs) { return std::tuple<decltype(xs.eval())...>{detail::promise(*graph, xs)...}; }, expressions);
+  auto results =
+      std::apply([&](const auto&... xs) { return std::tuple<decltype(xs.eval())...>{detail::promise(*graph, xs)...}; },
+                 expressions);
   detail::Engine::run(*graph);
   return results;
 }

@@ -17,7 +17,8 @@ using Chosen = std::conditional_t<std::is_void_v<T>, Default, T>;
 template <class Real>
 int64_t count_steps(Real start, Real stop, Real step) {
   const auto span = static_cast<long double>(stop) - static_cast<long double>(start);
-  const long double steps = std::is_integral_v<Real> ? span / step : static_cast<double>(span) / static_cast<double>(step);
+  const long double steps =
+      std::is_integral_v<Real> ? span / step : static_cast<double>(span) / static_cast<double>(step);
   if (step == 0 || !(steps >= 0 && steps <= max_elements)) {
     fail("arange: steps of ", step, " do not lead from ", start, " to ", stop, " within 2^59 elements");
   }
@@ -82,7 +83,8 @@ auto arange(Start start, Stop stop, Step step = 1) {
   const auto first = static_cast<Wide>(start);
   const auto distance = static_cast<Wide>(step);
   const auto index = detail::indices(detail::count_steps(first, static_cast<Wide>(stop), distance));
-  return detail::own_stage(detail::as<detail::Chosen<T, detail::DefaultType<Wide>>>(detail::as<Wide>(index) * distance + first));
+  return detail::own_stage(
+      detail::as<detail::Chosen<T, detail::DefaultType<Wide>>>(detail::as<Wide>(index) * distance + first));
 }
 
 template <class T = void>

@@ -88,7 +88,7 @@ class Methods : public ElementwiseMethods<Self>,
   /// The elements in row-major order.
   std::vector<T> to_vector() const {
     const auto stored = contiguous();
-    return {stored.data(), stored.data() + numel()};
+    return std::vector<T>(stored.data(), stored.data() + numel());
   }
 
   explicit operator bool() const requires(Rank == 0) { return item() != T{}; }

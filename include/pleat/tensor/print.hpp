@@ -18,7 +18,8 @@ inline constexpr int64_t edge_items = 3;
 
 inline bool is_abbreviated(DimsRef shape, int axis) { return product(shape) > 1000 && shape[axis] > 2 * edge_items; }
 
-/// Picks the elements that are shown, so that the others are never computed. Each axis becomes its ends and their items.
+/// Picks the elements that are shown, so that the others are never computed. Each axis becomes its ends and their
+/// items.
 inline Restriding shown_elements(DimsRef shape) {
   Restriding result{.walks = {}, .origin = Dims(length(shape), 0)};
   for (int axis = 0; axis < length(shape); ++axis) {
@@ -68,7 +69,8 @@ class Printer {
     } else {
       add_axis(0);
     }
-    const bool evident = type_ == DType::float32 || (!items_.empty() && (type_ == DType::int64 || type_ == DType::boolean));
+    const bool evident =
+        type_ == DType::float32 || (!items_.empty() && (type_ == DType::int64 || type_ == DType::boolean));
     if (!evident) add_suffix(text("dtype=torch.", name_of(type_)));
     return text_ + ")";
   }
@@ -81,7 +83,8 @@ class Printer {
     const bool cut = is_abbreviated(shape_, axis);
     const int64_t inner_axes = length(shape_) - 1 - axis;
     const int64_t per_line = inner_axes > 0 ? 1 : std::max<int64_t>((line_width - margin - axis) / (width_ + 2), 1);
-    const std::string new_line = std::string(std::max<int64_t>(inner_axes, 1), '\n') + std::string(margin + axis + 1, ' ');
+    const std::string new_line =
+        std::string(std::max<int64_t>(inner_axes, 1), '\n') + std::string(margin + axis + 1, ' ');
     text_ += '[';
     for (int64_t i = 0; i < (cut ? 2 * edge_items + 1 : shape_[axis]); ++i) {
       if (i > 0) text_ += "," + (i % per_line == 0 ? new_line : " ");

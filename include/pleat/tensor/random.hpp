@@ -45,9 +45,12 @@ template <class T = float, detail::ListPartOr<Device>... Parts>
 auto rand(const Parts&... parts) requires(sizeof...(Parts) > 0) {
   static_assert(detail::Floating<T>, "pleat: rand needs a floating-point element type; for integers use randint");
   // With no more digits than `T` has, no value rounds up to 1.
-  constexpr int digits = std::is_same_v<T, Half> ? 11 : std::is_same_v<T, BFloat16> ? 8 : std::numeric_limits<T>::digits;
+  constexpr int digits = std::is_same_v<T, Half>       ? 11
+                         : std::is_same_v<T, BFloat16> ? 8
+                                                       : std::numeric_limits<T>::digits;
   constexpr double unit = 1.0 / static_cast<double>(uint64_t{1} << digits);
-  return detail::drawn<T>("rand", [](auto& engine) { return static_cast<double>(engine() >> (64 - digits)) * unit; }, parts...);
+  return detail::drawn<T>(
+      "rand", [](auto& engine) { return static_cast<double>(engine() >> (64 - digits)) * unit; }, parts...);
 }
 
 /// Normal, with mean 0 and variance 1.
@@ -60,7 +63,8 @@ auto randn(const Parts&... parts) {
 /// Integers from `low` up to, but without, `high`.
 template <class T = int64_t, detail::ListPartOr<Device>... Parts>
 auto randint(detail::Integer low, detail::Integer high, const Parts&... parts) {
-  if (low.value >= high.value) detail::fail<Error>("randint: the range from ", low.value, " to ", high.value, " is empty");
+  if (low.value >= high.value)
+    detail::fail<Error>("randint: the range from ", low.value, " to ", high.value, " is empty");
   if (!detail::Floating<T> && (low.value < detail::lowest<T>() || high.value - 1 > detail::highest<T>())) {
     detail::fail<Error>("randint: the range from ", low.value, " to ", high.value, " does not fit the element type ",
                         detail::name_of(detail::dtype_of<T>));

@@ -111,7 +111,8 @@ Tensor<T, Rank> borrow(T* data, const Shape<Rank>& shape, const std::type_identi
   const detail::Range range = detail::reach("borrow", shape, strides);
   if (data == nullptr && range.size() > 0) detail::fail<Error>("borrow: the pointer to shape ", shape, " is null");
   auto* start = reinterpret_cast<std::byte*>(const_cast<std::remove_const_t<T>*>(data + range.begin));
-  auto storage = std::make_shared<detail::Storage>(detail::Storage{start, range.size() * int64_t{sizeof(T)}, device, {}});
+  auto storage =
+      std::make_shared<detail::Storage>(detail::Storage{start, range.size() * int64_t{sizeof(T)}, device, {}});
   return detail::Trees::tensor(detail::Leaf<T, Rank>{{shape}, strides, data, std::move(storage)});
 }
 

@@ -34,13 +34,13 @@ class Tensor : public detail::Methods<Tensor<T, Rank>, std::remove_const_t<T>, R
 
   /// Evaluates an expression of this element type and rank.
   template <class N>
-    requires(std::is_same_v<typename N::value_type, std::remove_const_t<T>> && N::rank == Rank)
-  Tensor(const detail::Lazy<N>& expression) : Tensor(store(expression)) {}
+  requires(std::is_same_v<typename N::value_type, std::remove_const_t<T>>&& N::rank == Rank)
+      Tensor(const detail::Lazy<N>& expression)
+      : Tensor(store(expression)) {}
 
   /// A read-only handle on a tensor.
   template <class Writable>
-    requires(std::is_same_v<const Writable, T> && !std::is_const_v<Writable>)
-  Tensor(const Tensor<Writable, Rank>& other)
+  requires(std::is_same_v<const Writable, T> && !std::is_const_v<Writable>) Tensor(const Tensor<Writable, Rank>& other)
       : leaf_{{other.leaf_.shape}, other.leaf_.strides, other.leaf_.data, other.leaf_.storage} {}
 
   /// On a named tensor, `=` rebinds the name, as in Python.
@@ -77,7 +77,8 @@ class Tensor : public detail::Methods<Tensor<T, Rank>, std::remove_const_t<T>, R
         detail::infer_extent("view", detail::list_of(extents...), this->numel(), leaf_.shape));
     const auto result = view_of(leaf_, shape);
     if (!result) {
-      detail::fail("view: shape ", leaf_.shape, " with strides ", leaf_.strides, " cannot be seen as ", shape, "; use reshape");
+      detail::fail("view: shape ", leaf_.shape, " with strides ", leaf_.strides, " cannot be seen as ", shape,
+                   "; use reshape");
     }
     return *result;
   }

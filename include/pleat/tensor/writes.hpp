@@ -11,9 +11,11 @@ namespace pleat::detail {
 
 /// Broadcasts node `id` to a destination's shape, and writes it there.
 inline void write_node(const char* operation, Graph& graph, int id, void* data, DimsRef shape, DimsRef strides) {
-  if (graph.nodes[id].shape != shape) id = graph.restride(id, movement::expand(operation, graph.nodes[id].shape, shape));
+  if (graph.nodes[id].shape != shape)
+    id = graph.restride(id, movement::expand(operation, graph.nodes[id].shape, shape));
   if (overlaps_itself(shape, strides)) {
-    fail(operation, ": elements of the destination share memory (shape ", Dims(shape), ", strides ", Dims(strides), ")");
+    fail(operation, ": elements of the destination share memory (shape ", Dims(shape), ", strides ", Dims(strides),
+         ")");
   }
   graph.store(id, data, strides);
   Engine::overwrite(graph);

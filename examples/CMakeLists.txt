@@ -1,0 +1,13 @@
+add_executable(pleat_demo demo/demo.cpp demo/pictures.cpp demo/stb.cpp)
+target_link_libraries(pleat_demo PRIVATE pleat::precompiled)
+target_compile_definitions(pleat_demo PRIVATE PLEAT_PHOTOGRAPH="${CMAKE_CURRENT_SOURCE_DIR}/demo/cat.png")
+pleat_use(pleat_demo PRIVATE stb)
+
+if(PLEAT_BUILD_TESTS)
+  add_test(NAME demo COMMAND pleat_demo)
+  set_tests_properties(demo PROPERTIES PASS_REGULAR_EXPRESSION "Wrote pleat-demo.png")
+  add_test(NAME demo/missing_file COMMAND pleat_demo missing.png)
+  set_tests_properties(demo/missing_file PROPERTIES PASS_REGULAR_EXPRESSION "^demo: cannot open missing.png: [^\n]*\n$")
+  add_test(NAME demo/broken_file COMMAND pleat_demo ${CMAKE_CURRENT_LIST_FILE})
+  set_tests_properties(demo/broken_file PROPERTIES PASS_REGULAR_EXPRESSION "^demo: cannot read [^\n]*\n$")
+endif()

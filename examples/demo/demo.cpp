@@ -1,0 +1,98 @@
+// Five windowed layers on a photograph, each as one expression.
+#include <chrono>
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "pictures.hpp"
+
+using namespace pleat;
+
+namespace {
+
+constexpr int patch = 16;
+
+auto windows(const Expression auto& x, int size, int step = 1) { return x.unfold(1, size, step).unfold(2, size, step); }
+
+/// Evaluates a layer, and reports its time and the size of the windows that it never stored.
+auto run(const char* name, const Expression auto& layer, const Expression auto& unfolded) {
+  const auto start = std::chrono::steady_clock::now();
+  auto result = layer.eval();
+  result.device().synchronize();
+  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+  std::printf("%-16s %10.2f ms %15.1f MB\n", name, time.count(), static_cast<double>(unfolded.numel()) * 4e-6);
+  return result;
+}
+
+Panel pool(const Picture& x) {
+  const auto w = windows(x, 8, 4);
+  return {"Max pool, 8x8 with stride 4", run("max pool", w.amax(-2, -1), w)};
+}
+
+Panel cut_into_patches(const Picture& x) {
+  const auto w = windows(x, patch, patch);
+  const Tensor tokens = run("ViT patches", ((w - 0.5) / 0.5).permute(1, 2, 0, 3, 4).reshape(-1, 3 * patch * patch), w);
+
+  const auto grid = tokens.view(w.size(1), w.size(2), 3, patch, patch) * 0.5 + 0.5;
+  const auto spaced = nn::pad(grid, {1, 1, 1, 1}, 1).permute(2, 0, 3, 1, 4).flatten(3_c).flatten(1_c, 2_c);
+  return {std::to_string(tokens.size(0)) + " ViT patches of 16x16", spaced};
+}
+
+Panel find_template(const Picture& x) {
+  const auto w = windows(x, patch);
+  const Tensor target = w(Slice{}, w.size(1) * 3 / 8, w.size(2) * 3 / 8, newaxis, newaxis).clone();
+  const int64_t best = run("block match", (w - target).square().sum(0, -2, -1).argmin(), w).item();
+
+  const int64_t row = best / w.size(2);
+  const int64_t column = best % w.size(2);
+  const auto around = [&](int64_t start) {
+    const int64_t reach = x.size(2) / 40;
+    return Slice{std::max<int64_t>(start - reach, 0), start + patch + reach};
+  };
+  const Picture marked = x * 0.4;
+  marked(ellipsis, around(row), around(column)) = x(ellipsis, around(row), around(column));
+  return {"Template found at " + std::to_string(column) + ", " + std::to_string(row), marked};
+}
+
+Panel normalise_contrast(const Picture& x) {
+  const auto w = windows(nn::pad(x, {7, 7, 7, 7}, PadMode::reflect), 15);
+  const Tensor scores = run("local contrast", (x - w.mean(-2, -1)) * rsqrt(w.var(-2, -1) + 1e-4), w);
+  return {"Local contrast, 15x15", scores / 5 + 0.5};
+}
+
+/// Shrinks each patch toward its mean, by as much of its variance as the noise explains.
+Panel denoise(const Picture& x) {
+  constexpr double noise = 0.1;
+  const Picture noisy = x + noise * randn(x.shape(), x.device());
+  const auto [channels, height, width] = x.shape();
+  const auto p = nn::unfold(noisy.unsqueeze(1), {.kernel = 5});
+  const auto mean = p.mean(1, keepdim);
+  const auto shrunk = mean + (p - mean) * relu(1 - noise * noise / p.var(1, keepdim));
+  const Picture clean = run("patch denoise", nn::fold_mean(shrunk, {height, width}, {.kernel = 5}).squeeze(1), p);
+  return {"Noisy | denoised by 5x5 patches", where(arange(width) < width / 2, noisy, clean)};
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (arguments.size() > 2 || (!arguments.empty() && arguments[0].starts_with('-'))) {
+    std::puts("Usage: examples/run [photograph.png|.jpg] [result.png]");
+    return arguments[0] == "--help" ? 0 : 2;
+  }
+  const std::string input = arguments.empty() ? PLEAT_PHOTOGRAPH : arguments[0];
+  const std::string output = arguments.size() < 2 ? "pleat-demo.png" : arguments[1];
+
+  const Picture x = read_picture(input);
+  const std::string size = std::to_string(x.size(2)) + "x" + std::to_string(x.size(1));
+  if (std::min(x.size(1), x.size(2)) < patch) throw Error(input + " is " + size + ", and the demo needs 16x16 or more");
+
+  std::printf("%-16s %13s %18s\n", size.c_str(), "time", "windows not stored");
+  write_panels(
+      output,
+      {{"Input, " + size, x}, pool(x), cut_into_patches(x), find_template(x), normalise_contrast(x), denoise(x)});
+  std::printf("Wrote %s\n", output.c_str());
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "demo: %s\n", error.what());
+  return 1;
+}

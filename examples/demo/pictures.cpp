@@ -1,0 +1,78 @@
+#include "pictures.hpp"
+
+#include <stb_easy_font.h>
+#include <stb_image.h>
+#include <stb_image_write.h>
+
+#include <cerrno>
+#include <cstring>
+#include <memory>
+
+using namespace pleat;
+
+namespace {
+
+constexpr int64_t panel_width = 450;
+constexpr int64_t margin = 10;
+constexpr int64_t label_height = 30;
+
+void draw_scaled(const Picture& target, const Picture& picture) {
+  const int64_t shrink = std::max<int64_t>(picture.size(2) / target.size(2), 1);
+  const Picture small = nn::avg_pool2d(picture, {.kernel = shrink, .ceil_mode = true});
+  const auto [channels, height, width] = target.shape();
+  for (int64_t c = 0; c < channels; ++c) {
+    for (int64_t y = 0; y < height; ++y) {
+      for (int64_t x = 0; x < width; ++x) {
+        target.at(c, y, x) = small.at(c, y * small.size(1) / height, x * small.size(2) / width);
+      }
+    }
+  }
+}
+
+/// The font gives each stroke of a letter as the four corners of a rectangle.
+void draw_text(const Picture& target, std::string text) {
+  struct Corner {
+    float x, y, z;
+    uint32_t colour;
+  };
+  std::vector<std::array<Corner, 4>> strokes(32 * text.size());
+  const auto room = static_cast<int>(strokes.size() * sizeof(strokes[0]));
+  strokes.resize(stb_easy_font_print(0, 3, text.data(), nullptr, strokes.data(), room));
+  const auto doubled = [](float from, float to) { return Slice{std::lround(2 * from), std::lround(2 * to)}; };
+  for (const auto& corners : strokes) {
+    target(ellipsis, doubled(corners[0].y, corners[2].y), doubled(corners[0].x, corners[2].x)) = 0.1;
+  }
+}
+
+}  // namespace
+
+Picture read_picture(const std::string& path) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  if (!file) throw FileError("cannot open " + path + ": " + std::strerror(errno));
+  int width = 0;
+  int height = 0;
+  const std::unique_ptr<uint8_t, void (*)(void*)> pixels(stbi_load_from_file(file.get(), &width, &height, nullptr, 4),
+                                                         stbi_image_free);
+  if (!pixels) throw FileError("cannot read " + path + " as a PNG or a JPEG: " + stbi_failure_reason());
+  const auto planes = borrow(pixels.get(), {height, width, 4}).permute(2, 0, 1) / 255;
+  return planes(Slice{0, 3}) * planes(3) + (1 - planes(3));
+}
+
+void write_panels(const std::string& path, const std::vector<Panel>& panels) {
+  const Picture& first = panels.front().picture;
+  const int64_t panel_height = std::clamp<int64_t>(panel_width * first.size(1) / first.size(2), 40, 2 * panel_width);
+  const int64_t cell_height = label_height + panel_height + margin;
+  const int64_t cell_width = panel_width + margin;
+  const Picture sheet = ones(3, (std::ssize(panels) + 2) / 3 * cell_height, margin + 3 * cell_width);
+  for (int64_t i = 0; i < std::ssize(panels); ++i) {
+    const Picture cell =
+        sheet.narrow(1, i / 3 * cell_height, cell_height).narrow(2, margin + i % 3 * cell_width, panel_width);
+    draw_text(cell, panels[i].label);
+    draw_scaled(cell.narrow(1, label_height, panel_height), panels[i].picture);
+  }
+  const Tensor pixels = cast<uint8_t>((sheet.clamp(0, 1) * 255).round()).permute(1, 2, 0);
+  const auto width = static_cast<int>(pixels.size(1));
+  if (stbi_write_png(path.c_str(), width, static_cast<int>(pixels.size(0)), 3, pixels.data(), 3 * width) == 0) {
+    throw FileError("cannot write " + path + ": " + std::strerror(errno));
+  }
+}

@@ -1,0 +1,34 @@
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+file(GLOB cases CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} language/*.cpp planner/*.cpp)
+
+function(pleat_test_program name)
+  add_executable(${name} ${support} ${ARGN})
+  target_include_directories(${name} PRIVATE .)
+  target_compile_definitions(${name} PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+                                             PLEAT_RECORDING="${CMAKE_CURRENT_SOURCE_DIR}/recorded.tsv")
+  # A precompiled header loses the pragma that keeps g++ 12 from warning about its own intrinsics.
+  target_compile_options(${name} PRIVATE -O1 $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  target_precompile_headers(${name} PRIVATE support/values.hpp)
+  pleat_use(${name} PRIVATE doctest eigen)
+endfunction()
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
+pleat_test_program(pleat_tests ${cases})
+target_link_libraries(pleat_tests PRIVATE pleat::precompiled)
+foreach(case IN LISTS cases)
+  add_test(NAME ${case} COMMAND pleat_tests --source-file=*/${case})
+endforeach()
+
+# The tests that reach all of the planner and the loops, again under ASan and UBSan.
+option(PLEAT_SANITIZE "Also run a selection of the tests under ASan and UBSan" ON)
+if(PLEAT_SANITIZE)
+  pleat_test_program(pleat_sanitized planner/properties.cpp language/writes.cpp language/pitfalls.cpp
+                     ${PROJECT_SOURCE_DIR}/cmake/precompiled.cpp)
+  target_link_libraries(pleat_sanitized PRIVATE pleat::pleat)
+  target_compile_definitions(pleat_sanitized PRIVATE PLEAT_PRECOMPILED _GLIBCXX_ASSERTIONS)
+  target_compile_options(pleat_sanitized PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_link_options(pleat_sanitized PRIVATE -fsanitize=address,undefined)
+  add_test(NAME sanitized COMMAND pleat_sanitized --test-suite-exclude=large)
+endif()
+
+include(compile.cmake)

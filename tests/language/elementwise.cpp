@@ -1,0 +1,145 @@
+#include "support/torch.hpp"
+
+using namespace test;
+
+namespace {
+
+template <class T>
+auto awkward_numbers() {
+  return cast<T>(tensor({0.F, -0.F, 1.F, -1.F, 0.5F, -0.5F, 1.5F, 2.5F, -2.5F, 1e-4F, 3.25F, -7.F, 30.F, 100.F, -100.F,
+                         6e4F, inf, -inf, test::nan}))
+      .eval();
+}
+
+}  // namespace
+
+TEST_CASE_TEMPLATE("functions of one operand", T, float, double) {
+  const auto x = awkward_numbers<T>();
+  const Torch torch(x);
+#define CHECK_FUNCTION(name, Op) \
+  if constexpr (!std::is_same_v<detail::op::Op, detail::op::Not>) CHECK_TORCH("x." #name "()", name(x));
+  [&](const auto& x) { PLEAT_UNARY_OPERATIONS(CHECK_FUNCTION) }(x);
+#undef CHECK_FUNCTION
+}
+
+TEST_CASE("functions of two floats") {
+  const auto y = awkward_numbers<float>()(Slice{.step = 2});
+  const auto x = awkward_numbers<float>().unsqueeze(1);
+  const Torch torch(x, y);
+  CHECK_SAME(x + y);
+  CHECK_SAME(x - y);
+  CHECK_SAME(x * y);
+  CHECK_SAME(x / y);
+  CHECK_SAME(x % y);
+  CHECK_SAME(x.fmod(y));
+  CHECK_SAME(x.floor_divide(y));
+  CHECK_TORCH("x.div(y, rounding_mode='trunc')", trunc_divide(x, y));
+  CHECK_SAME(x.pow(y));
+  CHECK_SAME(x.atan2(y));
+  CHECK_SAME(x.maximum(y));
+  CHECK_SAME(x.minimum(y));
+  CHECK_SAME(x == y);
+  CHECK_SAME(x != y);
+  CHECK_SAME(x < y);
+  CHECK_SAME(x <= y);
+  CHECK_SAME(x > y);
+  CHECK_SAME(x >= y);
+  CHECK_SAME(x.clamp(-1, 2));
+  CHECK_SAME(x.clamp(2, -1));
+  CHECK_SAME(x.clamp_min(y));
+  CHECK_SAME(x.masked_fill(x > 1, -inf));
+  CHECK_TORCH("torch.where(x > y, x, 3)", where(x > y, x, 3));
+  for (const double exponent : {-2.0, -1.0, 0.0, 1.0, 2.0, 3.0, 0.3}) {
+    CHECK_TORCH(text("x ** ", exponent), pow(x, exponent));
+  }
+  CHECK_TORCH("2 ** y", pow(2, y));
+}
+
+TEST_CASE_TEMPLATE("integers wrap, and divide as in Python", T, int8_t, uint8_t, int64_t) {
+  const auto x = sample<T>(7, 1);
+  const auto y = cast<T>(tensor({4, -4, 1, -1, 127})).eval();
+  const Torch torch(x, y);
+  CHECK_SAME(x * y * y + x - y);
+  CHECK_SAME(x / y);
+  CHECK_SAME(x % y);
+  CHECK_SAME(x.fmod(y));
+  CHECK_SAME(x.floor_divide(y));
+  CHECK_TORCH("x.div(y, rounding_mode='trunc')", x.trunc_divide(y));
+  CHECK_SAME((x & y) ^ (~x | 3));
+  CHECK_SAME(x.pow(3));
+  CHECK_SAME(-x.abs() + x.sign());
+  CHECK_SAME(x.maximum(y));
+}
+
+TEST_CASE_TEMPLATE("16-bit floats round after each operation", T, Half, BFloat16) {
+  const auto x = awkward_numbers<T>();
+  const auto y = sample<T>(19);
+  const Torch torch(x, y);
+  CHECK_SAME(x * y + x);
+  CHECK_SAME(x / 3);
+  CHECK_SAME(y.exp());
+  CHECK_SAME(x < y);
+  CHECK_TORCH("x.float() * 0.1", cast<float>(x) * 0.1);
+}
+
+TEST_CASE("every Half converts to float and back") {
+  std::vector<Half> all(1 << 16);
+  for (size_t bits = 0; bits < all.size(); ++bits) all[bits] = std::bit_cast<Half>(static_cast<uint16_t>(bits));
+  const Tensor wide = cast<float>(from_vector(all));
+  const Tensor back = cast<Half>(wide);
+  int wrong = 0;
+  for (int bits = 0; bits < 1 << 16; ++bits) {
+    const int exponent = bits >> 10 & 31;
+    const int digits = bits & 1023;
+    if (exponent == 31) continue;
+    const double size = exponent == 0 ? std::ldexp(digits, -24) : std::ldexp(1024 + digits, exponent - 25);
+    wrong +=
+        wide.at(bits) != (bits >> 15 == 1 ? -size : size) || std::bit_cast<uint16_t>(back.at(bits)) != bits ? 1 : 0;
+  }
+  CHECK_EQ(wrong, 0);
+}
+
+TEST_CASE("promotion") {
+  const auto x = sample<uint8_t>(5);
+  const auto y = sample<int8_t>(5);
+  const auto z = sample<Half>(5);
+  const auto w = sample<bool>(5);
+  const Torch torch(x, y, z, w);
+  CHECK_SAME(x + y);
+  CHECK_SAME(x * 0.5);
+  CHECK_SAME(x * 100);
+  CHECK_SAME(y + z);
+  CHECK_SAME(z * 0.1);
+  CHECK_SAME(w + w);
+  CHECK_SAME(w * 3);
+  CHECK_SAME(w & (x > 9));
+  CHECK_SAME(x.sqrt());
+  CHECK_SAME(x > 0.5);
+  CHECK_SAME(y.clamp(-0.5, 3));
+  CHECK_SAME(y.clamp(0, 300));
+  CHECK_SAME(y.clamp(300, 400));
+  CHECK_SAME(x.clamp(-1, 9));
+  CHECK_SAME(y.masked_fill(w, 300));
+  CHECK_TORCH("z + z.bfloat16()", z + cast<BFloat16>(z));
+  CHECK_TORCH("z * torch.tensor(2., dtype=torch.double)", z * tensor(2.0));
+  CHECK_TORCH("y * torch.tensor(2., dtype=torch.double)", y * tensor(2.0));
+  CHECK_TORCH("torch.where(w, 1, 2.5)", where(w, 1, 2.5));
+  CHECK_TORCH("z.to(torch.int16)", cast<int16_t>(z));
+  CHECK_TORCH("y.to(torch.uint16)", cast<uint16_t>(y));
+  CHECK_TORCH("z.bool()", cast<bool>(z));
+}
+
+TEST_CASE("shapes that do not broadcast are named") {
+  CHECK_FAILS(ShapeError, "add: shapes [2, 3] and [2] do not broadcast together", sample(2, 3) + sample(2));
+}
+
+TEST_CASE("equal and allclose") {
+  const auto x = tensor({1.F, inf, test::nan});
+  CHECK(equal(x(Slice{0, 2}), tensor({1.F, inf})));
+  CHECK_FALSE(equal(x, x));
+  CHECK_FALSE(equal(x(0), x(Slice{0, 1})));
+  CHECK(allclose(x, x + 5e-6, 1e-5, 1e-8, true));
+  CHECK_FALSE(allclose(x, x + 5e-5, 1e-5, 1e-8, true));
+  CHECK_FALSE(allclose(x, x));
+  CHECK_FALSE(allclose(tensor(1.F), tensor(inf)));
+}

@@ -1,0 +1,115 @@
+// Small inputs that other libraries have got wrong.
+#include "support/values.hpp"
+
+using namespace test;
+
+TEST_CASE("options that are not square keep their axes apart") {
+  CHECK_VALUES(nn::unfold(tensor({{{1, 2}, {3, 4}}}), {.kernel = {3, 1}, .padding = {1, 0}}),
+               tensor({{0, 0, 1, 2}, {1, 2, 3, 4}, {3, 4, 0, 0}}));
+}
+
+TEST_CASE("two negative window counts do not multiply to a plausible one") {
+  CHECK_THROWS_AS(nn::fold(ones(1, 4, 4), {3, 3}, {.kernel = 2, .dilation = 5}), ShapeError);
+}
+
+TEST_CASE("the window's axis goes last") {
+  CHECK_EQ(zeros(4, 100, 8).unfold(1, 10, 5).shape(), Shape{4, 19, 8, 10});
+  CHECK_EQ(zeros(10000).unfold(0, 60, 20).shape(), Shape{498, 60});
+  CHECK_VALUES(nn::unfold(arange(8).reshape(2, 2, 2), {.kernel = 2}), arange(8).unsqueeze(1));
+}
+
+TEST_CASE("fold adds, and fold_mean averages") {
+  const auto x = arange(9.0).reshape(1, 3, 3);
+  const auto columns = nn::unfold(x, {.kernel = 2});
+  CHECK_VALUES(nn::fold(columns, {3, 3}, {.kernel = 2}),
+               tensor({{{0.F, 2.F, 2.F}, {6.F, 16.F, 10.F}, {6.F, 14.F, 8.F}}}));
+  CHECK_VALUES(nn::fold_mean(columns, {3, 3}, {.kernel = 2}), x);
+}
+
+TEST_CASE("the edges under ceil_mode") {
+  CHECK_VALUES(nn::max_pool1d(tensor({{1.F, 2.F, 3.F}}), {.kernel = 2, .stride = 2, .padding = 1, .ceil_mode = true}),
+               tensor({{1.F, 3.F}}));
+  const auto x = tensor({{2.F, 4.F, 6.F, 8.F}});
+  CHECK_VALUES(nn::avg_pool1d(x, {3, 2, 1, true}), tensor({{2.F, 6.F, 4.F}}));
+  CHECK_VALUES(nn::avg_pool1d(x, {3, 2, 1, true, false}), tensor({{3.F, 6.F, 8.F}}));
+}
+
+TEST_CASE("NaN, infinity and ties") {
+  CHECK_VALUES(nn::max_pool1d(tensor({{1.F, test::nan, 3.F, 2.F}}), {.kernel = 2}), tensor({{test::nan, 3.F}}));
+  CHECK_VALUES(nn::max_pool1d(tensor({{5.F, 1.F, -inf, -inf}}), {.kernel = 2}), tensor({{5.F, -inf}}));
+  const Tensor sparse = zeros(100'000);
+  sparse(3) = sparse(70'000) = 7;
+  CHECK_EQ(sparse.argmax().item(), 3);
+  CHECK_EQ(tensor({1.F, test::nan, 9.F, test::nan}).argmax().item(), 1);
+  CHECK_VALUES(tensor({-inf, -inf}).softmax(0), tensor({test::nan, test::nan}));
+  CHECK_EQ(tensor({-inf, -inf}).logsumexp(0).item(), -inf);
+}
+
+TEST_CASE("past 2^31 elements" * doctest::test_suite("large")) {
+  const Tensor x = ones<uint8_t>(1, 1, 16384, 16384);
+  CHECK_EQ(nn::unfold(x, {.kernel = 3, .padding = 1}).sum().item(), 2'415'722'500);
+}
+
+TEST_CASE("an axis past 65535") {
+  const Tensor x = tensor({1.F, 2.F, 3.F}).repeat(70'000, 1, 1);
+  CHECK_VALUES(nn::pad(x, {1, 1}, PadMode::reflect), tensor({2.F, 1.F, 2.F, 3.F, 2.F}).expand(70'000, 1, 5));
+}
+
+TEST_CASE("empty tensors") {
+  CHECK_EQ(nn::unfold(empty(0, 2, 4, 4), {.kernel = 3}).eval().shape(), Shape{0, 18, 4});
+  CHECK_VALUES(empty(3, 0).sum(1), zeros(3));
+  CHECK_VALUES(empty(3, 0).mean(1), full(test::nan, 3));
+  CHECK_THROWS_AS(empty(3, 0).max(), ShapeError);
+}
+
+TEST_CASE("accumulators keep their accuracy" * doctest::test_suite("large")) {
+  CHECK_EQ(ones(1 << 25, 2).eval().mean(0).to_vector(), std::vector{1.F, 1.F});
+  CHECK_EQ(ones<Half>(5000).eval().sum().item(), 5000.F);
+  CHECK_EQ(tensor({10000.F, 10001.F, 10002.F}).var().item(), 1);
+}
+
+TEST_CASE("integer division") {
+  const auto a = tensor({-9, 9});
+  const auto b = tensor({4, -4});
+  CHECK_VALUES(floor_divide(a, b), tensor({-3, -3}));
+  CHECK_VALUES(remainder(a, b), tensor({3, -3}));
+  CHECK_VALUES(fmod(a, b), tensor({-1, 1}));
+  CHECK_THROWS_AS(floor_divide(a, b * 0).eval(), Error);
+  CHECK_THROWS_AS(a % 0, Error);
+  CHECK_VALUES(floor_divide(tensor({INT32_MIN}), tensor({-1})), tensor({INT32_MIN}));
+}
+
+TEST_CASE("a column is subtracted from its own matrix") {
+  const auto a = tensor({{2, 5, 9}, {1, 4, 6}});
+  const Tensor wide = a.repeat(1, 11);
+  a -= a.narrow(1, 0, 1);
+  wide -= wide.narrow(1, 0, 1);
+  CHECK_VALUES(a, tensor({{0, 3, 7}, {0, 3, 5}}));
+  CHECK_VALUES(wide, a.repeat(1, 11));
+}
+
+TEST_CASE("a write through overlapping windows is refused") {
+  const Tensor x = zeros(4);
+  CHECK_THROWS_AS(x.unfold(0, 2, 1) += 1, ShapeError);
+  CHECK_VALUES(x, zeros(4));
+  x.unfold(0, 2, 2) += 1;
+  CHECK_VALUES(x, ones(4));
+}
+
+TEST_CASE("an expression outlives its operands' names") {
+  const auto make = [] {
+    const auto x = tensor({1, 2});
+    const int k = 3;
+    return x * k;
+  };
+  CHECK_VALUES(make(), tensor({3, 6}));
+}
+
+TEST_CASE("a view that is not aligned") {
+  CHECK_VALUES(arange<Half>(10).eval()(Slice{1, 9}) * 2, arange<Half>(2, 18, 2));
+}
+
+TEST_CASE("plans are not shared between element types") {
+  CHECK_VALUES(cast<float>(tensor<int8_t>({1, 2})) + 0.5, tensor({1.5F, 2.5F}));
+  CHECK_VALUES(cast<float>(tensor<int32_t>({1, 2})) + 0.5, tensor({1.5F, 2.5F}));
+}

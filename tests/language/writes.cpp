@@ -1,0 +1,60 @@
+#include "support/torch.hpp"
+
+using namespace test;
+
+TEST_CASE("in-place operations") {
+  const auto x = sample(3, 19);
+  const auto y = sample(19);
+  const Torch torch(x, y);
+  CHECK_SAME(x.clone().copy_(y));
+  CHECK_SAME(x.clone().copy_(x > 0));
+  CHECK_SAME(x.clone().add_(y).mul_(2).sub_(1).div_(4));
+  CHECK_SAME(x.clone().clamp_(-1, 3).relu_());
+  CHECK_SAME(x.clone().abs_().tanh_().sigmoid_());
+  CHECK_SAME(x.clone().masked_fill_(y > 0, 7));
+  CHECK_SAME(x.clone().zero_());
+  CHECK_SAME(y.clone().unsqueeze(0).add_(x));
+  CHECK_SAME(x.clone().copy_(x.t()));
+}
+
+TEST_CASE("assignment writes through a temporary view, and rebinds a name") {
+  const Tensor x = zeros<int>(3, 2);
+  x(1, 1) = 5;
+  x.narrow(0, 0, 1) = tensor({1, 2});
+  x(2) = x(0);
+  x(Slice{}, 0) += 10;
+  CHECK_VALUES(x, tensor({{11, 2}, {10, 5}, {11, 2}}));
+  Tensor row = x(0);
+  row = row * 2;
+  CHECK_VALUES(row, tensor({22, 4}));
+  CHECK_EQ(x.at(0, 0), 11);
+}
+
+TEST_CASE("a write behaves as if its right side were read first") {
+  for (const int n : {3, 33, 300}) {
+    const auto x = sample(n, n);
+    const auto check = [&](const auto& function) {
+      const Tensor a = x.clone();
+      CHECK_VALUES(a.copy_(function(a)), function(x));
+    };
+    check([](const auto& a) { return a.t(); });
+    check([](const auto& a) { return a * 2 + a; });
+    check([](const auto& a) { return a + a.flip(0); });
+    check([](const auto& a) { return a - a.amax(1, keepdim); });
+    check([](const auto& a) { return a.roll(1, 0); });
+    const Tensor shifted = x.clone();
+    shifted(Slice{1}) = shifted(Slice{0, -1});
+    CHECK_VALUES(shifted(Slice{1}), x(Slice{0, -1}));
+  }
+}
+
+TEST_CASE("a failed write changes nothing") {
+  const Tensor x = arange<int>(1, 200'000);
+  const Tensor before = x.clone();
+  CHECK_THROWS_AS(x.copy_(sample(3)), ShapeError);
+  CHECK_FAILS(Error, "integer division by zero", x.copy_(7 % (x - 190'000)));
+  const auto picky = [](int value) { return value < 190'000 ? 0 : throw std::domain_error("too large"); };
+  CHECK_THROWS_AS(x.copy_(map(picky, x)), std::domain_error);
+  CHECK_THROWS_AS(x.unsqueeze(0).expand(2, -1).zero_(), ShapeError);
+  CHECK(equal(x, before));
+}

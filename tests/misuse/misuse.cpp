@@ -1,0 +1,38 @@
+// Programs that must not compile. Each is built alone, and its first error must have the words in its comment.
+#include <pleat/pleat.hpp>
+
+using namespace pleat;
+
+void misuse([[maybe_unused]] const Tensor<float, 2>& x, [[maybe_unused]] const Tensor<int, 2>& n) {
+#if defined(FLOAT_AXIS)  // must be an integer
+  x.sum(1.0);
+#elif defined(BOOL_AXIS)            // must be an integer
+  x.sum(1, true);
+#elif defined(SQUEEZE_ALL)          // squeeze needs its axes
+  x.squeeze();
+#elif defined(RUN_TIME_FLATTEN)     // they must be constants
+  x.flatten(1);
+#elif defined(SHORT_PERMUTE)        // permute needs one axis for each
+  x.permute(0);
+#elif defined(TOO_MANY_SUBSCRIPTS)  // more subscripts than the tensor has axes
+  x(0, 0, 0);
+#elif defined(WRITE_TO_LAZY)        // a lazy expression cannot be written to
+  x.flip(0) = 1;
+#elif defined(WRITE_TO_CONST)       // const elements cannot be written to
+  Tensor<const float, 2>(x).zero_();
+#elif defined(NARROWING_UPDATE)     // that the tensor cannot hold
+  n += 0.5;
+#elif defined(MEAN_OF_INTEGERS)     // need floating-point elements
+  n.mean();
+#elif defined(BITS_OF_FLOATS)       // need integer or bool operands
+  x.bitwise_and(x);
+#elif defined(FLOAT_MASK)           // must have bool elements
+  where(x, x, 0);
+#elif defined(BRANCH_IN_LAMBDA)     // use where
+  map([](auto a) { return a > 0 ? a : -a; }, x);
+#elif defined(POOL_OF_MATRIX)       // a pool needs the axes
+  nn::max_pool2d(x, {.kernel = 2});
+#elif defined(UNKNOWN_ELEMENT)      // the element type must be
+  const Tensor<long double, 1> wide;
+#endif
+}

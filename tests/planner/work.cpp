@@ -1,0 +1,99 @@
+// How much an evaluation computes and stores.
+#include <atomic>
+#include <thread>
+
+#include "support/allocations.hpp"
+#include "support/values.hpp"
+
+using namespace test;
+
+namespace {
+
+std::atomic<int64_t> calls = 0;
+
+auto counted(const Expression auto& x) {
+  return map([](float value) noexcept { return ++calls, value; }, x);
+}
+
+int64_t calls_in(const Expression auto& x) {
+  calls = 0;
+  static_cast<void>(x.eval());
+  return calls;
+}
+
+/// All that a thread with no scratch and no plans yet allocates.
+int64_t cold_bytes(const std::function<void()>& action) {
+  return allocations_in([&] { std::thread(action).join(); }).bytes;
+}
+
+template <int Rounds>
+auto iterate(const auto& step, const Expression auto& x) {
+  if constexpr (Rounds == 0) {
+    return x;
+  } else {
+    return iterate<Rounds - 1>(step, step(x));
+  }
+}
+
+}  // namespace
+
+TEST_CASE("a reduction is computed once for each of its results, not for each use") {
+  const auto x = sample(1000, 1000);
+  CHECK_EQ(calls_in(x - counted(x).mean()), x.numel());
+  CHECK_EQ(calls_in(x - counted(x).mean(1, keepdim)), x.numel());
+  CHECK_EQ(calls_in(x - counted(x).mean(0)), x.numel());
+  const auto sums = counted(x).sum(1);
+  CHECK_EQ(calls_in(sums * sums + sums), x.numel());
+}
+
+TEST_CASE("a map of overlapping windows is computed on their source") {
+  const auto x = sample(300, 300);
+  CHECK_LE(calls_in(counted(x.unfold(0, 7, 1).unfold(1, 7, 1)).sum(-2, -1)), 2 * x.numel());
+}
+
+TEST_CASE("twenty chained window means take linear work") {
+  const auto x = sample(100'000);
+  const auto smooth = [](const auto& u) { return u.unfold(0, 3, 1).mean(-1); };
+  CHECK_LE(calls_in(iterate<20>(smooth, counted(x))), 2 * x.numel());
+  Tensor expected = x;
+  for (int round = 0; round < 20; ++round) expected = smooth(expected);
+  CHECK_VALUES(iterate<20>(smooth, x), expected);
+}
+
+TEST_CASE("twenty rounds of x * x + x compile and run") {
+  float expected = -0.25;
+  for (int round = 0; round < 20; ++round) expected += expected * expected;
+  CHECK_VALUES(iterate<20>([](const auto& u) { return u * u + u; }, tensor({-0.25F})), tensor({expected}));
+}
+
+TEST_CASE("huge windows are never stored" * doctest::test_suite("large")) {
+  const auto x = sample(1, 1, 2048, 2048);
+  const nn::WindowOptions<2> window{.kernel = 65};
+  const auto columns = nn::unfold(x, window);
+  const auto sums = empty(1, 1984 * 1984);
+  CHECK_LT(cold_bytes([&] { sums.copy_(columns.sum(1)); }), 16'000'000);
+  CHECK_EQ(sums.at(0, 1984 * 1000 + 7), x(0, 0, Slice{1000, 1065}, Slice{7, 72}).sum().item());
+
+  const auto back = empty(1, 1, 2048, 2048);
+  const auto centred = (columns - columns.mean(1, keepdim)).relu();
+  CHECK_LT(cold_bytes([&] { back.copy_(nn::fold(centred, {2048, 2048}, window)); }), 16'000'000);
+  const auto around = nn::unfold(x(ellipsis, Slice{436, 565}, Slice{936, 1065}), window);
+  CHECK_EQ(back.at(0, 0, 500, 1000), doctest::Approx((x(0, 0, 500, 1000) - around.mean(1)).relu().sum().item()));
+}
+
+TEST_CASE("long sums give the same bits on any number of threads") {
+  const auto x = randn(3'000'001);
+  const int threads = get_num_threads();
+  const float total = x.sum().item();
+  for (const int count : {1, 3, 8}) {
+    set_num_threads(count);
+    CHECK_EQ(x.sum().item(), total);
+  }
+  set_num_threads(threads);
+  CHECK_THROWS_AS(set_num_threads(0), Error);
+}
+
+TEST_CASE("a user's function can evaluate another expression") {
+  const auto table = tensor({1.F, 2.F, 3.F});
+  CHECK_VALUES(map([&](float scale) { return (table * scale).sum().item(); }, table), tensor({6.F, 12.F, 18.F}));
+}

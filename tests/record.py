@@ -1,0 +1,58 @@
+"""Records PyTorch's answers to the tests' questions. Run it after changing a test that asks one.
+
+python tests/record.py build/tests/pleat_tests
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import torch
+
+sys.path.append(str(Path(__file__).parents[1] / "bench"))
+from workloads import WORKLOADS
+
+
+def parse(text):
+    name, rank, *words = text.split()
+    dtype = getattr(torch, name)
+    number = float if dtype.is_floating_point else int
+    shape = [int(word) for word in words[: int(rank)]]
+    return torch.tensor([number(word) for word in words[int(rank) :]], dtype=dtype).reshape(shape)
+
+
+def write(tensor):
+    digits = 15 if tensor.dtype == torch.float64 else 7
+    elements = (f"{x:.{digits}g}" if tensor.is_floating_point() else int(x) for x in tensor.flatten().tolist())
+    return " ".join(map(str, (str(tensor.dtype).removeprefix("torch."), tensor.dim(), *tensor.shape, *elements)))
+
+
+def answer(python, inputs):
+    tensors = [parse(text) for text in inputs]
+    names = {"torch": torch, "F": torch.nn.functional, "inf": torch.inf, "inputs": tensors}
+    names |= {
+        "workloads": {workload.name: workload for workload in WORKLOADS},
+        **dict(zip("xyzw", tensors, strict=False)),
+    }
+    try:
+        return write(eval(python, names))
+    except NotImplementedError:
+        raise
+    except (RuntimeError, IndexError, ValueError):
+        return "error 0"
+
+
+def main():
+    warnings.simplefilter("ignore")
+    with tempfile.NamedTemporaryFile("r") as file:
+        subprocess.run(sys.argv[1:], env={**os.environ, "PLEAT_QUESTIONS": file.name}, check=False)
+        questions = sorted({tuple(line.rstrip("\n").split("\t")) for line in file}, key=lambda fields: fields[1:])
+    lines = [f"{key}\t{python}\t{answer(python, inputs)}\n" for key, python, *inputs in questions]
+    Path(__file__).with_name("recorded.tsv").write_text(f"# PyTorch {torch.__version__}\n" + "".join(lines))
+
+
+if __name__ == "__main__":
+    main()

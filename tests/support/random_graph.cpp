@@ -1,0 +1,246 @@
+#include "random_graph.hpp"
+
+#include <cstring>
+
+#include "reference.hpp"
+
+namespace test {
+namespace {
+
+using namespace detail;
+
+constexpr std::byte untouched{0xa5};
+constexpr int64_t most_elements = 12'000;
+constexpr std::array types{DType::int32, DType::int32, DType::int32, DType::int64, DType::uint8, DType::int16};
+
+struct Kernels {
+  const Kernel* add;
+  const Kernel* multiply;
+  const Kernel* scale_and_shift;
+  const Kernel* sum;
+  const Kernel* sum_of_products;
+  const Kernel* largest;
+  const Kernel* from_int64;
+  const Kernel* to_int32;
+  Word lowest;
+};
+
+template <class T>
+Kernels kernels_of() {
+  using X = Input<T>;
+  using Product = Apply<op::Mul, T, X, X>;
+  return {combine_kernel<op::Add, T>,
+          &map_kernel<Product>,
+          &map_kernel<Apply<op::Add, T, Apply<op::Mul, T, X, Constant<T>>, Constant<T>>>,
+          &reduce_kernel<op::Add, X>,
+          &reduce_kernel<op::Add, Product>,
+          &reduce_kernel<op::Maximum, X>,
+          &map_kernel<Apply<op::Cast<T>, T, Input<int64_t>>>,
+          &map_kernel<Apply<op::Cast<int32_t>, int32_t, X>>,
+          to_word(lowest<T>())};
+}
+
+Kernels kernels_of(DType type) {
+  return type == DType::int32   ? kernels_of<int32_t>()
+         : type == DType::int64 ? kernels_of<int64_t>()
+         : type == DType::int16 ? kernels_of<int16_t>()
+                                : kernels_of<uint8_t>();
+}
+
+}  // namespace
+
+RandomGraph::RandomGraph(uint64_t seed) : random_(seed) {
+  Dims shape;
+  for (int rank = random_.below(5); shape.size() < rank;) {
+    const int64_t longest = std::min<int64_t>(random_.one_in(3) ? 150 : 9, 2000 / std::max<int64_t>(product(shape), 1));
+    shape.insert(random_.below(shape.size() + 1), random_.one_in(60) ? 0 : random_.between(1, longest));
+  }
+  std::vector<int> trail{input(types[random_.below(types.size())], shape)};
+  for (int steps = 1 + random_.below(9); steps > 0; --steps) {
+    const int id = grow(trail.back());
+    if (product(shape_of(id)) <= most_elements && shape_of(id).size() <= 7) trail.push_back(id);
+  }
+  output(trail.back());
+  if (random_.one_in(5)) output(trail[random_.below(std::ssize(trail))]);
+}
+
+Tuning RandomGraph::tiny_tuning() {
+  return {.tile_outputs = random_.between(1, 200),
+          .chunk_taps = random_.between(1, 8),
+          .part_taps = random_.between(1, 30),
+          .scratch_limit = int64_t{1} << random_.between(6, 16),
+          .pack_bytes = int64_t{1} << random_.between(4, 12),
+          .tolerated_waste = random_.one_in(2) ? 0 : max_elements};
+}
+
+std::string RandomGraph::difference() const {
+  const auto values = evaluate_plainly(graph);
+  for (const Output& output : graph.outputs) {
+    const Node& node = graph.nodes[output.node];
+    const int size = size_of(node.type);
+    std::vector<std::byte> expected(reach("", node.shape, output.strides).end * size, untouched);
+    Dims index(node.shape.size(), 0);
+    for (const Word element : values[output.node]) {
+      std::memcpy(&expected[dot(index, output.strides) * size], &element, size);
+      advance(index, node.shape);
+    }
+    const auto wrong = std::mismatch(expected.begin(), expected.end(), graph.buffers[output.buffer]).first;
+    if (wrong != expected.end()) return text("offset ", (wrong - expected.begin()) / size, " of shape ", node.shape);
+  }
+  return "";
+}
+
+Dims RandomGraph::random_strides(const Dims& shape) {
+  if (random_.one_in(2)) return row_major_strides(shape);
+  Dims order;
+  for (int axis = 0; axis < shape.size(); ++axis) order.insert(random_.below(axis + 1), axis);
+  Dims strides(shape.size(), 0);
+  int64_t stride = random_.one_in(3) ? random_.between(2, 5) : 1;
+  for (const int64_t axis : order) {
+    strides[axis] = stride;
+    stride *= std::max<int64_t>(shape[axis], 1) + (random_.one_in(4) ? 1 : 0);
+  }
+  return strides;
+}
+
+std::byte* RandomGraph::allocate(DType type, const Dims& shape, const Dims& strides) {
+  return memory.emplace_back(std::max<int64_t>(reach("", shape, strides).end * size_of(type), 1), untouched).data();
+}
+
+int RandomGraph::input(DType type, const Dims& shape) {
+  if (random_.one_in(12)) {
+    const int numbers = graph.reshape(graph.add({Primitive::iota, DType::int64, {product(shape)}}), shape);
+    return graph.compute(*kernels_of(type).from_int64, {.operands = {numbers}}, shape, shape);
+  }
+  const Dims strides = random_strides(shape);
+  const std::byte* data = allocate(type, shape, strides);
+  for (std::byte& byte : memory.back()) byte = static_cast<std::byte>(random_.below(256));
+  return graph.load(type, data, shape, strides);
+}
+
+/// A node that broadcasts to the shape of `id`: an earlier one, a reduction of `id`, or a new input.
+int RandomGraph::partner(int id) {
+  const DType type = graph.nodes[id].type;
+  Dims shape = shape_of(id);
+  for (int other = random_.below(id + 1); other < id; ++other) {
+    Dims both = shape;
+    const bool fits = shape_of(other).size() <= shape.size() && broadcast_into(both, shape_of(other)) && both == shape;
+    if (fits && graph.nodes[other].type == type) return other;
+  }
+  if (random_.one_in(3)) return reduce(id);
+  for (int64_t& extent : shape) extent = random_.one_in(3) ? 1 : extent;
+  return input(type, shape.from(random_.one_in(3) ? random_.below(shape.size() + 1) : 0));
+}
+
+int RandomGraph::grow(int id) {
+  using G = RandomGraph;
+  constexpr std::array steps{&G::restride, &G::restride, &G::unfold, &G::unfold, &G::reshape, &G::pad,
+                             &G::map,      &G::map,      &G::reduce, &G::reduce, &G::fold};
+  return (this->*steps[random_.below(steps.size())])(id);
+}
+
+int RandomGraph::restride(int id) {
+  const Dims shape = shape_of(id);
+  if (shape.empty()) return graph.restride(id, movement::expand("", shape, Dims{random_.between(1, 20)}));
+  const int axis = random_.below(shape.size());
+  const int other = random_.below(shape.size());
+  const int64_t extent = shape[axis];
+  const int choice = random_.below(7);
+  if (choice == 0) return graph.restride(id, movement::flip(shape, Dims{axis}));
+  if (choice == 1 && extent > 0) return graph.restride(id, movement::select(shape, axis, random_.below(extent)));
+  if (choice == 2 && axis != other)
+    return graph.restride(id, movement::diagonal(shape, random_.between(-1, 1), axis, other));
+  if (choice == 3) {
+    const int64_t start = random_.between(0, extent / 3);
+    return graph.restride(id, movement::slice(shape, axis, start, extent - start / 2, random_.between(1, 4)));
+  }
+  Restriding restriding = movement::transpose(shape, axis, other);
+  if (choice == 4) restriding.walks.insert(axis, walk(random_.between(1, 3)));
+  return graph.restride(id, restriding);
+}
+
+int RandomGraph::unfold(int id) {
+  for (int rounds = 1 + random_.below(2); rounds > 0; --rounds) {
+    const Dims shape = shape_of(id);
+    const int axis = random_.below(std::max(shape.size(), 1));
+    if (shape.empty() || shape[axis] == 0 || product(shape) > most_elements) break;
+    const int64_t dilation = random_.one_in(4) ? random_.between(2, 3) : 1;
+    const int64_t size =
+        random_.between(1, std::min<int64_t>((shape[axis] - 1) / dilation + 1, random_.one_in(4) ? 70 : 5));
+    id = graph.restride(id,
+                        movement::unfold(shape, axis, size, random_.one_in(2) ? 1 : random_.between(1, 4), dilation));
+  }
+  return id;
+}
+
+int RandomGraph::reshape(int id) {
+  Dims shape = shape_of(id);
+  for (int merges = random_.below(3); merges > 0 && shape.size() > 1; --merges) {
+    const int axis = random_.below(shape.size() - 1);
+    const int64_t merged = shape.erase(axis);
+    shape[axis] *= merged;
+  }
+  if (!shape.empty() && random_.one_in(2)) {
+    const int axis = random_.below(shape.size());
+    int64_t factor = random_.between(1, 12);
+    while (shape[axis] % factor != 0) --factor;
+    shape[axis] /= factor;
+    shape.insert(axis + random_.below(2), factor);
+  }
+  return graph.reshape(id, shape);
+}
+
+int RandomGraph::pad(int id) {
+  Dims shape = shape_of(id);
+  const auto mode = product(shape) == 0 ? PadMode::constant : static_cast<PadMode>(random_.below(5));
+  Dims before(shape.size(), 0);
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (random_.one_in(2)) continue;
+    const int64_t widest = mode == PadMode::constant ? 4 : std::min<int64_t>(shape[axis] - 1, 4);
+    const int64_t narrowest = -std::min<int64_t>(shape[axis] / 3, 2);
+    before[axis] = random_.between(narrowest, widest);
+    shape[axis] += before[axis] + random_.between(narrowest, widest);
+  }
+  return graph.pad(id, shape, before, mode, random_.below(100));
+}
+
+int RandomGraph::map(int id) {
+  const Kernels kernels = kernels_of(graph.nodes[id].type);
+  const Dims shape = shape_of(id);
+  const int choice = random_.below(6);
+  if (choice == 0) return graph.compute(*kernels.to_int32, {.operands = {id}}, shape, shape);
+  if (choice == 1) return graph.compute(*kernels.scale_and_shift, {{id}, {3, to_word(random_.below(9))}}, shape, shape);
+  return graph.compute(choice == 2 ? *kernels.multiply : *kernels.add, {.operands = {id, partner(id)}}, shape, shape);
+}
+
+int RandomGraph::reduce(int id) {
+  const Kernels kernels = kernels_of(graph.nodes[id].type);
+  const Dims domain = shape_of(id);
+  Dims shape = domain;
+  const int last_few = random_.one_in(2) ? 1 + random_.below(2) : 0;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (last_few > 0 ? axis >= shape.size() - last_few : random_.one_in(2)) shape[axis] = 1;
+  }
+  const int choice = random_.below(3);
+  if (choice == 0) return graph.compute(*kernels.largest, {{id}, {kernels.lowest, 0}}, domain, shape);
+  if (choice == 1) return graph.compute(*kernels.sum, {{id}, {0, 0}}, domain, shape);
+  return graph.compute(*kernels.sum_of_products, {{id, partner(id)}, {0, 0}}, domain, shape);
+}
+
+int RandomGraph::fold(int id) {
+  Dims shape = shape_of(id);
+  if (shape.size() < 2) return id;
+  const int64_t taps = shape.pop_back();
+  const Folding folding{random_.below(shape.size()), random_.between(1, 4), random_.one_in(4) ? 2 : 1};
+  int64_t& extent = shape[folding.axis];
+  if (extent == 0) return id;
+  extent = (extent - 1) * folding.step + window_span("", taps, folding.dilation) + random_.below(folding.step);
+  return graph.fold(id, shape, folding, kernels_of(graph.nodes[id].type).add);
+}
+
+void RandomGraph::output(int id) {
+  const Dims strides = random_strides(shape_of(id));
+  graph.store(id, allocate(graph.nodes[id].type, shape_of(id), strides), strides);
+}
+
+}  // namespace test

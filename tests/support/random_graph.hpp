@@ -1,0 +1,49 @@
+// Random graphs of the primitives. Their arithmetic is on integers, which wrap, so that any order of evaluation gives
+// the same bits.
+#pragma once
+
+#include <deque>
+#include <pleat/plan/tuning.hpp>
+#include <vector>
+
+#include "values.hpp"
+
+namespace test {
+
+class RandomGraph {
+ public:
+  explicit RandomGraph(uint64_t seed);
+
+  /// Thresholds under which these small graphs take the paths of large ones.
+  detail::Tuning tiny_tuning();
+
+  /// How the outputs, once they have been computed, differ from the plain evaluator's. It also finds stray writes.
+  std::string difference() const;
+
+  detail::Graph graph;
+  /// The memory of the inputs and outputs.
+  std::deque<std::vector<std::byte>> memory;
+
+ private:
+  using Dims = detail::Dims;
+
+  Dims shape_of(int id) const { return graph.nodes[id].shape; }
+  Dims random_strides(const Dims& shape);
+  std::byte* allocate(detail::DType type, const Dims& shape, const Dims& strides);
+
+  int input(detail::DType type, const Dims& shape);
+  int partner(int id);
+  int grow(int id);
+  int restride(int id);
+  int unfold(int id);
+  int reshape(int id);
+  int pad(int id);
+  int map(int id);
+  int reduce(int id);
+  int fold(int id);
+  void output(int id);
+
+  Random random_;
+};
+
+}  // namespace test
