@@ -25,7 +25,7 @@ class Pleat:
 
     def bind(self, name: str, tensors: Sequence[Tensor], *, only_explain: bool = False) -> Call:
         """A call that writes the layer's result to the last of `tensors`."""
-        arrays = (Array * len(tensors))(*((tensor.data_ptr(), tuple(tensor.shape)) for tensor in tensors))
+        arrays = (Array * len(tensors))(*(Array(tensor.data_ptr(), tuple(tensor.shape)) for tensor in tensors))
         text = ctypes.c_char_p()
         arguments = (name.encode(), arrays, torch.get_num_threads(), only_explain, ctypes.byref(text))
 

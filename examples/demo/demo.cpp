@@ -69,7 +69,7 @@ Panel denoise(const Picture& x) {
   const auto mean = p.mean(1, keepdim);
   const auto shrunk = mean + (p - mean) * relu(1 - noise * noise / p.var(1, keepdim));
   const Picture clean = run("patch denoise", nn::fold_mean(shrunk, {height, width}, {.kernel = 5}).squeeze(1), p);
-  return {"Noisy | denoised by 5x5 patches", where(arange(width) < width / 2, noisy, clean)};
+  return {"Noisy left, patch-denoised right", where(arange(width) < width / 2, noisy, clean)};
 }
 
 }  // namespace

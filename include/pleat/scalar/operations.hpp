@@ -312,17 +312,16 @@ struct Sigmoid : Real {
 }  // namespace pleat::detail
 
 // Each of these becomes a method and a free function.
+// clang-format off
 #define PLEAT_UNARY_OPERATIONS(X)                                                                                     \
-  X(neg, Neg)                                                                                                         \
-  X(abs, Abs)                                                                                                         \
-  X(sign, Sign) X(square, Square) X(relu, Relu) X(floor, Floor) X(ceil, Ceil) X(round, Round) X(isnan, IsNan)         \
-      X(isinf, IsInf) X(bitwise_not, Not) X(reciprocal, Reciprocal) X(sqrt, Sqrt) X(rsqrt, Rsqrt) X(exp, Exp)         \
-          X(expm1, Expm1) X(log, Log) X(log1p, Log1p) X(log2, Log2) X(sin, Sin) X(cos, Cos) X(tanh, Tanh) X(erf, Erf) \
-              X(sigmoid, Sigmoid)
+  X(neg, Neg) X(abs, Abs) X(sign, Sign) X(square, Square) X(relu, Relu) X(floor, Floor) X(ceil, Ceil) X(round, Round) \
+  X(isnan, IsNan) X(isinf, IsInf) X(bitwise_not, Not) X(reciprocal, Reciprocal) X(sqrt, Sqrt) X(rsqrt, Rsqrt)         \
+  X(exp, Exp) X(expm1, Expm1) X(log, Log) X(log1p, Log1p) X(log2, Log2) X(sin, Sin) X(cos, Cos) X(tanh, Tanh)         \
+  X(erf, Erf) X(sigmoid, Sigmoid)
 
-#define PLEAT_BINARY_OPERATIONS(X)                                                                                    \
-  X(add, Add)                                                                                                         \
-  X(sub, Sub)                                                                                                         \
-  X(mul, Mul) X(div, Div) X(floor_divide, FloorDivide) X(trunc_divide, TruncDivide) X(remainder, Remainder)           \
-      X(fmod, Fmod) X(pow, Pow) X(atan2, Atan2) X(maximum, Maximum) X(minimum, Minimum) X(eq, Eq) X(ne, Ne) X(lt, Lt) \
-          X(le, Le) X(gt, Gt) X(ge, Ge) X(bitwise_and, And) X(bitwise_or, Or) X(bitwise_xor, Xor)
+#define PLEAT_BINARY_OPERATIONS(X)                                                                          \
+  X(add, Add) X(sub, Sub) X(mul, Mul) X(div, Div) X(floor_divide, FloorDivide) X(trunc_divide, TruncDivide) \
+  X(remainder, Remainder) X(fmod, Fmod) X(pow, Pow) X(atan2, Atan2) X(maximum, Maximum) X(minimum, Minimum) \
+  X(eq, Eq) X(ne, Ne) X(lt, Lt) X(le, Le) X(gt, Gt) X(ge, Ge) X(bitwise_and, And) X(bitwise_or, Or)         \
+  X(bitwise_xor, Xor)
+// clang-format on
