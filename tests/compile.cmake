@@ -17,7 +17,7 @@ foreach(line IN LISTS misuses)
   string(REGEX MATCH "defined\\((.*)\\) +// (.*)" matched "${line}")
   add_test(NAME misuse/${CMAKE_MATCH_1} COMMAND_EXPAND_LISTS
            COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -DPLEAT_PRECOMPILED -D${CMAKE_MATCH_1}
-                   $<IF:$<CXX_COMPILER_ID:GNU>,-fmax-errors=1,-ferror-limit=1>
+                   $<IF:$<STREQUAL:${CMAKE_CXX_COMPILER_ID},GNU>,-fmax-errors=1,-ferror-limit=1>
                    "-I$<JOIN:$<TARGET_PROPERTY:pleat,INTERFACE_INCLUDE_DIRECTORIES>,;-I>"
                    ${CMAKE_CURRENT_SOURCE_DIR}/misuse/misuse.cpp)
   set_tests_properties(misuse/${CMAKE_MATCH_1} PROPERTIES PASS_REGULAR_EXPRESSION "pleat: [^\n]*${CMAKE_MATCH_2}")

@@ -31,13 +31,20 @@ struct Storage {
   std::byte* data;
   int64_t size;
   Device device;
-  Bytes owned;  // null if the bytes are borrowed
+  std::shared_ptr<void> owner;  // null if the bytes are borrowed
 };
 
 inline std::shared_ptr<Storage> allocate_storage(int64_t size, Device device) {
-  Bytes bytes = allocate_bytes(size);
-  std::byte* data = bytes.get();
-  return std::make_shared<Storage>(Storage{data, size, device, std::move(bytes)});
+  std::shared_ptr<void> owner = device.is_cpu() ? allocate_bytes(size) : Devices::backend(device).allocate(size);
+  auto* data = static_cast<std::byte*>(owner.get());
+  return std::make_shared<Storage>(Storage{data, size, device, std::move(owner)});
+}
+
+/// Copies bytes between two different devices.
+inline void transfer(void* to, Device target, const void* from, Device source, int64_t size) {
+  if (source.is_cpu()) return Devices::backend(target).upload(to, from, size);
+  if (target.is_cpu()) return Devices::backend(source).download(to, from, size);
+  Devices::backend(target).fetch(to, Devices::backend(source), from, size);
 }
 
 }  // namespace pleat::detail

@@ -17,7 +17,10 @@ inline std::shared_ptr<const Schedule> schedule_for(const Graph& graph) {
   return cache.find_or(graph, Scheduler::of);
 }
 
-PLEAT_ENGINE void Engine::run(Graph& graph) { run_on_cpu(graph, *schedule_for(graph)); }
+PLEAT_ENGINE void Engine::run(Graph& graph) {
+  if (graph.device().is_cuda()) return Devices::backend(graph.device()).run(graph);
+  run_on_cpu(graph, *schedule_for(graph));
+}
 
 PLEAT_ENGINE void Engine::overwrite(Graph& graph) {
   Output& output = graph.outputs[0];
@@ -25,16 +28,19 @@ PLEAT_ENGINE void Engine::overwrite(Graph& graph) {
 
   const DType type = graph.nodes[output.node].type;
   const Dims shape = graph.nodes[output.node].shape;
-  const Bytes result = allocate_bytes(product(shape) * size_of(type));
-  std::byte* destination = std::exchange(graph.buffers[output.buffer], result.get());
+  const Device device = graph.device();
+  const std::shared_ptr<Storage> result = allocate_storage(product(shape) * size_of(type), device);
+  std::byte* destination = std::exchange(graph.buffers[output.buffer], result->data);
   const Dims strides = std::exchange(output.strides, row_major_strides(shape));
   run(graph);
   graph.clear();
-  graph.store(graph.load(type, result.get(), shape, row_major_strides(shape)), destination, strides);
+  graph.placement = device;
+  graph.store(graph.load(type, result->data, shape, row_major_strides(shape)), destination, strides);
   run(graph);
 }
 
 PLEAT_ENGINE Plan Engine::explain(const Graph& graph) {
+  if (graph.device().is_cuda()) return Devices::backend(graph.device()).explain(graph);
   return Description::of(*schedule_for(graph), get_num_threads());
 }
 

@@ -55,6 +55,8 @@ struct Trees {
 template <class E>
 using TreeOf = typename E::Tree;
 
+Placement placement_of(const Expression auto& x) { return Trees::of(x).placement; }
+
 /// The expression of a tree. A large tree is sealed, so that `x = x * x + x` in a loop does not grow exponentially.
 template <class N>
 auto lazy(N node) {
@@ -82,7 +84,8 @@ Shape<Rank> shape_after(const Restriding& restriding) {
 
 template <int Rank, class N>
 Restride<N, Rank> restride_node(const char* operation, const N& child, const Restriding& restriding) {
-  Restride<N, Rank> node{{shape_after<Rank>(restriding)}, child, {}, to_shape<N::rank>(restriding.origin)};
+  Restride<N, Rank> node{
+      {shape_after<Rank>(restriding), child.placement}, child, {}, to_shape<N::rank>(restriding.origin)};
   check_shape(operation, node.shape);
   std::copy_n(restriding.walks.begin(), Rank, node.walks.begin());
   return node;
@@ -97,8 +100,11 @@ auto restrided(const char* operation, const E& x, const Restriding& restriding) 
     const Shape<Rank> shape = shape_after<Rank>(restriding);
     check_shape(operation, shape);
     const int64_t offset = product(shape) == 0 ? 0 : dot(restriding.origin, tree.strides);
-    return Trees::tensor(Leaf<std::remove_pointer_t<decltype(tree.data)>, Rank>{
-        {shape}, to_shape<Rank>(strides_after(restriding, tree.strides)), tree.data + offset, tree.storage});
+    return Trees::tensor(
+        Leaf<std::remove_pointer_t<decltype(tree.data)>, Rank>{{shape, tree.placement},
+                                                               to_shape<Rank>(strides_after(restriding, tree.strides)),
+                                                               tree.data + offset,
+                                                               tree.storage});
   } else {
     return lazy(restride_node<Rank>(operation, tree, restriding));
   }
@@ -107,7 +113,7 @@ auto restrided(const char* operation, const E& x, const Restriding& restriding) 
 /// The same elements in row-major order, under a shape that is known to hold as many. It also ends a stage.
 template <Expression E, int Rank>
 auto reshaped(const E& x, const Shape<Rank>& shape) {
-  return lazy(Reshape<TreeOf<E>, Rank>{{shape}, Trees::of(x)});
+  return lazy(Reshape<TreeOf<E>, Rank>{{shape, placement_of(x)}, Trees::of(x)});
 }
 
 /// Makes `x` a stage of its own. Then it is not computed again for each element that it is broadcast to.
@@ -117,13 +123,13 @@ template <Expression E>
 auto padded(const char* operation, const E& x, const Shape<E::rank>& before, const Shape<E::rank>& shape, PadMode mode,
             typename E::value_type constant = {}) {
   check_shape(operation, shape);
-  return lazy(Pad<TreeOf<E>>{{shape}, Trees::of(x), before, mode, constant});
+  return lazy(Pad<TreeOf<E>>{{shape, placement_of(x)}, Trees::of(x), before, mode, constant});
 }
 
 template <class T, int Rank>
-auto filled(const char* operation, T value, const Shape<Rank>& shape) {
+auto filled(const char* operation, T value, const Shape<Rank>& shape, Placement placement = {}) {
   check_shape(operation, shape);
-  return lazy(Fill<T, Rank>{{shape}, value});
+  return lazy(Fill<T, Rank>{{shape, placement}, value});
 }
 
 /// Each element's place in row-major order.
@@ -146,7 +152,8 @@ Map<Op, T, Children...> map_node(Children... children) {
   auto shape = uniform_shape<std::max({Children::rank...})>(1);
   if (!(broadcast_into(shape, children.shape) && ...)) fail_to_broadcast(Op::name, {children.shape...});
   check_shape(Op::name, shape);
-  return {{shape}, hana::basic_tuple<Children...>(std::move(children)...)};
+  return {{shape, common_placement(Op::name, {children.placement...})},
+          hana::basic_tuple<Children...>(std::move(children)...)};
 }
 
 template <class Op, class T, class A>
@@ -208,7 +215,7 @@ using RealType = op::Real::OperandType<T>;
 template <class Op, Expression E>
 auto reduced(const E& x, typename E::value_type identity, const Shape<E::rank>& kept,
              typename StateOf<Op>::type state = {}) {
-  return lazy(Reduce<Op, TreeOf<E>>{{kept}, Trees::of(x), identity, std::move(state)});
+  return lazy(Reduce<Op, TreeOf<E>>{{kept, placement_of(x)}, Trees::of(x), identity, std::move(state)});
 }
 
 }  // namespace detail

@@ -22,6 +22,7 @@ struct NodeBase {
   static constexpr int rank = Rank;
   static constexpr int weight = (Children::weight + ... + 1);
   Shape<Rank> shape;
+  Placement placement{};
 };
 
 /// A tensor's memory. `T` may be const.
@@ -91,7 +92,7 @@ struct Sealed : NodeBase<T, Rank> {
 
 template <class N>
 Sealed<typename N::value_type, N::rank> seal(const N& node) {
-  return {{node.shape}, std::make_shared<const N>(node), [](const void* tree, Graph& graph) {
+  return {{node.shape, node.placement}, std::make_shared<const N>(node), [](const void* tree, Graph& graph) {
             return static_cast<const N*>(tree)->lower(graph);
           }};
 }

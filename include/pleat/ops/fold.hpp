@@ -21,7 +21,7 @@ auto folded(const E& windows, int64_t dim, int64_t length, int64_t step, int64_t
     fail("fold: a length of ", length, " holds ", count, " windows, but axis ", axis, " of shape ", old, " has ",
          old[axis]);
   }
-  return lazy(Fold<TreeOf<E>>{{shape}, Trees::of(windows), {axis, step, dilation}});
+  return lazy(Fold<TreeOf<E>>{{shape, placement_of(windows)}, Trees::of(windows), {axis, step, dilation}});
 }
 
 /// How many windows cover each position of an axis, but at least 1.

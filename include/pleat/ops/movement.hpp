@@ -108,7 +108,7 @@ class MovementMethods {
     auto pairs = restride_node<2 * count>("repeat", Trees::of(self()), movement::repeat(old(), list_of(counts...)));
     Shape<count> shape;
     for (int axis = 0; axis < count; ++axis) shape[axis] = pairs.shape[2 * axis] * pairs.shape[2 * axis + 1];
-    return lazy(Reshape<decltype(pairs), count>{{shape}, pairs});
+    return lazy(Reshape<decltype(pairs), count>{{shape, pairs.placement}, pairs});
   }
   PLEAT_BRACED_METHOD(repeat)
 

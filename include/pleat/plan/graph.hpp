@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <pleat/core/border.hpp>
+#include <pleat/core/device.hpp>
 #include <pleat/core/dims.hpp>
 #include <pleat/core/element.hpp>
 #include <pleat/core/restriding.hpp>
@@ -55,7 +56,19 @@ class Graph {
   std::vector<Output> outputs;
   std::vector<std::byte*> buffers;
   std::vector<Word> constants;
+  Placement placement;
   bool may_fail = false;  // whether some values make a kernel throw
+
+  Device device() const { return placement.value_or(cpu); }
+
+  /// Runs the graph on `wanted`, if that names a device. All that is added must agree.
+  void place(const char* operation, Placement wanted) { placement = common_placement(operation, {placement, wanted}); }
+
+  /// Adds an expression's tree, and returns the node of its root.
+  int lower(const char* operation, const auto& tree) {
+    place(operation, tree.placement);
+    return tree.lower(*this);
+  }
 
   /// Adds a node with its constants, or finds an equal one: what is written twice is computed once.
   int add(Node node, std::span<const Word> own_constants = {}) {
@@ -149,6 +162,7 @@ class Graph {
     buffers.clear();
     constants.clear();
     shared_.clear();
+    placement = {};
     may_fail = false;
   }
 

@@ -16,7 +16,7 @@ auto promise(Graph& graph, const E& x) {
   if constexpr (is_tensor<E> || ReshapedTensor<TreeOf<E>>::value) {
     return x.eval();
   } else {
-    auto result = allocate<typename E::value_type>("eval", x.shape(), x.device());
+    auto result = allocate<typename E::value_type>("eval", x.shape(), graph.device());
     graph.store(Trees::of(x).lower(graph), result.data(), result.strides());
     return result;
   }
@@ -31,6 +31,7 @@ auto eval(const Expression auto& x) { return x.eval(); }
 template <Expression... Es>
 auto eval(const std::tuple<Es...>& expressions) {
   const detail::Lease<detail::Graph> graph;
+  std::apply([&](const auto&... xs) { (graph->place("eval", detail::placement_of(xs)), ...); }, expressions);
   auto results =
       std::apply([&](const auto&... xs) { return std::tuple<decltype(xs.eval())...>{detail::promise(*graph, xs)...}; },
                  expressions);
@@ -52,7 +53,7 @@ auto eval(const ValuesAndIndices<Values, Indices>& pair) {
 Plan explain(const Expression auto& first, const Expression auto&... rest) {
   const detail::Lease<detail::Graph> graph;
   const auto add = [&](const auto& x) {
-    graph->store(detail::Trees::of(x).lower(*graph), nullptr, detail::row_major_strides(x.shape()));
+    graph->store(graph->lower("explain", detail::Trees::of(x)), nullptr, detail::row_major_strides(x.shape()));
   };
   (add(first), ..., add(rest));
   return detail::Engine::explain(*graph);

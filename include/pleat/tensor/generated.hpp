@@ -62,7 +62,8 @@ auto ones(detail::Braced<Rank> shape) {
 /// With the shape, element type and device of `x`.
 template <class T = void, Expression E>
 auto full_like(const E& x, detail::Scalar auto value) {
-  return full<detail::Chosen<T, typename E::value_type>>(value, x.shape());
+  const auto element = detail::fitted<detail::Chosen<T, typename E::value_type>>("full_like", value);
+  return detail::filled("full_like", element, x.shape(), detail::placement_of(x));
 }
 
 template <class T = void>

@@ -25,15 +25,21 @@ Tensor<T, Rank> allocate(const char* operation, const Shape<Rank>& shape, Device
   check_shape(operation, shape);
   std::shared_ptr<Storage> storage = allocate_storage(product(shape) * int64_t{sizeof(T)}, device);
   T* data = reinterpret_cast<T*>(storage->data);
-  return Trees::tensor(Leaf<T, Rank>{{shape}, to_shape<Rank>(row_major_strides(shape)), data, std::move(storage)});
+  return Trees::tensor(
+      Leaf<T, Rank>{{shape, device}, to_shape<Rank>(row_major_strides(shape)), data, std::move(storage)});
 }
 
-/// Evaluates a tree into new memory, in row-major order.
+/// Evaluates a tree into new memory on `target`, in row-major order. It runs where its operands are.
 template <class N>
-void evaluate_into(const N& tree, typename N::value_type* data) {
+void evaluate_into(const N& tree, typename N::value_type* data, Device target) {
+  const Device source = tree.placement.value_or(target);
+  const int64_t size = product(tree.shape) * int64_t{sizeof(*data)};
+  const std::shared_ptr<Storage> staged = source == target ? nullptr : allocate_storage(size, source);
   const Lease<Graph> graph;
-  graph->store(tree.lower(*graph), data, row_major_strides(tree.shape));
+  graph->placement = source;
+  graph->store(tree.lower(*graph), staged ? static_cast<void*>(staged->data) : data, row_major_strides(tree.shape));
   Engine::run(*graph);
+  if (staged) transfer(data, target, staged->data, source, size);
 }
 
 template <class Self, class T, int Rank>
@@ -56,7 +62,7 @@ class Methods : public ElementwiseMethods<Self>,
   }
   int64_t numel() const { return product(shape()); }
   static constexpr int dim() { return Rank; }
-  Device device() const { return cpu; }
+  Device device() const { return placement_of(self()).value_or(cpu); }
 
   /// The values as a tensor. A tensor gives itself.
   auto eval() const { return Tensor<typename Self::Stored, Rank>(self()); }
@@ -64,7 +70,7 @@ class Methods : public ElementwiseMethods<Self>,
   /// The values as a new contiguous tensor.
   Tensor<T, Rank> clone() const {
     Tensor<T, Rank> result = allocate<T>("clone", shape(), device());
-    evaluate_into(Trees::of(self()), result.data());
+    evaluate_into(Trees::of(self()), result.data(), device());
     return result;
   }
 
@@ -75,19 +81,31 @@ class Methods : public ElementwiseMethods<Self>,
   }
 
   /// The values as a tensor on `device`.
-  auto to(Device /*device*/) const { return eval(); }
+  auto to(Device target) const {
+    using Result = decltype(eval());
+    if (target == device()) return eval();
+    const Tensor<T, Rank> result = allocate<T>("to", shape(), target);
+    if constexpr (is_tensor<Self>) {
+      if (self().is_contiguous()) {
+        transfer(result.data(), target, self().data(), device(), numel() * int64_t{sizeof(T)});
+        return Result(result);
+      }
+    }
+    evaluate_into(Trees::of(self()), result.data(), target);
+    return Result(result);
+  }
 
   /// The one element.
   T item() const {
     if (numel() != 1) fail("item: shape ", shape(), " has ", numel(), " elements, not one");
     T value{};
-    evaluate_into(Trees::of(self()), &value);
+    evaluate_into(Trees::of(self()), &value, cpu);
     return value;
   }
 
   /// The elements in row-major order.
   std::vector<T> to_vector() const {
-    const auto stored = contiguous();
+    const auto stored = to(cpu).contiguous();
     return std::vector<T>(stored.data(), stored.data() + numel());
   }
 

@@ -123,7 +123,7 @@ std::ostream& operator<<(std::ostream& stream, const E& x) {
   const auto shape = x.shape();
   const auto shown = detail::restride_node<2 * E::rank>("print", detail::Trees::of(x), detail::shown_elements(shape));
   const auto stored = detail::allocate<T>("print", Shape{detail::product(shown.shape)}, cpu);
-  detail::evaluate_into(shown, stored.data());
+  detail::evaluate_into(shown, stored.data(), cpu);
   const std::vector<Wide> values(stored.data(), stored.data() + stored.numel());
   return stream << detail::Printer(shape, detail::dtype_of<T>, values).layout();
 }

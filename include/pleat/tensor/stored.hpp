@@ -75,6 +75,18 @@ Tensor<T, Rank> from_literal(const auto& literal) {
   return from_vector(elements, to_shape<Rank>(shape));
 }
 
+/// A tensor over memory that lives as long as `owner`.
+template <class T, int Rank>
+Tensor<T, Rank> adopt(const char* operation, T* data, const Shape<Rank>& shape, const Shape<Rank>& strides,
+                      Device device, std::shared_ptr<void> owner) {
+  check_shape(operation, shape);
+  const Range range = reach(operation, shape, strides);
+  if (data == nullptr && range.size() > 0) fail<Error>(operation, ": the pointer to shape ", shape, " is null");
+  auto* start = reinterpret_cast<std::byte*>(const_cast<std::remove_const_t<T>*>(data + range.begin));
+  auto storage = std::make_shared<Storage>(Storage{start, range.size() * int64_t{sizeof(T)}, device, std::move(owner)});
+  return Trees::tensor(Leaf<T, Rank>{{shape, device}, strides, data, std::move(storage)});
+}
+
 }  // namespace detail
 
 /// A tensor of the literal's type, with up to 5 axes: `tensor({{1.f, 2.f}, {3.f, 4.f}})`.
@@ -107,13 +119,7 @@ Tensor<T, 5> tensor(detail::List<detail::List<detail::List<detail::List<detail::
 template <class T, int Rank>
 Tensor<T, Rank> borrow(T* data, const Shape<Rank>& shape, const std::type_identity_t<Shape<Rank>>& strides,
                        Device device = cpu) {
-  detail::check_shape("borrow", shape);
-  const detail::Range range = detail::reach("borrow", shape, strides);
-  if (data == nullptr && range.size() > 0) detail::fail<Error>("borrow: the pointer to shape ", shape, " is null");
-  auto* start = reinterpret_cast<std::byte*>(const_cast<std::remove_const_t<T>*>(data + range.begin));
-  auto storage =
-      std::make_shared<detail::Storage>(detail::Storage{start, range.size() * int64_t{sizeof(T)}, device, {}});
-  return detail::Trees::tensor(detail::Leaf<T, Rank>{{shape}, strides, data, std::move(storage)});
+  return detail::adopt("borrow", data, shape, strides, device, nullptr);
 }
 
 template <class T, int Rank>

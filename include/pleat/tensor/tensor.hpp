@@ -41,7 +41,7 @@ class Tensor : public detail::Methods<Tensor<T, Rank>, std::remove_const_t<T>, R
   /// A read-only handle on a tensor.
   template <class Writable>
   requires(std::is_same_v<const Writable, T> && !std::is_const_v<Writable>) Tensor(const Tensor<Writable, Rank>& other)
-      : leaf_{{other.leaf_.shape}, other.leaf_.strides, other.leaf_.data, other.leaf_.storage} {}
+      : leaf_{{other.leaf_.shape, other.leaf_.placement}, other.leaf_.strides, other.leaf_.data, other.leaf_.storage} {}
 
   /// On a named tensor, `=` rebinds the name, as in Python.
   Tensor& operator=(const Tensor&) & = default;
@@ -64,6 +64,8 @@ class Tensor : public detail::Methods<Tensor<T, Rank>, std::remove_const_t<T>, R
   T& at(const detail::ListPart auto&... indices) const {
     static_assert(detail::length_of<decltype(indices)...> == Rank, "pleat: at() needs one index for each axis");
     const auto index = detail::list_of(indices...);
+    if (!this->device().is_cpu())
+      detail::fail<DeviceError>("at: the tensor is on ", this->device(), "; use item() or to(cpu)");
     T* element = data();
     for (int axis = 0; axis < Rank; ++axis) {
       element += detail::wrap_index("at", index[axis], axis, leaf_.shape) * leaf_.strides[axis];
@@ -91,7 +93,8 @@ class Tensor : public detail::Methods<Tensor<T, Rank>, std::remove_const_t<T>, R
     T* start = reinterpret_cast<T*>(tree().storage->data);
     const int64_t first = offset.value_or(leaf_.data - start);
     detail::check_inside("as_strided", shape, strides, first, leaf_.storage->size / int64_t{sizeof(T)});
-    return detail::Trees::tensor(detail::Leaf<T, NewRank>{{shape}, strides, start + first, leaf_.storage});
+    return detail::Trees::tensor(
+        detail::Leaf<T, NewRank>{{shape, leaf_.placement}, strides, start + first, leaf_.storage});
   }
   template <size_t NewRank>
   auto as_strided(detail::Braced<NewRank> shape, const Shape<int{NewRank}>& strides,
@@ -115,7 +118,8 @@ class Tensor : public detail::Methods<Tensor<T, Rank>, std::remove_const_t<T>, R
   static std::optional<Tensor<U, To>> view_of(const detail::Leaf<U, From>& leaf, const Shape<To>& shape) {
     const auto strides = detail::reshaped_strides(leaf.shape, leaf.strides, shape);
     if (!strides) return std::nullopt;
-    return detail::Trees::tensor(detail::Leaf<U, To>{{shape}, detail::to_shape<To>(*strides), leaf.data, leaf.storage});
+    return detail::Trees::tensor(
+        detail::Leaf<U, To>{{shape, leaf.placement}, detail::to_shape<To>(*strides), leaf.data, leaf.storage});
   }
 
   template <class N>

@@ -66,7 +66,8 @@ class WriteMethods {
       static_assert(Source::rank <= Rank, "pleat: the right side of a write has more axes than the destination");
       const auto& leaf = Trees::of(self());
       const Lease<Graph> graph;
-      write_node(operation, *graph, Trees::of(source).lower(*graph), leaf.data, leaf.shape, leaf.strides);
+      graph->placement = leaf.placement;
+      write_node(operation, *graph, graph->lower(operation, Trees::of(source)), leaf.data, leaf.shape, leaf.strides);
     }
     return self();
   }
