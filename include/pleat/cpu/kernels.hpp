@@ -8,6 +8,7 @@
 #include <pleat/plan/kernel.hpp>
 #include <pleat/scalar/formula.hpp>
 #include <pleat/scalar/simd.hpp>
+#include <pleat/scalar/trace.hpp>
 #include <utility>
 
 namespace pleat::detail {
@@ -156,15 +157,16 @@ void map_elements(const Block& block) {
 }
 
 template <class Formula>
-constexpr Kernel kernel_for(void (*run)(const Block&), int width) {
-  return {run, width, dtype_of<typename Formula::value_type>, Formula::inputs, Formula::tokens, Formula::cost};
+constexpr Kernel kernel_for(void (*run)(const Block&), int width, int (*trace)()) {
+  return {run, width, dtype_of<typename Formula::value_type>, Formula::inputs, Formula::tokens, Formula::cost, trace};
 }
 
 template <class Formula>
-inline constexpr Kernel map_kernel = kernel_for<Formula>(&map_rows<Formula>, lanes);
+inline constexpr Kernel map_kernel = kernel_for<Formula>(&map_rows<Formula>, lanes, &trace_map<Formula>);
 
 template <class Op, class... Ts>
-inline constexpr Kernel element_kernel = kernel_for<Apply<Op, void, Input<Ts>...>>(&map_elements<Op, Ts...>, 1);
+inline constexpr Kernel element_kernel = kernel_for<Apply<Op, void, Input<Ts>...>>(&map_elements<Op, Ts...>, 1,
+                                                                                   &refuse_plain_function);
 
 template <class Op, class T>
 inline constexpr const Kernel* combine_kernel = &map_kernel<Apply<Op, T, Input<T>, Input<T>>>;
@@ -176,6 +178,7 @@ inline constexpr Kernel reduce_kernel{&reduce_rows<Op, Formula>,
                                       Formula::inputs,
                                       Apply<Op, T, Formula>::tokens,
                                       Formula::cost + Op::cost,
+                                      &trace_reduction<Op, Formula, reduction_constants>,
                                       &reduce_kernel<Op, Input<T>>,
                                       combine_kernel<Op, T>};
 

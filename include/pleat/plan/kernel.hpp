@@ -41,6 +41,8 @@ struct Kernel {
   std::span<const DType> inputs;
   std::span<const Token> tokens;
   int cost;  // rough cycles for one vector
+  /// Gives the formula to the current `Recorder`, and returns the instruction of its result.
+  int (*trace)() = nullptr;
 
   // Only a reduction has these.
   const Kernel* merge = nullptr;  // the same reduction of a plain input of the result's type

@@ -41,6 +41,19 @@ PLEAT_INLINE Batch<C> times(Batch<C> a, Batch<C> b) {
   }
 }
 
+// Both give NaN if either operand is NaN.
+template <class C>
+PLEAT_INLINE Batch<C> larger(Batch<C> a, Batch<C> b) {
+  if constexpr (std::is_floating_point_v<C>) return select((b > a) | isnan(b), b, a);
+  return select(b > a, b, a);
+}
+
+template <class C>
+PLEAT_INLINE Batch<C> smaller(Batch<C> a, Batch<C> b) {
+  if constexpr (std::is_floating_point_v<C>) return select((b < a) | isnan(b), b, a);
+  return select(b < a, b, a);
+}
+
 /// C's integer `/`, with an `Error` or a wrapped result where that would raise a signal.
 template <class C>
 Batch<C> quotient(Batch<C> a, Batch<C> b) {

@@ -140,17 +140,11 @@ struct Atan2 : Real {
 
 // Both give NaN if either operand is NaN.
 struct Maximum : Operation {
-  PLEAT_APPLY("maximum", V a, V b) {
-    if constexpr (Floating<T>) return select((b > a) | isnan(b), b, a);
-    return select(b > a, b, a);
-  }
+  PLEAT_APPLY("maximum", V a, V b) { return larger(a, b); }
 };
 
 struct Minimum : Operation {
-  PLEAT_APPLY("minimum", V a, V b) {
-    if constexpr (Floating<T>) return select((b < a) | isnan(b), b, a);
-    return select(b < a, b, a);
-  }
+  PLEAT_APPLY("minimum", V a, V b) { return smaller(a, b); }
 };
 
 struct Where : Operation {
