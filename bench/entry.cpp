@@ -65,6 +65,8 @@ const std::map<std::string, Runner> runners{
     LAYER(masked_softmax, F<3>, Tensor<bool, 2>),
     LAYER(broadcast_chain, F<4>, F<4>, F<3>, F<3>, F<3>),
     LAYER(to_channels_last, F<4>),
+    LAYER(conv3x3, F<4>, F<4>, F<1>),
+    LAYER(patch_embed, F<4>, F<4>, F<1>),
 };
 
 }  // namespace

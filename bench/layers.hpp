@@ -73,4 +73,14 @@ auto broadcast_chain(const Expression auto& x, const Expression auto& skip, cons
 
 auto to_channels_last(const Expression auto& x) { return x.permute(0, 2, 3, 1); }
 
+auto conv3x3(const Expression auto& x, const Expression auto& weight, const Expression auto& bias) {
+  auto y = matmul(weight.flatten(1_c), nn::unfold(x, {.kernel = 3, .padding = 1}));
+  return relu(y + bias.unsqueeze(1)).unflatten(2, x.size(2), x.size(3));
+}
+
+auto patch_embed(const Expression auto& x, const Expression auto& weight, const Expression auto& bias) {
+  auto patches = nn::unfold(x, {.kernel = 16, .stride = 16}).transpose(1, 2);
+  return matmul(patches, weight.flatten(1_c).t()) + bias;
+}
+
 }  // namespace layers

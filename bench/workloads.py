@@ -97,6 +97,19 @@ def broadcast_chain(x: Tensor, skip: Tensor, mean: Tensor, var: Tensor, gain: Te
     return ((x - mean) * (var + 1e-5).rsqrt() * gain + skip).relu()
 
 
+def conv3x3(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    y = weight.flatten(1) @ F.unfold(x, 3, padding=1)
+    return (y + bias.unsqueeze(1)).relu().unflatten(2, x.shape[2:])
+
+
+def patch_embed(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return F.unfold(x, 16, stride=16).transpose(1, 2) @ weight.flatten(1).t() + bias
+
+
+def patch_embed_conv(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return F.conv2d(x, weight, bias, stride=16).flatten(2).transpose(1, 2)
+
+
 randn, rand = torch.randn, torch.rand
 
 WORKLOADS = [
@@ -147,4 +160,18 @@ WORKLOADS = [
         broadcast_chain,
     ),
     Workload("to_channels_last", 8, lambda n: (randn(n, 64, 112, 112),), lambda x: x.permute(0, 2, 3, 1).contiguous()),
+    Workload(
+        "conv3x3",
+        8,
+        lambda n: (randn(n, 64, 56, 56), randn(64, 64, 3, 3) / 24, randn(64)),
+        conv3x3,
+        lambda x, w, b: F.conv2d(x, w, b, padding=1).relu_(),
+    ),
+    Workload(
+        "patch_embed",
+        8,
+        lambda n: (randn(n, 3, 224, 224), randn(768, 3, 16, 16) / 28, randn(768)),
+        patch_embed,
+        patch_embed_conv,
+    ),
 ]

@@ -2,10 +2,14 @@
 #pragma once
 
 #include <pleat/core/threads.hpp>
+#include <pleat/nn/convolution.hpp>
+#include <pleat/nn/layers.hpp>
 #include <pleat/nn/pad.hpp>
 #include <pleat/nn/pool.hpp>
 #include <pleat/nn/unfold.hpp>
 #include <pleat/ops/custom.hpp>
+#include <pleat/ops/einsum.hpp>
+#include <pleat/ops/rearrange.hpp>
 #include <pleat/tensor/evaluate.hpp>
 #include <pleat/tensor/generated.hpp>
 #include <pleat/tensor/print.hpp>

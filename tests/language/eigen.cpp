@@ -18,7 +18,7 @@ Theirs<Rank> theirs(const Tensor<float, Rank>& x) {
 template <class E>
 auto ours(const E& expression) {
   constexpr int rank = E::NumDimensions;
-  const Theirs<rank> values = expression;
+  const Theirs<rank> values = expression.eval();
   return borrow(values.data(), detail::to_shape<rank>(values.dimensions())).clone();
 }
 

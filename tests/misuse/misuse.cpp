@@ -34,5 +34,17 @@ void misuse([[maybe_unused]] const Tensor<float, 2>& x, [[maybe_unused]] const T
   nn::max_pool2d(x, {.kernel = 2});
 #elif defined(UNKNOWN_ELEMENT)      // the element type must be
   const Tensor<long double, 1> wide;
+#elif defined(MIXED_PRODUCT)        // must have the same element type
+  matmul(x, n);
+#elif defined(FLOAT_INDEX)          // indices must have integer elements
+  x(x);
+#elif defined(SHORT_EINSUM_TERM)    // one letter for each axis
+  einsum<"i,ij->j">(x, x);
+#elif defined(LOST_NAME)            // each name must appear once on each side
+  rearrange<"h w -> w c">(x);
+#elif defined(UNSIZED_SPLIT)        // give the extents of all its parts but one
+  rearrange<"(h p) w -> h p w">(x);
+#elif defined(OPEN_GROUP)           // unnested parentheses
+  rearrange<"h w -> (h w">(x);
 #endif
 }

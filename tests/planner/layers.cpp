@@ -51,6 +51,8 @@ TEST_CASE("the layers agree with PyTorch") {
   CHECK_LAYER(broadcast_chain, sample(2, 3, 2, 9), sample(1, 3, 2, 9), sample(3, 1, 1), sample(3, 1, 1).abs().eval(),
               sample(3, 1, 1).flip(0).eval());
   CHECK_LAYER(to_channels_last, sample(2, 5, 3, 7));
+  CHECK_LAYER(conv3x3, sample(2, 3, 4, 5), sample(7, 3, 3, 3), sample(7));
+  CHECK_LAYER(patch_embed, sample(1, 1, 32, 33), sample(17, 1, 16, 16), sample(17));
 }
 
 TEST_CASE("patchify and im2col agree with a plain loop") {
@@ -92,4 +94,7 @@ TEST_CASE("each layer is one pass, allocates nothing when warm, and gives the sa
   check_fused(layers::masked_softmax(randn(2, 1024, 1024), sample<bool>(1024, 1024)));
   check_fused(layers::broadcast_chain(deep, deep.clone(), randn(64, 1, 1), rand(64, 1, 1), randn(64, 1, 1)));
   check_fused(layers::to_channels_last(deep));
+  check_fused(layers::conv3x3(deep, randn(64, 64, 3, 3), randn(64)));
+  check_fused(layers::patch_embed(wide, randn(96, 3, 16, 16), randn(96)));
+  check_fused(layers::windows2d(wide, 3).median(-2, -1));
 }

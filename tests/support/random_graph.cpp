@@ -22,6 +22,11 @@ struct Kernels {
   const Kernel* largest;
   const Kernel* from_int64;
   const Kernel* to_int32;
+  const Kernel* gather;
+  const Kernel* scan;
+  const Kernel* sort;
+  const Kernel* scatter;
+  const Kernel* scatter_add;
   Word lowest;
 };
 
@@ -37,6 +42,11 @@ Kernels kernels_of() {
           &reduce_kernel<op::Maximum, X>,
           &map_kernel<Apply<op::Cast<T>, T, Input<int64_t>>>,
           &map_kernel<Apply<op::Cast<int32_t>, int32_t, X>>,
+          &gather_kernel<T>,
+          &scan_kernel<op::Add, T>,
+          &sort_kernel<T>,
+          &scatter_kernel<T, false>,
+          &scatter_kernel<T, true>,
           to_word(lowest<T>())};
 }
 
@@ -70,7 +80,8 @@ Tuning RandomGraph::tiny_tuning() {
           .part_taps = random_.between(1, 30),
           .scratch_limit = int64_t{1} << random_.between(6, 16),
           .pack_bytes = int64_t{1} << random_.between(4, 12),
-          .tolerated_waste = random_.one_in(2) ? 0 : max_elements};
+          .tolerated_waste = random_.one_in(2) ? 0 : max_elements,
+          .product_extent = random_.between(1, 3)};
 }
 
 std::string RandomGraph::difference() const {
@@ -134,8 +145,8 @@ int RandomGraph::partner(int id) {
 
 int RandomGraph::grow(int id) {
   using G = RandomGraph;
-  constexpr std::array steps{&G::restride, &G::restride, &G::unfold, &G::unfold, &G::reshape, &G::pad,
-                             &G::map,      &G::map,      &G::reduce, &G::reduce, &G::fold};
+  constexpr std::array steps{&G::restride, &G::restride, &G::unfold, &G::unfold, &G::reshape,  &G::pad,  &G::map,
+                             &G::map,      &G::reduce,   &G::reduce, &G::fold,   &G::multiply, &G::join, &G::along};
   return (this->*steps[random_.below(steps.size())])(id);
 }
 
@@ -236,6 +247,67 @@ int RandomGraph::fold(int id) {
   if (extent == 0) return id;
   extent = (extent - 1) * folding.step + window_span("", taps, folding.dilation) + random_.below(folding.step);
   return graph.fold(id, shape, folding, kernels_of(graph.nodes[id].type).add);
+}
+
+/// Contracts the last axis with a new matrix.
+int RandomGraph::multiply(int id) {
+  Dims domain = shape_of(id);
+  if (domain.empty()) return id;
+  const Dims matrix{random_.between(1, random_.one_in(3) ? 70 : 9), domain.back()};
+  const int rows = graph.restride(id, movement::unsqueeze(domain, -2));
+  domain.insert(domain.size() - 1, matrix[0]);
+  if (product(domain) > 4 * most_elements) return id;
+  Dims shape = domain;
+  shape.back() = 1;
+  const DType type = graph.nodes[id].type;
+  return graph.compute(*kernels_of(type).sum_of_products, {{rows, input(type, matrix)}, {0, 0}}, domain, shape);
+}
+
+int RandomGraph::join(int id) {
+  Dims shape = shape_of(id);
+  if (shape.empty()) return id;
+  const int axis = random_.below(shape.size());
+  std::vector<int64_t> parts;
+  for (int count = 2 + random_.below(2); count > 0; --count) {
+    shape[axis] = random_.below(4);
+    parts.push_back(random_.one_in(2) ? id : input(graph.nodes[id].type, shape));
+  }
+  return join_nodes(graph, parts, axis);
+}
+
+int RandomGraph::indices(const Dims& shape, int64_t extent) {
+  const Dims strides = random_strides(shape);
+  auto* data = reinterpret_cast<int64_t*>(allocate(DType::int64, shape, strides));
+  std::generate_n(data, reach("", shape, strides).end, [&] { return random_.below(extent); });
+  return graph.load(DType::int64, data, shape, strides);
+}
+
+int RandomGraph::along(int id) {
+  const DType type = graph.nodes[id].type;
+  const Kernels kernels = kernels_of(type);
+  Dims shape = shape_of(id);
+  if (shape.empty() || product(shape) == 0) return id;
+  const int axis = random_.below(shape.size());
+  const int64_t extent = shape[axis];
+  Dims others = shape;
+  for (int64_t& other : others) other = random_.one_in(2) ? 1 : other;
+  others[axis] = random_.below(20);
+
+  const int choice = random_.below(5);
+  if (choice == 0) return graph.along(Primitive::scan, axis, kernels.scan, {{id}, {0, 0}}, shape);
+  if (choice == 1) {
+    const int64_t first = random_.below(extent);
+    shape[axis] = random_.between(1, extent - first);
+    return graph.along(Primitive::sort, axis, kernels.sort, {{id}, {to_word(random_.one_in(2)), to_word(first)}},
+                       shape);
+  }
+  if (choice == 2) {
+    shape[axis] = others[axis];
+    return graph.along(Primitive::gather, axis, kernels.gather, {{id, indices(others, extent)}, {0, 0}}, shape);
+  }
+  const Kernel* kernel = choice == 3 ? kernels.scatter : kernels.scatter_add;
+  return graph.along(Primitive::scatter, axis, kernel, {{id, indices(others, extent), input(type, others)}, {0, 0}},
+                     shape);
 }
 
 void RandomGraph::output(int id) {

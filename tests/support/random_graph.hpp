@@ -41,6 +41,10 @@ class RandomGraph {
   int map(int id);
   int reduce(int id);
   int fold(int id);
+  int multiply(int id);
+  int join(int id);
+  int along(int id);
+  int indices(const Dims& shape, int64_t extent);
   void output(int id);
 
   Random random_;

@@ -52,9 +52,8 @@ class Reference {
  public:
   explicit Reference(const Graph& graph) : graph_(graph) {
     for (const Node& node : graph.nodes) {
-      std::vector<Word> elements;
-      for_each_index(node.shape, [&](const Dims& index) { elements.push_back(element(node, index)); });
-      values.push_back(std::move(elements));
+      values.emplace_back();
+      for_each_index(node.shape, [&](const Dims& index) { values.back().push_back(element(node, index)); });
     }
   }
 
@@ -79,6 +78,16 @@ class Reference {
         return reduce(node, index);
       case Primitive::fold:
         return fold(node, index);
+      case Primitive::join:
+        return join(node, index);
+      case Primitive::gather:
+        return at(node.operands[0], moved(index, node.axis, at(node.operands[1], index)));
+      case Primitive::scan:
+        return scan(node, index);
+      case Primitive::sort:
+        return sort(node, index);
+      case Primitive::scatter:
+        return scatter(node, index);
     }
     return 0;
   }
@@ -151,6 +160,50 @@ class Reference {
       }
     }
     return total;
+  }
+
+  static Dims moved(Dims index, int axis, Word position) {
+    index[axis] = static_cast<int64_t>(position);
+    return index;
+  }
+
+  Word join(const Node& node, Dims index) const {
+    const int64_t* operand = node.operands.begin();
+    while (index[node.axis] >= shape_of(*operand)[node.axis]) index[node.axis] -= shape_of(*operand++)[node.axis];
+    return at(*operand, index);
+  }
+
+  Word scan(const Node& node, const Dims& index) const {
+    const Word own = at(node.operands[0], index);
+    if (index[node.axis] == 0) return own;
+    const Word before =
+        values.back().at(dot(moved(index, node.axis, index[node.axis] - 1), row_major_strides(node.shape)));
+    return combine(*node.kernel->combine, nullptr, before, own);
+  }
+
+  /// For integers.
+  Word sort(const Node& node, const Dims& index) const {
+    const DType type = node.kernel->inputs[0];
+    const int spare = type == DType::uint8 ? 0 : 64 - 8 * size_of(type);
+    std::vector<std::pair<int64_t, Word>> line;
+    for (int64_t i = 0; i < shape_of(node.operands[0])[node.axis]; ++i) {
+      const auto value = static_cast<int64_t>(at(node.operands[0], moved(index, node.axis, i)) << spare);
+      line.emplace_back(constants(node)[0] != 0 ? ~value : value, i);
+    }
+    const auto wanted = line.begin() + static_cast<int64_t>(constants(node)[1]) + index[node.axis];
+    std::nth_element(line.begin(), wanted, line.end());
+    return wanted->second;
+  }
+
+  Word scatter(const Node& node, const Dims& index) const {
+    Word result = at(node.operands[0], index);
+    for (int64_t i = 0; i < shape_of(node.operands[1])[node.axis]; ++i) {
+      const Dims source = moved(index, node.axis, i);
+      if (static_cast<int64_t>(at(node.operands[1], source)) != index[node.axis]) continue;
+      const Word value = at(node.operands[2], source);
+      result = node.kernel->combine != nullptr ? combine(*node.kernel->combine, nullptr, result, value) : value;
+    }
+    return result;
   }
 
   const Graph& graph_;

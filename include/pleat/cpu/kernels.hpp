@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <pleat/cpu/product_kernel.hpp>
 #include <pleat/plan/kernel.hpp>
 #include <pleat/scalar/formula.hpp>
 #include <pleat/scalar/simd.hpp>
@@ -171,6 +172,16 @@ inline constexpr Kernel element_kernel = kernel_for<Apply<Op, void, Input<Ts>...
 template <class Op, class T>
 inline constexpr const Kernel* combine_kernel = &map_kernel<Apply<Op, T, Input<T>, Input<T>>>;
 
+template <class Op, class Formula, class T>
+constexpr decltype(Kernel::multiply) product_of() {
+  if constexpr (std::derived_from<Op, op::Add> && std::is_same_v<Formula, Apply<op::Mul, T, Input<T>, Input<T>>> &&
+                sizeof(T) >= 4) {
+    return &multiply_panels<T>;
+  } else {
+    return nullptr;
+  }
+}
+
 template <class Op, class Formula, class T = typename Formula::value_type>
 inline constexpr Kernel reduce_kernel{&reduce_rows<Op, Formula>,
                                       lanes,
@@ -180,6 +191,7 @@ inline constexpr Kernel reduce_kernel{&reduce_rows<Op, Formula>,
                                       Formula::cost + Op::cost,
                                       &trace_reduction<Op, Formula, reduction_constants>,
                                       &reduce_kernel<Op, Input<T>>,
-                                      combine_kernel<Op, T>};
+                                      combine_kernel<Op, T>,
+                                      product_of<Op, Formula, T>()};
 
 }  // namespace pleat::detail

@@ -3,7 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <pleat/cpu/lines.hpp>
 #include <pleat/cpu/moves.hpp>
+#include <pleat/cpu/multiplier.hpp>
 #include <pleat/cpu/scratch.hpp>
 #include <pleat/cpu/sweeper.hpp>
 #include <pleat/plan/graph.hpp>
@@ -50,7 +52,7 @@ class Worker {
     Box box;
     bool filled = false;
     Scratch memory;
-    Scratch chunk;  // one chunk's share of a reduction
+    Scratch chunk;  // one chunk's share of a reduction, or the total of a matrix product
   };
 
   static Region dense_region(const Stage& stage, const Box& box, Scratch& memory) {
@@ -91,10 +93,28 @@ class Worker {
       case StageKind::fold:
         return fold(id, to, box);
       case StageKind::compute:
+        if (stage.multiplies) return multiply(id, to, box);
         return stage.reduces() ? reduce(id, to, box) : compute(stage, to, box);
-      default:
+      case StageKind::copy:
         return copy_box(operand(stage, 0), to, box, stage.type);
+      case StageKind::join:
+        return join(stage, to, box);
+      default:
+        return lines(stage, to, box);
     }
+  }
+
+  void join(const Stage& stage, const Region& to, const Box& box) const {
+    for (int i = 0; i < std::ssize(stage.operands); ++i) {
+      const Box part = operand_box(stage, i, box);
+      if (!is_empty(part)) copy_box(operand(stage, i), to, part, stage.type);
+    }
+  }
+
+  void lines(const Stage& stage, const Region& to, const Box& box) const {
+    std::array<Region, line_operands> operands;
+    for (int i = 0; i < std::ssize(stage.operands); ++i) operands[i] = operand(stage, i);
+    run_lines(stage, operands, constants_ + stage.slot, to, box);
   }
 
   /// Makes `region` one of a sweep's arrays. The sweep has a loop for each of the box's axes, in the stage's order.
@@ -157,6 +177,15 @@ class Worker {
     });
   }
 
+  void multiply(int id, const Region& to, const Box& box) {
+    const Stage& stage = (*stages_)[id];
+    Scratch& total = places_[id].chunk;
+    for_each_chunk(id, box, [&](const Box& chunk, int64_t index) {
+      multiplier_.add(stage, {operand(stage, 0), operand(stage, 1)}, chunk, index == 0, total);
+    });
+    multiplier_.finish(stage, to, box);
+  }
+
   /// Adds the windows up one tap at a time. The thread owns the whole box, so nothing has to be atomic.
   void fold(int id, const Region& to, const Box& box) {
     const Stage& stage = (*stages_)[id];
@@ -184,6 +213,7 @@ class Worker {
   std::vector<Place> places_;  // one for each stage
   std::vector<Demand> demands_;
   Sweeper sweeper_;
+  Multiplier multiplier_;
 };
 
 }  // namespace pleat::detail

@@ -17,6 +17,8 @@ inline std::shared_ptr<const Schedule> schedule_for(const Graph& graph) {
   return cache.find_or(graph, Scheduler::of);
 }
 
+// NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
+
 PLEAT_ENGINE void Engine::run(Graph& graph) {
   if (graph.device().is_cuda()) return Devices::backend(graph.device()).run(graph);
   run_on_cpu(graph, *schedule_for(graph));
@@ -43,5 +45,7 @@ PLEAT_ENGINE Plan Engine::explain(const Graph& graph) {
   if (graph.device().is_cuda()) return Devices::backend(graph.device()).explain(graph);
   return Description::of(*schedule_for(graph), get_num_threads());
 }
+
+// NOLINTEND(misc-definitions-in-headers)
 
 }  // namespace pleat::detail

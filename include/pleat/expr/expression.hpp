@@ -9,6 +9,7 @@
 #include <pleat/expr/nodes.hpp>
 #include <pleat/scalar/elementwise.hpp>
 #include <type_traits>
+#include <vector>
 
 namespace pleat {
 
@@ -74,6 +75,9 @@ template <Expression E>
 auto sealed(const E& x) {
   return lazy(seal(Trees::of(x)));
 }
+
+/// A vector of expressions that have one element type and rank.
+auto sealed_alike(const Expression auto&... xs) { return std::vector{sealed(xs)...}; }
 
 template <int Rank>
 Shape<Rank> shape_after(const Restriding& restriding) {
@@ -206,6 +210,23 @@ auto along_axis(const Expression auto& list, int axis) {
   shape[axis] = list.numel();
   return reshaped(list, shape);
 }
+
+/// `x` with `extents` along all axes but `axis`, where it has at least as many.
+template <Expression E>
+auto cropped(const char* operation, const E& x, const Shape<E::rank>& extents, int axis = -1) {
+  Restriding restriding = movement::identity(x.shape());
+  for (int other = 0; other < E::rank; ++other) {
+    if (other == axis) continue;
+    if (extents[other] > x.shape()[other]) {
+      fail(operation, ": an index of shape ", extents, " is larger than shape ", x.shape(), " along axis ", other);
+    }
+    restriding.walks[other] = walk(extents[other], other);
+  }
+  return restrided<E::rank>(operation, x, restriding);
+}
+
+/// The result of an operation that ends an expression.
+auto kept(const Expression auto& x) { return x.eval(); }
 
 /// The element type of a quotient of `T`.
 template <class T>

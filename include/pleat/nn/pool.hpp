@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <pleat/nn/windows.hpp>
+#include <pleat/ops/extremes.hpp>
+#include <pleat/ops/subscripts.hpp>
 #include <pleat/tensor/tensor.hpp>
 
 namespace pleat {
@@ -48,11 +50,58 @@ auto pool_windows(const char* operation, const E& x, const nn::WindowOptions<N>&
 }
 
 template <int N, Expression E>
-auto max_pool(const E& x, const nn::MaxPoolOptions<N>& options) {
+auto max_pool_windows(const E& x, const nn::MaxPoolOptions<N>& options, typename E::value_type border) {
   const nn::WindowOptions<N> geometry{options.kernel, options.stride.given.value_or(options.kernel), options.padding,
                                       options.dilation};
-  return pool_windows("max_pool", x, geometry, options.ceil_mode, lowest<typename E::value_type>())
-      .amax(axis_run<N>(-N));
+  return pool_windows("max_pool", x, geometry, options.ceil_mode, border);
+}
+
+/// For each tap of each window, its position in the flattened last `N` axes. The border's is the highest `int32_t`.
+template <int N, Expression E>
+auto tap_positions(const E& x, const nn::MaxPoolOptions<N>& options) {
+  const Shape<N> extents = last_extents<N>(x.shape());
+  if (product(extents) >= highest<int32_t>())
+    fail("max_pool: extents ", extents, " are past the limit of 2^31 positions");
+  return max_pool_windows(cast<int32_t>(numbered(list_of(uniform_shape<E::rank - N>(1), extents))), options,
+                          highest<int32_t>());
+}
+
+/// The position of each window's largest element. As in PyTorch, that is the first of equals, but the last NaN.
+template <int N, Expression E>
+auto winning_positions(const E& x, const nn::MaxPoolOptions<N>& options) {
+  const auto windows = max_pool_windows(x, options, lowest<typename E::value_type>());
+  const auto positions = tap_positions(x, options);
+  const auto candidates = where(windows == windows.amax(axis_run<N>(-N), keepdim), positions, highest<int32_t>());
+  const auto first = where(windows.isnan(), ~positions, candidates).amin(axis_run<N>(-N), keepdim);
+  return own_stage(where(first < 0, ~first, first));
+}
+
+template <int N, Expression E>
+auto max_pool(const E& x, const nn::MaxPoolOptions<N>& options) {
+  return max_pool_windows(x, options, lowest<typename E::value_type>()).amax(axis_run<N>(-N));
+}
+
+template <int N>
+auto max_pool_with_indices(const Expression auto& x, const nn::MaxPoolOptions<N>& options) {
+  auto values = max_pool(x, options);
+  auto indices = reshaped(cast<int64_t>(winning_positions(x, options)), values.shape());
+  return ValuesAndIndices<decltype(values), decltype(indices)>{values, indices};
+}
+
+/// The means of `count` stretches that cover `axis`, and that overlap by an element where they must.
+template <Expression E>
+auto adaptive_means(const E& x, int axis, int64_t count) {
+  const int64_t extent = x.size(axis);
+  if (extent == 0 || count < 0)
+    fail("adaptive_avg_pool: axis ", axis, " of shape ", x.shape(), " cannot become ", count, " long");
+  if (count > 0 && extent % count == 0) return sealed(x.unfold(axis, extent / count, extent / count).mean(-1));
+  const int64_t divisor = std::max<int64_t>(count, 1);
+  checked_product("adaptive_avg_pool", count, extent);
+  const auto start = (indices<1>(count) * extent).trunc_divide(divisor);
+  const auto stop = ((indices<1>(count) + 1) * extent + divisor - 1).trunc_divide(divisor);
+  const auto taps = own_stage(start + indices(extent / divisor + 2));
+  const auto windows = x.movedim(axis, -1)(ellipsis, taps.clamp_max(extent - 1));
+  return sealed((where(taps < stop, windows, 0).sum(-1) / (stop - start).squeeze(1)).movedim(-1, axis));
 }
 
 /// The product over the axes of how many taps of each window count.
@@ -92,6 +141,27 @@ namespace nn {
 auto max_pool1d(const Expression auto& x, const MaxPoolOptions<1>& options) { return detail::max_pool(x, options); }
 auto max_pool2d(const Expression auto& x, const MaxPoolOptions<2>& options) { return detail::max_pool(x, options); }
 auto max_pool3d(const Expression auto& x, const MaxPoolOptions<3>& options) { return detail::max_pool(x, options); }
+
+/// The same, with the position of each in its flattened plane.
+auto max_pool1d_with_indices(const Expression auto& x, const MaxPoolOptions<1>& options) {
+  return detail::max_pool_with_indices(x, options);
+}
+auto max_pool2d_with_indices(const Expression auto& x, const MaxPoolOptions<2>& options) {
+  return detail::max_pool_with_indices(x, options);
+}
+auto max_pool3d_with_indices(const Expression auto& x, const MaxPoolOptions<3>& options) {
+  return detail::max_pool_with_indices(x, options);
+}
+
+/// The means of windows that are sized so as to give `extents`.
+template <Expression E>
+auto adaptive_avg_pool2d(const E& x, PerAxis<2> extents) {
+  static_assert(E::rank == 3 || E::rank == 4,
+                "pleat: adaptive_avg_pool2d needs the axes [batch,] channels, height, width");
+  using Result = detail::RealType<typename E::value_type>;
+  const auto rows = detail::adaptive_means(detail::as<detail::Compute<Result>>(x), E::rank - 2, extents[0]);
+  return detail::as<Result>(detail::adaptive_means(rows, E::rank - 1, extents[1]));
+}
 
 /// The mean of each window. As in PyTorch, integers keep their type, and round toward zero.
 auto avg_pool1d(const Expression auto& x, const AvgPoolOptions<1>& options) { return detail::avg_pool(x, options); }

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <pleat/expr/expression.hpp>
+#include <pleat/expr/lines.hpp>
 #include <pleat/ops/axes.hpp>
 #include <pleat/ops/extremes.hpp>
 #include <pleat/ops/forward.hpp>
@@ -50,6 +50,10 @@ class StatisticMethods {
     return finish(wide_mean(axes), axes);
   }
   PLEAT_BRACED_METHOD(mean)
+
+  /// The running sums, or products, along `dim`.
+  auto cumsum(Integer dim) const { return running<op::Sum>("cumsum", dim); }
+  auto cumprod(Integer dim) const { return running<op::Prod>("cumprod", dim); }
 
   /// Sums the squared distances from the mean, so an offset in the data costs no accuracy.
   auto var(const ListPartOr<KeepDim, Correction> auto&... parts) const {
@@ -128,6 +132,20 @@ class StatisticMethods {
     return reshaped(as<Result>(wide), axes.result);
   }
 
+  template <class Op>
+  auto running(const char* operation, int64_t dim) const {
+    const auto lines = reshaped(as<Accumulator<T>>(self()), line_shape());
+    return reshaped(as<SumType>(scanned<Op>(lines, wrap_axis(operation, dim, self().shape()))), self().shape());
+  }
+
+  auto line_shape() const {
+    if constexpr (Rank == 0) {
+      return Shape{1};
+    } else {
+      return self().shape();
+    }
+  }
+
   auto wide_mean(const auto& axes) const { return total(real(), axes.kept) / axes.count; }
 
   auto wide_variance(const auto& axes, Correction correction) const {
@@ -145,6 +163,8 @@ PLEAT_FREE_FUNCTION_OF_LIST(prod)
 PLEAT_FREE_FUNCTION_OF_LIST(mean)
 PLEAT_FREE_FUNCTION_OF_LIST(var)
 PLEAT_FREE_FUNCTION_OF_LIST(std)
+PLEAT_FREE_FUNCTION(cumsum)
+PLEAT_FREE_FUNCTION(cumprod)
 PLEAT_FREE_FUNCTION(norm)
 PLEAT_FREE_FUNCTION_OF_LIST(logsumexp)
 PLEAT_FREE_FUNCTION(softmax)

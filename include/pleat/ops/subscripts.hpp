@@ -6,6 +6,7 @@
 #include <optional>
 #include <pleat/core/restriding.hpp>
 #include <pleat/expr/expression.hpp>
+#include <pleat/ops/picking.hpp>
 #include <type_traits>
 
 namespace pleat {
@@ -28,7 +29,8 @@ inline constexpr struct Ellipsis {
 namespace detail {
 
 template <class T>
-concept Subscript = Number<T> || std::is_same_v<T, Slice> || std::is_same_v<T, NewAxis> || std::is_same_v<T, Ellipsis>;
+concept Subscript =
+    Number<T> || std::is_same_v<T, Slice> || std::is_same_v<T, NewAxis> || std::is_same_v<T, Ellipsis> || Expression<T>;
 
 /// Turns subscripts, given from left to right, into one restriding.
 class Subscripting {
@@ -51,6 +53,17 @@ class Subscripting {
     for (; unnamed_axes_ > 0; --unnamed_axes_) take(Slice{});
   }
 
+  /// A tensor's axes are left whole, to be picked from afterwards.
+  template <Expression E>
+  void take(const E& /*subscript*/) {
+    for (int i = 0; i < picked_axes<E>(); ++i) {
+      picked_.push_back(result_.walks.size());
+      take(Slice{});
+    }
+  }
+
+  const Dims& picked() const { return picked_; }
+
   const Restriding& finish() {
     take(ellipsis);
     return result_;
@@ -61,22 +74,30 @@ class Subscripting {
   int unnamed_axes_;
   int axis_ = 0;
   Restriding result_;
+  Dims picked_;
 };
 
 template <class Self, int Rank>
 class SubscriptMethods {
  public:
   /// Indexes as Python does. The result is an expression even if every axis is indexed; `item()` gives the number.
+  /// A mask is read at once, and a tensor of integers when the result is.
   template <Subscript... Ts>
   auto operator()(const Ts&... subscripts) const {
     constexpr int dropped = (int{Number<Ts>} + ... + 0);
-    constexpr int named = dropped + count_of<Slice, Ts...>;
+    constexpr int named = dropped + count_of<Slice, Ts...> + (picked_axes<Ts>() + ... + 0);
     static_assert(named <= Rank, "pleat: there are more subscripts than the tensor has axes");
     static_assert(count_of<Ellipsis, Ts...> <= 1, "pleat: a subscript can have only one ellipsis");
     const Self& self = static_cast<const Self&>(*this);
     Subscripting subscripting(Trees::of(self).shape, Rank - named);
     (subscripting.take(subscripts), ...);
-    return restrided<std::max(Rank - dropped, 0) + count_of<NewAxis, Ts...>>("subscript", self, subscripting.finish());
+    auto view =
+        restrided<std::max(Rank - dropped, 0) + count_of<NewAxis, Ts...>>("subscript", self, subscripting.finish());
+    if constexpr ((Expression<Ts> || ...)) {
+      return picked(view, subscripting.picked(), subscripts...);
+    } else {
+      return view;
+    }
   }
 
  private:

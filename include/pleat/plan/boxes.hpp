@@ -30,6 +30,8 @@ inline bool is_empty(const Box& box) {
 
 inline Range hull(Range a, Range b) { return {std::min(a.begin, b.begin), std::max(a.end, b.end)}; }
 
+inline Range overlap(Range a, Range b) { return {std::max(a.begin, b.begin), std::min(a.end, b.end)}; }
+
 /// How many tiles of the extents `tile` cover `box`.
 inline int64_t count_tiles(std::span<const Range> box, DimsRef tile) {
   int64_t count = 1;
@@ -83,9 +85,13 @@ inline DimsRef merged_extents(const Stage& stage) {
   return stage.operand_extents.from(stage.axis).first(stage.operand_extents.size() - stage.rank + 1);
 }
 
-/// The points at which a stage reads its operands, for a box that includes the reduced axes.
-inline Box operand_box(const Stage& stage, Box box) {
-  if (stage.kind == StageKind::pad) {
+/// The points at which a stage reads one of its operands, for a box that includes the reduced axes.
+inline Box operand_box(const Stage& stage, int operand, Box box) {
+  if (stage.kind == StageKind::join) {
+    box[stage.axis] = overlap(box[stage.axis], stage.spans[operand]);
+  } else if (stage.makes_whole_lines() || (stage.kind == StageKind::gather && operand == 0)) {
+    box[stage.axis] = stage.spans[operand];
+  } else if (stage.kind == StageKind::pad) {
     for (int axis = 0; axis < box.size(); ++axis) box[axis] = unpadded(stage, axis, box[axis]);
   } else if (stage.kind == StageKind::fold) {
     box[stage.folding.axis] = windows_over(stage, box[stage.folding.axis], box.back());
@@ -132,10 +138,15 @@ struct Demand {
 
 /// Widens the demands on the operands that are in scratch, for a box that includes the reduced axes.
 inline void demand_operands(const Stages& stages, const Stage& stage, const Box& box, std::vector<Demand>& demands) {
-  const Box read = operand_box(stage, box);
-  if (is_empty(read)) return;
-  for (const Access& access : stage.operands) {
-    if (!stages[access.source].stored()) demands[access.source].widen(image(access, read));
+  for (int i = 0; i < std::ssize(stage.operands); ++i) {
+    const Access& access = stage.operands[i];
+    const Stage& source = stages[access.source];
+    if (source.stored()) continue;
+    const Box read = operand_box(stage, i, box);
+    if (is_empty(read)) continue;
+    Box wanted = image(access, read);
+    if (source.makes_whole_lines()) wanted[source.axis] = {0, source.extents[source.axis]};
+    demands[access.source].widen(wanted);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <pleat/plan/pass.hpp>
+#include <pleat/plan/products.hpp>
 #include <pleat/plan/tuning.hpp>
 #include <vector>
 
@@ -43,14 +44,14 @@ class Estimate {
     follow(tile_of(stages_, pass_, 0));
     if (pass_.tiles > 1) follow(middle);
 
-    pass_.scratch_bytes = 0;
+    pass_.scratch_bytes = panel_bytes_;
     pass_.cycles = 0;
     for (const int id : pass_.members) {
       if (!stages_[id].stored()) pass_.scratch_bytes += product(pass_.steps[id].box) * size_of(stages_[id].type);
       pass_.cycles += pass_.steps[id].cycles;
     }
     const auto scratch = static_cast<double>(pass_.scratch_bytes);
-    const double cache_misses = 0.2 * std::sqrt((scratch + memory_bytes_) / (256 << 10));
+    const double cache_misses = 0.2 * (1 - arithmetic_share_) * std::sqrt((scratch + memory_bytes_) / (256 << 10));
     const double excess = std::pow(scratch / static_cast<double>(tuning.scratch_limit), 2);
     const double idle_threads = pass_.cycles > Pass::worth_threads ? 2.0 / static_cast<double>(pass_.tiles) : 0;
     return pass_.cycles * (1 + cache_misses + excess) * (1 + idle_threads);
@@ -96,11 +97,15 @@ class Estimate {
     Dims extents = extents_of(box);
     double cycles = cycles_to_start;
     if (stage.stored()) cycles += memory_cycles(extents.first(stage.rank), stage.strides, stage.type);
-    const Dims read = extents_of(operand_box(stage, box));
-    for (const Access& access : stage.operands) {
-      const Stage& source = stages_[access.source];
-      if (source.stored()) cycles += memory_cycles(read, memory_steps(access, source.strides), source.type);
+    for (int i = 0; i < std::ssize(stage.operands); ++i) {
+      const Stage& source = stages_[stage.operands[i].source];
+      if (!source.stored()) continue;
+      // A gather may read anywhere, but reads only as much as it writes.
+      const Dims read = extents_of(stage.kind == StageKind::gather ? box : operand_box(stage, i, box));
+      cycles += memory_cycles(read, memory_steps(stage.operands[i], source.strides), source.type);
     }
+    if (stage.multiplies) return cycles + product_cycles(stage, extents);
+    if (stage.makes_whole_lines()) extents[stage.axis] = std::max(extents[stage.axis], stage.spans.back().end);
     if (stage.kind == StageKind::fold) {
       cycles += cycles_to_start * static_cast<double>(extents.back());
       extents[stage.folding.axis] = ceil_div(extents[stage.folding.axis], stage.folding.step);
@@ -116,6 +121,22 @@ class Estimate {
     cycles += rows * (static_cast<double>(ceil_div(row, lanes)) * per_vector + (stage.reduces() ? 1 : cycles_per_row));
     const double per_result = stage.reduces_along_vectors() ? 2 * lanes : 2.0 / lanes;
     return cycles + per_result * static_cast<double>(product(extents.first(stage.rank)));
+  }
+
+  /// It also counts the panels against the cache.
+  double product_cycles(const Stage& stage, DimsRef extents) {
+    const ProductShape shape = product_shape(stage, extents);
+    const int64_t size = size_of(stage.type);
+    const int64_t per_vector = lanes * int64_t{sizeof(float)} / size;
+    const auto rows = static_cast<double>(round_up(shape.rows, Panels::tile_rows));
+    const auto columns = static_cast<double>(round_up(shape.columns, per_vector));
+    const auto depth = static_cast<double>(shape.depth);
+    const auto batch = static_cast<double>(shape.batch);
+    const double panel_bytes = static_cast<double>(size) * (depth * (rows + columns) + batch * rows * columns);
+    panel_bytes_ = std::max(panel_bytes_, static_cast<int64_t>(panel_bytes));
+    const double arithmetic = rows * columns * depth / static_cast<double>(2 * per_vector);
+    arithmetic_share_ = arithmetic / (arithmetic + panel_bytes / batch);
+    return batch * (cycles_to_start + arithmetic + (depth * (rows + columns) + rows * columns) / 4);
   }
 
   /// The cost of moving a strided box to or from memory. It also counts the box's bytes against the cache.
@@ -150,6 +171,9 @@ class Estimate {
   Pass& pass_;
   std::vector<Demand>& demands_;
   double memory_bytes_ = 0;
+  int64_t panel_bytes_ = 0;
+  /// How far a matrix product's arithmetic hides the misses of the cache.
+  double arithmetic_share_ = 0;
   bool followed_ = false;
 };
 

@@ -74,6 +74,7 @@ class Description {
       text_ << inner << names_[id] << step.box << " = ";
       write_formula(stage);
       if (stage.reduces()) text_ << " over " << taps;
+      if (stage.multiplies) text_ << ", a matrix product";
       if (stage.reduces_along_vectors()) text_ << ", vectors along the taps";
       text_ << '\n';
     }
@@ -85,9 +86,11 @@ class Description {
       const Access* operand = stage.operands.data();
       return write_term(token, operand);
     }
-    constexpr std::array kinds{"load", "iota", "", "copy", "pad", "regroup", "fold"};
-    text_ << kinds[static_cast<int>(stage.kind)] << '('
-          << (stage.operands.empty() ? "" : names_[stage.operands[0].source]) << ')';
+    constexpr std::array kinds{"load", "iota", "",       "copy", "pad",  "regroup",
+                               "fold", "join", "gather", "scan", "sort", "scatter"};
+    text_ << kinds[static_cast<int>(stage.kind)] << '(';
+    for (size_t i = 0; i < stage.operands.size(); ++i) text_ << (i > 0 ? ", " : "") << names_[stage.operands[i].source];
+    text_ << ')';
   }
 
   void write_term(const Token*& next, const Access*& operand) {

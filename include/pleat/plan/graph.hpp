@@ -16,7 +16,22 @@
 
 namespace pleat::detail {
 
-enum class Primitive : uint8_t { load, iota, restride, reshape, pad, map, reduce, fold };
+/// The last five work along one axis, and their operands broadcast along the others.
+enum class Primitive : uint8_t {
+  load,
+  iota,
+  restride,
+  reshape,
+  pad,
+  map,
+  reduce,
+  fold,
+  join,     // its operands, one after another
+  gather,   // (source, index): the source's elements at the indices
+  scan,     // (source): each element combined with all before it
+  sort,     // (source): the indices that sort it stably. Its constants: whether to descend, and the first rank wanted.
+  scatter,  // (base, index, source): the base, with each of the source's elements put or added at its index, in order
+};
 
 struct Node {
   Primitive primitive;
@@ -24,14 +39,15 @@ struct Node {
   Dims shape;
   Dims operands{};  // earlier nodes
 
-  int slot = 0;                      // load: its buffer. pad, map, reduce, fold: its first constant
+  int slot = 0;                      // load: its buffer. Others: their first constant
   Dims strides{};                    // load
   Restriding restriding{};           // restride
   Dims before{};                     // pad: the elements added before each axis, or cropped if negative
   PadMode mode = PadMode::constant;  // pad
-  const Kernel* kernel = nullptr;    // map, reduce, fold
+  const Kernel* kernel = nullptr;    // map, reduce, fold, scan, sort, scatter
   Dims domain{};                     // map, reduce: what operands broadcast to. A reduced axis is 1 in `shape`.
   Folding folding{};                 // fold
+  int axis = 0;                      // join, gather, scan, sort, scatter
 
   bool operator==(const Node&) const = default;
 };
@@ -137,6 +153,17 @@ class Graph {
                 .operands = terms.operands,
                 .kernel = &kernel,
                 .domain = domain},
+               terms.constants);
+  }
+
+  /// One of the primitives that work along `axis`. Indices are `int64_t`, and known to be in range.
+  int along(Primitive primitive, int axis, const Kernel* kernel, const Terms& terms, DimsRef shape) {
+    return add({.primitive = primitive,
+                .type = kernel != nullptr ? kernel->result : nodes[terms.operands[0]].type,
+                .shape = shape,
+                .operands = terms.operands,
+                .kernel = kernel,
+                .axis = axis},
                terms.constants);
   }
 

@@ -29,6 +29,24 @@ struct Block {
   const int64_t* tap_offsets;  // [tap][input]
   const Word* constants;
   std::array<Input, max_inputs> inputs;
+  /// Only for kernels that work on whole lines. Their rows are the lines, `columns` long in the output and `taps` long
+  /// in the last input, and their steps may be anything.
+  int64_t output_column_step = 0;
+};
+
+/// The work of a matrix product's kernel: dense rows, padded to whole register tiles. Steps are in bytes.
+struct Panels {
+  static constexpr int tile_rows = 6;
+
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  const std::byte* left;  // [rows][depth]
+  int64_t left_step;
+  const std::byte* right;  // [depth][columns]
+  std::byte* product;      // [rows][columns]
+  int64_t step;            // of `right` and `product`
+  bool accumulate;
 };
 
 /// A reduction's constants begin with its identity and its combining function; those of its formula follow.
@@ -44,10 +62,13 @@ struct Kernel {
   /// Gives the formula to the current `Recorder`, and returns the instruction of its result.
   int (*trace)() = nullptr;
 
-  // Only a reduction has these.
-  const Kernel* merge = nullptr;  // the same reduction of a plain input of the result's type
-  const Kernel* combine =
-      nullptr;  // a map that combines two partial results; its constants start at the combining function
+  /// For a reduction: the same reduction of a plain input of the result's type.
+  const Kernel* merge = nullptr;
+  /// For a reduction, a scan or a scatter that adds: the map that combines two values. Its constants start at the
+  /// combining function.
+  const Kernel* combine = nullptr;
+  /// For a sum of the products of two plain inputs.
+  void (*multiply)(const Panels&) = nullptr;
 };
 
 }  // namespace pleat::detail

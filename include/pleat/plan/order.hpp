@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <pleat/plan/products.hpp>
 #include <pleat/plan/stage.hpp>
 #include <pleat/scalar/simd.hpp>
 #include <vector>
@@ -103,7 +104,7 @@ inline Dims choose_order(const Stages& stages, const Stage& stage) {
   const LoopSteps steps(stages, stage);
   order.sort_by([&](int64_t axis) { return -steps.distance(static_cast<int>(axis)); });
   // A stage that only moves data keeps the order of its source, and leaves the choice to its consumer.
-  if (stage.kernel == nullptr) return order;
+  if (stage.kind != StageKind::compute && stage.kind != StageKind::fold) return order;
 
   int best = order.size() - 1;
   for (int i = best - 1; i >= 0; --i) {
@@ -111,6 +112,28 @@ inline Dims choose_order(const Stages& stages, const Stage& stage) {
   }
   order.push_back(order.erase(best));
   return order;
+}
+
+/// A matrix product packs its operands, so only its results decide: their last axis has the vectors, unless the other
+/// side of the product fills vectors much better.
+inline void order_product(const Stages& stages, Stage& stage) {
+  const LoopSteps steps(stages, stage);
+  stage.order.sort_by([&](int64_t axis) {
+    if (axis >= stage.rank) return std::pair(0, -steps.distance(static_cast<int>(axis)));
+    return std::pair(1, stage.stored() ? -std::abs(stage.strides[axis]) : axis);
+  });
+  const ProductShape shape = product_shape(stage, stage.extents);
+  if (shape.columns >= lanes || shape.rows < 2 * shape.columns) return;
+  int last_row = stage.order.size() - 1;
+  while (product_role(stage, stage.order[last_row]) != ProductRole::row) --last_row;
+  stage.order.push_back(stage.order.erase(last_row));
+}
+
+/// Chooses how a stage's loops run.
+inline void arrange(const Stages& stages, Stage& stage) {
+  stage.order = choose_order(stages, stage);
+  stage.multiplies = is_matrix_product(stage);
+  if (stage.multiplies) order_product(stages, stage);
 }
 
 }  // namespace pleat::detail

@@ -14,7 +14,7 @@ namespace pleat::detail {
 
 /// Adds a stage as it is, unless an equal one is there. Returns its results.
 inline Access add_stage(Stages& stages, Stage stage) {
-  stage.order = choose_order(stages, stage);
+  arrange(stages, stage);
   const auto id = static_cast<int>(std::find(stages.begin(), stages.end(), stage) - stages.begin());
   if (id == std::ssize(stages)) stages.push_back(stage);
   return identity_access(id, stage.rank);
@@ -71,7 +71,7 @@ inline std::optional<Access> factor_by_axis(Stages& stages, const Stage& stage) 
 inline std::optional<Access> split_into_parts(Stages& stages, Stage stage) {
   constexpr int64_t enough_for_threads = 64;
   constexpr int64_t most = 1024;
-  stage.order = choose_order(stages, stage);
+  arrange(stages, stage);
   const int64_t independent = stage.reduces_along_vectors() ? stage.size() : stage.size() / (int64_t{8} * lanes);
   int64_t wanted = std::min(stage.taps() / (8 * tuning.part_taps), most);
   if (independent < 8) {
@@ -105,7 +105,7 @@ inline Access add_computation(Stages& stages, Stage stage) {
   const Access old_to_new = drop_repeats(stage);
   std::optional<Access> results;
   if (stage.reduces() && stage.taps() > 0) {
-    results = factor_by_axis(stages, stage);
+    if (!is_matrix_product(stage)) results = factor_by_axis(stages, stage);
     if (!results) results = split_into_parts(stages, stage);
   }
   return compose(old_to_new, results ? *results : add_stage(stages, stage));

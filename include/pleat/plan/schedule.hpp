@@ -67,8 +67,10 @@ class Scheduler {
     }
     for (int id = 0; id < std::ssize(stages()); ++id) {
       if (!is_result(id)) continue;
-      auto same = passes.begin();
-      while (same != passes.end() && !(is_result(same->front()) && results(same->front()) == results(id))) ++same;
+      const auto same = std::find_if(passes.begin(), passes.end(), [&](const std::vector<int>& roots) {
+        return is_result(roots[0]) && results(roots[0]) == results(id) && !stages()[roots[0]].makes_whole_lines() &&
+               !stages()[id].makes_whole_lines();
+      });
       (same != passes.end() ? *same : passes.emplace_back()).push_back(id);
     }
     return passes;
@@ -84,7 +86,7 @@ class Scheduler {
       for (auto id = pass.members.rbegin(); id != pass.members.rend(); ++id) {
         const Stage& stage = stages()[*id];
         // Maps are cheaper to repeat than to store, up to a point. So is merging the parts of a reduction.
-        const bool heavy = stage.reduces() && !merges_parts(stages(), stage);
+        const bool heavy = stage.makes_whole_lines() || (stage.reduces() && !merges_parts(stages(), stage));
         if (++appearances[*id] > (heavy ? 1 : 4) && storable(stage)) return *id;
       }
       choose_tiles(stages(), pass);

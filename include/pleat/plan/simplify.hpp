@@ -52,7 +52,7 @@ inline void write_outputs_directly(Stages& stages) {
     }
     direct.buffer = output.buffer;
     direct.strides = output.strides;
-    direct.order = choose_order(stages, direct);
+    arrange(stages, direct);
     output = direct;
   }
 }

@@ -6,6 +6,7 @@
 #include <pleat/core/border.hpp>
 #include <pleat/core/dims.hpp>
 #include <pleat/core/element.hpp>
+#include <pleat/core/layout.hpp>
 #include <pleat/core/restriding.hpp>
 #include <pleat/plan/kernel.hpp>
 #include <vector>
@@ -60,6 +61,12 @@ enum class StageKind : uint8_t {
   pad,      // its operand, shifted by `before` and continued by `mode`
   regroup,  // its operand, with a run of axes merged into `axis`
   fold,     // the sum of its operand's windows, each where it came from. The last axis is the tap.
+  // As the primitives of these names, along `axis`.
+  join,
+  gather,
+  scan,
+  sort,
+  scatter,
 };
 
 struct Stage {
@@ -79,6 +86,10 @@ struct Stage {
   PadMode mode = PadMode::constant;
   int axis = 0;
   Folding folding{};
+  /// For a stage that works along `axis`: the range of it that each operand covers.
+  std::vector<Range> spans{};
+  /// Whether it is a sum of products that runs as a matrix product.
+  bool multiplies = false;
 
   /// If not empty, the reduced axes are cut into parts of these extents, and the result's last axis counts the parts.
   Dims part{};
@@ -90,6 +101,8 @@ struct Stage {
   bool operator==(const Stage&) const = default;
 
   bool stored() const { return buffer != in_scratch; }
+  /// Whether it makes all the results along `axis` at once.
+  bool makes_whole_lines() const { return kind >= StageKind::scan; }
   bool reduces() const { return extents.size() > rank; }
   bool reduces_along_vectors() const { return reduces() && order.back() >= rank; }
   int64_t size() const { return product(extents.first(rank)); }

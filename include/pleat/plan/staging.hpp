@@ -39,8 +39,19 @@ class Staging {
         return pad(node);
       case Primitive::fold:
         return fold(node);
-      default:
+      case Primitive::map:
+      case Primitive::reduce:
         return compute(node);
+      case Primitive::join:
+        return along_axis(StageKind::join, node);
+      case Primitive::gather:
+        return along_axis(StageKind::gather, node);
+      case Primitive::scan:
+        return along_axis(StageKind::scan, node);
+      case Primitive::sort:
+        return along_axis(StageKind::sort, node);
+      default:
+        return along_axis(StageKind::scatter, node);
     }
   }
 
@@ -226,10 +237,7 @@ class Staging {
       View sorted{view.source, view.origin, {}};
       for (const bool taps : {false, true}) {
         for (int axis = 0; axis < domain.size(); ++axis) {
-          if (reduced(axis) != taps) continue;
-          const std::vector<Axis> axes =
-              domain[axis] == 0 ? std::vector<Axis>(1, view.axes[axis]) : *split(view.axes[axis], parts[axis]);
-          for (const Axis& part : axes) sorted.axes.push_back(part);
+          if (reduced(axis) == taps) sorted.axes.push_back(in_parts(view.axes[axis], parts[axis]));
         }
       }
       stage.operands.push_back(access_of(sorted));
@@ -239,6 +247,34 @@ class Staging {
       if (reduced(axis)) taps.append(std::exchange(parts[axis], {}));
     }
     return add_over(stage, parts, taps);
+  }
+
+  View along_axis(StageKind kind, const Node& node) {
+    std::vector<View> operands;
+    Stage stage{.kind = kind, .type = node.type, .extents = {}, .rank = 0, .kernel = node.kernel, .slot = node.slot};
+    for (const int64_t operand : node.operands) {
+      const Dims& own = graph_.nodes[operand].shape;
+      Dims shape = node.shape;
+      shape[node.axis] = -1;
+      operands.push_back(restrided(views_[operand], movement::expand("map", own, shape)));
+      merge_parts(operands.back(), node.axis);
+      const int64_t start = kind == StageKind::join && !stage.spans.empty() ? stage.spans.back().end : 0;
+      stage.spans.push_back({start, start + own[node.axis]});
+    }
+    std::vector<Dims> parts;
+    for (int axis = 0; axis < node.shape.size(); ++axis) {
+      parts.push_back(axis == node.axis ? Dims{node.shape[axis]} : agree_on_parts(operands, axis, node.shape[axis]));
+    }
+    for (size_t i = 0; i < operands.size(); ++i) {
+      View& view = operands[i];
+      for (int axis = 0; axis < node.shape.size(); ++axis) {
+        if (axis != node.axis) view.axes[axis] = in_parts(view.axes[axis], parts[axis]);
+      }
+      stage.axis = single_part(view, node.axis);
+      add_scaled(view.origin, view.axes[node.axis][0].step, -stage.spans[i].begin);
+      stage.operands.push_back(access_of(view));
+    }
+    return add_over(stage, parts);
   }
 
   void store(const Output& output) {

@@ -30,7 +30,9 @@ inline void shrink_to(int64_t limit, Dims& extents, const Stage& stage, int firs
 inline Dims largest_chunk(const Stage& stage) {
   Dims chunk = stage.part.empty() ? stage.extents.from(stage.rank) : DimsRef(stage.part);
   for (int64_t& extent : chunk) extent = std::max<int64_t>(extent, 1);
-  if (stage.kind != StageKind::fold) {
+  if (stage.multiplies) {
+    shrink_to(tuning.chunk_taps * 3 / 2, chunk, stage, stage.rank);
+  } else if (stage.kind != StageKind::fold) {
     shrink_to(tuning.chunk_taps * (stage.reduces_along_vectors() ? 4 * lanes : 1), chunk, stage, stage.rank);
   }
   return chunk;
@@ -43,9 +45,12 @@ inline void choose_tiles(const Stages& stages, Pass& pass) {
   if (!root.part.empty()) pass.tile.back() = 1;
   shrink_to(tuning.tile_outputs, pass.tile, root, 0);
 
+  const int whole_axis = root.makes_whole_lines() ? root.axis : -1;
+  if (whole_axis >= 0) pass.tile[whole_axis] = root.extents[whole_axis];
+
   std::vector<int64_t*> extents;
   for (const int64_t axis : root.order) {
-    if (axis < root.rank) extents.push_back(&pass.tile[axis]);
+    if (axis < root.rank && axis != whole_axis) extents.push_back(&pass.tile[axis]);
   }
   for (const int id : pass.members) {
     Step& step = pass.steps[id];
@@ -76,7 +81,7 @@ inline void choose_tiles(const Stages& stages, Pass& pass) {
       since_best.clear();
     }
   }
-  for (auto undo = since_best.rbegin(); undo != since_best.rend(); ++undo) *undo->first = undo->second;
+  for (; !since_best.empty(); since_best.pop_back()) *since_best.back().first = since_best.back().second;
   Estimate::of(stages, pass, demands);
 }
 

@@ -19,6 +19,8 @@ struct Tuning {
   int64_t pack_bytes = 16 << 10;
   /// A stage is stored only if recomputing it for each tile would waste more cycles than this.
   int64_t tolerated_waste = 50'000;
+  /// A matrix product has at least this many rows, columns and terms.
+  int64_t product_extent = 4;
 
   bool operator==(const Tuning&) const = default;
 };

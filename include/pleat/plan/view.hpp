@@ -75,6 +75,15 @@ inline std::optional<std::vector<Axis>> split(const Axis& whole, DimsRef extents
   return result;
 }
 
+/// The same axis in parts of `extents`, into which it is known to split.
+inline Axis in_parts(const Axis& whole, DimsRef extents) {
+  if (product(extents) == 0) return whole;
+  const std::vector<Axis> parts = *split(whole, extents);
+  Axis result;
+  for (const Axis& part : parts) append(result, part);
+  return result;
+}
+
 /// The coarsest extents that split both `a` and `b`, which have the same product.
 inline std::optional<Dims> common_split(Dims a, Dims b) {
   Dims result;

@@ -27,7 +27,7 @@ Word to_word(T value) {
 template <class T>
 PLEAT_INLINE T from_word(Word word) {
   T value;
-  std::memcpy(&value, &word, sizeof(T));  // NOLINT(bugprone-sizeof-expression)
+  std::memcpy(static_cast<void*>(&value), &word, sizeof(T));  // NOLINT(bugprone-sizeof-expression)
   return value;
 }
 

@@ -30,6 +30,18 @@ C checked_divisor(C divisor) {
   return divisor;
 }
 
+/// `index`, if it is from `low` up to, but without, `extent`. Those two are the same in all lanes.
+template <class C>
+PLEAT_INLINE Batch<C> in_range(const char* operation, Batch<C> index, Batch<C> low, Batch<C> extent) {
+  if (xsimd::all((low <= index) & (index < extent))) return index;
+  return per_lane(index, low, [operation, count = extent.get(0)](C given, C least) {
+    if (given < least || given >= count) {
+      fail<IndexError>(operation, ": index ", given, " is out of range for an extent of ", count);
+    }
+    return given;
+  });
+}
+
 /// The product. Integers wrap, which xsimd's stand-in for a missing instruction does not promise.
 template <class C>
 PLEAT_INLINE Batch<C> times(Batch<C> a, Batch<C> b) {

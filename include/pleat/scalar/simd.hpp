@@ -10,6 +10,15 @@
 #include <pleat/core/error.hpp>
 #include <type_traits>
 
+// Without optimisation, g++ makes macros of these two intrinsics, with casts that xsimd 8's batches do not allow.
+#if defined(__AVX512BW__) && !defined(__OPTIMIZE__) && !defined(__clang__)
+#include <immintrin.h>
+#undef _mm512_mask_blend_epi8
+#undef _mm512_mask_blend_epi16
+#define _mm512_mask_blend_epi8(mask, a, b) _mm512_mask_mov_epi8(a, mask, b)
+#define _mm512_mask_blend_epi16(mask, a, b) _mm512_mask_mov_epi16(a, mask, b)
+#endif
+
 // g++ 12 warns about its own AVX-512 intrinsics.
 #pragma GCC diagnostic push
 #ifndef __clang__

@@ -3,6 +3,7 @@
 
 #include <pleat/expr/expression.hpp>
 #include <pleat/tensor/methods.hpp>
+#include <pleat/tensor/scatter.hpp>
 #include <type_traits>
 #include <utility>
 
@@ -18,6 +19,11 @@ struct ReshapedTensor<Reshape<Leaf<T, From>, To>> : std::true_type {
   using Stored = T;
 };
 
+template <class N>
+concept Writable = requires(const N& node) {
+  node.merged_shape;
+};
+
 template <class Root>
 class Lazy : public Methods<Lazy<Root>, typename Root::value_type, Root::rank> {
  public:
@@ -30,6 +36,21 @@ class Lazy : public Methods<Lazy<Root>, typename Root::value_type, Root::rank> {
   Lazy(Lazy&&) noexcept = default;
   Lazy& operator=(const Lazy&) & = default;
   Lazy& operator=(Lazy&&) & noexcept = default;
+
+  /// A subscript of a tensor writes into it. As in Python, `x(rows) += 1` adds once to a row that is named twice.
+  void operator=(const auto& source) const&& requires Writable<Root> { write_through(root_, source); }
+  void operator+=(const auto& other) const requires Writable<Root> {
+    write_through(root_, in_place<Lazy>(*this + other));
+  }
+  void operator-=(const auto& other) const requires Writable<Root> {
+    write_through(root_, in_place<Lazy>(*this - other));
+  }
+  void operator*=(const auto& other) const requires Writable<Root> {
+    write_through(root_, in_place<Lazy>(*this * other));
+  }
+  void operator/=(const auto& other) const requires Writable<Root> {
+    write_through(root_, in_place<Lazy>(*this / other));
+  }
 
   // The compiler quotes the line of a deleted function, and so shows its comment.
   void operator=(const auto&) const&& = delete;  // pleat: a lazy expression cannot be written to; store it first

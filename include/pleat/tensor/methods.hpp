@@ -10,7 +10,11 @@
 #include <pleat/ops/compare.hpp>
 #include <pleat/ops/extremes.hpp>
 #include <pleat/ops/fold.hpp>
+#include <pleat/ops/indexing.hpp>
+#include <pleat/ops/join.hpp>
 #include <pleat/ops/movement.hpp>
+#include <pleat/ops/order.hpp>
+#include <pleat/ops/products.hpp>
 #include <pleat/ops/statistics.hpp>
 #include <pleat/ops/subscripts.hpp>
 #include <pleat/ops/triangles.hpp>
@@ -50,7 +54,11 @@ class Methods : public ElementwiseMethods<Self>,
                 public TriangleMethods<Self, T, Rank>,
                 public ComparisonMethods<Self>,
                 public ExtremeMethods<Self, T, Rank>,
-                public StatisticMethods<Self, T, Rank> {
+                public StatisticMethods<Self, T, Rank>,
+                public ProductMethods<Self, T, Rank>,
+                public CuttingMethods<Self, Rank>,
+                public IndexingMethods<Self, Rank>,
+                public OrderMethods<Self, T, Rank> {
  public:
   using value_type = T;
   static constexpr int rank = Rank;

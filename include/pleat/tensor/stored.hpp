@@ -13,12 +13,9 @@
 namespace pleat {
 namespace detail {
 
-template <class T>
-using List = std::initializer_list<T>;
-
 /// Appends a literal's elements. Its first list at each depth sets that axis's extent.
 template <class T, class Item>
-void read_literal(List<Item> list, Dims& shape, int depth, std::vector<T>& elements) {
+void read_literal(std::initializer_list<Item> list, Dims& shape, int depth, std::vector<T>& elements) {
   if (depth == shape.size()) shape.push_back(std::ssize(list));
   if (std::ssize(list) != shape[depth]) {
     fail("tensor: a list of ", list.size(), " stands beside one of ", shape[depth], " along axis ", depth);
@@ -95,23 +92,26 @@ Tensor<T, 0> tensor(T value) {
   return from_vector(std::vector{value}, Shape<0>{});
 }
 template <detail::Scalar T>
-Tensor<T, 1> tensor(detail::List<T> values) {
+Tensor<T, 1> tensor(std::initializer_list<T> values) {
   return detail::from_literal<T, 1>(values);
 }
 template <detail::Scalar T>
-Tensor<T, 2> tensor(detail::List<detail::List<T>> values) {
+Tensor<T, 2> tensor(std::initializer_list<std::initializer_list<T>> values) {
   return detail::from_literal<T, 2>(values);
 }
 template <detail::Scalar T>
-Tensor<T, 3> tensor(detail::List<detail::List<detail::List<T>>> values) {
+Tensor<T, 3> tensor(std::initializer_list<std::initializer_list<std::initializer_list<T>>> values) {
   return detail::from_literal<T, 3>(values);
 }
 template <detail::Scalar T>
-Tensor<T, 4> tensor(detail::List<detail::List<detail::List<detail::List<T>>>> values) {
+Tensor<T, 4> tensor(
+    std::initializer_list<std::initializer_list<std::initializer_list<std::initializer_list<T>>>> values) {
   return detail::from_literal<T, 4>(values);
 }
 template <detail::Scalar T>
-Tensor<T, 5> tensor(detail::List<detail::List<detail::List<detail::List<detail::List<T>>>>> values) {
+Tensor<T, 5> tensor(
+    std::initializer_list<std::initializer_list<std::initializer_list<std::initializer_list<std::initializer_list<T>>>>>
+        values) {
   return detail::from_literal<T, 5>(values);
 }
 

@@ -8,6 +8,7 @@
 #include <pleat/ops/forward.hpp>
 #include <pleat/tensor/lazy.hpp>
 #include <pleat/tensor/methods.hpp>
+#include <pleat/tensor/scatter.hpp>
 #include <pleat/tensor/writes.hpp>
 #include <type_traits>
 #include <utility>
@@ -17,7 +18,8 @@ namespace pleat {
 /// A shared handle on strided memory. A `const` handle still writes; a `Tensor<const T, Rank>` does not.
 template <class T, int Rank>
 class Tensor : public detail::Methods<Tensor<T, Rank>, std::remove_const_t<T>, Rank>,
-               public detail::WriteMethods<Tensor<T, Rank>, T, Rank> {
+               public detail::WriteMethods<Tensor<T, Rank>, T, Rank>,
+               public detail::ScatterMethods<Tensor<T, Rank>, std::remove_const_t<T>, Rank> {
   static_assert(detail::Element<std::remove_const_t<T>>,
                 "pleat: the element type must be float, double, Half, BFloat16, bool, int8_t, int16_t, int32_t, "
                 "int64_t, uint8_t or uint16_t");

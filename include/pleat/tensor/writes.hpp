@@ -9,16 +9,28 @@
 
 namespace pleat::detail {
 
-/// Broadcasts node `id` to a destination's shape, and writes it there.
-inline void write_node(const char* operation, Graph& graph, int id, void* data, DimsRef shape, DimsRef strides) {
-  if (graph.nodes[id].shape != shape)
-    id = graph.restride(id, movement::expand(operation, graph.nodes[id].shape, shape));
+inline void check_writable(const char* operation, DimsRef shape, DimsRef strides) {
   if (overlaps_itself(shape, strides)) {
     fail(operation, ": elements of the destination share memory (shape ", Dims(shape), ", strides ", Dims(strides),
          ")");
   }
+}
+
+/// Broadcasts node `id` to a destination's shape, and writes it there.
+inline void write_node(const char* operation, Graph& graph, int id, void* data, DimsRef shape, DimsRef strides) {
+  if (graph.nodes[id].shape != shape)
+    id = graph.restride(id, movement::expand(operation, graph.nodes[id].shape, shape));
+  check_writable(operation, shape, strides);
   graph.store(id, data, strides);
   Engine::overwrite(graph);
+}
+
+/// The result of an in-place operation on a `Destination`.
+template <class Destination, class Result>
+const Result& in_place(const Result& result) {
+  static_assert(kind_of(dtype_of<typename Result::value_type>) <= kind_of(dtype_of<typename Destination::value_type>),
+                "pleat: this in-place operation gives floating-point values or integers that the tensor cannot hold");
+  return result;
 }
 
 /// Each method throws if the destination's own elements overlap, and leaves it unchanged on any error.
@@ -72,11 +84,8 @@ class WriteMethods {
     return self();
   }
 
-  template <class Result>
-  const Self& update(const char* operation, const Result& result) const {
-    static_assert(kind_of(dtype_of<typename Result::value_type>) <= kind_of(dtype_of<T>),
-                  "pleat: this in-place operation gives floating-point values or integers that the tensor cannot hold");
-    return write(operation, result);
+  const Self& update(const char* operation, const auto& result) const {
+    return write(operation, in_place<Self>(result));
   }
 };
 

@@ -1,0 +1,92 @@
+// Runs a matrix product for one box. It packs both operands from any strides, so windows need no buffer of their own.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <pleat/cpu/moves.hpp>
+#include <pleat/cpu/scratch.hpp>
+#include <pleat/plan/products.hpp>
+
+namespace pleat::detail {
+
+class Multiplier {
+ public:
+  /// Adds the products for one chunk of the reduced axes to `total`, or with `first`, starts it from them.
+  void add(const Stage& stage, const std::array<Region, 2>& operands, const Box& chunk, bool first, Scratch& total) {
+    const int size = size_of(stage.type);
+    const Region& left = operands[row_operand(stage)];
+    const Region& right = operands[1 - row_operand(stage)];
+    const ProductShape shape = product_shape(stage, extents_of(chunk));
+    const int64_t rows = round_up(shape.rows, Panels::tile_rows);
+    const int64_t row_bytes = round_up(shape.columns * size, vector_bytes);
+    const int64_t left_step = spread(shape.depth * size);
+    const int64_t step = spread(row_bytes);
+    std::byte* const packed_left = left_.reserve(rows * left_step);
+    std::byte* const packed_right = right_.reserve(shape.depth * step);
+    total_ = total.reserve(shape.batch * rows * step);
+
+    using enum ProductRole;
+    const Copier pack_left(loops(stage, chunk, left, {{row, left_step}, {depth, size}}), size);
+    const Copier pack_right(loops(stage, chunk, right, {{depth, step}, {column, size}}), size);
+    const Loops<2> left_batch = loops(stage, chunk, left, {{batch, rows * step}});
+    const Loops<2> right_batch = loops(stage, chunk, right, {{batch, rows * step}});
+    Loops<3> batches;
+    for (int i = 0; i < left_batch.size(); ++i) {
+      const auto [extent, steps] = left_batch[i];
+      batches.push_back({extent, {steps[from_side], right_batch[i].steps[from_side], steps[to_side]}});
+    }
+    total_steps_ = {{{batch, rows * step}, {row, step}, {column, size}}};
+
+    // What pads the panels is thrown away, but stray subnormal numbers there would be slow.
+    std::memset(packed_left + shape.rows * left_step, 0, (rows - shape.rows) * left_step);
+    for (int64_t k = 0; k < shape.depth && row_bytes > shape.columns * size; ++k) {
+      std::memset(packed_right + k * step + row_bytes - vector_bytes, 0, vector_bytes);
+    }
+    for_each_point(batches, [&](const auto& offsets) {
+      pack_left(left.first_of(chunk) + offsets[0], packed_left);
+      pack_right(right.first_of(chunk) + offsets[1], packed_right);
+      stage.kernel->multiply({rows, row_bytes / size, shape.depth, packed_left, left_step, packed_right,
+                              total_ + offsets[2], step, !first});
+    });
+  }
+
+  /// Writes the total that was last added to into a box of results.
+  void finish(const Stage& stage, const Region& to, const Box& box) const {
+    Loops<2> all = loops(stage, box, to, {total_steps_[0], total_steps_[1], total_steps_[2]});
+    for (Loop<2>& loop : all) std::swap(loop.steps[from_side], loop.steps[to_side]);
+    Copier(all, size_of(stage.type))(total_, to.first_of(box));
+  }
+
+ private:
+  /// The axes of one role lie densely in a buffer, the innermost `step` bytes apart.
+  struct Run {
+    ProductRole role;
+    int64_t step;
+  };
+
+  /// An odd number of cache lines, so that rows do not compete for the same sets.
+  static int64_t spread(int64_t bytes) { return (ceil_div(bytes, 64) | 1) * 64; }
+
+  /// The loops from a box of `region` to a buffer.
+  static Loops<2> loops(const Stage& stage, const Box& box, const Region& region, std::initializer_list<Run> runs) {
+    Loops<2> result;
+    for (auto [role, step] : runs) {
+      for (int i = stage.order.size() - 1; i >= 0; --i) {
+        const int64_t axis = stage.order[i];
+        if (product_role(stage, axis) != role) continue;
+        result.insert(0, {box[axis].size(), {region.steps[axis], step}});
+        step *= box[axis].size();
+      }
+    }
+    return result;
+  }
+
+  Scratch left_;
+  Scratch right_;
+
+  std::byte* total_ = nullptr;
+  std::array<Run, 3> total_steps_{};
+};
+
+}  // namespace pleat::detail

@@ -1,0 +1,66 @@
+// The innermost loops of a matrix product, over packed panels.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <pleat/plan/kernel.hpp>
+#include <pleat/scalar/intrinsics.hpp>
+
+namespace pleat::detail {
+
+/// One register tile of the product, `Vectors` wide.
+template <class T, int Vectors>
+PLEAT_INLINE void multiply_tile(const Panels& panels, int64_t row, int64_t column) {
+  using V = xsimd::batch<T>;
+  constexpr int rows = Panels::tile_rows;
+  const auto at = [](auto* start, int64_t offset) { return reinterpret_cast<const T*>(start + offset); };
+  const int64_t left_step = panels.left_step;
+  const int64_t step = panels.step;
+
+  std::array<V, size_t{rows} * Vectors> total;
+  PLEAT_UNROLL
+  for (V& vector : total) vector = V(0);
+  const std::byte* left = panels.left + row * left_step;
+  const std::byte* right = panels.right + column * sizeof(T);
+  for (int64_t rest = panels.depth; rest > 0; --rest, left += sizeof(T), right += step) {
+    std::array<V, Vectors> terms;
+    PLEAT_UNROLL
+    for (int j = 0; j < Vectors; ++j) terms[j] = V::load_aligned(at(right, j * sizeof(V)));
+    PLEAT_UNROLL
+    for (int i = 0; i < rows; ++i) {
+      const V factor(*at(left, i * left_step));
+      PLEAT_UNROLL
+      for (int j = 0; j < Vectors; ++j) total[i * Vectors + j] += op::times(factor, terms[j]);
+    }
+  }
+
+  T* const product = reinterpret_cast<T*>(panels.product + row * step) + column;
+  const bool accumulate = panels.accumulate;
+  PLEAT_UNROLL
+  for (int i = 0; i < rows * Vectors; ++i) {
+    T* const to = product + i / Vectors * (step / sizeof(T)) + i % Vectors * V::size;
+    (accumulate ? total[i] + V::load_aligned(to) : total[i]).store_aligned(to);
+  }
+}
+
+/// The columns from `first` on: in tiles `Vectors` wide while those fit, and then in narrower ones.
+template <class T, int Vectors>
+PLEAT_INLINE void multiply_columns(const Panels& panels, int64_t first) {
+  constexpr int64_t width = Vectors * xsimd::batch<T>::size;
+  for (; first + width <= panels.columns; first += width) {
+    for (int64_t row = 0; row < panels.rows; row += Panels::tile_rows) multiply_tile<T, Vectors>(panels, row, first);
+  }
+  if constexpr (Vectors > 1) multiply_columns<T, Vectors / 2>(panels, first);
+}
+
+template <class T>
+void multiply_panels(const Panels& panels) {
+#if defined(__AVX512F__) || defined(__aarch64__)
+  multiply_columns<T, 4>(panels, 0);  // there are 32 vector registers
+#else
+  multiply_columns<T, 2>(panels, 0);
+#endif
+}
+
+}  // namespace pleat::detail

@@ -1,0 +1,129 @@
+// The primitives that work along one axis. Their operands have one rank, and broadcast along the other axes.
+#pragma once
+
+#include <array>
+
+#include <cstdint>
+#include <memory>
+#include <pleat/core/name.hpp>
+#include <pleat/cpu/line_kernels.hpp>
+#include <pleat/expr/expression.hpp>
+#include <span>
+#include <vector>
+
+namespace pleat::detail {
+
+template <Primitive Which, const Kernel* Code, int Rank, class... Children>
+struct Along : NodeBase<TypeOf<Code->result>, Rank, Children...> {
+  hana::basic_tuple<Children...> children;
+  int axis;
+  std::array<Word, 2> constants{};
+
+  int lower(Graph& graph) const {
+    Terms terms{.constants = std::span<const Word>(constants)};
+    hana::for_each(children, [&](const auto& child) { terms.operands.push_back(child.lower(graph)); });
+    return graph.along(Which, axis, Code, terms, this->shape);
+  }
+};
+
+/// Joins any number of nodes. One node of a graph takes only so many.
+inline int join_nodes(Graph& graph, std::span<const int64_t> parts, int axis) {
+  if (parts.size() == 1) return static_cast<int>(parts[0]);
+  Terms terms;
+  Dims shape = graph.nodes[parts[0]].shape;
+  shape[axis] = 0;
+  const auto group = static_cast<size_t>(ceil_div(std::ssize(parts), max_axes));
+  for (size_t first = 0; first < parts.size(); first += group) {
+    terms.operands.push_back(join_nodes(graph, parts.subspan(first, std::min(group, parts.size() - first)), axis));
+    shape[axis] += graph.nodes[terms.operands.back()].shape[axis];
+  }
+  return graph.along(Primitive::join, axis, nullptr, terms, shape);
+}
+
+template <class Child>
+struct Join : NodeBase<typename Child::value_type, Child::rank, Child> {
+  std::shared_ptr<const std::vector<Child>> children;
+  int axis;
+
+  int lower(Graph& graph) const {
+    std::vector<int64_t> parts;
+    parts.reserve(children->size());
+    for (const Child& child : *children) parts.push_back(child.lower(graph));
+    return join_nodes(graph, parts, axis);
+  }
+};
+
+namespace op {
+
+/// Passes an index on if it is in range. Its other operands are the lowest index and the extent.
+template <Name Caller>
+struct InRange : Operation {
+  static constexpr const char* name = Caller.letters.data();
+  static constexpr int cost = costly;
+  static constexpr bool may_throw = true;
+  template <class T, class V>
+  PLEAT_INLINE static V apply(V index, V low, V extent) {
+    const V checked = in_range(name, index, low, extent);
+    return select(checked < V(0), checked + extent, checked);
+  }
+};
+
+}  // namespace op
+
+/// Indices into an axis of `extent`, as `int64_t`. One that is out of range is an `IndexError` when it is read.
+template <Name Caller, Expression E>
+auto checked_indices(const E& index, int64_t extent, bool negatives_wrap = false) {
+  static_assert(kind_of(dtype_of<typename E::value_type>) == 1, "pleat: indices must have integer elements");
+  auto node = map_node<op::InRange<Caller>, int64_t>(
+      Trees::of(index), Fill<int64_t, 0>{{}, negatives_wrap ? -extent : 0}, Fill<int64_t, 0>{{}, extent});
+  node.may_fail = true;
+  return lazy(std::move(node));
+}
+
+/// A result of `extent` along `axis`.
+template <Primitive Which, const Kernel* Code, Expression First, Expression... Rest>
+auto along(const char* operation, int axis, int64_t extent, std::array<Word, 2> constants, const First& first,
+           const Rest&... rest) {
+  Shape<First::rank> shape = first.shape();
+  [[maybe_unused]] const auto widen = [&](Shape<First::rank> other) {
+    other[axis] = 1;
+    broadcast_into(shape, other);
+  };
+  (widen(rest.shape()), ...);
+  shape[axis] = extent;
+  check_shape(operation, shape);
+  return lazy(Along<Which, Code, First::rank, TreeOf<First>, TreeOf<Rest>...>{
+      {shape, common_placement(operation, {placement_of(first), placement_of(rest)...})},
+      hana::basic_tuple<TreeOf<First>, TreeOf<Rest>...>(Trees::of(first), Trees::of(rest)...),
+      axis,
+      constants});
+}
+
+/// `index` has been checked.
+template <Expression E>
+auto gathered(const char* operation, const E& x, int axis, const Expression auto& index) {
+  return along<Primitive::gather, &gather_kernel<typename E::value_type>>(operation, axis, index.shape()[axis], {}, x,
+                                                                          index);
+}
+
+/// `index` has been checked, and is as long as `source` along `axis`.
+template <bool Adds, Expression E>
+auto scattered(const char* operation, const E& base, int axis, const Expression auto& index,
+               const Expression auto& source) {
+  return along<Primitive::scatter, &scatter_kernel<typename E::value_type, Adds>>(operation, axis, base.shape()[axis],
+                                                                                  {}, base, index, source);
+}
+
+template <class Op, Expression E>
+auto scanned(const E& x, int axis) {
+  return along<Primitive::scan, &scan_kernel<Op, typename E::value_type>>(Op::name, axis, x.shape()[axis], {}, x);
+}
+
+/// The indices of the elements that sorting along `axis` would put at `ranks`.
+template <Expression E>
+auto ranked(const E& x, int axis, bool descending, Range ranks) {
+  return along<Primitive::sort, &sort_kernel<typename E::value_type>>("sort", axis, ranks.size(),
+                                                                      {to_word(descending), to_word(ranks.begin)}, x);
+}
+
+}  // namespace pleat::detail

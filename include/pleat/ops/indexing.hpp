@@ -1,0 +1,111 @@
+// Reading elements at indices, and where a mask holds.
+#pragma once
+
+#include <cstdint>
+#include <pleat/expr/lines.hpp>
+#include <pleat/ops/forward.hpp>
+#include <tuple>
+#include <utility>
+
+namespace pleat {
+namespace detail {
+
+/// A tensor of the row-major positions at which `mask` holds. It waits for their count.
+auto positions_where(const Expression auto& mask) {
+  const auto flat = as<bool>(mask).flatten();
+  const auto count = flat.sum().item();
+  // The positions that are not wanted all land on one spare element.
+  const auto slots = where(flat, scanned<op::Add>(cast<int64_t>(flat), 0) - 1, count);
+  const auto all = scattered<false>("nonzero", filled("nonzero", int64_t{0}, Shape{count + 1}), 0,
+                                    checked_indices<"nonzero">(slots, count + 1), indices(flat.numel()));
+  return all.eval().narrow(0, 0, count);
+}
+
+template <class Self, int Rank>
+class IndexingMethods {
+ public:
+  /// The slices along `dim` at `index`, lazily.
+  template <Expression Index>
+  auto index_select(Integer dim, const Index& index) const {
+    static_assert(Rank > 0 && Index::rank <= 1,
+                  "pleat: index_select needs a tensor with an axis, and a list of indices");
+    const int axis = wrap_axis("index_select", dim, self().shape());
+    const auto checked = checked_indices<"index_select">(index, self().size(axis));
+    return gathered("index_select", self(), axis, along_axis<Rank>(checked, axis));
+  }
+
+  /// For `dim` 1, `result(i, j) = x(i, index(i, j))`, lazily.
+  template <Expression Index>
+  auto gather(Integer dim, const Index& index) const {
+    static_assert(Rank > 0 && Index::rank == Rank, "pleat: gather needs an index of the tensor's own rank, at least 1");
+    const int axis = wrap_axis("gather", dim, self().shape());
+    return gathered("gather", cropped("gather", self(), index.shape(), axis), axis,
+                    checked_indices<"gather">(index, self().size(axis)));
+  }
+
+  /// The elements at which `mask` holds, in row-major order. The two broadcast.
+  template <Expression Mask>
+  auto masked_select(const Mask& mask) const {
+    static_assert(std::is_same_v<typename Mask::value_type, bool>,
+                  "pleat: a condition or mask must have bool elements");
+    const auto shape = where(mask, self(), self()).shape();
+    return kept(gathered("masked_select", self().expand(shape).flatten(), 0, positions_where(mask.expand(shape))));
+  }
+
+  /// A tensor with the index of each element that is not zero, as a row.
+  auto nonzero() const {
+    const auto positions = positions_where(self());
+    const auto shape = self().shape();
+    const auto rows = filled("nonzero", int64_t{0}, Shape{positions.numel(), Rank}, placement_of(positions)).eval();
+    if (rows.numel() == 0) return rows;
+    const Dims strides = row_major_strides(shape);
+    for (int axis = 0; axis < Rank; ++axis) rows.select(1, axis) = positions.trunc_divide(strides[axis]) % shape[axis];
+    return rows;
+  }
+
+  /// A tensor of how often each of 0, 1, 2 and so on occurs.
+  auto bincount(Integer minlength = 0) const { return bins(filled("bincount", int64_t{1}, self().shape()), minlength); }
+
+  /// The same, but each occurrence adds its weight. As in PyTorch, weights other than `float` give `double`.
+  template <Expression Weights>
+  auto bincount(const Weights& weights, Integer minlength = 0) const {
+    if (weights.shape() != self().shape()) {
+      fail("bincount: weights of shape ", weights.shape(), " do not match shape ", self().shape());
+    }
+    using Total = std::conditional_t<std::is_same_v<typename Weights::value_type, float>, float, double>;
+    return bins(as<Total>(weights), minlength);
+  }
+
+ private:
+  const Self& self() const { return static_cast<const Self&>(*this); }
+
+  template <Expression Weights>
+  auto bins(const Weights& weights, int64_t minlength) const {
+    static_assert(Rank == 1, "pleat: bincount needs a list of integers");
+    if (minlength < 0) fail("bincount: minlength must not be negative, but is ", minlength);
+    const int64_t largest = self().numel() == 0 ? -1 : self().max().item();
+    const int64_t count = std::max(minlength, std::min(largest, max_elements) + 1);
+    const auto empty_bins = filled("bincount", typename Weights::value_type{0}, Shape{count});
+    if (count == 0 && self().numel() > 0) fail<IndexError>("bincount: index ", largest, " is negative");
+    return scattered<true>("bincount", empty_bins, 0, checked_indices<"bincount">(self(), count), weights).eval();
+  }
+};
+
+}  // namespace detail
+
+PLEAT_FREE_FUNCTION(index_select)
+PLEAT_FREE_FUNCTION(gather)
+PLEAT_FREE_FUNCTION(masked_select)
+PLEAT_FREE_FUNCTION(nonzero)
+PLEAT_FREE_FUNCTION(bincount)
+
+/// For each axis, a tensor of the indices at which `mask` holds: `auto [rows, columns] = where(x > 0)`.
+template <Expression E>
+auto where(const E& mask) {
+  static_assert(E::rank > 0, "pleat: where(mask) needs a mask with at least one axis");
+  const auto rows = mask.nonzero();
+  return [&]<size_t... Axis>(std::index_sequence<Axis...>) { return std::tuple{rows.select(1, Axis)...}; }
+  (std::make_index_sequence<E::rank>{});
+}
+
+}  // namespace pleat

@@ -1,0 +1,141 @@
+// Joining expressions, and cutting one into pieces.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <pleat/expr/lines.hpp>
+#include <pleat/ops/forward.hpp>
+#include <span>
+#include <tuple>
+#include <vector>
+
+namespace pleat {
+namespace detail {
+
+template <Expression E>
+auto joined(const char* operation, std::span<const E> parts, int64_t dim) {
+  static_assert(E::rank > 0, "pleat: tensors of rank 0 have no axis to be joined along; use stack");
+  if (parts.empty()) fail(operation, ": there is nothing to join");
+  Join<TreeOf<E>> node{{parts[0].shape()}, {}, wrap_axis(operation, dim, parts[0].shape())};
+  int64_t& extent = node.shape[node.axis] = 0;
+  std::vector<TreeOf<E>> children;
+  for (const E& part : parts) {
+    auto others = part.shape();
+    const int64_t own = std::exchange(others[node.axis], extent);
+    if (others != node.shape) {
+      fail(operation, ": shapes ", parts[0].shape(), " and ", part.shape(), " may differ only along axis ", node.axis);
+    }
+    extent += own;
+    check_shape(operation, node.shape);
+    node.placement = common_placement(operation, {node.placement, placement_of(part)});
+    children.push_back(Trees::of(part));
+  }
+  node.children = std::make_shared<const std::vector<TreeOf<E>>>(std::move(children));
+  return lazy(std::move(node));
+}
+
+template <Expression E>
+auto stacked(std::span<const E> parts, int64_t dim) {
+  std::vector<decltype(parts[0].unsqueeze(0))> layers;
+  for (const E& part : parts) {
+    if (part.shape() != parts[0].shape()) fail("stack: shapes ", parts[0].shape(), " and ", part.shape(), " differ");
+    layers.push_back(part.unsqueeze(dim));
+  }
+  return joined("stack", std::span(std::as_const(layers)), dim);
+}
+
+/// The expressions, promoted and given one type.
+template <Expression... Es>
+auto alike(const std::tuple<Es...>& parts) {
+  static_assert(std::min({std::decay_t<Es>::rank...}) == std::max({std::decay_t<Es>::rank...}),
+                "pleat: the tensors to be joined must have the same rank");
+  using T = OperandType<op::Add, std::decay_t<Es>...>;
+  return std::apply([](const auto&... part) { return sealed_alike(as<T>(part)...); }, parts);
+}
+
+template <class Self, int Rank>
+class CuttingMethods {
+ public:
+  /// Views of `size` along `dim`. The last may be shorter.
+  auto split(Number auto size, Integer dim = 0) const {
+    const int64_t extent = self().size(dim);
+    const int64_t each = Integer(size);
+    if (extent > 0 || each < 0) check_positive("split", "size", each);
+    std::vector<int64_t> sizes(extent == 0 ? 1 : ceil_div(extent, each), each);
+    sizes.back() = extent - (std::ssize(sizes) - 1) * each;
+    return split(sizes, dim);
+  }
+
+  /// Views of the given sizes, which add up to the extent of `dim`.
+  auto split(const std::vector<int64_t>& sizes, Integer dim = 0) const {
+    std::vector<decltype(self().narrow(0, 0, 0))> pieces;
+    int64_t start = 0;
+    for (const int64_t size : sizes) {
+      if (size < 0 || size > self().size(dim) - start) break;
+      pieces.push_back(self().narrow(dim, std::exchange(start, start + size), size));
+    }
+    if (pieces.size() != sizes.size() || start != self().size(dim)) {
+      fail("split: the sizes do not add up to the ", self().size(dim), " of axis ", dim.value, " of shape ",
+           self().shape());
+    }
+    return pieces;
+  }
+
+  /// At most `count` views of one size, but for the last.
+  auto chunk(Integer count, Integer dim = 0) const {
+    check_positive("chunk", "count", count);
+    const int64_t extent = self().size(dim);
+    return extent == 0 ? split(std::vector<int64_t>(count, 0), dim) : split(ceil_div(extent, count), dim);
+  }
+
+  /// One view for each index of `dim`, without that axis.
+  auto unbind(Integer dim = 0) const {
+    std::vector<decltype(self().select(0, 0))> pieces;
+    for (int64_t index = 0; index < self().size(dim); ++index) pieces.push_back(self().select(dim, index));
+    return pieces;
+  }
+
+ private:
+  const Self& self() const { return static_cast<const Self&>(*this); }
+};
+
+}  // namespace detail
+
+/// One after another along `dim`, lazily. A tuple may mix expressions and element types.
+template <Expression E>
+auto cat(const std::vector<E>& parts, detail::Integer dim = 0) {
+  return detail::joined<E>("cat", parts, dim);
+}
+template <Expression E>
+auto cat(std::initializer_list<E> parts, detail::Integer dim = 0) {
+  return detail::joined<E>("cat", {parts.begin(), parts.size()}, dim);
+}
+template <Expression... Es>
+auto cat(const std::tuple<Es...>& parts, detail::Integer dim = 0) {
+  return cat(detail::alike(parts), dim);
+}
+
+/// Along a new axis `dim`, lazily.
+template <Expression E>
+auto stack(const std::vector<E>& parts, detail::Integer dim = 0) {
+  return detail::stacked<E>(parts, dim);
+}
+template <Expression E>
+auto stack(std::initializer_list<E> parts, detail::Integer dim = 0) {
+  return detail::stacked<E>({parts.begin(), parts.size()}, dim);
+}
+template <Expression... Es>
+auto stack(const std::tuple<Es...>& parts, detail::Integer dim = 0) {
+  return stack(detail::alike(parts), dim);
+}
+
+auto split(const Expression auto& x, detail::Number auto size, detail::Integer dim = 0) { return x.split(size, dim); }
+auto split(const Expression auto& x, const std::vector<int64_t>& sizes, detail::Integer dim = 0) {
+  return x.split(sizes, dim);
+}
+PLEAT_FREE_FUNCTION(chunk)
+PLEAT_FREE_FUNCTION(unbind)
+
+}  // namespace pleat

@@ -1,0 +1,155 @@
+// Sorting and selecting by rank. Equal elements keep their order, and NaN is the largest.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <pleat/expr/lines.hpp>
+#include <pleat/ops/axes.hpp>
+#include <pleat/ops/extremes.hpp>
+#include <pleat/ops/forward.hpp>
+#include <pleat/ops/indexing.hpp>
+
+namespace pleat {
+
+struct SortOptions {
+  bool descending = false;
+  bool stable = true;  // it always is
+};
+
+struct TopkOptions {
+  bool largest = true;
+  bool sorted = true;  // they always are
+};
+
+/// What `unique` gives: the distinct values in order, where each element is among them, and how often each occurs.
+template <class Values, class Inverse, class Counts>
+struct UniqueResult {
+  Values values;
+  Inverse inverse;
+  Counts counts;
+};
+
+namespace detail {
+
+/// The lower median of each row, as the largest element that has no more than half of the others below it.
+/// That takes quadratic time, but runs on vectors of rows.
+template <Expression E>
+auto median_by_counting(const E& rows) {
+  using T = typename E::value_type;
+  const auto [count, length] = rows.shape();
+  const auto candidates = rows.unsqueeze(2);
+  const auto below = reduced<op::Add>(cast<int32_t>(rows.unsqueeze(1) < candidates), 0, Shape{count, length, 1});
+  const auto low_enough = where(below <= (length - 1) / 2, candidates, lowest<T>());
+  return reshaped(extreme<op::Amax>(low_enough, Shape{count, 1, 1}), Shape{count, 1});
+}
+
+template <Expression E>
+auto median_by_selection(const E& rows) {
+  const int64_t middle = (rows.size(1) - 1) / 2;
+  const auto median = gathered("median", rows, 1, ranked(rows, 1, false, {middle, middle + 1}));
+  const auto top = extreme<op::Amax>(rows, median.shape());
+  return where(top.isnan(), top, median);
+}
+
+/// Groups the equal rows of a matrix, given the order that sorts them.
+auto unique_rows(const Expression auto& rows, const Expression auto& order) {
+  const auto length = rows.size(0);
+  const auto sorted = gathered("unique", rows, 0, order.unsqueeze(1));
+  const auto starts = (as<bool>((sorted != sorted.roll(1, 0)).any(1)) | (indices(length) == 0)).eval();
+  const auto firsts = positions_where(starts);
+  const auto count = firsts.numel();
+  const auto groups = scanned<op::Add>(cast<int64_t>(starts), 0) - 1;
+  const auto inverse = scattered<false>("unique", filled("unique", int64_t{0}, Shape{length}), 0, order, groups).eval();
+  const auto ends = padded("unique", firsts, Shape{-1}, Shape{count}, PadMode::constant, length);
+  return std::tuple{gathered("unique", order, 0, firsts).eval(), inverse, (ends - firsts).eval()};
+}
+
+template <class Self, class T, int Rank>
+class OrderMethods {
+ public:
+  /// Tensors of the sorted values, and of where each came from.
+  auto sort(Integer dim = -1, SortOptions options = {}) const {
+    return with_values(axis_for("sort", dim), options.descending, self().size(dim));
+  }
+
+  auto argsort(Integer dim = -1, SortOptions options = {}) const {
+    return ranked(self(), axis_for("argsort", dim), options.descending, {0, self().size(dim)}).eval();
+  }
+
+  /// Tensors of the `k` largest values along `dim`, in order, and of their indices.
+  auto topk(Integer k, Integer dim = -1, TopkOptions options = {}) const {
+    const int axis = axis_for("topk", dim);
+    if (k.value < 0 || k.value > self().size(axis)) {
+      fail("topk: ", k.value, " elements do not fit axis ", axis, " of shape ", self().shape());
+    }
+    return with_values(axis, options.largest, k);
+  }
+
+  /// The lower median over the given axes, or all, lazily. It is NaN if an element is.
+  auto median(const AxesPart auto&... parts) const {
+    constexpr int64_t worth_counting = 64;
+    const auto axes = nonempty_axes_of("median", self().shape(), parts...);
+    Dims order;
+    for (int axis = 0; axis < Rank; ++axis) order.push_back(axis);
+    order.sort_by([&](int64_t axis) { return axes.kept[axis] != self().shape()[axis]; });
+    const auto rows = reshaped(self().permute(to_shape<Rank>(order)), Shape{product(axes.kept), axes.count});
+    return reshaped(axes.count <= worth_counting ? sealed(median_by_counting(rows)) : sealed(median_by_selection(rows)),
+                    axes.result);
+  }
+  PLEAT_BRACED_METHOD(median)
+
+  /// The distinct elements. As in PyTorch, each NaN is distinct.
+  auto unique() const {
+    const auto all = self().flatten().eval();
+    const auto [firsts, inverse, counts] = unique_rows(all.unsqueeze(1), all.argsort());
+    return result(gathered("unique", all, 0, firsts).eval(), inverse.view(self().shape()), counts);
+  }
+
+  /// The distinct slices along `dim`.
+  auto unique(Integer dim) const {
+    const int axis = axis_for("unique", dim);
+    const auto length = self().size(axis);
+    const auto rows = self().movedim(axis, 0).reshape(length, self().numel() / std::max<int64_t>(length, 1)).eval();
+    auto order = indices(length).to(rows.device());
+    for (int64_t column = rows.size(1) - 1; column >= 0; --column) {
+      const auto keys = gathered("unique", rows.select(1, column), 0, order);
+      order = gathered("unique", order, 0, ranked(keys, 0, false, {0, length}));
+    }
+    const auto [firsts, inverse, counts] = unique_rows(rows, order);
+    return result(gathered("unique", self(), axis, along_axis<Rank>(firsts, axis)).eval(), inverse, counts);
+  }
+
+ private:
+  const Self& self() const { return static_cast<const Self&>(*this); }
+
+  int axis_for(const char* operation, int64_t dim) const {
+    static_assert(Rank > 0, "pleat: a tensor of rank 0 has no axis to sort along");
+    return wrap_axis(operation, dim, self().shape());
+  }
+
+  auto with_values(int axis, bool descending, int64_t count) const {
+    const auto all = kept(self());
+    auto indices = ranked(all, axis, descending, {0, count}).eval();
+    auto values = kept(gathered("sort", all, axis, indices));
+    return ValuesAndIndices<decltype(values), decltype(indices)>{values, indices};
+  }
+
+  template <class... Parts>
+  static UniqueResult<Parts...> result(const Parts&... parts) {
+    return {parts...};
+  }
+};
+
+}  // namespace detail
+
+auto sort(const Expression auto& x, detail::Integer dim = -1, SortOptions options = {}) { return x.sort(dim, options); }
+auto argsort(const Expression auto& x, detail::Integer dim = -1, SortOptions options = {}) {
+  return x.argsort(dim, options);
+}
+auto topk(const Expression auto& x, detail::Integer k, detail::Integer dim = -1, TopkOptions options = {}) {
+  return x.topk(k, dim, options);
+}
+PLEAT_FREE_FUNCTION_OF_LIST(median)
+PLEAT_FREE_FUNCTION(unique)
+
+}  // namespace pleat

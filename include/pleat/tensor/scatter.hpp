@@ -1,0 +1,105 @@
+// Writing into a tensor at indices. Where an index repeats, the elements are put or added in their order.
+#pragma once
+
+#include <pleat/expr/lines.hpp>
+#include <pleat/ops/picking.hpp>
+#include <pleat/tensor/methods.hpp>
+#include <pleat/tensor/writes.hpp>
+#include <type_traits>
+
+namespace pleat::detail {
+
+/// A copy of what is to be written to `target`, in its element type and on its device.
+template <class T, ExpressionOrScalar Source>
+auto read_first(const char* operation, const Expression auto& target, const Source& source) {
+  if constexpr (Scalar<Source>) {
+    return filled(operation, fitted<T>(operation, source), Shape<0>{});
+  } else {
+    const Device device = *common_placement(operation, {placement_of(target), placement_of(source)});
+    auto copy = allocate<T>(operation, source.shape(), device);
+    evaluate_into(Trees::of(as<T>(source)), copy.data(), device);
+    return copy;
+  }
+}
+
+/// `source` has been read first. So is the index, so that a bad one leaves `target` unchanged.
+template <bool Adds, class T, int Rank>
+void scatter_into(const char* operation, const Tensor<T, Rank>& target, int axis, const Expression auto& index,
+                  const Expression auto& source) {
+  static_assert(!std::is_const_v<T>, "pleat: a tensor of const elements cannot be written to");
+  check_writable(operation, target.shape(), target.strides());
+  const auto result = scattered<Adds>(operation, target, axis, read_first<int64_t>(operation, target, index), source);
+  const Lease<Graph> graph;
+  graph->store(graph->lower(operation, Trees::of(result)), const_cast<std::remove_const_t<T>*>(target.data()),
+               target.strides());
+  Engine::run(*graph);
+}
+
+template <class Tree, class View, class Index>
+void write_through(const Picked<Tree, View, Index>& picked, const ExpressionOrScalar auto& source) {
+  const View& view = picked.view;
+  auto shape = picked.merged_shape;
+  shape[picked.axis] = picked.index.numel();
+  const auto values = read_first<typename View::value_type>("subscript", view, source);
+  static_assert(decltype(values)::rank <= Tree::rank,
+                "pleat: the right side of a write has more axes than the destination");
+  const auto spread =
+      restrided<Tree::rank>("subscript", values, movement::expand("subscript", values.shape(), picked.shape));
+  // Where the picked axes cannot be seen as one, this is a copy, and is written back.
+  const View merged = reshaped(view, picked.merged_shape);
+  check_writable("subscript", view.shape(), view.strides());
+  scatter_into<false>("subscript", merged, picked.axis, picked.index, reshaped(spread, shape));
+  if (merged.data() != view.data()) view.copy_(reshaped(merged, view.shape()));
+}
+
+template <class Self, class T, int Rank>
+class ScatterMethods {
+ public:
+  /// For `dim` 1, `x(i, index(i, j)) = source(i, j)`. The source may be a scalar.
+  const Self& scatter_(Integer dim, const Expression auto& index, const ExpressionOrScalar auto& source) const {
+    return scatter<"scatter_", false>(dim, index, source);
+  }
+
+  const Self& scatter_add_(Integer dim, const Expression auto& index, const ExpressionOrScalar auto& source) const {
+    return scatter<"scatter_add_", true>(dim, index, source);
+  }
+
+  /// Adds the slices of `source` along `dim` to those at `index`.
+  template <Expression Index, Expression Source>
+  const Self& index_add_(Integer dim, const Index& index, const Source& source) const {
+    static_assert(Rank > 0 && Index::rank <= 1 && Source::rank == Rank,
+                  "pleat: index_add_ needs a list of indices, and a source of the tensor's own rank");
+    const int axis = wrap_axis("index_add_", dim, self().shape());
+    auto expected = self().shape();
+    expected[axis] = index.numel();
+    if (source.shape() != expected) fail("index_add_: the source has shape ", source.shape(), ", not ", expected);
+    scatter_into<true>("index_add_", self(), axis,
+                       along_axis<Rank>(checked_indices<"index_add_">(index, self().size(axis)), axis),
+                       read_first<T>("index_add_", self(), source));
+    return self();
+  }
+
+ private:
+  const Self& self() const { return static_cast<const Self&>(*this); }
+
+  template <Name Caller, bool Adds, Expression Index, class Source>
+  const Self& scatter(int64_t dim, const Index& index, const Source& source) const {
+    static_assert(Rank > 0 && Index::rank == Rank,
+                  "pleat: a scatter needs an index of the tensor's own rank, at least 1");
+    const char* operation = Caller.letters.data();
+    const int axis = wrap_axis(operation, dim, self().shape());
+    const auto values = [&] {
+      if constexpr (Scalar<Source>) {
+        return read_first<T>(operation, self(), source).expand(index.shape());
+      } else {
+        static_assert(Source::rank == Rank, "pleat: a scatter needs a source of the tensor's own rank");
+        return read_first<T>(operation, self(), cropped(operation, source, index.shape()));
+      }
+    }();
+    scatter_into<Adds>(operation, cropped(operation, self(), index.shape(), axis), axis,
+                       checked_indices<Caller>(index, self().size(axis)), values);
+    return self();
+  }
+};
+
+}  // namespace pleat::detail
