@@ -29,3 +29,4 @@ build_target() {
 }
 
 library_packages=(cmake make libboost-dev libxsimd-dev)
+test_packages=(doctest-dev libeigen3-dev libstb-dev libdlpack-dev libzip-dev nlohmann-json3-dev)

@@ -16,3 +16,4 @@
 #include <pleat/tensor/random.hpp>
 #include <pleat/tensor/stored.hpp>
 #include <pleat/tensor/tensor.hpp>
+#include <pleat/version.hpp>
