@@ -31,4 +31,5 @@ if(PLEAT_SANITIZE)
   add_test(NAME sanitized COMMAND pleat_sanitized --test-suite-exclude=large)
 endif()
 
+add_subdirectory(files)
 include(compile.cmake)

@@ -2,8 +2,9 @@
 
 # Each header compiles alone.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
+list(REMOVE_ITEM headers pleat/interop/torch.hpp)  # examples/torch/run compiles that
 add_library(pleat_headers OBJECT)
-target_link_libraries(pleat_headers PRIVATE pleat::precompiled)
+target_link_libraries(pleat_headers PRIVATE pleat::precompiled pleat_optional)
 target_compile_options(pleat_headers PRIVATE -O0)
 foreach(header IN LISTS headers)
   file(CONFIGURE OUTPUT alone/${header}.cpp CONTENT "#include <${header}>\n")
@@ -42,6 +43,6 @@ foreach(document IN LISTS documents)
 endforeach()
 file(CONFIGURE OUTPUT documents.cpp CONTENT "@includes@\nint main() {\nusing namespace pleat;\n@blocks@}\n" @ONLY)
 add_executable(pleat_documents ${CMAKE_CURRENT_BINARY_DIR}/documents.cpp)
-target_link_libraries(pleat_documents PRIVATE pleat::precompiled)
+target_link_libraries(pleat_documents PRIVATE pleat::precompiled pleat_optional)
 target_compile_options(pleat_documents PRIVATE -O1 -Wno-unused)
 add_test(NAME documents COMMAND pleat_documents)

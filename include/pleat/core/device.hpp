@@ -80,6 +80,9 @@ namespace detail {
 
 /// The way between a device and its back end, which users do not see.
 struct Devices {
+  /// `cuda_device`, if the program includes <pleat/cuda.hpp>. It is for the tensors of other libraries.
+  static inline Device (*open_cuda)(int index, void* stream) = nullptr;
+
   static const Backend& backend(Device device) { return *device.backend_; }
   static Device of(const Backend& backend) {
     Device device;

@@ -1,0 +1,23 @@
+# All that the optional headers need.
+add_library(pleat_optional INTERFACE)
+pleat_use(pleat_optional INTERFACE dlpack eigen json)
+pleat_use_libzip(pleat_optional INTERFACE)
+
+add_executable(pleat_file_tests formats.cpp interop.cpp ../support/main.cpp)
+target_link_libraries(pleat_file_tests PRIVATE pleat::precompiled pleat_optional)
+target_include_directories(pleat_file_tests PRIVATE ..)
+target_compile_definitions(pleat_file_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+                                                    PLEAT_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_compile_options(pleat_file_tests PRIVATE -O0)
+pleat_use(pleat_file_tests PRIVATE doctest)
+if(PLEAT_SANITIZE)
+  target_compile_options(pleat_file_tests PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_link_options(pleat_file_tests PRIVATE -fsanitize=address,undefined)
+endif()
+foreach(case formats.cpp interop.cpp)
+  add_test(NAME files/${case} COMMAND pleat_file_tests --source-file=*/${case})
+endforeach()
+
+# Scripts build these; they are here for the linter.
+add_library(pleat_scripted OBJECT EXCLUDE_FROM_ALL fuzz.cpp ../package/consumer.cpp)
+target_link_libraries(pleat_scripted PRIVATE pleat::precompiled)
