@@ -1,7 +1,14 @@
-add_executable(pleat_demo demo/demo.cpp demo/pictures.cpp demo/stb.cpp)
-target_link_libraries(pleat_demo PRIVATE pleat::precompiled)
-target_compile_definitions(pleat_demo PRIVATE PLEAT_PHOTOGRAPH="${CMAKE_CURRENT_SOURCE_DIR}/demo/cat.png")
-pleat_use(pleat_demo PRIVATE stb)
+add_library(pleat_pictures STATIC demo/pictures.cpp demo/stb.cpp)
+target_link_libraries(pleat_pictures PUBLIC pleat::precompiled)
+target_compile_definitions(pleat_pictures PUBLIC PLEAT_PHOTOGRAPH="${CMAKE_CURRENT_SOURCE_DIR}/demo/cat.png")
+pleat_use(pleat_pictures PRIVATE stb)
+
+add_executable(pleat_demo demo/demo.cpp)
+target_link_libraries(pleat_demo PRIVATE pleat_pictures)
+
+add_executable(pleat_vit vit/vit.cpp)
+target_link_libraries(pleat_vit PRIVATE pleat_pictures)
+pleat_use(pleat_vit PRIVATE json)
 
 if(PLEAT_BUILD_TESTS)
   add_test(NAME demo COMMAND pleat_demo)
@@ -10,4 +17,12 @@ if(PLEAT_BUILD_TESTS)
   set_tests_properties(demo/missing_file PROPERTIES PASS_REGULAR_EXPRESSION "^demo: cannot open missing.png: [^\n]*\n$")
   add_test(NAME demo/broken_file COMMAND pleat_demo ${CMAKE_CURRENT_LIST_FILE})
   set_tests_properties(demo/broken_file PROPERTIES PASS_REGULAR_EXPRESSION "^demo: cannot read [^\n]*\n$")
+
+  # The tokens are those of PyTorch's conv2d, with these small weights and the photograph scaled to [-1, 1].
+  set(data ${PROJECT_SOURCE_DIR}/tests/files/data)
+  add_test(NAME vit COMMAND pleat_vit ${data}/vit.safetensors)
+  set_tests_properties(vit PROPERTIES PASS_REGULAR_EXPRESSION
+                       "^2775 tokens of 3 .*0.5441, 1.6848, 2.8892.*0.4216, 1.6564, 2.9039.*0.3559, 1.5672, 2.7912")
+  add_test(NAME vit/other_model COMMAND pleat_vit ${data}/arrays.safetensors)
+  set_tests_properties(vit/other_model PROPERTIES PASS_REGULAR_EXPRESSION "^vit: [^\n]* is not a ViT: [^\n]*\n$")
 endif()
