@@ -1,5 +1,5 @@
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
-file(GLOB cases CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} language/*.cpp planner/*.cpp)
+file(GLOB cases CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} language/*.cpp gradients/*.cpp planner/*.cpp)
 
 function(pleat_test_program name)
   add_executable(${name} ${support} ${ARGN})

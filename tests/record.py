@@ -30,9 +30,17 @@ def write(tensor):
     return " ".join(map(str, (str(tensor.dtype).removeprefix("torch."), tensor.dim(), *tensor.shape, *elements)))
 
 
+def gradients(function, *arguments):
+    """As gradients_of in support/gradients.hpp."""
+    result = function(*(argument.requires_grad_() for argument in arguments))
+    upstream = (torch.arange(result.numel()) * 5 % 7 - 2).to(result.dtype).view(result.shape)
+    found = torch.autograd.grad(result, arguments, upstream, materialize_grads=True)
+    return torch.cat([gradient.flatten() for gradient in found])
+
+
 def answer(python, inputs):
     tensors = [parse(text) for text in inputs]
-    names = {"torch": torch, "F": torch.nn.functional, "inf": torch.inf, "inputs": tensors}
+    names = {"torch": torch, "F": torch.nn.functional, "inf": torch.inf, "inputs": tensors, "gradients": gradients}
     names |= {
         "workloads": {workload.name: workload for workload in WORKLOADS},
         **dict(zip("xyzw", tensors, strict=False)),

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <pleat/core/threads.hpp>
+#include <pleat/grad/custom.hpp>
+#include <pleat/grad/vjp.hpp>
 #include <pleat/nn/convolution.hpp>
 #include <pleat/nn/layers.hpp>
 #include <pleat/nn/pad.hpp>

@@ -6,45 +6,51 @@ using namespace pleat;
 void misuse([[maybe_unused]] const Tensor<float, 2>& x, [[maybe_unused]] const Tensor<int, 2>& n) {
 #if defined(FLOAT_AXIS)  // must be an integer
   x.sum(1.0);
-#elif defined(BOOL_AXIS)            // must be an integer
+#elif defined(BOOL_AXIS)                   // must be an integer
   x.sum(1, true);
-#elif defined(SQUEEZE_ALL)          // squeeze needs its axes
+#elif defined(SQUEEZE_ALL)                 // squeeze needs its axes
   x.squeeze();
-#elif defined(RUN_TIME_FLATTEN)     // they must be constants
+#elif defined(RUN_TIME_FLATTEN)            // they must be constants
   x.flatten(1);
-#elif defined(SHORT_PERMUTE)        // permute needs one axis for each
+#elif defined(SHORT_PERMUTE)               // permute needs one axis for each
   x.permute(0);
-#elif defined(TOO_MANY_SUBSCRIPTS)  // more subscripts than the tensor has axes
+#elif defined(TOO_MANY_SUBSCRIPTS)         // more subscripts than the tensor has axes
   x(0, 0, 0);
-#elif defined(WRITE_TO_LAZY)        // a lazy expression cannot be written to
+#elif defined(WRITE_TO_LAZY)               // a lazy expression cannot be written to
   x.flip(0) = 1;
-#elif defined(WRITE_TO_CONST)       // const elements cannot be written to
+#elif defined(WRITE_TO_CONST)              // const elements cannot be written to
   Tensor<const float, 2>(x).zero_();
-#elif defined(NARROWING_UPDATE)     // that the tensor cannot hold
+#elif defined(NARROWING_UPDATE)            // that the tensor cannot hold
   n += 0.5;
-#elif defined(MEAN_OF_INTEGERS)     // need floating-point elements
+#elif defined(MEAN_OF_INTEGERS)            // need floating-point elements
   n.mean();
-#elif defined(BITS_OF_FLOATS)       // need integer or bool operands
+#elif defined(BITS_OF_FLOATS)              // need integer or bool operands
   x.bitwise_and(x);
-#elif defined(FLOAT_MASK)           // must have bool elements
+#elif defined(FLOAT_MASK)                  // must have bool elements
   where(x, x, 0);
-#elif defined(BRANCH_IN_LAMBDA)     // use where
+#elif defined(BRANCH_IN_LAMBDA)            // use where
   map([](auto a) { return a > 0 ? a : -a; }, x);
-#elif defined(POOL_OF_MATRIX)       // a pool needs the axes
+#elif defined(POOL_OF_MATRIX)              // a pool needs the axes
   nn::max_pool2d(x, {.kernel = 2});
-#elif defined(UNKNOWN_ELEMENT)      // the element type must be
+#elif defined(UNKNOWN_ELEMENT)             // the element type must be
   const Tensor<long double, 1> wide;
-#elif defined(MIXED_PRODUCT)        // must have the same element type
+#elif defined(MIXED_PRODUCT)               // must have the same element type
   matmul(x, n);
-#elif defined(FLOAT_INDEX)          // indices must have integer elements
+#elif defined(FLOAT_INDEX)                 // indices must have integer elements
   x(x);
-#elif defined(SHORT_EINSUM_TERM)    // one letter for each axis
+#elif defined(SHORT_EINSUM_TERM)           // one letter for each axis
   einsum<"i,ij->j">(x, x);
-#elif defined(LOST_NAME)            // each name must appear once on each side
+#elif defined(LOST_NAME)                   // each name must appear once on each side
   rearrange<"h w -> w c">(x);
-#elif defined(UNSIZED_SPLIT)        // give the extents of all its parts but one
+#elif defined(UNSIZED_SPLIT)               // give the extents of all its parts but one
   rearrange<"(h p) w -> h p w">(x);
-#elif defined(OPEN_GROUP)           // unnested parentheses
+#elif defined(OPEN_GROUP)                  // unnested parentheses
   rearrange<"h w -> (h w">(x);
+#elif defined(STORED_VARIABLE)             // would cut its gradient
+  grad([](auto a) { return Tensor<float, 2>(a * 2).sum(); }, x);
+#elif defined(WRITTEN_VARIABLE)            // would cut its gradient
+  grad([&](auto a) { return x.copy_(a).sum(); }, x);
+#elif defined(PLAIN_FUNCTION_OF_VARIABLE)  // concrete parameter types has no gradient
+  grad([](auto a) { return map([](float v) { return v; }, a).sum(); }, x);
 #endif
 }

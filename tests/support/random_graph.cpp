@@ -59,13 +59,13 @@ Kernels kernels_of(DType type) {
 
 }  // namespace
 
-RandomGraph::RandomGraph(uint64_t seed) : random_(seed) {
+RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) {
   Dims shape;
   for (int rank = random_.below(5); shape.size() < rank;) {
     const int64_t longest = std::min<int64_t>(random_.one_in(3) ? 150 : 9, 2000 / std::max<int64_t>(product(shape), 1));
     shape.insert(random_.below(shape.size() + 1), random_.one_in(60) ? 0 : random_.between(1, longest));
   }
-  std::vector<int> trail{input(types[random_.below(types.size())], shape)};
+  std::vector<int> trail{input(kind == anything ? types[random_.below(types.size())] : DType::float64, shape)};
   for (int steps = 1 + random_.below(9); steps > 0; --steps) {
     const int id = grow(trail.back());
     if (product(shape_of(id)) <= most_elements && shape_of(id).size() <= 7) trail.push_back(id);
@@ -119,13 +119,17 @@ std::byte* RandomGraph::allocate(DType type, const Dims& shape, const Dims& stri
 }
 
 int RandomGraph::input(DType type, const Dims& shape) {
-  if (random_.one_in(12)) {
+  if (kind_ == anything && random_.one_in(12)) {
     const int numbers = graph.reshape(graph.add({Primitive::iota, DType::int64, {product(shape)}}), shape);
     return graph.compute(*kernels_of(type).from_int64, {.operands = {numbers}}, shape, shape);
   }
   const Dims strides = random_strides(shape);
-  const std::byte* data = allocate(type, shape, strides);
+  std::byte* data = allocate(type, shape, strides);
   for (std::byte& byte : memory.back()) byte = static_cast<std::byte>(random_.below(256));
+  if (type == DType::float64) {
+    std::generate_n(reinterpret_cast<double*>(data), memory.back().size() / sizeof(double),
+                    [&] { return 1 + random_.below(9); });
+  }
   return graph.load(type, data, shape, strides);
 }
 
@@ -147,6 +151,8 @@ int RandomGraph::grow(int id) {
   using G = RandomGraph;
   constexpr std::array steps{&G::restride, &G::restride, &G::unfold, &G::unfold, &G::reshape,  &G::pad,  &G::map,
                              &G::map,      &G::reduce,   &G::reduce, &G::fold,   &G::multiply, &G::join, &G::along};
+  constexpr std::array movements{&G::restride, &G::restride, &G::unfold, &G::reshape, &G::pad, &G::fold, &G::join};
+  if (kind_ == movement_only) return (this->*movements[random_.below(movements.size())])(id);
   return (this->*steps[random_.below(steps.size())])(id);
 }
 
@@ -212,7 +218,7 @@ int RandomGraph::pad(int id) {
     before[axis] = random_.between(narrowest, widest);
     shape[axis] += before[axis] + random_.between(narrowest, widest);
   }
-  return graph.pad(id, shape, before, mode, random_.below(100));
+  return graph.pad(id, shape, before, mode, kind_ == anything ? random_.below(100) : 0);
 }
 
 int RandomGraph::map(int id) {
@@ -246,7 +252,8 @@ int RandomGraph::fold(int id) {
   int64_t& extent = shape[folding.axis];
   if (extent == 0) return id;
   extent = (extent - 1) * folding.step + window_span("", taps, folding.dilation) + random_.below(folding.step);
-  return graph.fold(id, shape, folding, kernels_of(graph.nodes[id].type).add);
+  return graph.fold(id, shape, folding,
+                    kind_ == anything ? kernels_of(graph.nodes[id].type).add : combine_kernel<op::Add, double>);
 }
 
 /// Contracts the last axis with a new matrix.
@@ -270,7 +277,7 @@ int RandomGraph::join(int id) {
   std::vector<int64_t> parts;
   for (int count = 2 + random_.below(2); count > 0; --count) {
     shape[axis] = random_.below(4);
-    parts.push_back(random_.one_in(2) ? id : input(graph.nodes[id].type, shape));
+    parts.push_back(kind_ == movement_only || random_.one_in(2) ? id : input(graph.nodes[id].type, shape));
   }
   return join_nodes(graph, parts, axis);
 }

@@ -12,7 +12,13 @@ namespace test {
 
 class RandomGraph {
  public:
-  explicit RandomGraph(uint64_t seed);
+  /// With `movement_only`, the graph is a linear function of node 0, whose elements are `double`.
+  enum Kind { anything, movement_only };
+
+  explicit RandomGraph(uint64_t seed, Kind kind = anything);
+
+  int input(detail::DType type, const detail::Dims& shape);
+  void output(int id);
 
   /// Thresholds under which these small graphs take the paths of large ones.
   detail::Tuning tiny_tuning();
@@ -31,7 +37,6 @@ class RandomGraph {
   Dims random_strides(const Dims& shape);
   std::byte* allocate(detail::DType type, const Dims& shape, const Dims& strides);
 
-  int input(detail::DType type, const Dims& shape);
   int partner(int id);
   int grow(int id);
   int restride(int id);
@@ -45,9 +50,8 @@ class RandomGraph {
   int join(int id);
   int along(int id);
   int indices(const Dims& shape, int64_t extent);
-  void output(int id);
-
   Random random_;
+  Kind kind_;
 };
 
 }  // namespace test

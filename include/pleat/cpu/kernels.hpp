@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <pleat/core/dims.hpp>
 #include <pleat/cpu/product_kernel.hpp>
 #include <pleat/plan/kernel.hpp>
 #include <pleat/scalar/formula.hpp>

@@ -28,6 +28,21 @@ requires Fusible<N, Room>
 struct FormulaOf<N, Room> : std::type_identity<typename N::Formula> {
 };
 
+/// Which inputs of `FormulaOf<N, Room>` vary.
+template <class N, int Room>
+constexpr auto varying_inputs() {
+  if constexpr (Fusible<N, Room> && N::varies) {
+    return N::varying();
+  } else {
+    std::array<bool, FormulaOf<N, Room>::type::inputs.size()> all{};
+    all.fill(N::varies);
+    return all;
+  }
+}
+
+template <class Formula, auto Varying, bool Sums>
+struct FormulaRule;
+
 /// Adds to `terms` what `FormulaOf<N, Room>` reads, in the order in which it does.
 template <int Room, class N>
 void collect_terms(const N& node, Graph& graph, Terms& terms) {
@@ -66,13 +81,15 @@ Word state_word(const typename StateOf<Op>::type& state) {
 /// `Op` applied to broadcast children, which it meets as `T`.
 template <class Op, class T, class... Children>
 struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank...}), Children...> {
-  static constexpr int room = Op::per_element ? -1 : max_inputs / int{sizeof...(Children)};
+  static constexpr int room = Op::per_element ? -1 : max_operands / int{sizeof...(Children)};
   using Formula = Apply<Op, T, typename FormulaOf<Children, room>::type...>;
   static constexpr bool cheap = Op::cost < Op::costly;
 
   hana::basic_tuple<Children...> children;
   bool may_fail = false;
   [[no_unique_address]] typename StateOf<Op>::type state{};
+
+  static constexpr auto varying() { return concatenate(varying_inputs<Children, room>()...); }
 
   void collect(Graph& graph, Terms& terms) const {
     graph.may_fail |= may_fail;
@@ -86,7 +103,9 @@ struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank.
     if constexpr (Op::per_element) {
       return graph.compute(element_kernel<Op, typename Children::value_type...>, terms, this->shape, this->shape);
     } else {
-      return graph.compute(map_kernel<Formula>, terms, this->shape, this->shape);
+      const int id = graph.compute(map_kernel<Formula>, terms, this->shape, this->shape);
+      if constexpr (Map::varies) graph.set_rule(id, &FormulaRule<Formula, varying(), false>::apply);
+      return id;
     }
   }
 };
@@ -94,6 +113,9 @@ struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank.
 /// The child combined by `Op` along the axes at which the shape is 1.
 template <class Op, class Child>
 struct Reduce : NodeBase<typename Child::value_type, Child::rank, Child> {
+  static_assert(!Child::varies || std::derived_from<Op, op::Add>,
+                "pleat: reduce with your own function has no gradient; give it one with custom_vjp, or use detach()");
+
   Child child;
   typename Child::value_type identity;
   [[no_unique_address]] typename StateOf<Op>::type state{};
@@ -101,9 +123,12 @@ struct Reduce : NodeBase<typename Child::value_type, Child::rank, Child> {
   int lower(Graph& graph) const {
     graph.may_fail |= Op::may_throw;
     Terms terms{.constants = {to_word(identity), state_word<Op>(state)}};
-    collect_terms<max_inputs>(child, graph, terms);
-    return graph.compute(reduce_kernel<Op, typename FormulaOf<Child, max_inputs>::type>, terms, child.shape,
-                         this->shape);
+    collect_terms<max_operands>(child, graph, terms);
+    using Formula = typename FormulaOf<Child, max_operands>::type;
+    const int id = graph.compute(reduce_kernel<Op, Formula>, terms, child.shape, this->shape);
+    if constexpr (Reduce::varies)
+      graph.set_rule(id, &FormulaRule<Formula, varying_inputs<Child, max_operands>(), true>::apply);
+    return id;
   }
 };
 

@@ -56,6 +56,10 @@ struct Trees {
 template <class E>
 using TreeOf = typename E::Tree;
 
+/// Whether an expression depends on an argument of a function that is being differentiated.
+template <class E>
+concept Varying = TreeOf<E>::varies;
+
 Placement placement_of(const Expression auto& x) { return Trees::of(x).placement; }
 
 /// The expression of a tree. A large tree is sealed, so that `x = x * x + x` in a loop does not grow exponentially.
@@ -64,20 +68,40 @@ auto lazy(N node) {
   constexpr int heaviest = 48;
   static_assert(N::rank <= max_rank, "pleat: the result would have more than 12 axes");
   if constexpr (N::weight > heaviest) {
-    return Lazy<Sealed<typename N::value_type, N::rank>>(seal(node));
+    return Lazy<decltype(seal(node))>(seal(node));
   } else {
     return Lazy<N>(std::move(node));
   }
 }
 
 /// An expression whose type says only its element type and rank, for a choice of tree that is made at run time.
-template <Expression E>
+template <bool Varies = false, Expression E>
 auto sealed(const E& x) {
-  return lazy(seal(Trees::of(x)));
+  return lazy(seal<Varies>(Trees::of(x)));
 }
 
 /// A vector of expressions that have one element type and rank.
-auto sealed_alike(const Expression auto&... xs) { return std::vector{sealed(xs)...}; }
+template <Expression... Es>
+auto sealed_alike(const Es&... xs) {
+  constexpr bool varies = (Varying<Es> || ...);
+  return std::vector{sealed<varies>(xs)...};
+}
+
+template <Expression E>
+auto detached(const E& x) {
+  if constexpr (Varying<E>) {
+    return lazy(Detached<TreeOf<E>>{{x.shape(), placement_of(x)}, Trees::of(x)});
+  } else {
+    return x;
+  }
+}
+
+/// The constant `values`, with the gradient of `stand_in`, which has their shape and type.
+template <Expression E, Expression StandIn>
+auto with_gradient_of(const E& values, const StandIn& stand_in) {
+  return lazy(Substituted<TreeOf<E>, TreeOf<StandIn>>{
+      {values.shape(), placement_of(values)}, Trees::of(values), Trees::of(stand_in)});
+}
 
 template <int Rank>
 Shape<Rank> shape_after(const Restriding& restriding) {
@@ -225,8 +249,15 @@ auto cropped(const char* operation, const E& x, const Shape<E::rank>& extents, i
   return restrided<E::rank>(operation, x, restriding);
 }
 
-/// The result of an operation that ends an expression.
-auto kept(const Expression auto& x) { return x.eval(); }
+/// The result of an operation that ends an expression: a tensor, unless that would cut a gradient.
+template <Expression E>
+auto concluded(const E& x) {
+  if constexpr (Varying<E>) {
+    return x;
+  } else {
+    return x.eval();
+  }
+}
 
 /// The element type of a quotient of `T`.
 template <class T>

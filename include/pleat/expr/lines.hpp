@@ -13,6 +13,9 @@
 
 namespace pleat::detail {
 
+template <Primitive Which, class T>
+struct AlongRule;
+
 template <Primitive Which, const Kernel* Code, int Rank, class... Children>
 struct Along : NodeBase<TypeOf<Code->result>, Rank, Children...> {
   hana::basic_tuple<Children...> children;
@@ -22,7 +25,12 @@ struct Along : NodeBase<TypeOf<Code->result>, Rank, Children...> {
   int lower(Graph& graph) const {
     Terms terms{.constants = std::span<const Word>(constants)};
     hana::for_each(children, [&](const auto& child) { terms.operands.push_back(child.lower(graph)); });
-    return graph.along(Which, axis, Code, terms, this->shape);
+    const int id = graph.along(Which, axis, Code, terms, this->shape);
+    // A scatter is always stored, which refuses one that varies.
+    if constexpr (Along::varies && Which != Primitive::scatter) {
+      graph.set_rule(id, &AlongRule<Which, Compute<typename Along::value_type>>::apply);
+    }
+    return id;
   }
 };
 

@@ -21,6 +21,8 @@ struct NodeBase {
   using value_type = T;
   static constexpr int rank = Rank;
   static constexpr int weight = (Children::weight + ... + 1);
+  /// Whether it depends on an argument of a function that is being differentiated.
+  static constexpr bool varies = Floating<T> && (Children::varies || ...);
   Shape<Rank> shape;
   Placement placement{};
 };
@@ -79,9 +81,33 @@ struct Fold : NodeBase<T, Child::rank - 1, Child> {
   }
 };
 
+/// Its child's values, as a constant.
+template <class Child>
+struct Detached : NodeBase<typename Child::value_type, Child::rank, Child> {
+  static constexpr bool varies = false;
+  Child child;
+
+  int lower(Graph& graph) const { return graph.mark({child.lower(graph)}, Graph::Mark::plain); }
+};
+
+template <class T>
+struct StandInRule;
+
+/// The values of one child with the gradient of the other, which is never computed.
+template <class Values, class StandIn>
+struct Substituted : NodeBase<typename Values::value_type, Values::rank, Values, StandIn> {
+  Values values;
+  StandIn stand_in;
+
+  int lower(Graph& graph) const {
+    const int id = graph.mark({values.lower(graph), stand_in.lower(graph)}, Graph::Mark::plain);
+    graph.set_rule(id, &StandInRule<typename Values::value_type>::apply);
+    return id;
+  }
+};
+
 /// Any tree, with its type forgotten. Copies share it, and it is lowered once.
-template <class T, int Rank>
-struct Sealed : NodeBase<T, Rank> {
+struct Erased {
   std::shared_ptr<const void> tree;
   int (*lower_tree)(const void*, Graph&);
 
@@ -90,11 +116,16 @@ struct Sealed : NodeBase<T, Rank> {
   }
 };
 
-template <class N>
-Sealed<typename N::value_type, N::rank> seal(const N& node) {
-  return {{node.shape, node.placement}, std::make_shared<const N>(node), [](const void* tree, Graph& graph) {
-            return static_cast<const N*>(tree)->lower(graph);
-          }};
+template <class T, int Rank, bool Varies>
+struct Sealed : NodeBase<T, Rank>, Erased {
+  static constexpr bool varies = Varies && Floating<T>;
+};
+
+/// A constant may pass for a tree that `Varies`, so that the two have one type.
+template <bool Varies = false, class N>
+Sealed<typename N::value_type, N::rank, Varies || N::varies> seal(const N& node) {
+  const auto lower = [](const void* tree, Graph& graph) { return static_cast<const N*>(tree)->lower(graph); };
+  return {{node.shape, node.placement}, {std::make_shared<const N>(node), lower}};
 }
 
 }  // namespace pleat::detail

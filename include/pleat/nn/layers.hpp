@@ -86,4 +86,14 @@ auto cross_entropy(const Logits& logits, const Target& target) {
   }
 }
 
+/// Scales tensors in place, so that the Euclidean norm of them all is at most `max_norm`. Returns that norm from
+/// before.
+template <class... Ts, int... Ranks>
+auto clip_grad_norm_(double max_norm, const Tensor<Ts, Ranks>&... gradients) {
+  static_assert(sizeof...(Ts) > 0, "pleat: clip_grad_norm_ needs at least one gradient");
+  const auto norm = (detail::widened(gradients).square().sum() + ...).sqrt().eval();
+  (gradients.mul_((max_norm / (norm + 1e-6)).clamp_max(1)), ...);
+  return norm;
+}
+
 }  // namespace pleat::nn

@@ -78,13 +78,19 @@ auto winning_positions(const E& x, const nn::MaxPoolOptions<N>& options) {
 
 template <int N, Expression E>
 auto max_pool(const E& x, const nn::MaxPoolOptions<N>& options) {
-  return max_pool_windows(x, options, lowest<typename E::value_type>()).amax(axis_run<N>(-N));
+  const auto windows = max_pool_windows(x, options, lowest<typename E::value_type>());
+  if constexpr (Varying<E>) {
+    const auto winners = winning_positions(x.detach(), options);
+    return chosen_from(windows, tap_positions(x, options) == winners, max_pool(x.detach(), options), winners.shape());
+  } else {
+    return windows.amax(axis_run<N>(-N));
+  }
 }
 
 template <int N>
 auto max_pool_with_indices(const Expression auto& x, const nn::MaxPoolOptions<N>& options) {
   auto values = max_pool(x, options);
-  auto indices = reshaped(cast<int64_t>(winning_positions(x, options)), values.shape());
+  auto indices = reshaped(cast<int64_t>(winning_positions(x.detach(), options)), values.shape());
   return ValuesAndIndices<decltype(values), decltype(indices)>{values, indices};
 }
 

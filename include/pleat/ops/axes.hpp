@@ -48,6 +48,15 @@ auto axes_of(const char* operation, const Shape<Rank>& shape, const Parts&... pa
   return axes;
 }
 
+/// The extents of the axes that are reduced, and 1 for the others.
+template <int Rank>
+Shape<Rank> reduced_extents(Shape<Rank> shape, const Shape<Rank>& kept) {
+  for (int axis = 0; axis < Rank; ++axis) {
+    if (shape[axis] == kept[axis]) shape[axis] = 1;
+  }
+  return shape;
+}
+
 /// As `axes_of`, for a reduction that has no value for no elements.
 template <int Rank, class... Parts>
 auto nonempty_axes_of(const char* operation, const Shape<Rank>& shape, const Parts&... parts) {

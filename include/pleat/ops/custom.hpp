@@ -59,10 +59,13 @@ struct LaneByLane {
 /// `where`, not `?:`. A function with concrete parameter types is called for each element.
 template <class F, Expression... Es>
 auto map(F function, const Es&... operands) {
-  static_assert(0 < sizeof...(Es) && sizeof...(Es) <= detail::max_inputs, "pleat: map takes from 1 to 12 operands");
+  static_assert(0 < sizeof...(Es) && sizeof...(Es) <= detail::max_operands, "pleat: map takes from 1 to 12 operands");
   using Op = decltype(detail::custom_operation<F, typename Es::value_type...>());
   using Result = typename Op::template Result<void>;
   static_assert(detail::Element<Result>, "pleat: the function must return one of pleat's element types");
+  static_assert(
+      !Op::per_element || !detail::Floating<Result> || !(detail::Varying<Es> || ...),
+      "pleat: a function with concrete parameter types has no gradient; write a generic lambda, or use custom_vjp");
   auto node = detail::map_node<Op, Result>(detail::Trees::of(operands)...);
   node.may_fail = Op::may_throw;
   node.state = std::make_shared<const F>(std::move(function));

@@ -62,18 +62,31 @@ struct Ranking : Composite {
 
 template <class Extreme, Expression E>
 auto extreme(const E& x, const Shape<E::rank>& kept) {
-  return reduced<Extreme>(x, Extreme::template identity<typename E::value_type>, kept);
+  using T = typename E::value_type;
+  if constexpr (Varying<E>) {
+    // Equal extremes share the gradient.
+    const auto fixed = x.detach();
+    const auto values = extreme<Extreme>(fixed, kept);
+    const auto wins = (fixed == values) | fixed.isnan();
+    const auto winners = reduced<op::Sum>(cast<Compute<T>>(wins), 0, kept);
+    return with_gradient_of(values, as<T>(reduced<op::Sum>(where(wins, own_stage(widened(x)), 0), 0, kept) / winners));
+  } else {
+    return reduced<Extreme>(x, Extreme::template identity<T>, kept);
+  }
+}
+
+/// `values`, each of which is the one element of `x` that is `chosen` along the reduced axes, and gets its gradient.
+template <Expression E>
+auto chosen_from(const E& x, const Expression auto& chosen, const Expression auto& values, const Shape<E::rank>& kept) {
+  const auto stand_in = as<typename E::value_type>(reduced<op::Sum>(where(chosen, own_stage(widened(x)), 0), 0, kept));
+  return with_gradient_of(values, reshaped(stand_in, values.shape()));
 }
 
 template <class Extreme, Expression E>
 auto index_of_extreme(const char* operation, const E& x, const Shape<E::rank>& kept) {
   using Ranking = op::Ranking<Extreme>;
-  auto reduced_extents = x.shape();
-  for (int axis = 0; axis < E::rank; ++axis) {
-    if (reduced_extents[axis] == kept[axis]) reduced_extents[axis] = 1;
-  }
-  const int64_t count = product(reduced_extents);
-  const auto index = numbered(reduced_extents);
+  const auto index = numbered(reduced_extents(x.shape(), kept));
+  const int64_t count = index.numel();
   if constexpr (sizeof(typename E::value_type) <= 4) {
     if (count - 1 > Ranking::last_index)
       fail(operation, ": ", count, " elements are past the limit of 2^32 for each result");
@@ -129,13 +142,22 @@ class ExtremeMethods {
   auto index(const char* operation, const auto&... parts) const {
     static_assert(length_of<decltype(parts)...> <= 1, "pleat: argmax and argmin take one axis, or none");
     const auto axes = nonempty_axes_of(operation, self().shape(), parts...);
-    return reshaped(index_of_extreme<Extreme>(operation, self(), axes.kept), axes.result);
+    return reshaped(index_of_extreme<Extreme>(operation, self().detach(), axes.kept), axes.result);
   }
 
   template <class Extreme>
-  auto both(const char* operation, const auto&... parts) const {
-    auto values = value<Extreme>(operation, parts...);
-    auto indices = index<Extreme>(operation, parts...);
+  auto both(const char* operation, Number auto dim, const auto&... keep) const {
+    auto indices = index<Extreme>(operation, dim, keep...);
+    auto values = [&] {
+      if constexpr (Varying<Self>) {
+        const auto axes = axes_of(operation, self().shape(), dim, keep...);
+        const auto fixed = reshaped(extreme<Extreme>(self().detach(), axes.kept), axes.result);
+        const auto chosen = reshaped(indices, axes.kept) == numbered(reduced_extents(self().shape(), axes.kept));
+        return chosen_from(self(), chosen, fixed, axes.kept);
+      } else {
+        return value<Extreme>(operation, dim, keep...);
+      }
+    }();
     return ValuesAndIndices<decltype(values), decltype(indices)>{values, indices};
   }
 

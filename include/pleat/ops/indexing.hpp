@@ -49,7 +49,7 @@ class IndexingMethods {
     static_assert(std::is_same_v<typename Mask::value_type, bool>,
                   "pleat: a condition or mask must have bool elements");
     const auto shape = where(mask, self(), self()).shape();
-    return kept(gathered("masked_select", self().expand(shape).flatten(), 0, positions_where(mask.expand(shape))));
+    return concluded(gathered("masked_select", self().expand(shape).flatten(), 0, positions_where(mask.expand(shape))));
   }
 
   /// A tensor with the index of each element that is not zero, as a row.

@@ -75,7 +75,13 @@ class MovementMethods {
     static_assert(Rank > 0 && count > 0, "pleat: unflatten needs an axis to split, and at least one size");
     const int axis = wrap_axis("unflatten", dim, old());
     const Dims extents = infer_extent("unflatten", list_of(sizes...), old()[axis], old());
-    return moved<Rank - 1 + count>("unflatten", movement::split_axis(old(), axis, extents));
+    const Restriding split = movement::split_axis(old(), axis, extents);
+    if constexpr (is_tensor<Self>) {
+      return moved<Rank - 1 + count>("unflatten", split);
+    } else {
+      // A reshape can take a merged axis apart again without moving anything.
+      return reshaped(self(), shape_after<Rank - 1 + count>(split));
+    }
   }
   template <size_t Count>
   auto unflatten(Integer dim, Braced<Count> sizes) const {

@@ -47,7 +47,7 @@ template <Expression E>
 auto median_by_selection(const E& rows) {
   const int64_t middle = (rows.size(1) - 1) / 2;
   const auto median = gathered("median", rows, 1, ranked(rows, 1, false, {middle, middle + 1}));
-  const auto top = extreme<op::Amax>(rows, median.shape());
+  const auto top = extreme<op::Amax>(rows.detach(), median.shape());
   return where(top.isnan(), top, median);
 }
 
@@ -128,9 +128,9 @@ class OrderMethods {
   }
 
   auto with_values(int axis, bool descending, int64_t count) const {
-    const auto all = kept(self());
+    const auto all = concluded(self());
     auto indices = ranked(all, axis, descending, {0, count}).eval();
-    auto values = kept(gathered("sort", all, axis, indices));
+    auto values = concluded(gathered("sort", all, axis, indices));
     return ValuesAndIndices<decltype(values), decltype(indices)>{values, indices};
   }
 

@@ -12,21 +12,50 @@
 
 namespace pleat {
 namespace detail {
-namespace op {
-
-struct Sum : Add {
-  static constexpr const char* name = "sum";
-};
-
-struct Prod : Mul {
-  static constexpr const char* name = "prod";
-};
-
-}  // namespace op
-
 template <Expression E>
 auto total(const E& x, const Shape<E::rank>& kept) {
   return reduced<op::Sum>(as<Accumulator<typename E::value_type>>(x), 0, kept);
+}
+
+/// The gradient of a product holds where there are zeros too: one zero gets the product of the others.
+template <Expression E>
+auto product_along(const E& x, const Shape<E::rank>& kept) {
+  if constexpr (Varying<E>) {
+    const auto fixed = x.detach();
+    const auto values = product_along(fixed, kept);
+    const auto at_zero = where(total(fixed == 0, kept) == 1, product_along(where(fixed == 0, 1, fixed), kept), 0);
+    return with_gradient_of(values, total(own_stage(x) * own_stage(where(fixed == 0, at_zero, values / fixed)), kept));
+  } else {
+    return reduced<op::Prod>(x, 1, kept);
+  }
+}
+
+template <class Op, Expression E>
+auto running_along(const E& x, int axis) {
+  if constexpr (Varying<E> && std::is_same_v<Op, op::Prod>) {
+    const auto fixed = x.detach();
+    const auto values = scanned<Op>(fixed, axis);
+    const auto first_zero = (fixed == 0) & (scanned<op::Sum>(cast<int64_t>(fixed == 0), axis) == 1);
+    const auto before = values * scanned<op::Sum>(x * where(fixed == 0, 0, fixed.reciprocal()), axis);
+    const auto after = scanned<Op>(where(first_zero, 1, fixed), axis) * scanned<op::Sum>(where(first_zero, x, 0), axis);
+    return with_gradient_of(values, before + after);
+  } else {
+    return scanned<Op>(x, axis);
+  }
+}
+
+/// `root(x)`. As in PyTorch's norms, its gradient at zero is 0 and not infinite.
+template <Expression E>
+auto root_of(const E& x, const auto& root) {
+  if constexpr (Varying<E>) {
+    return with_gradient_of(root(x.detach()), root(where(x == 0, 1, x)));
+  } else {
+    return root(x);
+  }
+}
+
+auto square_root_of(const Expression auto& x) {
+  return root_of(x, [](const auto& y) { return y.sqrt(); });
 }
 
 template <class Self, class T, int Rank>
@@ -41,7 +70,7 @@ class StatisticMethods {
 
   auto prod(const AxesPart auto&... parts) const {
     const auto axes = axes_for("prod", parts...);
-    return finish<SumType>(reduced<op::Prod>(as<Accumulator<T>>(self()), 1, axes.kept), axes);
+    return finish<SumType>(product_along(as<Accumulator<T>>(self()), axes.kept), axes);
   }
   PLEAT_BRACED_METHOD(prod)
 
@@ -64,14 +93,14 @@ class StatisticMethods {
 
   auto std(const ListPartOr<KeepDim, Correction> auto&... parts) const {
     const auto axes = axes_for("std", parts...);
-    return finish(wide_variance(axes, option_in(Correction{1}, parts...)).sqrt(), axes);
+    return finish(square_root_of(wide_variance(axes, option_in(Correction{1}, parts...))), axes);
   }
   PLEAT_BRACED_METHOD(std)
 
   /// The Euclidean norm of all elements.
   auto norm() const {
     const auto axes = axes_for("norm");
-    return finish(total(real().square(), axes.kept).sqrt(), axes);
+    return finish(square_root_of(total(real().square(), axes.kept)), axes);
   }
 
   /// The `p`-norm. 0 counts the elements that are not zero, and `inf` and `-inf` give the extreme magnitudes.
@@ -79,12 +108,13 @@ class StatisticMethods {
     const auto axes =
         std::isinf(p) || p < 0 ? nonempty_axes_of("norm", self().shape(), parts...) : axes_for("norm", parts...);
     const auto size = real().abs();
-    return finish(p == 2      ? sealed(total(real().square(), axes.kept).sqrt())
+    const auto root = [p](const auto& sum) { return sum.pow(1 / p); };
+    return finish(p == 2      ? sealed(square_root_of(total(real().square(), axes.kept)))
                   : p == 1    ? sealed(total(size, axes.kept))
-                  : p == 0    ? sealed(total(cast<Compute<T>>(size != 0), axes.kept))
+                  : p == 0    ? sealed<Varying<Self>>(total(cast<Compute<T>>(size != 0), axes.kept))
                   : p == inf  ? sealed(extreme<op::Amax>(size, axes.kept))
                   : p == -inf ? sealed(extreme<op::Amin>(size, axes.kept))
-                              : sealed(total(size.pow(p), axes.kept).pow(1 / p)),
+                              : sealed(root_of(total(size.pow(p), axes.kept), root)),
                   axes);
   }
   template <size_t Count>
@@ -95,7 +125,7 @@ class StatisticMethods {
   auto logsumexp(const AxesPart auto&... parts) const {
     const auto axes = axes_for("logsumexp", parts...);
     const auto x = as<Compute<RealType<T>>>(self());
-    const auto top = extreme<op::Amax>(x, axes.kept);
+    const auto top = extreme<op::Amax>(x.detach(), axes.kept);
     const auto shift = own_stage(where(top.isinf(), 0, top));
     return finish<RealType<T>>(total((x - shift).exp(), axes.kept).log() + shift, axes);
   }
@@ -135,7 +165,7 @@ class StatisticMethods {
   template <class Op>
   auto running(const char* operation, int64_t dim) const {
     const auto lines = reshaped(as<Accumulator<T>>(self()), line_shape());
-    return reshaped(as<SumType>(scanned<Op>(lines, wrap_axis(operation, dim, self().shape()))), self().shape());
+    return reshaped(as<SumType>(running_along<Op>(lines, wrap_axis(operation, dim, self().shape()))), self().shape());
   }
 
   auto line_shape() const {
@@ -149,11 +179,12 @@ class StatisticMethods {
   auto wide_mean(const auto& axes) const { return total(real(), axes.kept) / axes.count; }
 
   auto wide_variance(const auto& axes, Correction correction) const {
-    const auto distance = real() - own_stage(wide_mean(axes));
+    // The distances add up to zero, so the mean has no part in the gradient.
+    const auto distance = real() - own_stage(wide_mean(axes)).detach();
     return total(distance.square(), axes.kept) / std::max(static_cast<double>(axes.count) - correction.value, 0.0);
   }
 
-  auto below_top(const Shape<Rank>& kept) const { return real() - extreme<op::Amax>(real(), kept); }
+  auto below_top(const Shape<Rank>& kept) const { return real() - extreme<op::Amax>(real().detach(), kept); }
 };
 
 }  // namespace detail

@@ -5,6 +5,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <pleat/core/border.hpp>
 #include <pleat/core/device.hpp>
 #include <pleat/core/dims.hpp>
@@ -50,6 +52,7 @@ struct Node {
   int axis = 0;                      // join, gather, scan, sort, scatter
 
   bool operator==(const Node&) const = default;
+  bool is_mark() const { return primitive == Primitive::restride && slot != 0; }
 };
 
 /// A node's values are to be written to a buffer.
@@ -65,6 +68,11 @@ struct Terms {
   Dims operands{};
   SmallVector<Word, 64> constants{};
 };
+
+class Backward;
+
+/// Sends the gradient `g` of node `id` on to its operands.
+using Rule = std::function<void(Backward& backward, int id, int g)>;
 
 class Graph {
  public:
@@ -118,6 +126,19 @@ class Graph {
                 .shape = shape,
                 .operands = {operand},
                 .restriding = restriding});
+  }
+
+  enum class Mark { plain, unique };
+
+  /// The values of the first operand, as a node that a gradient passes only by a rule. That may use the other operands.
+  int mark(const Dims& operands, Mark kind) {
+    const Dims shape = nodes[operands[0]].shape;
+    return add({.primitive = Primitive::restride,
+                .type = nodes[operands[0]].type,
+                .shape = shape,
+                .operands = operands,
+                .slot = kind == Mark::unique ? static_cast<int>(nodes.size()) : -1,
+                .restriding = movement::identity(shape)});
   }
 
   int reshape(int operand, DimsRef shape) {
@@ -182,6 +203,15 @@ class Graph {
     return id;
   }
 
+  void set_rule(int id, Rule rule) {
+    rules_.resize(nodes.size());
+    rules_[id] = std::move(rule);
+  }
+  Rule rule_of(int id) const { return id < std::ssize(rules_) ? rules_[id] : nullptr; }
+
+  /// Holds on to what nodes refer to, if no expression does.
+  void keep(std::shared_ptr<const void> owner) { kept_.push_back(std::move(owner)); }
+
   /// Empties the graph and keeps its memory.
   void clear() {
     nodes.clear();
@@ -189,12 +219,16 @@ class Graph {
     buffers.clear();
     constants.clear();
     shared_.clear();
+    rules_.clear();
+    kept_.clear();
     placement = {};
     may_fail = false;
   }
 
  private:
   std::vector<std::pair<const void*, int>> shared_;
+  std::vector<Rule> rules_;
+  std::vector<std::shared_ptr<const void>> kept_;
 };
 
 }  // namespace pleat::detail

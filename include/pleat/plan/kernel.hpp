@@ -10,8 +10,10 @@
 
 namespace pleat::detail {
 
-/// The most tensors that one stage reads, and so the most operands of `map`.
-inline constexpr int max_inputs = 12;
+/// The most tensors that one stage of an expression reads, and so the most operands of `map`.
+inline constexpr int max_operands = 12;
+/// A stage of a gradient may also read the result and its gradient.
+inline constexpr int max_inputs = max_operands + 2;
 
 /// The work of one call of a CPU kernel: `rows` rows of `columns` outputs, each reduced over `taps` taps.
 /// A row has at least the kernel's width. All steps and offsets are in bytes.

@@ -129,9 +129,15 @@ class ElementwiseMethods : public Operand {
     }
   }
 
-  PLEAT_INLINE auto clamp_min(const LiftedOrScalar auto& low) const { return maximum(checked_bound<Self, true>(low)); }
-  PLEAT_INLINE auto clamp_max(const LiftedOrScalar auto& high) const {
-    return minimum(checked_bound<Self, false>(high));
+  template <LiftedOrScalar Bound>
+  PLEAT_INLINE auto clamp_min(const Bound& low) const {
+    return elementwise(std::conditional_t<Scalar<Bound>, op::ClampMin, op::Maximum>{}, self(),
+                       checked_bound<Self, true>(low));
+  }
+  template <LiftedOrScalar Bound>
+  PLEAT_INLINE auto clamp_max(const Bound& high) const {
+    return elementwise(std::conditional_t<Scalar<Bound>, op::ClampMax, op::Minimum>{}, self(),
+                       checked_bound<Self, false>(high));
   }
   PLEAT_INLINE auto clamp(const LiftedOrScalar auto& low, const LiftedOrScalar auto& high) const {
     return clamp_min(low).clamp_max(high);

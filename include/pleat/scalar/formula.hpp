@@ -119,7 +119,6 @@ struct Apply {
     return evaluate<I, C>(source, std::index_sequence_for<Operands...>{});
   }
 
- private:
   static constexpr int sum_before(size_t position, std::array<int, sizeof...(Operands)> counts) {
     int sum = 0;
     for (size_t i = 0; i < position; ++i) sum += counts[i];
@@ -130,6 +129,7 @@ struct Apply {
   template <size_t Position>
   static constexpr int constants_before = sum_before(Position, {Operands::constants...}) + int{Stateful<Op>};
 
+ private:
   template <int I, int C, size_t... P>
   PLEAT_INLINE static auto evaluate(const auto& source, std::index_sequence<P...> /*positions*/) {
     return call<Op, T, C>(source,

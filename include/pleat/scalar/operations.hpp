@@ -2,96 +2,72 @@
 //
 // `apply<T>` gets the operands after promotion to the element type `T`, widened to `Compute<T>`, in a vector type `V`.
 // It is written with operators, `select` and the C library's names alone, so that any machine can run it.
+//
+// A derivative gets the result's gradient `g`, the result and the operands, and gives one operand's gradient. It is
+// written as a generic lambda would be, and follows PyTorch at kinks and ties.
 #pragma once
 
 #include <limits>
+#include <numbers>
 #include <pleat/core/element.hpp>
 #include <pleat/scalar/intrinsics.hpp>
+#include <pleat/scalar/operation.hpp>
 #include <type_traits>
 
 namespace pleat::detail {
 
-/// An operation's defaults. It keeps its operands' type, takes about one instruction, and cannot fail.
-struct Operation {
-  template <class Promoted>
-  using OperandType = Promoted;
-  template <class T>
-  using Result = T;
-  /// Rough cycles for one vector. From `costly` up, the result is kept in scratch rather than computed twice.
-  static constexpr int cost = 1;
-  static constexpr int costly = 8;
-  /// How many leading operands are conditions, and so have no say in promotion.
-  static constexpr int conditions = 0;
-  /// Whether a C++ scalar keeps the precision of `float` beside a 16-bit float.
-  static constexpr bool wide_scalars = false;
-  /// Whether a zero in the last operand is an error for integers.
-  static constexpr bool divides = false;
-  /// Whether it is a user's function that takes plain numbers.
-  static constexpr bool per_element = false;
-  static constexpr bool may_throw = false;
-};
-
 namespace op {
-
-/// Integer operands become `float`.
-struct Real : Operation {
-  template <class Promoted>
-  using OperandType = std::conditional_t<Floating<Promoted>, Promoted, float>;
-  static constexpr int cost = 16;
-};
-
-struct Predicate : Operation {
-  template <class T>
-  using Result = bool;
-};
-
-struct Division : Operation {
-  static constexpr int cost = 100;
-  static constexpr bool wide_scalars = true;
-  static constexpr bool divides = true;
-};
-
-template <class V, class Mask>
-PLEAT_INLINE V truth(Mask mask) {
-  return select(mask, V(1), V(0));
-}
-
-// Opens the body of an operation: its name, and the head of its `apply`.
-#define PLEAT_APPLY(spelling, ...)              \
-  static constexpr const char* name = spelling; \
-  template <class T, class V>                   \
-  PLEAT_INLINE static V apply(__VA_ARGS__)
 
 template <class To>
 struct Cast : Operation {
   template <class Promoted>
   using OperandType = To;
   PLEAT_APPLY("cast", V x) { return x; }
+  PLEAT_DERIVATIVE(0, V g, Unused, Unused) { return g; }
 };
 
 struct Add : Operation {
   static constexpr bool wide_scalars = true;
   PLEAT_APPLY("add", V a, V b) { return a + b; }
+  PLEAT_DERIVATIVE(0, V g, Unused, Unused, Unused) { return g; }
+  PLEAT_DERIVATIVE(1, V g, Unused, Unused, Unused) { return g; }
 };
 
 struct Sub : Operation {
   static constexpr bool wide_scalars = true;
   PLEAT_APPLY("sub", V a, V b) { return a - b; }
+  PLEAT_DERIVATIVE(0, V g, Unused, Unused, Unused) { return g; }
+  PLEAT_DERIVATIVE(1, V g, Unused, Unused, Unused) { return -g; }
 };
 
 struct Mul : Operation {
   static constexpr bool wide_scalars = true;
   PLEAT_APPLY("mul", V a, V b) { return times(a, b); }
+  PLEAT_DERIVATIVE(0, V g, Unused, Unused, V b) { return g * b; }
+  PLEAT_DERIVATIVE(1, V g, Unused, V a, Unused) { return g * a; }
+};
+
+// The same two as reductions.
+struct Sum : Add {
+  static constexpr const char* name = "sum";
+};
+
+struct Prod : Mul {
+  static constexpr const char* name = "prod";
 };
 
 struct Div : Real {
   static constexpr int cost = 6;
   static constexpr bool wide_scalars = true;
   PLEAT_APPLY("div", V a, V b) { return a / b; }
+  PLEAT_DERIVATIVE(0, V g, Unused, Unused, V b) { return g / b; }
+  PLEAT_DERIVATIVE(1, V g, V y, Unused, V b) { return -g * (y / b); }
 };
 
 struct Fmod : Division {
   PLEAT_APPLY("fmod", V a, V b) { return modulo(a, b); }
+  PLEAT_DERIVATIVE(0, V g, Unused, Unused, Unused) { return g; }
+  PLEAT_DERIVATIVE(1, V g, Unused, V a, V b) { return -g * a.trunc_divide(b); }
 };
 
 /// Whether `rest`, left by a division that rounds toward zero, has the wrong sign for one that rounds down.
@@ -105,9 +81,11 @@ struct Remainder : Division {
     const V rest = modulo(a, b);
     return select(overshoots(rest, b), rest + b, rest);
   }
+  PLEAT_DERIVATIVE(0, V g, Unused, Unused, Unused) { return g; }
+  PLEAT_DERIVATIVE(1, V g, Unused, V a, V b) { return -g * a.floor_divide(b); }
 };
 
-struct FloorDivide : Division {
+struct FloorDivide : Stepped<Division> {
   PLEAT_APPLY("floor_divide", V a, V b) {
     const V rest = modulo(a, b);
     const V borrow = truth<V>(overshoots(rest, b));
@@ -119,7 +97,7 @@ struct FloorDivide : Division {
   }
 };
 
-struct TruncDivide : Division {
+struct TruncDivide : Stepped<Division> {
   PLEAT_APPLY("trunc_divide", V a, V b) {
     if constexpr (Floating<T>) {
       return trunc(a / b);
@@ -132,24 +110,45 @@ struct TruncDivide : Division {
 struct Pow : Operation {
   static constexpr int cost = 100;
   PLEAT_APPLY("pow", V a, V b) { return power(a, b); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V a, V b) { return where(b == 0, 0, g * (b * a.pow(b - 1))); }
+  PLEAT_DERIVATIVE(1, V g, V y, V a, V b) { return g * where((a == 0) & (b >= 0), 0, y * a.log()); }
 };
 
 struct Atan2 : Real {
   PLEAT_APPLY("atan2", V y, V x) { return angle(y, x); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V y, V x) { return g * x / (x * x + y * y); }
+  PLEAT_DERIVATIVE(1, V g, Unused, V y, V x) { return -g * y / (x * x + y * y); }
 };
 
 // Both give NaN if either operand is NaN.
 struct Maximum : Operation {
   PLEAT_APPLY("maximum", V a, V b) { return larger(a, b); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V a, V b) { return where(a == b, g * 0.5, where(a < b, 0, g)); }
+  PLEAT_DERIVATIVE(1, V g, Unused, V a, V b) { return where(a == b, g * 0.5, where(b < a, 0, g)); }
 };
 
 struct Minimum : Operation {
   PLEAT_APPLY("minimum", V a, V b) { return smaller(a, b); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V a, V b) { return where(a == b, g * 0.5, where(b < a, 0, g)); }
+  PLEAT_DERIVATIVE(1, V g, Unused, V a, V b) { return where(a == b, g * 0.5, where(a < b, 0, g)); }
+};
+
+// The same with a scalar bound, at which `x` has no gradient.
+struct ClampMin : Maximum {
+  PLEAT_DERIVATIVE(0, V g, Unused, V x, V low) { return where(x > low, g, 0); }
+  PLEAT_DERIVATIVE(1, V g, Unused, V x, V low) { return where(x > low, 0, g); }
+};
+
+struct ClampMax : Minimum {
+  PLEAT_DERIVATIVE(0, V g, Unused, V x, V high) { return where(x < high, g, 0); }
+  PLEAT_DERIVATIVE(1, V g, Unused, V x, V high) { return where(x < high, 0, g); }
 };
 
 struct Where : Operation {
   static constexpr int conditions = 1;
   PLEAT_APPLY("where", V condition, V a, V b) { return select(condition == V(0), b, a); }
+  PLEAT_DERIVATIVE(1, V g, Unused, V condition, Unused, Unused) { return where(condition == 0, 0, g); }
+  PLEAT_DERIVATIVE(2, V g, Unused, V condition, Unused, Unused) { return where(condition == 0, g, 0); }
 };
 
 struct Eq : Predicate {
@@ -196,13 +195,15 @@ struct Not : Bitwise {
 
 struct Neg : Operation {
   PLEAT_APPLY("neg", V x) { return times(x, V(-1)); }
+  PLEAT_DERIVATIVE(0, V g, Unused, Unused) { return -g; }
 };
 
 struct Abs : Operation {
   PLEAT_APPLY("abs", V x) { return abs(x); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g * x.sign(); }
 };
 
-struct Sign : Operation {
+struct Sign : Stepped<> {
   PLEAT_APPLY("sign", V x) { return truth<V>(x > V(0)) - truth<V>(x < V(0)); }
 };
 
@@ -210,27 +211,29 @@ struct Square : Operation {
   template <class Promoted>
   using OperandType = std::conditional_t<std::is_same_v<Promoted, bool>, int64_t, Promoted>;
   PLEAT_APPLY("square", V x) { return times(x, x); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g * (x + x); }
 };
 
 struct Relu : Operation {
   PLEAT_APPLY("relu", V x) { return select(x < V(0), V(0), x); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return where(x <= 0, 0, g); }
 };
 
-struct Floor : Operation {
+struct Floor : Stepped<> {
   PLEAT_APPLY("floor", V x) {
     if constexpr (Floating<T>) return floor(x);
     return x;
   }
 };
 
-struct Ceil : Operation {
+struct Ceil : Stepped<> {
   PLEAT_APPLY("ceil", V x) {
     if constexpr (Floating<T>) return ceil(x);
     return x;
   }
 };
 
-struct Round : Operation {
+struct Round : Stepped<> {
   PLEAT_APPLY("round", V x) {
     if constexpr (Floating<T>) return nearbyint(x);
     return x;
@@ -250,57 +253,68 @@ struct IsInf : Predicate {
 
 struct Reciprocal : Real {
   PLEAT_APPLY("reciprocal", V x) { return V(1) / x; }
+  PLEAT_DERIVATIVE(0, V g, V y, Unused) { return -g * (y * y); }
 };
 
 struct Sqrt : Real {
   PLEAT_APPLY("sqrt", V x) { return sqrt(x); }
+  PLEAT_DERIVATIVE(0, V g, V y, Unused) { return g / (y + y); }
 };
 
 struct Rsqrt : Real {
   PLEAT_APPLY("rsqrt", V x) { return V(1) / sqrt(x); }
+  PLEAT_DERIVATIVE(0, V g, V y, Unused) { return -0.5 * g * (y * y * y); }
 };
 
 struct Exp : Real {
   PLEAT_APPLY("exp", V x) { return exp(x); }
+  PLEAT_DERIVATIVE(0, V g, V y, Unused) { return g * y; }
 };
 
 struct Expm1 : Real {
   PLEAT_APPLY("expm1", V x) { return expm1(x); }
+  PLEAT_DERIVATIVE(0, V g, V y, Unused) { return g * (y + 1); }
 };
 
 struct Log : Real {
   PLEAT_APPLY("log", V x) { return log(x); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g / x; }
 };
 
 struct Log1p : Real {
   PLEAT_APPLY("log1p", V x) { return log1p(x); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g / (x + 1); }
 };
 
 struct Log2 : Real {
   PLEAT_APPLY("log2", V x) { return log2(x); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g / (x * std::numbers::ln2); }
 };
 
 struct Sin : Real {
   PLEAT_APPLY("sin", V x) { return sin(x); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g * x.cos(); }
 };
 
 struct Cos : Real {
   PLEAT_APPLY("cos", V x) { return cos(x); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return -g * x.sin(); }
 };
 
 struct Tanh : Real {
   PLEAT_APPLY("tanh", V x) { return tanh(x); }
+  PLEAT_DERIVATIVE(0, V g, V y, Unused) { return g * (1 - y * y); }
 };
 
 struct Erf : Real {
   PLEAT_APPLY("erf", V x) { return erf(x); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g * (2 * std::numbers::inv_sqrtpi) * (-x * x).exp(); }
 };
 
 struct Sigmoid : Real {
   PLEAT_APPLY("sigmoid", V x) { return V(1) / (V(1) + exp(-x)); }
+  PLEAT_DERIVATIVE(0, V g, V y, Unused) { return g * (1 - y) * y; }
 };
-
-#undef PLEAT_APPLY
 
 }  // namespace op
 }  // namespace pleat::detail

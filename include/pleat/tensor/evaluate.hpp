@@ -16,6 +16,7 @@ auto promise(Graph& graph, const E& x) {
   if constexpr (is_tensor<E> || ReshapedTensor<TreeOf<E>>::value) {
     return x.eval();
   } else {
+    check_storable<TreeOf<E>>();
     auto result = allocate<typename E::value_type>("eval", x.shape(), graph.device());
     graph.store(Trees::of(x).lower(graph), result.data(), result.strides());
     return result;

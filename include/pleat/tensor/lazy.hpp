@@ -37,6 +37,13 @@ class Lazy : public Methods<Lazy<Root>, typename Root::value_type, Root::rank> {
   Lazy& operator=(const Lazy&) & = default;
   Lazy& operator=(Lazy&&) & noexcept = default;
 
+  /// Inside a differentiated function, an argument stands for a tensor, and this is `reshape`.
+  auto view(const ListPart auto&... extents) const {
+    static_assert(Root::varies, "pleat: only a tensor has a view; use reshape");
+    return this->reshape(extents...);
+  }
+  PLEAT_BRACED_METHOD(view)
+
   /// A subscript of a tensor writes into it. As in Python, `x(rows) += 1` adds once to a row that is named twice.
   void operator=(const auto& source) const&& requires Writable<Root> { write_through(root_, source); }
   void operator+=(const auto& other) const requires Writable<Root> {

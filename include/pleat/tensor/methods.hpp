@@ -33,9 +33,17 @@ Tensor<T, Rank> allocate(const char* operation, const Shape<Rank>& shape, Device
       Leaf<T, Rank>{{shape, device}, to_shape<Rank>(row_major_strides(shape)), data, std::move(storage)});
 }
 
+template <class N>
+constexpr void check_storable() {
+  static_assert(!N::varies,
+                "pleat: storing a value that depends on a differentiated function's arguments would cut its gradient; "
+                "keep it in an `auto`, or detach() it");
+}
+
 /// Evaluates a tree into new memory on `target`, in row-major order. It runs where its operands are.
 template <class N>
 void evaluate_into(const N& tree, typename N::value_type* data, Device target) {
+  check_storable<N>();
   const Device source = tree.placement.value_or(target);
   const int64_t size = product(tree.shape) * int64_t{sizeof(*data)};
   const std::shared_ptr<Storage> staged = source == target ? nullptr : allocate_storage(size, source);
@@ -44,6 +52,13 @@ void evaluate_into(const N& tree, typename N::value_type* data, Device target) {
   graph->store(tree.lower(*graph), staged ? static_cast<void*>(staged->data) : data, row_major_strides(tree.shape));
   Engine::run(*graph);
   if (staged) transfer(data, target, staged->data, source, size);
+}
+
+template <Expression E>
+auto stored_copy(const E& x) {
+  auto result = allocate<typename E::value_type>("clone", x.shape(), x.device());
+  evaluate_into(Trees::of(x), result.data(), x.device());
+  return result;
 }
 
 template <class Self, class T, int Rank>
@@ -75,17 +90,26 @@ class Methods : public ElementwiseMethods<Self>,
   /// The values as a tensor. A tensor gives itself.
   auto eval() const { return Tensor<typename Self::Stored, Rank>(self()); }
 
-  /// The values as a new contiguous tensor.
-  Tensor<T, Rank> clone() const {
-    Tensor<T, Rank> result = allocate<T>("clone", shape(), device());
-    evaluate_into(Trees::of(self()), result.data(), device());
-    return result;
+  /// The same values, through which no gradient passes.
+  auto detach() const { return detached(self()); }
+
+  /// The values as a new contiguous tensor. Inside a differentiated function, this and `contiguous` stay lazy.
+  auto clone() const {
+    if constexpr (Varying<Self>) {
+      return self();
+    } else {
+      return stored_copy(self());
+    }
   }
 
   /// The values as a contiguous tensor, which is a copy only if it has to be.
   auto contiguous() const {
-    const auto stored = eval();
-    return stored.is_contiguous() ? stored : decltype(stored)(stored.clone());
+    if constexpr (Varying<Self>) {
+      return self();
+    } else {
+      const auto stored = eval();
+      return stored.is_contiguous() ? stored : decltype(stored)(stored.clone());
+    }
   }
 
   /// The values as a tensor on `device`.

@@ -121,7 +121,8 @@ std::ostream& operator<<(std::ostream& stream, const E& x) {
   using T = typename E::value_type;
   using Wide = std::conditional_t<detail::Floating<T>, double, int64_t>;
   const auto shape = x.shape();
-  const auto shown = detail::restride_node<2 * E::rank>("print", detail::Trees::of(x), detail::shown_elements(shape));
+  const auto shown =
+      detail::restride_node<2 * E::rank>("print", detail::Trees::of(x.detach()), detail::shown_elements(shape));
   const auto stored = detail::allocate<T>("print", Shape{detail::product(shown.shape)}, cpu);
   detail::evaluate_into(shown, stored.data(), cpu);
   const std::vector<Wide> values(stored.data(), stored.data() + stored.numel());

@@ -131,7 +131,7 @@ class Tensor : public detail::Methods<Tensor<T, Rank>, std::remove_const_t<T>, R
       const N& reshape = detail::Trees::of(expression);
       if (const auto shared = view_of(reshape.child, reshape.shape)) return *shared;
     }
-    return expression.clone();
+    return detail::stored_copy(expression);
   }
 
   Tree leaf_{};
@@ -141,6 +141,7 @@ template <class N>
 Tensor(const detail::Lazy<N>&) -> Tensor<typename detail::Lazy<N>::Stored, N::rank>;
 
 PLEAT_FREE_FUNCTION(clone)
+PLEAT_FREE_FUNCTION(detach)
 PLEAT_FREE_FUNCTION(numel)
 PLEAT_FREE_FUNCTION(as_strided)
 

@@ -5,6 +5,7 @@
 #include <pleat/core/lease.hpp>
 #include <pleat/engine/engine.hpp>
 #include <pleat/expr/expression.hpp>
+#include <pleat/tensor/methods.hpp>
 #include <type_traits>
 
 namespace pleat::detail {
@@ -76,6 +77,7 @@ class WriteMethods {
       write(operation, cast<T>(source));
     } else if constexpr (!std::is_const_v<Stored>) {
       static_assert(Source::rank <= Rank, "pleat: the right side of a write has more axes than the destination");
+      check_storable<TreeOf<Source>>();
       const auto& leaf = Trees::of(self());
       const Lease<Graph> graph;
       graph->placement = leaf.placement;

@@ -1,0 +1,97 @@
+// `custom_vjp`: a function with a gradient of the user's own.
+#pragma once
+
+#include <memory>
+#include <pleat/grad/backward.hpp>
+#include <pleat/tensor/tensor.hpp>
+#include <tuple>
+#include <utility>
+
+namespace pleat {
+namespace detail {
+
+/// A node of a graph that is still being built. A backward function on plain tensors has it computed at once.
+template <class T, int Rank>
+struct Pending : NodeBase<T, Rank> {
+  const Graph* owner;
+  int id;
+
+  int lower(Graph& graph) const {
+    if (&graph == owner) return id;
+    const auto storage = allocate_storage(product(this->shape) * int64_t{sizeof(T)}, owner->device());
+    const Dims strides = row_major_strides(this->shape);
+    Graph early = *owner;
+    early.outputs.clear();
+    early.store(id, storage->data, strides);
+    Engine::run(early);
+    graph.keep(storage);
+    return graph.load(dtype_of<T>, storage->data, this->shape, strides);
+  }
+};
+
+template <class Rule, Expression Result, Expression... Arguments>
+struct WithRule : NodeBase<typename Result::value_type, Result::rank> {
+  static constexpr bool varies = true;
+  Rule rule;
+  Result result;
+  std::tuple<Arguments...> arguments;
+
+  int lower(Graph& graph) const {
+    Dims operands{Trees::of(result).lower(graph)};
+    std::apply([&](const auto&... xs) { (operands.push_back(Trees::of(xs).lower(graph)), ...); }, arguments);
+    const int id = graph.mark(operands, Graph::Mark::unique);
+    graph.set_rule(id, [this](Backward& backward, int own, int g) {
+      pull(backward, own, g, std::index_sequence_for<Arguments...>{});
+    });
+    return id;
+  }
+
+ private:
+  template <size_t... I>
+  void pull(Backward& backward, int id, int g, std::index_sequence<I...> /*arguments*/) const {
+    using T = typename Result::value_type;
+    const auto upstream =
+        lazy(Pending<Compute<T>, Result::rank>{{this->shape, backward.graph.placement}, &backward.graph, g});
+    const auto gradients = rule(as<T>(upstream), detached(std::get<I>(arguments))...);
+    static_assert(std::tuple_size_v<std::remove_const_t<decltype(gradients)>> == sizeof...(I),
+                  "pleat: a backward function must return a tuple with one gradient for each argument");
+    (send<I>(backward, id, std::get<I>(arguments), std::get<I>(gradients)), ...);
+  }
+
+  template <size_t I, class Argument>
+  static void send(Backward& backward, int id, const Argument& argument, const auto& gradient) {
+    if constexpr (Varying<Argument>) {
+      if (gradient.shape() != argument.shape()) {
+        fail("custom_vjp: the gradient of argument ", I, " has shape ", gradient.shape(), ", not ", argument.shape());
+      }
+      const auto tree = seal(Trees::of(as<Compute<typename Argument::value_type>>(gradient)));
+      backward.graph.keep(tree.tree);
+      const int g = backward.graph.lower("custom_vjp", tree);
+      backward.send(backward.graph.nodes[id].operands[1 + I], g);
+    }
+  }
+};
+
+}  // namespace detail
+
+/// A function that computes `forward(arguments...)`, and whose gradients are the tuple `backward(upstream,
+/// arguments...)`. Both may be generic, and then they are fused, or may take tensors.
+template <class Forward, class Backward>
+auto custom_vjp(Forward forward, Backward backward) {
+  return [ forward, backward ]<Expression... Es>(const Es&... arguments) {
+    auto result = forward(detail::detached(arguments)...);
+    static_assert(
+        !detail::Varying<decltype(result)>,
+        "pleat: custom_vjp's forward function captures what is being differentiated; pass that as an argument");
+    if constexpr ((detail::Varying<Es> || ...)) {
+      const auto placement =
+          detail::common_placement("custom_vjp", {detail::placement_of(result), detail::placement_of(arguments)...});
+      return detail::lazy(detail::seal(detail::WithRule<Backward, decltype(result), Es...>{
+          {result.shape(), placement}, backward, result, {arguments...}}));
+    } else {
+      return result;
+    }
+  };
+}
+
+}  // namespace pleat

@@ -1,0 +1,199 @@
+// The formula for the gradient of one input of a formula. It follows the path from the root down to that input.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <pleat/grad/dual.hpp>
+#include <pleat/scalar/formula.hpp>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+namespace pleat::detail {
+
+/// Whether the derivative of `Op` for one operand reads parameter `Which`: 0 is the result, and the operands follow.
+template <class Op, int Position, size_t Which, size_t... All>
+constexpr bool derivative_reads(std::index_sequence<All...> /*parameters*/) {
+  using V = Value<float, Simd>;
+  if constexpr (Stateful<Op>) {
+    return Which > 0;
+  } else {
+    return !requires { Op::derivative(Wrt<Position>{}, V(), std::conditional_t<All == Which, Unused, V>()...); };
+  }
+}
+
+/// The way from the root of formula `F` to its input number `Target`.
+template <class F, int Target>
+struct Path {
+  using Gradient = Compute<typename F::value_type>;
+  static constexpr bool reads_result = false;
+  static constexpr bool passes_through = true;
+  static constexpr void mark_inputs(bool* /*read*/, bool /*result_given*/) {}
+
+  template <int I, int C>
+  PLEAT_INLINE static auto follow(const auto& /*source*/, const auto& g, Unused /*result*/) {
+    return convert<Gradient>(g);
+  }
+};
+
+template <class Op, class T, class... Operands, int Target>
+class Path<Apply<Op, T, Operands...>, Target> {
+  using F = Apply<Op, T, Operands...>;
+  static constexpr size_t arity = sizeof...(Operands);
+  static constexpr std::array<int, arity> sizes{int{Operands::inputs.size()}...};
+  static constexpr int position = [] {
+    int at = 0;
+    while (F::sum_before(at + 1, sizes) <= Target) ++at;
+    return at;
+  }();
+  using Rest =
+      Path<std::tuple_element_t<position, std::tuple<Operands...>>, Target - F::template inputs_before<position>>;
+
+  template <size_t Which>
+  static constexpr bool reads = derivative_reads<Op, position, Which>(std::make_index_sequence<1 + arity>{});
+
+ public:
+  using Gradient = typename Rest::Gradient;
+  static constexpr bool reads_result = reads<0>;
+  /// Whether the input's gradient is the result's.
+  static constexpr bool passes_through =
+      Rest::passes_through && std::is_same_v<Compute<T>, Gradient> &&
+      (std::is_same_v<Op, op::Add> || (std::is_same_v<Op, op::Sub> && position == 0));
+
+  /// Marks the inputs that `follow` reads.
+  static constexpr void mark_inputs(bool* read, bool result_given) {
+    [&]<size_t... P>(std::index_sequence<P...>) {
+      const bool all = reads_result && !result_given;
+      (std::fill_n(read + F::template inputs_before<P>, all || reads<1 + P> ? sizes[P] : 0, true), ...);
+    }
+    (std::make_index_sequence<arity>{});
+    Rest::mark_inputs(read + F::template inputs_before<position>, false);
+  }
+
+  /// Takes the result's gradient to the input. `I` and `C` are as in `evaluate`. The result may be `Unused`.
+  template <int I, int C, class Result>
+  PLEAT_INLINE static auto follow(const auto& source, const auto& g, const Result& result) {
+    if constexpr (reads_result && std::is_same_v<Result, Unused>) {
+      return follow<I, C>(source, g, F::template evaluate<I, C>(source));
+    } else {
+      return Rest::template follow<I + F::template inputs_before<position>, C + F::template constants_before<position>>(
+          source, step<I, C>(source, convert<Compute<T>>(g), result, std::make_index_sequence<arity>{}), Unused{});
+    }
+  }
+
+ private:
+  template <int I, int C, class V, size_t... P>
+  PLEAT_INLINE static auto step(const auto& source, const V& g, const auto& result, std::index_sequence<P...> /*all*/) {
+    if constexpr (Stateful<Op>) {
+      using Machine = typename MachineOf<V>::type;
+      const auto y = source.template function<typename Op::Function, C>()(
+          lift<Machine, P == position>(operand<I, C, P, Operands>(source), g)...);
+      if constexpr (is_value<std::remove_const_t<decltype(y)>>) {
+        if (y.raw.moves) return V(std::in_place, y.raw.tangent);
+      }
+      return V(0);
+    } else {
+      return Op::derivative(Wrt<position>{}, g, as_parameter<V>(result),
+                            as_parameter<V>(operand<I, C, P, Operands>(source))...);
+    }
+  }
+
+  template <int I, int C, size_t P, class Operand>
+  PLEAT_INLINE static auto operand(const auto& source) {
+    if constexpr (reads<1 + P>) {
+      return Operand::template evaluate<I + F::template inputs_before<P>, C + F::template constants_before<P>>(source);
+    } else {
+      return Unused{};
+    }
+  }
+
+  template <class V, class Given>
+  PLEAT_INLINE static auto as_parameter(const Given& given) {
+    return std::conditional_t<is_value<Given>, V, Unused>(given);
+  }
+
+  /// The derivative is linear in the gradient, so that can be the operand's tangent.
+  template <class Machine, bool Moves, class U>
+  PLEAT_INLINE static Value<U, Dual<Machine>> lift(const Value<U, Machine>& value, const auto& g) {
+    if constexpr (Moves) {
+      return {std::in_place, {value.raw, convert<Compute<U>>(g).raw, true}};
+    } else {
+      return {std::in_place, {value.raw, value.raw, false}};
+    }
+  }
+};
+
+/// Its inputs are the gradient of `F`'s result, that result if it is wanted and `ResultKept`, and the inputs of `F`
+/// that it reads. Its constants are all of `F`'s.
+template <class F, int Target, bool ResultKept>
+class Partial {
+  using Way = Path<F, Target>;
+  using Result = typename F::value_type;
+
+ public:
+  using value_type = typename Way::Gradient;
+  static constexpr bool passes_through = Way::passes_through;
+  static constexpr bool reads_result = ResultKept && Way::reads_result;
+  static constexpr auto reads_input = [] {
+    std::array<bool, F::inputs.size()> read{};
+    Way::mark_inputs(read.data(), ResultKept);
+    return read;
+  }();
+
+  /// Where each input of `F` is among this formula's, and then their count.
+  static constexpr auto places = [] {
+    std::array<int, F::inputs.size() + 1> all{reads_result ? 2 : 1};
+    for (size_t i = 0; i < F::inputs.size(); ++i) all[i + 1] = all[i] + (reads_input[i] ? 1 : 0);
+    return all;
+  }();
+
+  static constexpr auto inputs = [] {
+    std::array<DType, places.back()> types{};
+    types.fill(dtype_of<Result>);
+    types[0] = dtype_of<Compute<Result>>;
+    for (size_t i = 0; i < F::inputs.size(); ++i) {
+      if (reads_input[i]) types[places[i]] = F::inputs[i];
+    }
+    return types;
+  }();
+  static constexpr auto tokens = [] {
+    std::array<Token, 1 + inputs.size()> all{};
+    all.fill({"x", 0});
+    all[0] = {"gradient", inputs.size()};
+    return all;
+  }();
+  static constexpr int constants = F::constants;
+  static constexpr int cost = reads_result ? 4 : places.back() == 1 ? 2 : F::cost + 2;
+
+  template <int I, int C, class Source>
+  PLEAT_INLINE static auto evaluate(const Source& source) {
+    const auto g = source.template input<Compute<Result>, I>();
+    if constexpr (reads_result) {
+      return Way::template follow<0, C>(Renumbered<Source, I>{source}, g, source.template input<Result, I + 1>());
+    } else {
+      return Way::template follow<0, C>(Renumbered<Source, I>{source}, g, Unused{});
+    }
+  }
+
+ private:
+  template <class Source, int First>
+  struct Renumbered {
+    const Source& source;
+
+    template <class T, int I>
+    PLEAT_INLINE auto input() const {
+      return source.template input<T, First + places[I]>();
+    }
+    template <class T, int C>
+    PLEAT_INLINE auto constant() const {
+      return source.template constant<T, C>();
+    }
+    template <class Function, int C>
+    PLEAT_INLINE decltype(auto) function() const {
+      return source.template function<Function, C>();
+    }
+  };
+};
+
+}  // namespace pleat::detail

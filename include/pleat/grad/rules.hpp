@@ -1,0 +1,85 @@
+// The rules of the primitives that compute. A node registers its rule when it is lowered, if it varies.
+#pragma once
+
+#include <pleat/expr/lines.hpp>
+#include <pleat/grad/backward.hpp>
+#include <pleat/grad/partial.hpp>
+#include <utility>
+
+namespace pleat::detail {
+
+/// A map of formula `F`, or a sum of one. `Varying` marks the inputs that depend on a variable.
+template <class F, auto Varying, bool Sums>
+struct FormulaRule {
+  static void apply(Backward& backward, int id, int g) {
+    [&]<int... I>(std::integer_sequence<int, I...>) { (pull<I>(backward, id, g), ...); }
+    (std::make_integer_sequence<int, Varying.size()>{});
+  }
+
+ private:
+  using T = typename F::value_type;
+  using Product = Apply<op::Mul, T, Input<T>, Input<T>>;
+
+  template <int I>
+  static void pull(Backward& backward, int id, int g) {
+    if constexpr (Varying[I]) backward.send(backward.graph.nodes[id].operands[I], gradient<I>(backward.graph, id, g));
+  }
+
+  template <int I>
+  static int gradient(Graph& graph, int id, int g) {
+    const Node node = graph.nodes[id];
+    using P = Partial<F, I, !Sums>;
+    if constexpr (P::passes_through) {
+      return graph.restride(g, movement::expand("gradient", node.shape, node.domain));
+    } else if constexpr (std::is_same_v<F, Product> && sizeof(T) >= 4) {
+      // Left as one sum of products, this may be a matrix product too.
+      const Dims kept = Adjoints::aligned(graph.nodes[node.operands[I]].shape, node.domain.size());
+      const Dims factors{g, node.operands[1 - I]};
+      return kept == node.domain ? graph.compute(map_kernel<F>, {factors}, kept, kept)
+                                 : graph.compute(reduce_kernel<op::Sum, F>, {factors, {0, 0}}, node.domain, kept);
+    } else {
+      Terms terms{.operands = {g}};
+      if (P::reads_result) terms.operands.push_back(id);
+      for (int i = 0; i < node.operands.size(); ++i) {
+        if (P::reads_input[i]) terms.operands.push_back(node.operands[i]);
+      }
+      for (int i = 0; i < F::constants; ++i) {
+        terms.constants.push_back(graph.constants[node.slot + (Sums ? reduction_constants : 0) + i]);
+      }
+      return graph.compute(map_kernel<P>, terms, node.domain, node.domain);
+    }
+  }
+};
+
+template <class T>
+struct AlongRule<Primitive::gather, T> {
+  static void apply(Backward& backward, int id, int g) {
+    Graph& graph = backward.graph;
+    const Node node = graph.nodes[id];
+    Dims shape = node.shape;
+    shape[node.axis] = graph.nodes[node.operands[0]].shape[node.axis];
+    const int zeros = graph.compute(map_kernel<Constant<T>>, {.constants = {0}}, shape, shape);
+    const Terms terms{{zeros, node.operands[1], g}, {0, 0}};
+    backward.send(node.operands[0], graph.along(Primitive::scatter, node.axis, &scatter_kernel<T, true>, terms, shape));
+  }
+};
+
+/// Only running sums vary.
+template <class T>
+struct AlongRule<Primitive::scan, T> {
+  static void apply(Backward& backward, int id, int g) {
+    Graph& graph = backward.graph;
+    const Node node = graph.nodes[id];
+    const Restriding flip = movement::flip(node.shape, Dims{node.axis});
+    const int sums =
+        graph.along(Primitive::scan, node.axis, node.kernel, {{graph.restride(g, flip)}, {0, 0}}, node.shape);
+    backward.send(node.operands[0], graph.restride(sums, flip));
+  }
+};
+
+template <class T>
+struct StandInRule {
+  static void apply(Backward& backward, int id, int g) { backward.send(backward.graph.nodes[id].operands[1], g); }
+};
+
+}  // namespace pleat::detail

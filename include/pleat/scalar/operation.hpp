@@ -1,0 +1,86 @@
+// What a scalar operation is made of, and the kinds that there are.
+#pragma once
+
+#include <pleat/core/element.hpp>
+#include <pleat/scalar/simd.hpp>
+#include <type_traits>
+
+namespace pleat::detail {
+
+/// Says which operand a derivative is taken for.
+template <int Position>
+struct Wrt {};
+
+/// A parameter of a derivative that it does not read. What stands there is not computed.
+struct Unused {
+  Unused() = default;
+  Unused(const auto& /*value*/) {}
+};
+
+/// An operation's defaults. It keeps its operands' type, takes about one instruction, and cannot fail.
+struct Operation {
+  template <class Promoted>
+  using OperandType = Promoted;
+  template <class T>
+  using Result = T;
+  /// Rough cycles for one vector. From `costly` up, the result is kept in scratch rather than computed twice.
+  static constexpr int cost = 1;
+  static constexpr int costly = 8;
+  /// How many leading operands are conditions, and so have no say in promotion.
+  static constexpr int conditions = 0;
+  /// Whether a C++ scalar keeps the precision of `float` beside a 16-bit float.
+  static constexpr bool wide_scalars = false;
+  /// Whether a zero in the last operand is an error for integers.
+  static constexpr bool divides = false;
+  /// Whether it is a user's function that takes plain numbers.
+  static constexpr bool per_element = false;
+  static constexpr bool may_throw = false;
+};
+
+namespace op {
+
+/// Integer operands become `float`.
+struct Real : Operation {
+  template <class Promoted>
+  using OperandType = std::conditional_t<Floating<Promoted>, Promoted, float>;
+  static constexpr int cost = 16;
+};
+
+struct Predicate : Operation {
+  template <class T>
+  using Result = bool;
+};
+
+struct Division : Operation {
+  static constexpr int cost = 100;
+  static constexpr bool wide_scalars = true;
+  static constexpr bool divides = true;
+};
+
+template <class V, class Mask>
+PLEAT_INLINE V truth(Mask mask) {
+  return select(mask, V(1), V(0));
+}
+
+// Opens the body of an operation: its name, and the head of its `apply`.
+#define PLEAT_APPLY(spelling, ...)              \
+  static constexpr const char* name = spelling; \
+  template <class T, class V>                   \
+  PLEAT_INLINE static V apply(__VA_ARGS__)
+
+// The head of the derivative for one operand.
+#define PLEAT_DERIVATIVE(operand, ...) \
+  template <class V>                   \
+  PLEAT_INLINE static V derivative(Wrt<operand>, __VA_ARGS__)
+
+/// An operation that is constant between its jumps.
+template <class Base = Operation>
+struct Stepped : Base {
+  template <int Position, class V>
+  PLEAT_INLINE static V derivative(Wrt<Position> /*operand*/, V /*g*/, Unused /*y*/, Unused /*a*/, Unused /*b*/ = {}) {
+    return V(0);
+  }
+};
+
+}  // namespace op
+}  // namespace pleat::detail
