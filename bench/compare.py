@@ -1,121 +1,139 @@
-"""Times pleat's layers beside PyTorch's fastest form of each, checks their values, and prints a table."""
+"""Times pleat's layers beside each peer's fastest form of them, checks all values, and prints tables."""
 
 import argparse
-import ctypes
-import statistics
-from collections.abc import Sequence
+import importlib
+import subprocess
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
+import report
 import torch
+from library import Library, Mode
 from measure import Call, median_milliseconds, peak_megabytes
+from relatives import RELATIVES
 from torch import Tensor
 from workloads import WORKLOADS, Workload
 
-
-class Array(ctypes.Structure):
-    _fields_ = (("data", ctypes.c_void_p), ("shape", ctypes.c_int64 * 12))
-
-
-class Pleat:
-    """The layers of entry.cpp."""
-
-    def __init__(self, path: str) -> None:
-        self._run = ctypes.CDLL(path).pleat_run
-        self._run.restype = ctypes.c_bool
-
-    def bind(self, name: str, tensors: Sequence[Tensor], *, only_explain: bool = False) -> Call:
-        """A call that writes the layer's result to the last of `tensors`."""
-        arrays = (Array * len(tensors))(*(Array(tensor.data_ptr(), tuple(tensor.shape)) for tensor in tensors))
-        text = ctypes.c_char_p()
-        arguments = (name.encode(), arrays, torch.get_num_threads(), only_explain, ctypes.byref(text))
-
-        def call() -> str:
-            worked = self._run(*arguments)
-            message = (text.value or b"").decode()
-            if not worked:
-                raise RuntimeError(f"{name}: {message}")
-            return message
-
-        return call
+TRAINED = ("max_pool", "depthwise", "local_norm", "bilateral", "overlap_add", "local_attention", "conv3x3")
+GROUPS = {
+    "workloads": WORKLOADS,
+    "relatives": RELATIVES,
+    "training": [workload for workload in WORKLOADS if workload.name in TRAINED],
+}
+PEERS = {"jax": "JAX", "halide": "Halide", "eigen": "Eigen"}
+IN_EIGEN = ("avg_pool", "broadcast_chain", "to_channels_last", "product")
 
 
-def torch_forms(workload: Workload, inputs: Sequence[Tensor], *, compiled: bool) -> dict[str, Call]:
-    forms: dict[str, Call] = {}
-    for name, form in (("windows", workload.windows), ("native", workload.native)):
-        if form is not None:
-            forms[name] = partial(form, *inputs)
-            if compiled:
-                forms[f"{name}, compiled"] = partial(torch.compile(form, dynamic=False), *inputs)
-    return forms
+def both_passes(form: Callable[..., Tensor], inputs: Sequence[Tensor], upstream: Tensor) -> list[Tensor]:
+    leaves = [tensor.detach().requires_grad_() for tensor in inputs]
+    result = form(*leaves)
+    return [result.detach(), *torch.autograd.grad(result, leaves, upstream)]
 
 
-def compare(workload: Workload, pleat: Pleat, options: argparse.Namespace) -> float:
-    """Prints the workload's row, and returns how many times faster pleat is."""
+def torch_forms(workload: Workload, *, compiled: bool) -> dict[str, Callable[..., Tensor]]:
+    torch.compiler.reset()
+    forms = {name: form for name, form in (("windows", workload.windows), ("native", workload.native)) if form}
+    return forms | {f"{name}, compiled": torch.compile(form, dynamic=False) for name, form in forms.items() if compiled}
+
+
+def peer_forms(peer: str, name: str, inputs: Sequence[Tensor], output: Tensor, library: Library) -> dict[str, Call]:
+    if peer != "eigen":
+        forms: dict[str, Call] = importlib.import_module(f"{peer}_forms").forms(name, inputs, output)
+        return forms
+    call = library.bind("eigen", name, (*inputs, output))
+    return {"plain": lambda: (call(), output)[1]} if name in IN_EIGEN else {}
+
+
+def check_gradients(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> None:
+    """A rounding can move an element across a kink, so these are compared by their norms."""
+    for mine, expected in zip(ours, theirs, strict=True):
+        if not (mine - expected).norm() <= 2e-3 * expected.norm():
+            raise AssertionError(f"a gradient is off by {(mine - expected).norm() / expected.norm():.1e} of its norm")
+
+
+def compare(group: str, workload: Workload, library: Library, options: argparse.Namespace) -> report.Row:
     torch.manual_seed(0)
     inputs = workload.inputs(workload.size)
     expected = workload.windows(*inputs)
-    output = torch.zeros(expected.shape, dtype=expected.dtype)
-    ours = pleat.bind(workload.name, (*inputs, output))
-    forms = torch_forms(workload, inputs, compiled=not options.eager)
+    outputs = [torch.zeros(expected.shape, dtype=expected.dtype)]
+    forms = torch_forms(workload, compiled=not options.eager)
+    calls: dict[tuple[str, str], Call] = {}
 
-    our_peak = peak_megabytes(ours) + output.nbytes / 1e6
-    torch.testing.assert_close(output, expected, rtol=1e-4, atol=1e-4)
-    for form in forms.values():
-        torch.testing.assert_close(form(), expected, rtol=1e-3, atol=1e-3)
+    if group == "training":
+        upstream = torch.randn(expected.shape)
+        outputs += [torch.zeros_like(tensor) for tensor in inputs]
+        arrays = (*inputs, upstream, *outputs)
+        calls |= {("PyTorch", name): partial(both_passes, form, inputs, upstream) for name, form in forms.items()}
+        library.bind(group, workload.name, arrays, Mode.CHECK)()
+        check_gradients(outputs, both_passes(workload.windows, inputs, upstream))
+    else:
+        arrays = (*inputs, *outputs)
+        calls |= {("PyTorch", name): partial(form, *inputs) for name, form in forms.items()}
+        library.bind(group, workload.name, arrays, Mode.CHECK)()
+        torch.testing.assert_close(outputs[0], expected, rtol=1e-4, atol=1e-4)
+        for peer in options.peers:
+            theirs = peer_forms(peer, workload.name, inputs, outputs[0], library)
+            calls |= {(PEERS[peer], name): call for name, call in theirs.items()}
+        for call in calls.values():
+            outputs[0].zero_()
+            torch.testing.assert_close(torch.from_dlpack(call()), expected, rtol=1e-3, atol=1e-3, check_dtype=False)
 
-    times = median_milliseconds({"pleat": ours, **forms})
-    best = min(forms, key=lambda name: times[name])
-    ratio = times[best] / times["pleat"]
-    cells = (
-        workload.name,
-        f"{times['pleat']:.2f}",
-        f"{times[best]:.2f}",
-        best,
-        f"{ratio:.2f}x",
-        f"{our_peak:.1f}",
-        f"{peak_megabytes(forms[best]):.1f}",
-    )
-    print_row(cells)
     if options.explain:
-        print(pleat.bind(workload.name, (*inputs, output), only_explain=True)())
-    return ratio
+        print(library.bind(group, workload.name, arrays, Mode.EXPLAIN)())
+    ours = library.bind(group, workload.name, arrays)
+    source, target = torch.ones(2, sum(tensor.nbytes for tensor in arrays) // 8)
+    times = median_milliseconds({("pleat", ""): ours, ("copy", ""): partial(target.copy_, source), **calls})
+    fastest = {key[0]: key for key in sorted(calls, key=lambda key: -times[key])}
+    given = 0 if group == "training" else outputs[0].nbytes / 1e6
+    return report.Row(
+        workload.name,
+        times["pleat", ""],
+        {peer: times[key] for peer, key in fastest.items()},
+        times["copy", ""],
+        (peak_megabytes(ours) + given, peak_megabytes(calls[fastest["PyTorch"]])),
+    )
 
 
-COLUMNS = {
-    "layer": -20,
-    "pleat, ms": 9,
-    "PyTorch, ms": 11,
-    "its form": -17,
-    "ratio": 7,
-    "pleat, MB": 9,
-    "PyTorch, MB": 11,
-}
-
-
-def print_row(cells: Sequence[str]) -> None:
-    aligned = (cell.rjust(width).ljust(-width) for cell, width in zip(cells, COLUMNS.values(), strict=True))
-    print("|", " | ".join(aligned), "|", flush=True)
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("--library", required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads(), help="for pleat, PyTorch and Eigen")
+    parser.add_argument("--groups", nargs="+", choices=[*GROUPS, "scaling"], default=[*GROUPS, "scaling"])
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="beside PyTorch")
+    parser.add_argument("--layers", nargs="+", help="only these")
+    parser.add_argument("--eager", action="store_true", help="leave torch.compile out, for a quick look")
+    parser.add_argument("--explain", action="store_true", help="print pleat's plans too")
+    parser.add_argument("--chart", help="a picture of the workloads' ratios, to be written")
+    options = parser.parse_args()
+    known = [workload.name for workload in WORKLOADS + RELATIVES]
+    if unknown := set(options.layers or ()) - set(known):
+        parser.error(f"there is no layer {min(unknown)}; choose from {', '.join(known)}")
+    return options
 
 
 def main() -> None:
-    known = {workload.name: workload for workload in WORKLOADS}
-    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("--library", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
-    parser.add_argument("--eager", action="store_true", help="leave torch.compile out, for a quick look")
-    parser.add_argument("--explain", action="store_true", help="print pleat's plans too")
-    parser.add_argument("layers", nargs="*", help="the default is all of them")
-    options = parser.parse_args()
-    if unknown := set(options.layers) - set(known):
-        parser.error(f"there is no layer {min(unknown)}; choose from {', '.join(known)}")
-
+    options = parse_options()
     torch.set_num_threads(options.threads)
-    pleat = Pleat(options.library)
+    library = Library(options.library)
     print(f"PyTorch {torch.__version__}, {options.threads} threads\n")
-    print_row(list(COLUMNS))
-    print_row(["---" if width < 0 else "--:" for width in COLUMNS.values()])
-    ratios = [compare(known[name], pleat, options) for name in options.layers or known]
-    print(f"\nGeometric mean {statistics.geometric_mean(ratios):.2f}x, lowest {min(ratios):.2f}x")
+    for group in options.groups:
+        chosen = [each for each in GROUPS.get(group, ()) if not options.layers or each.name in options.layers]
+        if group == "scaling" and not options.layers:
+            subprocess.run(Path(options.library).with_name("pleat_scaling"), check=True)
+        if not chosen:
+            continue
+        others = {"workloads": options.peers, "relatives": {"eigen"} & set(options.peers)}.get(group, ())
+        peers = ["PyTorch", *(PEERS[peer] for peer in others)]
+        print(f"{group.capitalize()}\n")
+        report.print_head(peers)
+        rows = []
+        for workload in chosen:
+            rows.append(compare(group, workload, library, options))
+            report.print_row(rows[-1], peers)
+        report.print_means(rows, peers)
+        if options.chart and group == "workloads":
+            report.draw(rows, peers, options.chart)
 
 
 if __name__ == "__main__":

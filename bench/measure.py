@@ -7,8 +7,10 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 Call = Callable[[], object]
+Key = TypeVar("Key")
 
 ROUNDS = 9
 BATCH_SECONDS = 0.03
@@ -21,8 +23,10 @@ def _seconds_each(call: Call, repeats: int) -> float:
     return (time.perf_counter() - start) / repeats
 
 
-def median_milliseconds(calls: Mapping[str, Call]) -> dict[str, float]:
+def median_milliseconds(calls: Mapping[Key, Call]) -> dict[Key, float]:
     """Times warm calls. They take turns, so that a slow moment of the machine falls on all of them."""
+    for call in calls.values():
+        call()
     repeats = {name: math.ceil(BATCH_SECONDS / _seconds_each(call, 2)) for name, call in calls.items()}
     rounds = [{name: _seconds_each(call, repeats[name]) for name, call in calls.items()} for _ in range(ROUNDS)]
     return {name: 1e3 * statistics.median(times[name] for times in rounds) for name in calls}

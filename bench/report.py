@@ -1,0 +1,58 @@
+"""The benchmark's results as a table and as a chart."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    ours: float  # milliseconds
+    peers: dict[str, float]  # each one's fastest form
+    floor: float  # a plain copy of as many bytes
+    megabytes: tuple[float, float]  # pleat's and PyTorch's
+
+
+def _print_cells(cells: Sequence[str]) -> None:
+    print("|", " | ".join([cells[0].ljust(16), *(cell.rjust(14) for cell in cells[1:])]), "|", flush=True)
+
+
+def print_head(peers: Sequence[str]) -> None:
+    columns = ["layer", "pleat, ms", *(f"{peer}, ms" for peer in peers), "copy, ms", "pleat, MB", "PyTorch, MB"]
+    _print_cells(columns)
+    _print_cells(["---"] + ["--:"] * (len(columns) - 1))
+
+
+def print_row(row: Row, peers: Sequence[str]) -> None:
+    theirs = (
+        f"{row.peers[peer]:.2f} ({row.peers[peer] / row.ours:.2f}x)" if peer in row.peers else "" for peer in peers
+    )
+    _print_cells([row.name, f"{row.ours:.2f}", *theirs, f"{row.floor:.2f}", *(f"{size:.0f}" for size in row.megabytes)])
+
+
+def print_means(rows: Sequence[Row], peers: Sequence[str]) -> None:
+    print()
+    for peer in peers:
+        if ratios := [row.peers[peer] / row.ours for row in rows if peer in row.peers]:
+            print(f"{peer}: geometric mean {statistics.geometric_mean(ratios):.2f}x, lowest {min(ratios):.2f}x")
+    print()
+
+
+def draw(rows: Sequence[Row], peers: Sequence[str], path: str) -> None:
+    from matplotlib.figure import Figure  # noqa: PLC0415
+
+    figure = Figure(figsize=(7, 1 + 0.25 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    for peer, marker in zip(peers, "osD^", strict=False):
+        ratios = [row.peers.get(peer, math.nan) / row.ours for row in rows]
+        axes.plot(ratios, [row.name for row in rows], marker, label=peer)
+    axes.axvline(1, color="black", linewidth=1)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.set_xlabel("The peer's time over pleat's. Right of the line, pleat is faster.")
+    axes.invert_yaxis()
+    axes.grid(alpha=0.3)
+    axes.legend()
+    figure.savefig(path)

@@ -1,0 +1,66 @@
+// The benchmark's functions, by name. They run on PyTorch's own memory.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <pleat/pleat.hpp>
+#include <sstream>
+#include <string>
+#include <utility>
+
+namespace bench {
+
+using namespace pleat;
+
+/// A contiguous array.
+struct Array {
+  void* data;
+  std::array<int64_t, max_rank> shape;
+};
+
+enum class Mode : int { time, check, explain };
+
+/// The arrays are the inputs and then the outputs. It returns the plan, if that is asked for.
+using Runner = std::function<std::string(const Array* arrays, Mode mode)>;
+using Runners = std::map<std::string, Runner>;
+
+Runners workloads();
+Runners relatives();
+Runners training();
+Runners eigen();
+
+template <int Rank>
+using F = Tensor<float, Rank>;
+
+template <Expression E>
+auto borrow_as(const Array& array) {
+  Shape<E::rank> shape;
+  std::copy_n(array.shape.begin(), E::rank, shape.begin());
+  return borrow(static_cast<typename E::value_type*>(array.data), shape);
+}
+
+template <class... Inputs>
+auto call_with(const auto& function, const Array* arrays) {
+  return std::apply(function, std::tuple{borrow_as<Inputs>(*arrays++)...});
+}
+
+/// Writes a layer's result into an existing tensor.
+template <class... Inputs>
+Runner forward(auto layer) {
+  return [layer](const Array* arrays, Mode mode) {
+    const auto result = call_with<Inputs...>(layer, arrays);
+    if (mode == Mode::explain) return (std::ostringstream() << explain(result)).str();
+    borrow_as<std::remove_const_t<decltype(result)>>(arrays[sizeof...(Inputs)]).copy_(result);
+    return std::string();
+  };
+}
+
+}  // namespace bench
+
+// An entry of `Runners` for the function `layers::name`.
+// clang-format off
+#define LAYER(kind, name, ...) \
+  {#name, kind<__VA_ARGS__>([](const auto&... inputs) { return layers::name(inputs...); })}
+// clang-format on

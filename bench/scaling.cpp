@@ -1,0 +1,84 @@
+// How time grows with the window, the input and the threads, and what a tiny expression costs.
+#include <pleat/pleat.hpp>
+// After pleat, which quiets g++ 12 about its own intrinsics.
+#include <Eigen/Core>
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <functional>
+
+#include "layers.hpp"
+
+using namespace pleat;
+
+namespace {
+
+using Call = std::function<void()>;
+
+/// The median seconds of two calls, which take turns.
+std::array<double, 2> seconds_of(const std::array<Call, 2>& calls, int repeats = 3) {
+  std::array<std::array<double, 15>, 2> times{};
+  for (size_t round = 0; round < times[0].size(); ++round) {
+    for (int which = 0; which < 2; ++which) {
+      const auto start = std::chrono::steady_clock::now();
+      for (int i = 0; i < repeats; ++i) calls[which]();
+      times[which][round] = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / repeats;
+    }
+  }
+  for (auto& each : times) std::sort(each.begin(), each.end());
+  return {times[0][times[0].size() / 2], times[1][times[1].size() / 2]};
+}
+
+Call writing(const Expression auto& x) {
+  return [x, output = x.clone()] { output.copy_(x); };
+}
+
+Call on_threads(int count, const Call& call) {
+  return [=] {
+    const int before = get_num_threads();
+    set_num_threads(count);
+    call();
+    set_num_threads(before);
+  };
+}
+
+void report(const char* name, const Call& first, const Call& second) {
+  const auto [a, b] = seconds_of({first, second});
+  std::printf("| %-48s | %8.2f ms | %8.2f ms | %5.2fx |\n", name, a * 1e3, b * 1e3, a / b);
+}
+
+void rolling(const char* name, const auto& statistic) {
+  const Tensor series = randn(4'000'000) + 1e4;
+  report(name, writing(statistic(series.unfold(0, 1000, 1))), writing(statistic(series.unfold(0, 50, 1))));
+}
+
+void threads(const char* name, const Expression auto& layer) {
+  const Call call = writing(layer);
+  report(name, on_threads(1, call), on_threads(2, call));
+}
+
+void tiny_expression() {
+  const Tensor a = randn(16), b = randn(16), c = randn(16), out = empty(16);
+  const auto theirs = [](const auto& x) { return Eigen::Map<Eigen::ArrayXf>(x.data(), x.numel()); };
+  const auto [ours, eigen] =
+      seconds_of({[&] { out.copy_(a * b + c); }, [&] { theirs(out) = theirs(a) * theirs(b) + theirs(c); }}, 100'000);
+  std::printf("| %-48s | %8.0f ns | %8.0f ns |        |\n", "`a * b + c` on 16 elements: pleat, Eigen", ours * 1e9,
+              eigen * 1e9);
+}
+
+}  // namespace
+
+int main() {
+  std::printf("| %-48s | %11s | %11s | %6s |\n| --- | --: | --: | --: |\n", "", "first", "second", "ratio");
+  rolling("Rolling sum: windows of 1000, of 50", [](const auto& w) { return w.sum(-1); });
+  rolling("Rolling mean: windows of 1000, of 50", [](const auto& w) { return w.mean(-1); });
+  rolling("Rolling variance: windows of 1000, of 50", [](const auto& w) { return w.var(-1); });
+  rolling("Rolling minimum: windows of 1000, of 50", [](const auto& w) { return w.amin(-1); });
+  rolling("Rolling maximum: windows of 1000, of 50", [](const auto& w) { return w.amax(-1); });
+  report("local_norm: 750 MB, 75 MB", writing(layers::local_norm(randn(1, 3, 512, 512).repeat(240, 1, 1, 1).eval())),
+         writing(layers::local_norm(randn(24, 3, 512, 512))));
+  threads("bilateral: 1 thread, 2", layers::bilateral(rand(1, 1, 1024, 1024), rand(5, 5)));
+  threads("conv3x3: 1 thread, 2", layers::conv3x3(randn(8, 64, 56, 56), randn(64, 64, 3, 3), randn(64)));
+  tiny_expression();
+}
