@@ -6,6 +6,9 @@ pleat_use(pleat_pictures PRIVATE stb)
 add_executable(pleat_demo demo/demo.cpp)
 target_link_libraries(pleat_demo PRIVATE pleat_pictures)
 
+add_executable(pleat_denoiser denoiser/denoiser.cpp)
+target_link_libraries(pleat_denoiser PRIVATE pleat_pictures)
+
 add_executable(pleat_vit vit/vit.cpp)
 target_link_libraries(pleat_vit PRIVATE pleat_pictures)
 pleat_use(pleat_vit PRIVATE json)
@@ -17,6 +20,9 @@ if(PLEAT_BUILD_TESTS)
   set_tests_properties(demo/missing_file PROPERTIES PASS_REGULAR_EXPRESSION "^demo: cannot open missing.png: [^\n]*\n$")
   add_test(NAME demo/broken_file COMMAND pleat_demo ${CMAKE_CURRENT_LIST_FILE})
   set_tests_properties(demo/broken_file PROPERTIES PASS_REGULAR_EXPRESSION "^demo: cannot read [^\n]*\n$")
+
+  add_test(NAME denoiser COMMAND pleat_denoiser)
+  set_tests_properties(denoiser PROPERTIES PASS_REGULAR_EXPRESSION "\\+[1-9].[0-9] dB on the box blur")
 
   # The tokens are those of PyTorch's conv2d, with these small weights and the photograph scaled to [-1, 1].
   set(data ${PROJECT_SOURCE_DIR}/tests/files/data)
