@@ -41,7 +41,7 @@ def print_means(rows: Sequence[Row], peers: Sequence[str]) -> None:
 
 
 def draw(rows: Sequence[Row], peers: Sequence[str], path: str) -> None:
-    from matplotlib.figure import Figure  # noqa: PLC0415
+    from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7, 1 + 0.25 * len(rows)), layout="constrained")
     axes = figure.subplots()

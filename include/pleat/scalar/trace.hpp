@@ -26,7 +26,7 @@ struct Instruction {
   DType type;
   /// An expression in C, with a `#` for each operand in turn.
   std::string_view form{};
-  std::array<int, 3> operands{};
+  std::array<int, 4> operands{};
   Word word = 0;
 
   bool operator==(const Instruction&) const = default;
@@ -35,7 +35,7 @@ struct Instruction {
 struct Trace {
   std::vector<Instruction> instructions;  // each after its operands
   int result = 0;
-  /// Whether a user's function took part. What that does may differ each time.
+  /// Whether it must be made anew for each evaluation: it adds constants, or a user's function took part.
   bool custom = false;
 
   bool operator==(const Trace&) const = default;
@@ -59,8 +59,8 @@ class Recorder {
     return push({Instruction::formula, type, form, {a, b, c}});
   }
 
-  static int check(const char* form, DType type, int a, int b = 0) {
-    return push({Instruction::check, type, form, {a, b}});
+  static int check(const char* form, DType type, std::array<int, 4> operands) {
+    return push({Instruction::check, type, form, operands});
   }
 
   /// A product and a sum are fused here and not by the GPU's compiler, so that a formula rounds alike wherever it is
@@ -75,7 +75,11 @@ class Recorder {
 
   /// A number in a user's function may be a captured one, so it must not become part of the kernel's text.
   [[gnu::noinline]] static int number(DType type, Word bits) {
-    if (!current->in_function_) return add(Instruction::literal, type, bits);
+    return current->in_function_ ? argument(type, bits) : add(Instruction::literal, type, bits);
+  }
+
+  static int argument(DType type, Word bits) {
+    current->trace_.custom = true;
     current->constants_.push_back(bits);
     return add(Instruction::argument, type, current->constants_.size() - 1);
   }
@@ -149,6 +153,10 @@ struct Symbol {
   friend Symbol modulo(Symbol a, Symbol b) {
     return real ? of("fmod(#, #)", a, b) : of("modulo(#, #)", a, b.checked());
   }
+  friend Symbol in_range(const char* operation, Symbol index, Symbol low, Symbol extent) {
+    const int name = Recorder::argument(DType::int64, to_word(operation));
+    return {std::in_place, Recorder::check("in_range(#, #, #, #)", type, {name, index.id, low.id, extent.id})};
+  }
   friend Symbol power(Symbol a, Symbol b) { return of("power(#, #)", a, b); }
   friend Symbol angle(Symbol y, Symbol x) { return of("atan2(#, #)", y, x); }
   friend Symbol abs(Symbol x) { return of(real ? "fabs(#)" : "magnitude(#)", x); }
@@ -161,7 +169,7 @@ struct Symbol {
   PLEAT_AS_IN_C(sin) PLEAT_AS_IN_C(cos) PLEAT_AS_IN_C(tanh) PLEAT_AS_IN_C(erf)
 #undef PLEAT_AS_IN_C
 
-  Symbol checked() const { return {std::in_place, Recorder::check("divisor(#)", type, id)}; }
+  Symbol checked() const { return {std::in_place, Recorder::check("divisor(#)", type, {id})}; }
   // clang-format on
 
   int id = 0;
