@@ -335,6 +335,7 @@ TEST_CASE("a bad safetensors file is refused") {
   CHECK_REFUSED("no array named 'x'; it has none", load(of("", 0)));
   CHECK_REFUSED("not valid JSON", load(of("\"x\"", 0)));
   CHECK_REFUSED("nested more deeply", load(of("\"x\":" + std::string(100'000, '['), 0)));
+  CHECK_REFUSED("nested more deeply", load(of(R"("x": {"y": {}})", 0)));
   CHECK_REFUSED("not a JSON object", load(safetensors_of("[]")));
   CHECK_REFUSED("it is not a safetensors file, or is damaged", load(data / "stored.npz"));
   CHECK_REFUSED("the header should have 99 bytes", load(file_of(little_endian(99, 8) + "{}")));

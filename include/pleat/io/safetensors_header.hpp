@@ -75,7 +75,8 @@ class SafetensorsHeader {
     if (!source.starts_with('{')) fail<FileError>("it is not a safetensors file: its header is not a JSON object");
     std::string name;
     const auto visit = [&](int depth, Event event, const Json& value) {
-      if (depth > 3) fail<FileError>("its header is nested more deeply than the format allows");
+      const bool too_deep = depth > (event == Event::object_start ? 1 : 3);
+      if (too_deep) fail<FileError>("its header is nested more deeply than the format allows");
       if (depth == 1 && event == Event::key) name = value;
       const bool finished = event == Event::value || event == Event::object_end || event == Event::array_end;
       if (depth != 1 || !finished) return true;
