@@ -53,6 +53,21 @@ PLEAT_INLINE Batch<C> times(Batch<C> a, Batch<C> b) {
   }
 }
 
+// For NEON, xsimd only estimates a float's quotient and square root, so that x / x may be less than 1.
+template <class C>
+PLEAT_INLINE Batch<C> over(Batch<C> a, Batch<C> b) {
+  using Native = Vector<C, Batch<C>::size>;
+  return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Native>(a) / std::bit_cast<Native>(b));
+}
+
+template <class C>
+PLEAT_INLINE Batch<C> root(Batch<C> x) {
+#if XSIMD_WITH_NEON64
+  if constexpr (std::is_same_v<C, float> && Batch<C>::size == 4) return vsqrtq_f32(x);
+#endif
+  return sqrt(x);
+}
+
 // Both give NaN if either operand is NaN.
 template <class C>
 PLEAT_INLINE Batch<C> larger(Batch<C> a, Batch<C> b) {

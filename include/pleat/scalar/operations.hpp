@@ -59,7 +59,7 @@ struct Prod : Mul {
 struct Div : Real {
   static constexpr int cost = 6;
   static constexpr bool wide_scalars = true;
-  PLEAT_APPLY("div", V a, V b) { return a / b; }
+  PLEAT_APPLY("div", V a, V b) { return over(a, b); }
   PLEAT_DERIVATIVE(0, V g, Unused, Unused, V b) { return g / b; }
   PLEAT_DERIVATIVE(1, V g, V y, Unused, V b) { return -g * (y / b); }
 };
@@ -90,7 +90,7 @@ struct FloorDivide : Stepped<Division> {
     const V rest = modulo(a, b);
     const V borrow = truth<V>(overshoots(rest, b));
     if constexpr (Floating<T>) {
-      return select(b == V(0), a / b, nearbyint((a - rest) / b - borrow));
+      return select(b == V(0), over(a, b), nearbyint(over(a - rest, b) - borrow));
     } else {
       return quotient(a, b) - borrow;
     }
@@ -100,7 +100,7 @@ struct FloorDivide : Stepped<Division> {
 struct TruncDivide : Stepped<Division> {
   PLEAT_APPLY("trunc_divide", V a, V b) {
     if constexpr (Floating<T>) {
-      return trunc(a / b);
+      return trunc(over(a, b));
     } else {
       return quotient(a, b);
     }
@@ -252,17 +252,17 @@ struct IsInf : Predicate {
 };
 
 struct Reciprocal : Real {
-  PLEAT_APPLY("reciprocal", V x) { return V(1) / x; }
+  PLEAT_APPLY("reciprocal", V x) { return over(V(1), x); }
   PLEAT_DERIVATIVE(0, V g, V y, Unused) { return -g * (y * y); }
 };
 
 struct Sqrt : Real {
-  PLEAT_APPLY("sqrt", V x) { return sqrt(x); }
+  PLEAT_APPLY("sqrt", V x) { return root(x); }
   PLEAT_DERIVATIVE(0, V g, V y, Unused) { return g / (y + y); }
 };
 
 struct Rsqrt : Real {
-  PLEAT_APPLY("rsqrt", V x) { return V(1) / sqrt(x); }
+  PLEAT_APPLY("rsqrt", V x) { return over(V(1), root(x)); }
   PLEAT_DERIVATIVE(0, V g, V y, Unused) { return -0.5 * g * (y * y * y); }
 };
 
@@ -312,7 +312,7 @@ struct Erf : Real {
 };
 
 struct Sigmoid : Real {
-  PLEAT_APPLY("sigmoid", V x) { return V(1) / (V(1) + exp(-x)); }
+  PLEAT_APPLY("sigmoid", V x) { return over(V(1), V(1) + exp(-x)); }
   PLEAT_DERIVATIVE(0, V g, V y, Unused) { return g * (1 - y) * y; }
 };
 

@@ -147,6 +147,8 @@ struct Symbol {
   friend Mask isnan(Symbol x) { return x != x; }  // NOLINT(misc-redundant-expression)
   friend Symbol select(Mask mask, Symbol a, Symbol b) { return of("# ? # : #", mask, a, b); }
   friend Symbol times(Symbol a, Symbol b) { return a * b; }
+  friend Symbol over(Symbol a, Symbol b) { return a / b; }
+  friend Symbol root(Symbol a) { return sqrt(a); }
   friend Symbol larger(Symbol a, Symbol b) { return of("larger(#, #)", a, b); }
   friend Symbol smaller(Symbol a, Symbol b) { return of("smaller(#, #)", a, b); }
   friend Symbol quotient(Symbol a, Symbol b) { return of("quotient(#, #)", a, b.checked()); }
