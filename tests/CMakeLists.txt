@@ -1,5 +1,8 @@
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
-file(GLOB cases CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} language/*.cpp gradients/*.cpp planner/*.cpp)
+if(NOT DEFINED PLEAT_CASES)
+  set(PLEAT_CASES language/*.cpp gradients/*.cpp planner/*.cpp)
+endif()
+file(GLOB cases CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${PLEAT_CASES})
 
 function(pleat_test_program name)
   add_executable(${name} ${support} ${ARGN})
