@@ -1,4 +1,4 @@
-# Shared by the `run` scripts. It sets `root` and `build`, and defines `require` and `build_target`.
+# Shared by the `run` scripts. It sets `root` and `build`, and defines the functions below.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${PLEAT_BUILD_DIR:-$root/build}
@@ -30,3 +30,19 @@ build_target() {
 
 library_packages=(cmake make libboost-dev libxsimd-dev)
 test_packages=(doctest-dev libeigen3-dev libstb-dev libdlpack-dev libzip-dev nlohmann-json3-dev)
+
+# Sets PYTHON, unless it is set, to an environment in the build folder that has these packages.
+require_python() {
+  require python3-venv python3-dev
+  [[ -z ${PYTHON:-} ]] || return 0
+  PYTHON=$build/venv/bin/python
+  [[ -x $PYTHON ]] || python3 -m venv "$build/venv"
+  "$PYTHON" -m pip install --quiet --disable-pip-version-check "$@"
+}
+
+# Runs a Python script that builds an extension of PyTorch.
+run_with_torch() {
+  require "${library_packages[@]}" ninja-build libdlpack-dev
+  require_python torch numpy setuptools
+  TORCH_EXTENSIONS_DIR=$build/torch exec "$PYTHON" "$@"
+}

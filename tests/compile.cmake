@@ -2,7 +2,7 @@
 
 # Each header compiles alone.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
-list(REMOVE_ITEM headers pleat/interop/torch.hpp)  # examples/torch/run compiles that
+list(FILTER headers EXCLUDE REGEX torch)  # tests/torch/run compiles those
 add_library(pleat_headers OBJECT)
 target_link_libraries(pleat_headers PRIVATE pleat::precompiled pleat_optional)
 target_compile_options(pleat_headers PRIVATE -O0)

@@ -1,4 +1,4 @@
-// DLPack and Eigen. examples/torch/check.py tests libtorch, and DLPack against PyTorch and NumPy.
+// DLPack and Eigen. tests/torch/check.py tests libtorch, and DLPack against PyTorch and NumPy.
 #include <pleat/interop/dlpack.hpp>
 #include <pleat/interop/eigen.hpp>
 

@@ -1,0 +1,154 @@
+"""libtorch and DLPack, against PyTorch and NumPy. With a GPU, the tests run there."""
+
+import unittest
+import weakref
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.testing import assert_close
+from torch.utils.cpp_extension import load
+
+HERE = Path(__file__).resolve().parent
+CUDA = torch.cuda.is_available()
+TYPES = ["bool", "uint8", "int8", "uint16", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
+
+pleat = load(
+    "pleat_check",
+    [str(HERE / "extension.cpp")],
+    extra_include_paths=[str(HERE.parents[1] / "include")],
+    extra_cflags=["-std=c++20", "-O1", "-Wall", "-Wextra", "-Werror", *(["-DWITH_CUDA"] if CUDA else [])],
+    extra_ldflags=["-lnvrtc"] if CUDA else [],
+    with_cuda=CUDA,
+)
+torch.set_default_device("cuda" if CUDA else "cpu")
+
+
+def layer(x, w):
+    return (x.unfold(1, w.size(0), 2) * w).sum(-1).tanh()
+
+
+class Offer:
+    """A capsule, in the form that NumPy takes."""
+
+    def __init__(self, capsule):
+        self.capsule = capsule
+
+    def __dlpack__(self, **_):
+        return self.capsule
+
+
+class Sharing(unittest.TestCase):
+    def test_every_type_is_shared_with_its_strides_and_offset(self):
+        for name in TYPES:
+            x = torch.arange(42).reshape(6, 7).to(getattr(torch, name))[1::2, 2::3]
+            for y in (
+                getattr(pleat, f"transpose_{name}")(x),
+                torch.from_dlpack(getattr(pleat, f"legacy_{name}")(x.__dlpack__())),
+                torch.from_dlpack(getattr(pleat, f"versioned_{name}")(x.__dlpack__(max_version=(1, 0)))),
+            ):
+                assert_close(y, x.t(), rtol=0, atol=0, check_stride=True)
+                self.assertEqual(y.data_ptr(), x.data_ptr())
+
+    def test_rank_0_empty_and_expanded_tensors(self):
+        assert_close(pleat.total(torch.tensor(1.5).expand(4)), torch.tensor(6.0))
+        assert_close(pleat.total(torch.empty(0)), torch.tensor(0.0))
+        assert_close(pleat.transpose_float32(torch.empty(3, 0)), torch.empty(0, 3))
+
+    def test_the_owner_lives_as_long_as_the_view(self):
+        for share in (
+            lambda array: pleat.transpose_float64(torch.from_numpy(array)),
+            lambda array: np.from_dlpack(Offer(pleat.legacy_float64(array.__dlpack__()))),
+        ):
+            array = np.ones((2, 3))
+            owner = weakref.ref(array)
+            view = share(array)
+            del array
+            self.assertIsNotNone(owner())
+            del view
+            self.assertIsNone(owner())
+
+    def test_numpy_with_negative_strides_and_read_only(self):
+        array = np.arange(6, dtype=np.float32).reshape(2, 3)[::-1]
+        array.flags.writeable = False
+        view = np.from_dlpack(Offer(pleat.read_only(array.__dlpack__(max_version=(1, 0)))))
+        self.assertEqual(view.tolist(), [[3, 0], [4, 1], [5, 2]])
+        self.assertTrue(np.shares_memory(view, array))
+        self.assertFalse(view.flags.writeable)
+        with self.assertRaisesRegex(RuntimeError, "read-only"):
+            pleat.versioned_float32(array.__dlpack__(max_version=(1, 0)))
+
+    def test_what_cannot_be_shared_is_refused(self):
+        for x, message in [
+            (torch.ones(2, dtype=torch.int64), "holds int64, not float32"),
+            (torch.ones(2, dtype=torch.complex64), "holds ComplexFloat, not float32"),
+            (torch.ones(2, 2), "has rank 2, not 1"),
+            (torch.ones(2, device="meta"), "meta is neither the CPU nor CUDA"),
+            (torch.ones(2).to_sparse(), "not dense"),
+            (torch.ones(2, dtype=torch.complex64).conj().imag, "resolve_neg"),
+            (torch.ones(2, requires_grad=True), "requires a gradient"),
+            (torch.frombuffer(bytearray(9), dtype=torch.float32, offset=1), "not a multiple of 4"),
+        ]:
+            with self.subTest(message), self.assertRaisesRegex(RuntimeError, f"^from_torch: .*{message}"):
+                pleat.total(x)
+        with self.assertRaisesRegex(RuntimeError, "negative strides"):
+            pleat.reversed()
+
+    @unittest.skipUnless(CUDA, "there is no GPU")
+    def test_work_is_ordered_on_the_current_stream(self):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            x = torch.empty(2**24)
+            for value in [0, 1] * 50:
+                self.assertEqual(pleat.total(x.fill_(value)).item(), value * 2**24)
+
+
+class Functions(unittest.TestCase):
+    def test_values_and_gradients_are_those_of_pytorch(self):
+        for dtype, tolerance in (
+            (torch.float64, 1e-12),
+            (torch.float32, 1e-5),
+            (torch.half, 1e-2),
+            (torch.bfloat16, 0.1),
+        ):
+            x = torch.randn(13, 5, dtype=dtype).t()[1:].requires_grad_()
+            w = torch.randn(3, dtype=dtype, requires_grad=True)
+            upstream = torch.randn(6, dtype=dtype).expand(4, 6)
+            ours, theirs = ((y, *torch.autograd.grad(y, (x, w), upstream)) for y in (pleat.layer(x, w), layer(x, w)))
+            assert_close(ours, theirs, rtol=tolerance, atol=tolerance)
+
+    def test_gradcheck_with_each_argument_constant(self):
+        for needs_x, needs_w in (True, True), (True, False), (False, True):
+            x = torch.randn(2, 7, dtype=torch.float64, requires_grad=needs_x)
+            w = torch.randn(3, dtype=torch.float64, requires_grad=needs_w)
+            self.assertTrue(torch.autograd.gradcheck(pleat.layer, (x, w)))
+
+    def test_results_share_nothing_with_what_was_given(self):
+        x, unused = torch.ones(3, requires_grad=True), torch.ones(2, requires_grad=True)
+        upstream = torch.ones(3)
+        for _ in range(2):
+            pleat.first(x, unused).backward(upstream)
+        pleat.first(x, unused).zero_()
+        assert_close((x, upstream, x.grad, unused.grad), (torch.ones(3), torch.ones(3), 2 * x, torch.zeros(2)))
+
+    def test_an_empty_batch(self):
+        w = torch.ones(3, requires_grad=True)
+        pleat.layer(torch.empty(0, 7), w).sum().backward()
+        assert_close(w.grad, torch.zeros(3))
+
+    def test_misuse_is_refused(self):
+        x, w = torch.ones(2, 7, requires_grad=True), torch.ones(3)
+        for call, message in [
+            (lambda: pleat.layer(x, w.double()), "argument 2: the tensor holds float64, not float32"),
+            (lambda: pleat.layer(w, w), "argument 1: the tensor has rank 1, not 2"),
+            (lambda: pleat.layer(x.long(), w), "argument 1 holds int64"),
+            (lambda: pleat.layer(x, torch.ones(8)), "a window of 8 does not fit"),
+            (lambda: torch.autograd.grad(pleat.layer(x, w).sum(), x, create_graph=True), "second derivative"),
+            (lambda: (pleat.layer(x, w).sum(), w.zero_())[0].backward(), "modified by an inplace operation"),
+        ]:
+            with self.subTest(message), self.assertRaisesRegex(RuntimeError, message):
+                call()
+
+
+if __name__ == "__main__":
+    torch.manual_seed(0)
+    unittest.main()

@@ -1,0 +1,45 @@
+// What check.py calls. PyTorch's DLPack header comes first, as the system's may be too old for versioned tensors.
+#include <ATen/dlpack.h>
+#include <torch/extension.h>
+
+#include <pleat/interop/dlpack.hpp>
+#include <pleat/interop/torch.hpp>
+#ifdef WITH_CUDA
+#include <pleat/cuda.hpp>
+#endif
+
+using namespace pleat;
+
+namespace {
+
+/// Python's protocol: a consumer renames the capsule, so that the producer does not free the tensor too.
+template <class Managed, class T>
+py::capsule transpose_capsule(const py::capsule& given) {
+  auto* managed = given.get_pointer<Managed>();
+  constexpr bool legacy = std::is_same_v<Managed, DLManagedTensor>;
+  PyCapsule_SetName(given.ptr(), legacy ? "used_dltensor" : "used_dltensor_versioned");
+  return py::capsule(to_dlpack<Managed>(from_dlpack<T, 2>(managed).t()), legacy ? "dltensor" : "dltensor_versioned");
+}
+
+template <class T>
+void define_for_type(py::module& module, T /*type*/) {
+  const std::string name = name_of(pleat::detail::dtype_of<T>);
+  module.def(("transpose_" + name).c_str(), [](const at::Tensor& x) { return to_torch(from_torch<T, 2>(x).t()); });
+  module.def(("legacy_" + name).c_str(), transpose_capsule<DLManagedTensor, T>);
+  module.def(("versioned_" + name).c_str(), transpose_capsule<DLManagedTensorVersioned, T>);
+}
+
+}  // namespace
+
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
+  std::apply([&](auto... types) { (define_for_type(module, types), ...); }, pleat::detail::ElementTypes{});
+  module.def("read_only", transpose_capsule<DLManagedTensorVersioned, const float>);
+  module.def("total", [](const at::Tensor& x) { return to_torch(from_torch<const float, 1>(x).sum()); });
+  module.def("reversed", [] {
+    static std::array values{1.F, 2.F};
+    return to_torch(borrow(&values[1], {2}, {-1}));
+  });
+  module.def("layer",
+             torch_function<2, 1>([](auto x, auto w) { return (x.unfold(1, w.size(0), 2) * w).sum(-1).tanh(); }));
+  module.def("first", torch_function<1, 1>([](auto x, auto /*unused*/) { return x; }));
+}
