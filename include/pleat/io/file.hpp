@@ -18,7 +18,7 @@
 
 namespace pleat::detail {
 
-using Path = std::filesystem::path;
+using FilePath = std::filesystem::path;
 
 /// Runs `action`, and puts `subject` before the message of a failure.
 auto naming(const std::string& subject, const auto& action) {
@@ -31,7 +31,7 @@ auto naming(const std::string& subject, const auto& action) {
   }
 }
 
-auto naming_file(const char* operation, const Path& path, const auto& action) {
+auto naming_file(const char* operation, const FilePath& path, const auto& action) {
   return naming(text(operation, ": ", path.string()), action);
 }
 
@@ -50,7 +50,7 @@ auto system_call(const auto& function, const auto&... arguments) {
 class File {
  public:
   // Without O_NONBLOCK, opening a pipe would wait for a writer before it could be refused.
-  explicit File(const Path& path, int flags = O_RDONLY)
+  explicit File(const FilePath& path, int flags = O_RDONLY)
       : descriptor_{system_call(::open, path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666)} {
     system_call(::fstat, descriptor_.number, &status_);
     if (!S_ISREG(status_.st_mode)) fail<FileError>("it is not a regular file");
@@ -99,16 +99,16 @@ class File {
 
 /// Has `fill(temporary)` write an empty file beside `path`, which then takes its place in one step. So a failure leaves
 /// the old file whole, and a tensor that is mapped from the old file keeps its values.
-void replace_file(const Path& path, const auto& fill) {
+void replace_file(const FilePath& path, const auto& fill) {
   namespace fs = std::filesystem;
-  const Path target = fs::weakly_canonical(path);  // a link stays a link
+  const FilePath target = fs::weakly_canonical(path);  // a link stays a link
   const fs::file_status old = fs::status(target);
   if (fs::exists(old)) {
     if (!fs::is_regular_file(old)) fail<FileError>("it is not a regular file");
     system_call(::access, target.c_str(), W_OK);
   }
   std::random_device random;
-  const Path temporary = target.parent_path() / text(".pleat-", random(), '-', random());
+  const FilePath temporary = target.parent_path() / text(".pleat-", random(), '-', random());
   const File claim(temporary, O_WRONLY | O_CREAT | O_EXCL);
   try {
     if (fs::exists(old)) fs::permissions(temporary, old.permissions());

@@ -83,7 +83,7 @@ Tensor<const T, Rank> map_npy(const std::filesystem::path& path) {
 void save_npy(const std::filesystem::path& path, const Expression auto& x) {
   const detail::NpyImage image(x);
   detail::naming_file("save_npy", path, [&] {
-    detail::replace_file(path, [&](const detail::Path& temporary) {
+    detail::replace_file(path, [&](const detail::FilePath& temporary) {
       const detail::File file(temporary, O_WRONLY);
       file.write(image.header);
       file.write(image.elements.bytes);

@@ -62,7 +62,7 @@ Tensor<T, Rank> load_npz(const std::filesystem::path& path, const std::string& n
 /// Writes a file of just these arrays, each as `save_npy` does: `save_npz(path, {{"x", x}, {"y", x * 2}})`.
 inline void save_npz(const std::filesystem::path& path, const std::vector<NamedTensor>& tensors,
                      NpzOptions options = {}) {
-  const auto fill = [&](const detail::Path& temporary) {
+  const auto fill = [&](const detail::FilePath& temporary) {
     if (tensors.empty()) return detail::File(temporary, O_WRONLY).write(detail::empty_zip_archive());
     std::vector<detail::NpyImage> images;
     images.reserve(tensors.size());  // the archive points into them

@@ -60,7 +60,7 @@ inline void save_safetensors(const std::filesystem::path& path, const std::vecto
   detail::naming_file("save_safetensors", path, [&] {
     detail::check_names(tensors);
     const std::string header = detail::SafetensorsHeader::of(order, metadata);
-    detail::replace_file(path, [&](const detail::Path& temporary) {
+    detail::replace_file(path, [&](const detail::FilePath& temporary) {
       const detail::File file(temporary, O_WRONLY);
       file.write(header);
       for (const NamedTensor* tensor : order) file.write(tensor->values.bytes);

@@ -15,7 +15,7 @@ namespace pleat::detail {
 
 class ZipArchive {
  public:
-  explicit ZipArchive(const Path& path, int flags = ZIP_RDONLY) : file_size_(File(path).size()) {
+  explicit ZipArchive(const FilePath& path, int flags = ZIP_RDONLY) : file_size_(File(path).size()) {
     if (file_size_ == 0 && flags == ZIP_RDONLY) fail<FileError>("it is empty");
     int code = 0;
     archive_.reset(zip_open(path.c_str(), flags, &code));
