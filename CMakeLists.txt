@@ -4,6 +4,7 @@ string(REGEX MATCH "PLEAT_VERSION \"([0-9.]+)\"" pleat_version_line "${pleat_ver
 project(pleat VERSION ${CMAKE_MATCH_1} DESCRIPTION "A fusing tensor language for C++20" LANGUAGES CXX)
 
 option(PLEAT_OPENMP "Use OpenMP's threads, if the compiler has them" ON)
+option(PLEAT_CUDA "Define pleat::cuda, if the CUDA toolkit is installed" ON)
 option(PLEAT_FETCH "Download the dependencies that are not installed into the build folder" ${PROJECT_IS_TOP_LEVEL})
 option(PLEAT_INSTALL "Add pleat to what `cmake --install` installs" ${PROJECT_IS_TOP_LEVEL})
 option(PLEAT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -27,6 +28,9 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(cmake/precompiled.cmake)
+if(PLEAT_CUDA)
+  include(cmake/cuda.cmake)
+endif()
 
 if(PLEAT_INSTALL)
   include(cmake/install.cmake)

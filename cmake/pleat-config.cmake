@@ -30,6 +30,10 @@ if(NOT TARGET pleat::precompiled)
   include(${CMAKE_CURRENT_LIST_DIR}/precompiled.cmake)
 endif()
 
+if(cuda IN_LIST pleat_FIND_COMPONENTS AND NOT TARGET pleat::cuda)
+  include(${CMAKE_CURRENT_LIST_DIR}/cuda.cmake)
+endif()
+
 foreach(pleat_component IN LISTS pleat_FIND_COMPONENTS)
   if(TARGET pleat::${pleat_component})
     set(pleat_${pleat_component}_FOUND TRUE)

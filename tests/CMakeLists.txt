@@ -35,4 +35,7 @@ if(PLEAT_SANITIZE)
 endif()
 
 add_subdirectory(files)
+if(TARGET pleat::cuda)
+  add_subdirectory(cuda)
+endif()
 include(compile.cmake)

@@ -3,6 +3,7 @@
 # Each header compiles alone.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
 list(FILTER headers EXCLUDE REGEX torch)  # tests/torch/run compiles those
+list(FILTER headers EXCLUDE REGEX ^pleat/cuda)  # they need the toolkit
 add_library(pleat_headers OBJECT)
 target_link_libraries(pleat_headers PRIVATE pleat::precompiled pleat_optional)
 target_compile_options(pleat_headers PRIVATE -O0)

@@ -66,6 +66,17 @@ inline std::optional<Access> factor_by_axis(Stages& stages, const Stage& stage) 
   return add_computation(stages, merging(stage, partials, first.extents.first(first.rank).subspan(stage.rank)));
 }
 
+/// Gives a reduction a last result axis, which counts its parts and is outermost in memory.
+inline void add_axis_of_parts(Stage& stage, int64_t count) {
+  const int place = stage.rank++;
+  stage.extents.insert(place, count);
+  for (Access& access : stage.operands) {
+    access.steps.insert(access.steps.begin() + place, Dims(access.origin.size(), 0));
+  }
+  for (int64_t& axis : stage.order) axis += axis >= place ? 1 : 0;
+  stage.order.insert(0, place);
+}
+
 /// Cuts a long reduction into parts, if it has too few results to share among threads or is too long to sum well.
 /// The parts depend on the shape alone, so the result does not depend on the threads.
 inline std::optional<Access> split_into_parts(Stages& stages, Stage stage) {
@@ -89,12 +100,7 @@ inline std::optional<Access> split_into_parts(Stages& stages, Stage stage) {
     while (extent > 1 && count_tiles(taps, parts.part) < wanted) extent = ceil_div(extent, 2);
   }
   const int64_t count = count_tiles(taps, parts.part);
-  parts.extents.insert(parts.rank++, count);
-  for (Access& access : parts.operands) {
-    access.steps.insert(access.steps.begin() + stage.rank, Dims(access.origin.size(), 0));
-  }
-  for (int64_t& axis : parts.order) axis += axis >= stage.rank ? 1 : 0;
-  parts.order.insert(0, stage.rank);
+  add_axis_of_parts(parts, count);
   stages.push_back(parts);
   const Access partials = identity_access(static_cast<int>(stages.size()) - 1, parts.rank);
   return add_stage(stages, merging(stage, partials, Dims{count}));

@@ -30,14 +30,16 @@ C checked_divisor(C divisor) {
   return divisor;
 }
 
+[[noreturn]] inline void fail_index(const char* operation, int64_t index, int64_t extent) {
+  fail<IndexError>(operation, ": index ", index, " is out of range for an extent of ", extent);
+}
+
 /// `index`, if it is from `low` up to, but without, `extent`. Those two are the same in all lanes.
 template <class C>
 PLEAT_INLINE Batch<C> in_range(const char* operation, Batch<C> index, Batch<C> low, Batch<C> extent) {
   if (xsimd::all((low <= index) & (index < extent))) return index;
   return per_lane(index, low, [operation, count = extent.get(0)](C given, C least) {
-    if (given < least || given >= count) {
-      fail<IndexError>(operation, ": index ", given, " is out of range for an extent of ", count);
-    }
+    if (given < least || given >= count) fail_index(operation, given, count);
     return given;
   });
 }

@@ -23,6 +23,13 @@ auto promise(Graph& graph, const E& x) {
   }
 }
 
+/// The graph that would write the expressions to new, contiguous tensors. It cannot be run.
+Graph rehearsal(const char* operation, const Expression auto&... xs) {
+  Graph graph;
+  (graph.store(graph.lower(operation, Trees::of(xs)), nullptr, row_major_strides(xs.shape())), ...);
+  return graph;
+}
+
 }  // namespace detail
 
 /// The values of `x` as a tensor.
@@ -52,12 +59,7 @@ auto eval(const ValuesAndIndices<Values, Indices>& pair) {
 
 /// The plan by which the expressions would be written to new, contiguous tensors. Nothing is evaluated.
 Plan explain(const Expression auto& first, const Expression auto&... rest) {
-  const detail::Lease<detail::Graph> graph;
-  const auto add = [&](const auto& x) {
-    graph->store(graph->lower("explain", detail::Trees::of(x)), nullptr, detail::row_major_strides(x.shape()));
-  };
-  (add(first), ..., add(rest));
-  return detail::Engine::explain(*graph);
+  return detail::Engine::explain(detail::rehearsal("explain", first, rest...));
 }
 
 }  // namespace pleat

@@ -1,0 +1,67 @@
+// The functions behind the door.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <pleat/cuda/door.hpp>
+#include <pleat/cuda/stream.hpp>
+#include <string>
+#include <utility>
+
+namespace pleat::detail {
+
+// NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
+
+PLEAT_CUDA_ENGINE int CudaEngine::count() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
+  static_cast<void>(cudaGetLastError());
+  return 0;
+}
+
+PLEAT_CUDA_ENGINE Device CudaEngine::device(int index, void* stream) {
+  struct Registry {
+    std::mutex mutex;
+    std::map<int, gpu::Card> cards;
+    std::map<std::pair<int, void*>, gpu::Stream> streams;
+  };
+  // Tensors with static lifetime outlive any destructor here.
+  static auto* const registry = new Registry;
+
+  if (stream == cudaStreamLegacy) stream = nullptr;
+  const std::lock_guard lock(registry->mutex);
+  if (const auto known = registry->streams.find({index, stream}); known != registry->streams.end()) {
+    return Devices::of(known->second);
+  }
+  int count = 0;
+  gpu::check(cudaGetDeviceCount(&count), "find a GPU");
+  if (index < 0 || index >= count) fail<DeviceError>("cuda_device: there is no GPU ", index, " among ", count);
+  const gpu::OutsideCapture outside;
+  const gpu::OnDevice current(index);
+  const gpu::Card& card = registry->cards.try_emplace(index, index).first->second;
+  return Devices::of(
+      registry->streams.try_emplace({index, stream}, card, static_cast<cudaStream_t>(stream)).first->second);
+}
+
+PLEAT_CUDA_ENGINE std::string CudaEngine::source(const Graph& graph) { return gpu::source_of(gpu::Planner::of(graph)); }
+
+PLEAT_CUDA_ENGINE Plan CudaEngine::explain(const Graph& graph) { return gpu::plan_of(gpu::Planner::of(graph)); }
+
+PLEAT_CUDA_ENGINE void CudaEngine::precompile(const Graph& graph, int architecture) {
+  for (const gpu::Launch& launch : gpu::Planner::of(graph).launches)
+    gpu::KernelCache::instance().precompile(launch, architecture);
+}
+
+PLEAT_CUDA_ENGINE void CudaEngine::configure(const CudaCacheOptions& options) {
+  if (options.disk_bytes < 0 || options.kernels_in_memory < 0) {
+    fail<Error>("set_cuda_cache: the limits ", options.disk_bytes, " and ", options.kernels_in_memory,
+                " must not be negative");
+  }
+  gpu::KernelCache::instance().configure(options);
+}
+
+PLEAT_CUDA_ENGINE CudaCacheStatistics CudaEngine::statistics() { return gpu::KernelCache::instance().statistics(); }
+
+// NOLINTEND(misc-definitions-in-headers)
+
+}  // namespace pleat::detail

@@ -1,0 +1,67 @@
+// Programs with their kernels loaded. Each thread keeps its recent ones, so that a warm evaluation only launches.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <pleat/cuda/kernel_cache.hpp>
+#include <pleat/cuda/planner.hpp>
+#include <pleat/plan/cache.hpp>
+#include <vector>
+
+namespace pleat::detail::gpu {
+
+struct Executable {
+  Executable(const Graph& graph, int target) : program(Planner::of(graph)), architecture(target) {
+    for (const std::byte* buffer : graph.buffers) alignments.push_back(alignment_of(buffer));
+    for (Launch& launch : program.launches) {
+      kernels.push_back(KernelCache::instance().get(launch, architecture));
+      launch.body = std::string();
+    }
+  }
+
+  /// Whether it serves a graph that has its nodes. If so, the graph gains the numbers in users' functions.
+  bool accepts(Graph& graph, int target) const {
+    const auto aligned_alike = [](int alignment, const std::byte* buffer) { return alignment == alignment_of(buffer); };
+    if (target != architecture || planned_under != thresholds ||
+        !std::equal(alignments.begin(), alignments.end(), graph.buffers.begin(), graph.buffers.end(), aligned_alike)) {
+      return false;
+    }
+    const size_t given = graph.constants.size();
+    if (program.traces.repeat(graph.constants) && repeats_alike(graph.constants)) return true;
+    graph.constants.resize(given);
+    return false;
+  }
+
+  /// The kernels may rely on constants being equal that were so when they were planned.
+  bool repeats_alike(const std::vector<Word>& constants) const {
+    for (size_t i = 0; i < constants.size(); ++i) {
+      if (constants[i] != constants[program.first_equal[i]]) return false;
+    }
+    return true;
+  }
+
+  Program program;
+  std::vector<Compiled> kernels;  // one for each launch
+  int architecture;
+  std::vector<int> alignments;
+  Thresholds planned_under = thresholds;
+};
+
+inline std::shared_ptr<const Executable> executable_for(Graph& graph, int architecture) {
+  constexpr size_t most_forms = 16;
+  struct Forms {
+    mutable std::vector<std::shared_ptr<const Executable>> all;
+  };
+  thread_local PlanCache<Forms> cache;
+  const std::shared_ptr<const Forms> forms = cache.find_or(graph, [](const Graph& /*graph*/) { return Forms{}; });
+  for (const std::shared_ptr<const Executable>& form : forms->all) {
+    if (form->accepts(graph, architecture)) return form;
+  }
+  if (forms->all.size() == most_forms) forms->all.erase(forms->all.begin());
+  auto form = forms->all.emplace_back(std::make_shared<const Executable>(graph, architecture));
+  if (!form->accepts(graph, architecture))
+    fail<DeviceError>("CUDA: a lambda does something else each time that it is called");
+  return form;
+}
+
+}  // namespace pleat::detail::gpu

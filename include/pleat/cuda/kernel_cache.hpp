@@ -1,0 +1,158 @@
+// The process's compiled kernels: in memory, else on disk, else from the compiler.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <pleat/cuda/disk_cache.hpp>
+#include <pleat/cuda/door.hpp>
+#include <pleat/cuda/runtime.hpp>
+#include <pleat/cuda/variants.hpp>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+namespace pleat::detail::gpu {
+
+/// A kernel that any GPU of its architecture can run.
+class Module {
+ public:
+  explicit Module(std::string binary) : binary_(std::move(binary)) {
+    const OutsideCapture outside;
+    cudaLibrary_t library = nullptr;
+    check(cudaLibraryLoadData(&library, binary_.data(), nullptr, nullptr, 0, nullptr, nullptr, 0), "load a kernel");
+    library_.reset(library);
+    check(cudaLibraryGetKernel(&kernel_, library, kernel_name), "find a kernel");
+  }
+  ~Module() {
+    const OutsideCapture outside;
+    library_.reset();
+  }
+
+  const void* kernel() const { return kernel_; }
+
+  /// A CUDA graph may run it at any later time.
+  mutable std::atomic<bool> captured = false;
+
+ private:
+  std::string binary_;  // which the driver may read as late as the first launch on each GPU
+  std::unique_ptr<std::remove_pointer_t<cudaLibrary_t>, decltype(&cudaLibraryUnload)> library_{nullptr,
+                                                                                               cudaLibraryUnload};
+  cudaKernel_t kernel_ = nullptr;
+};
+
+struct Compiled {
+  std::shared_ptr<const Module> module;
+  std::vector<int64_t> numbers;  // its last parameters
+};
+
+class KernelCache {
+ public:
+  /// It is never destroyed, because the driver may be gone by then.
+  static KernelCache& instance() {
+    static auto* const cache = new KernelCache;
+    return *cache;
+  }
+
+  void configure(const CudaCacheOptions& options) {
+    const std::lock_guard lock(mutex_);
+    disk_ = {options.folder ? std::filesystem::path(*options.folder) : DiskCache::default_folder(), options.disk_bytes};
+    capacity_ = options.kernels_in_memory;
+    variants_ = {};
+    trim();
+  }
+
+  CudaCacheStatistics statistics() {
+    const std::lock_guard lock(mutex_);
+    return {compiled_, read_, std::ssize(modules_)};
+  }
+
+  Compiled get(const Launch& launch, int architecture) {
+    const Compiler compiler(architecture);
+    std::unique_lock lock(mutex_);
+    const Variant general = variants_.choose(launch);
+    lock.unlock();
+    // The kernel for this very shape is the better one, and may have been compiled ahead of time.
+    if (auto module = find(compiler.key_of(launch.source(launch.plain_body())))) return {std::move(module), {}};
+    const std::string key = compiler.key_of(general.source);
+    if (auto module = find(key)) return {std::move(module), general.numbers};
+    std::string binary = compiler.compile(general.source);
+    ++compiled_;
+    disk().store(key, binary);
+    return {keep(key, std::move(binary)), general.numbers};
+  }
+
+  void precompile(const Launch& launch, int architecture) {
+    const Compiler compiler(architecture);
+    const std::string source = launch.source(launch.plain_body());
+    const std::string key = compiler.key_of(source);
+    const DiskCache cache = disk();
+    if (cache.find(key)) return;
+    const std::string binary = compiler.compile(source);
+    ++compiled_;
+    if (!cache.store(key, binary))
+      fail<FileError>("cuda_precompile: cannot write to the cache's folder ", cache.folder);
+  }
+
+ private:
+  struct Entry {
+    std::shared_ptr<const Module> module;
+    int64_t last_use;
+  };
+
+  KernelCache() { configure({}); }
+
+  DiskCache disk() {
+    const std::lock_guard lock(mutex_);
+    return disk_;
+  }
+
+  std::shared_ptr<const Module> find(const std::string& key) {
+    std::unique_lock lock(mutex_);
+    if (const auto entry = modules_.find(key); entry != modules_.end()) {
+      entry->second.last_use = ++clock_;
+      return entry->second.module;
+    }
+    lock.unlock();
+    std::optional<std::string> binary = disk().find(key);
+    if (!binary) return nullptr;
+    ++read_;
+    return keep(key, std::move(*binary));
+  }
+
+  /// Threads compile side by side. If two made the same kernel, the first one's stays.
+  std::shared_ptr<const Module> keep(const std::string& key, std::string binary) {
+    const auto loaded = std::make_shared<const Module>(std::move(binary));
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<const Module> module = modules_.try_emplace(key, Entry{loaded, ++clock_}).first->second.module;
+    trim();
+    return module;
+  }
+
+  /// Unloads the oldest kernels that neither a thread's plan nor a CUDA graph refers to.
+  void trim() {
+    const auto age = [](const auto& entry) {
+      const auto& [module, last_use] = entry.second;
+      return module.use_count() > 1 || module->captured ? max_elements : last_use;
+    };
+    while (std::ssize(modules_) > capacity_) {
+      const auto oldest = std::min_element(modules_.begin(), modules_.end(),
+                                           [&](const auto& a, const auto& b) { return age(a) < age(b); });
+      if (age(*oldest) == max_elements) return;
+      modules_.erase(oldest);
+    }
+  }
+
+  std::mutex mutex_;
+  DiskCache disk_{};
+  Variants variants_;
+  std::unordered_map<std::string, Entry> modules_;
+  int64_t capacity_ = 0;
+  int64_t clock_ = 0;
+  std::atomic<int64_t> compiled_ = 0;
+  std::atomic<int64_t> read_ = 0;
+};
+
+}  // namespace pleat::detail::gpu

@@ -1,0 +1,209 @@
+// The launch of a matrix product. It reads lazy operands straight into shared memory, so windows are never stored,
+// and it applies what follows to each result while that is in a register.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <pleat/cuda/routines.hpp>
+#include <pleat/cuda/search.hpp>
+#include <pleat/cuda/sketch.hpp>
+#include <pleat/plan/products.hpp>
+#include <string>
+
+namespace pleat::detail::gpu {
+
+/// The axes of a product, bundled by their roles. Its columns are the side along which its results are stored.
+struct Sides {
+  /// `strides` are those of its results. An axis that counts parts belongs to no bundle.
+  Sides(const Stage& stage, const Dims& strides) {
+    const auto moves = [&](int operand, int64_t axis) { return !is_zero(stage.operands[operand].steps[axis]); };
+    const Dims order = memory_order(strides);
+    for (const int64_t axis : order) {
+      if (stage.extents[axis] > 1 && moves(0, axis) != moves(1, axis)) left = moves(0, axis) ? 1 : 0;
+    }
+    const int64_t parts_axis = stage.part.empty() ? -1 : stage.rank - 1;
+    batch =
+        Bundle::of(stage, order, [&](int64_t axis) { return moves(0, axis) == moves(1, axis) && axis != parts_axis; });
+    rows = Bundle::of(stage, order, [&](int64_t axis) { return moves(left, axis) && !moves(1 - left, axis); });
+    columns = Bundle::of(stage, order, [&](int64_t axis) { return !moves(left, axis) && moves(1 - left, axis); });
+    depth = Bundle::of(stage, stage.order, [&](int64_t axis) { return axis >= stage.rank; });
+  }
+
+  int left = 0;  // the operand that has the rows
+  Bundle batch;
+  Bundle rows;
+  Bundle columns;
+  Bundle depth;
+};
+
+/// The results of one block.
+struct ProductTile {
+  static constexpr int depth = 16;
+
+  /// The largest that fills the GPU and is mostly inside the product.
+  static ProductTile of(DType type, const ProductShape& shape) {
+    const auto side = [](int64_t extent) {
+      return ceil_div(extent, 128) * 128 <= ceil_div(extent, 64) * 72 ? 128 : 64;
+    };
+    const int columns = side(shape.columns);
+    const ProductTile large{columns == 128 ? 64 : side(shape.rows), columns, 2};
+    const bool enough = large.blocks(shape) * large.threads() * ceil_div(shape.depth, 16 * thresholds.serial_rounds) >=
+                        thresholds.full_threads / 2;
+    return size_of(type) == 4 && std::min(shape.rows, shape.columns) > 32 && enough ? large : ProductTile{32, 32, 1};
+  }
+
+  int threads() const { return rows * columns / (16 * fours * fours); }
+  int64_t blocks(const ProductShape& shape) const {
+    return shape.batch * ceil_div(shape.rows, rows) * ceil_div(shape.columns, columns);
+  }
+
+  int rows;
+  int columns;
+  int fours;  // a thread has this many fours of rows, and of columns
+};
+
+/// Into how many parts the depth of a product must be cut to fill the GPU.
+inline int64_t parts_of_product(const Stage& stage) {
+  const ProductShape shape = product_shape(stage, stage.extents);
+  const ProductTile tile = ProductTile::of(stage.type, shape);
+  const int64_t parts = std::min(2 * thresholds.full_threads / (tile.blocks(shape) * tile.threads()),
+                                 shape.depth / (4 * thresholds.serial_rounds));
+  return parts < 4 ? 1 : static_cast<int64_t>(std::bit_floor<uint64_t>(parts));
+}
+
+/// For each axis of a product, the root's axis that it is, or -1 if it has one index. There are none unless each of
+/// the root's elements takes just its own element of the product. `points` come from `probe`.
+inline std::optional<Dims> root_axes_of(const Stage& product, const Stage& root, const Points& points) {
+  if (points.size() != 1 || product.size() != root.size()) return std::nullopt;
+  Dims axes;
+  for (int axis = 0; axis < product.rank; ++axis) {
+    // The probe's first values are the root's coordinates.
+    const auto [base, offset] = points[0][axis];
+    const bool own = base != none && base < root.rank && root.extents[base] == product.extents[axis] &&
+                     std::count(axes.begin(), axes.end(), base) == 0;
+    if (offset != 0 || !(own || product.extents[axis] == 1)) return std::nullopt;
+    axes.push_back(own ? base : -1);
+  }
+  return axes;
+}
+
+class Product {
+ public:
+  /// There is none if the roots turn out to want other elements of the product than their own.
+  static std::optional<Launch> launch(Work& work, int id, const Roots& roots, const Dims& root_axes) {
+    Dims strides;
+    for (const int64_t axis : root_axes) strides.push_back(axis < 0 ? 0 : work.stages[roots[0]].strides[axis]);
+    Product product(work, work.stages[id], strides);
+    const Sides& sides = product.sides_;
+    const ProductTile& tile = product.tile_;
+    const bool left = product.operand("left", sides.left, sides.rows, tile.rows);
+    const bool right = product.operand("right", 1 - sides.left, sides.columns, tile.columns);
+    product.finish(id, roots, root_axes);
+    if (!product.sketch_.evaluator.usage[id].product_points.empty()) return std::nullopt;
+
+    const ProductShape shape = product.shape();
+    Launch& launch = product.sketch_.launch;
+    launch.block_threads = tile.threads();
+    launch.shared_bytes = 2 * tile.depth * (tile.rows + tile.columns + 8) * size_of(product.stage_.type);
+    launch.summary = text("tiles ", Dims{tile.rows, tile.columns}, " of matrix products ",
+                          Dims{shape.batch, shape.rows, shape.columns}, " over ", shape.depth);
+    return product.sketch_.call(text("multiply<", spelling_of(product.stage_.type), ", ", tile.rows, ", ", tile.columns,
+                                     ", ", tile.depth, ", ", tile.fours, ", ", std::boolalpha, left, ", ", right, '>'),
+                                tile.blocks(shape) * product.parts_ * tile.threads(), "left", "right", "finish",
+                                ceil_div(shape.rows, tile.rows), ceil_div(shape.columns, tile.columns), product.parts_,
+                                shape.depth);
+  }
+
+ private:
+  Product(Work& work, const Stage& stage, const Dims& strides)
+      : work_(work),
+        stage_(stage),
+        sides_(stage, strides),
+        tile_(ProductTile::of(stage.type, shape())),
+        parts_(stage.part.empty() ? 1 : stage.extents[stage.rank - 1]),
+        sketch_(work, product_routine) {}
+
+  ProductShape shape() const {
+    return {sides_.batch.size(), sides_.rows.size(), sides_.columns.size(), sides_.depth.size()};
+  }
+
+  static int64_t rounded_up(const Bundle& bundle, int64_t tile) { return ceil_div(bundle.size(), tile) * tile; }
+
+  /// Four elements of an operand, from `side` and `depth` on. Past the end of the depth they are zero.
+  Ids four_of(Memory& code, Evaluator& evaluator, int operand, const Bundle& bundle, Index batch, Index side,
+              Index depth, bool along_depth) const {
+    Index& moving = along_depth ? depth : side;
+    moving = code.sum({}, moving, 4);
+    Points points(4, Point(stage_.extents.size()));
+    Ids wanted;
+    for (Point& point : points) {
+      sides_.batch.locate(code, batch, point);
+      bundle.locate(code, side, point);
+      sides_.depth.locate(code, depth, point);
+      wanted.push_back(code.within(depth, sides_.depth.size()));
+      ++moving.offset;
+    }
+    Ids values = evaluator.read(stage_.operands[operand], points);
+    for (int i = 0; i < 4; ++i) values[i] = code.select(wanted[i], values[i], code.zero(stage_.type));
+    return values;
+  }
+
+  /// What it costs a warp to read its fours one after another in one direction.
+  double cost_of_reading(int operand, const Bundle& bundle, bool along_depth) const {
+    Memory code(work_, max_elements);
+    Evaluator evaluator(work_, code);
+    const Index thread{code.add({Kind::team, Type::index}, {0, warp_size})};
+    const auto [other, four] = code.divide(thread, (along_depth ? ProductTile::depth : 64) / 4);
+    const Ids values = four_of(code, evaluator, operand, bundle, {}, along_depth ? other : four,
+                               along_depth ? four : other, along_depth);
+    return Estimate::of(code, Listing(code, values), 1, warp_size).throughput;
+  }
+
+  /// Defines the function that reads an operand. Returns whether its fours run along the depth.
+  bool operand(const char* name, int operand, const Bundle& bundle, int64_t tile) {
+    const bool along_depth = cost_of_reading(operand, bundle, true) < cost_of_reading(operand, bundle, false);
+    const Index batch = sketch_.index("batch", sides_.batch.size());
+    const Index side = sketch_.index("side", rounded_up(bundle, tile) / (along_depth ? 1 : 4));
+    const Index depth = sketch_.index(
+        "depth", std::max(rounded_up(sides_.depth, tile_.depth), parts_ * tile_.depth) / (along_depth ? 4 : 1));
+    sketch_.reader(name, "Index batch, Index side, Index depth", stage_.type,
+                   four_of(sketch_.code, sketch_.evaluator, operand, bundle, batch, side, depth, along_depth));
+    return along_depth;
+  }
+
+  /// Defines the function that takes four sums of a row to the roots.
+  void finish(int id, const Roots& roots, const Dims& root_axes) {
+    Memory& code = sketch_.code;
+    const Index row = sketch_.index("row", rounded_up(sides_.rows, tile_.rows));
+    const Index first = code.sum({}, sketch_.index("four", rounded_up(sides_.columns, tile_.columns) / 4), 4);
+    Places places;
+    for (int i = 0; i < 4; ++i) {
+      Point point(stage_.rank);
+      sides_.batch.locate(code, sketch_.index("batch", sides_.batch.size()), point);
+      sides_.rows.locate(code, row, point);
+      sides_.columns.locate(code, first + i, point);
+      if (parts_ > 1) point.back() = sketch_.index("part", parts_);
+      sketch_.evaluator.provide(id, point, code.name(register_type(stage_.type), text("sums.at[", i, ']')));
+      Place& place = places.emplace_back(
+          Place{Point(work_.stages[roots[0]].rank),
+                code.both(code.within(row, sides_.rows.size()), code.within(first + i, sides_.columns.size()))});
+      for (int axis = 0; axis < stage_.rank; ++axis) {
+        if (root_axes[axis] >= 0) place.point[root_axes[axis]] = point[axis];
+      }
+    }
+    sketch_.writer("finish",
+                   text("Index batch, Index part, Index row, Index four, Pack<", spelling_of(stage_.type), ", 4> sums"),
+                   store_roots(work_, code, sketch_.evaluator, roots, places));
+  }
+
+  Work& work_;
+  const Stage& stage_;
+  Sides sides_;
+  ProductTile tile_;
+  int64_t parts_;
+  Sketch sketch_;
+};
+
+}  // namespace pleat::detail::gpu

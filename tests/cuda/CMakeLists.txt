@@ -1,0 +1,45 @@
+# Each program is linked twice: with CUDA's libraries, and with the emulator in their place.
+
+add_library(pleat_cuda_cases OBJECT backend.cpp)
+add_library(pleat_cuda_mirror OBJECT mirror.cpp)
+foreach(part pleat_cuda_cases pleat_cuda_mirror)
+  target_link_libraries(${part} PRIVATE pleat::precompiled pleat::cuda_precompiled)
+  target_include_directories(${part} PRIVATE ..)
+  target_compile_options(${part} PRIVATE -O0)
+endforeach()
+target_compile_definitions(pleat_cuda_cases PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+pleat_use(pleat_cuda_cases PRIVATE doctest)
+
+add_library(pleat_emulator OBJECT emulator/emulator.cpp)
+target_link_libraries(pleat_emulator PRIVATE pleat::cuda)
+target_compile_definitions(pleat_emulator PRIVATE PLEAT_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
+                                                  PLEAT_DEVICE_HEADER="${CMAKE_CURRENT_SOURCE_DIR}/emulator/device.hpp")
+
+# pleat_cuda_programs(<name> <which of pleat_tests' objects it has> <other objects>...)
+function(pleat_cuda_programs name borrowed)
+  foreach(program ${name} ${name}_emulated)
+    add_executable(${program} "$<FILTER:$<TARGET_OBJECTS:pleat_tests>,INCLUDE,${borrowed}>" ${ARGN}
+                   $<TARGET_OBJECTS:pleat_cuda_precompiled>)
+    set_target_properties(${program} PROPERTIES LINKER_LANGUAGE CXX ENABLE_EXPORTS ON)
+    target_link_libraries(${program} PRIVATE pleat::pleat Threads::Threads)
+  endforeach()
+  target_link_libraries(${name} PRIVATE pleat::cuda)
+  target_link_libraries(${name}_emulated PRIVATE $<TARGET_OBJECTS:pleat_emulator> ${CMAKE_DL_LIBS})
+  target_link_options(${name}_emulated PRIVATE -fsanitize=address,undefined )
+endfunction()
+
+pleat_cuda_programs(pleat_cuda_tests "support/(main|values|reference|random_graph)" $<TARGET_OBJECTS:pleat_cuda_cases>
+                    $<TARGET_OBJECTS:pleat_precompiled>)
+pleat_cuda_programs(pleat_cuda_language "support/(main|values|torch|allocations)|language/" $<TARGET_OBJECTS:pleat_cuda_mirror>)
+
+function(pleat_cuda_test name)
+  add_test(NAME cuda/${name} COMMAND ${ARGN})
+  set_tests_properties(cuda/${name} PROPERTIES SKIP_RETURN_CODE 77
+                       ENVIRONMENT PLEAT_CUDA_CACHE=${CMAKE_CURRENT_BINARY_DIR}/kernels)
+endfunction()
+
+pleat_cuda_test(toolkit pleat_cuda_tests --test-suite=toolkit)
+pleat_cuda_test(emulated/graphs pleat_cuda_tests_emulated --test-suite=device --test-case=random*)
+pleat_cuda_test(emulated/device pleat_cuda_tests_emulated --test-suite=device --test-case-exclude=random*)
+pleat_cuda_test(gpu/device pleat_cuda_tests --test-suite=device,hardware)
+pleat_cuda_test(gpu/language pleat_cuda_language)

@@ -1,0 +1,435 @@
+// The CUDA back end. The suite "device" runs on the emulator and on a real GPU, "hardware" is too large for the
+// emulator, and "toolkit" needs only NVRTC.
+#include <cuda_runtime_api.h>
+
+#include <filesystem>
+#include <fstream>
+#include <pleat/cuda/disk_cache.hpp>
+#include <set>
+#include <thread>
+
+#include "../../bench/layers.hpp"
+#include "gpu.hpp"
+#include "support/random_graph.hpp"
+
+using namespace test;
+using detail::gpu::Thresholds;
+namespace fs = std::filesystem;
+
+namespace {
+
+struct UnderThresholds {
+  explicit UnderThresholds(const Thresholds& given) { detail::gpu::thresholds = given; }
+  ~UnderThresholds() { detail::gpu::thresholds = {}; }
+};
+
+/// A cache of its own, with nothing on disk and nothing in memory that this thread's plans do not hold.
+struct FreshCache {
+  FreshCache() {
+    set_cuda_cache({.folder = folder, .kernels_in_memory = 0});
+    set_cuda_cache({.folder = folder});
+  }
+  ~FreshCache() {
+    set_cuda_cache({});
+    fs::remove_all(folder);
+  }
+
+  int64_t compiled() const { return cuda_cache_statistics().compiled - before; }
+
+  fs::path folder = fs::temp_directory_path() / text("pleat-kernels-", std::random_device()());
+  int64_t before = cuda_cache_statistics().compiled;
+};
+
+struct OwnStream {
+  OwnStream() {
+    gpu();
+    REQUIRE_EQ(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking), cudaSuccess);
+    device = cuda_device(0, handle);
+  }
+  ~OwnStream() { cudaStreamDestroy(handle); }
+
+  cudaStream_t handle = nullptr;
+  Device device;
+};
+
+/// Gives each layer to `visit`: its name, how many launches it may take, and its expression.
+/// `make(small, large)` gives an input of one of the two shapes.
+void for_each_layer(const auto& make, const auto& visit) {
+  const auto f = [&](const auto& small, const auto& large) { return make(0.0F, small, large); };
+  const auto same = [&](auto... extents) { return f(Shape{extents...}, Shape{extents...}); };
+  const auto show = [&](const char* name, const auto& layer, int launches = 1) {
+    visit(name, launches, detail::sealed(layer));
+  };
+  const auto deep = f(Shape{1, 3, 16, 24}, Shape{128, 64, 112, 112});
+  const auto wide = f(Shape{1, 3, 24, 32}, Shape{64, 3, 512, 512});
+  const auto channels = [&](auto... rest) { return f(Shape{3, rest...}, Shape{64, rest...}); };
+  const auto heads = [&](int seed) {
+    return f(Shape{1, 6, 4, 8 + seed}, Shape{128, 32, 56, 56}).narrow(3, 0, make.large ? 56 : 8).contiguous();
+  };
+  show("max_pool", layers::max_pool(deep));
+  show("avg_pool", layers::avg_pool(deep));
+  show("patchify",
+       layers::patchify(make(uint8_t{}, Shape{1, 224, 224, 3}, Shape{1024, 224, 224, 3}), same(3), same(3)));
+  show("im2col", layers::im2col(wide));
+  show("block_match", layers::block_match(f(Shape{1, 3, 100, 100}, Shape{1, 3, 4096, 4096}), same(1, 3, 5, 5)), 2);
+  show("rolling_zscore", layers::rolling_zscore(f(Shape{300}, Shape{32'000'000})));
+  show("local_norm", layers::local_norm(wide));
+  show("overlap_add", layers::overlap_add(wide), 2);
+  show("depthwise", layers::depthwise(deep, channels(1, 3, 3), channels()));
+  show("bilateral", layers::bilateral(f(Shape{1, 1, 9, 20}, Shape{32, 1, 1024, 1024}), same(5, 5)));
+  show("local_attention", layers::local_attention(heads(0), heads(1), heads(2)));
+  show("masked_softmax", layers::masked_softmax(f(Shape{2, 5, 200}, Shape{128, 1024, 1024}),
+                                                make(false, Shape{5, 200}, Shape{1024, 1024})));
+  show("broadcast_chain",
+       layers::broadcast_chain(deep, f(deep.shape(), deep.shape()), channels(1, 1), channels(1, 1), channels(1, 1)));
+  show("to_channels_last", layers::to_channels_last(f(Shape{2, 8, 6, 12}, deep.shape())));
+  show("conv3x3", layers::conv3x3(f(Shape{2, 3, 6, 12}, Shape{128, 64, 56, 56}),
+                                  f(Shape{40, 3, 3, 3}, Shape{64, 64, 3, 3}), f(Shape{40}, Shape{64})));
+  show("patch_embed", layers::patch_embed(f(Shape{2, 1, 32, 48}, Shape{128, 3, 224, 224}),
+                                          f(Shape{20, 1, 16, 16}, Shape{768, 3, 16, 16}), f(Shape{20}, Shape{768})));
+}
+
+/// Inputs from 1/8 up. Without `filled` they have only an address of their own, and must not be read.
+struct Inputs {
+  bool large;
+  bool filled;
+  Device device;
+
+  template <class T, int Rank>
+  Tensor<T, Rank> operator()(T /*type*/, const Shape<Rank>& small_shape, const Shape<Rank>& large_shape) const {
+    const Shape<Rank> shape = large ? large_shape : small_shape;
+    if (!filled) return borrow(reinterpret_cast<T*>(unused += 4096), shape);
+    const Tensor<T, Rank> values = sample<T>(shape);
+    if constexpr (std::is_same_v<T, float>) {
+      std::for_each(values.data(), values.data() + values.numel(), [](float& x) { x = std::abs(x) / 4 + 0.125F; });
+    }
+    return values.to(device);
+  }
+
+  mutable uintptr_t unused = 0;
+};
+
+void check_layers(bool large) {
+  const Inputs on_gpu{large, true, gpu()};
+  std::map<std::string, std::vector<float>> expected;
+  const auto floats = [](const auto& layer) { return cast<float>(layer).to_vector(); };
+  for_each_layer(Inputs{large, true, cpu},
+                 [&](const char* name, int /*launches*/, const auto& layer) { expected[name] = floats(layer); });
+  for_each_layer(on_gpu, [&](const std::string& name, int /*launches*/, const auto& layer) {
+    INFO(name, ": ", explain(layer));
+    const auto values = layer.eval();
+    CHECK(from_vector(floats(values.to(cpu))).allclose(from_vector(expected.at(name)), 1e-4, 1e-4));
+    CHECK(values.to(cpu).equal(layer.to(cpu)));
+  });
+}
+
+void check_graphs(uint64_t first_seed, uint64_t count, bool tiny) {
+  if (const char* asked = std::getenv("PLEAT_GRAPHS")) count = std::stoull(asked);
+  if (const char* asked = std::getenv("PLEAT_FIRST_GRAPH")) first_seed += std::stoull(asked);
+  for (uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
+    RandomGraph graph(seed);
+    Random random(~seed);
+    const UnderThresholds under(!tiny ? Thresholds{}
+                                      : Thresholds{.full_threads = int64_t{1} << random.between(0, 7),
+                                                   .serial_rounds = random.between(1, 8),
+                                                   .chunk_rounds = random.between(2, 16),
+                                                   .unrolled_taps = random.between(1, 16),
+                                                   .launch_cost = random.one_in(2) ? 0 : 1e7,
+                                                   .least_gain = random.one_in(3) ? 0.9 : 1.08,
+                                                   .product_extent = random.between(2, 4),
+                                                   .sorted_in_block = int64_t{1} << random.between(1, 5),
+                                                   .narrow_indices = random.one_in(4) ? 0 : 1 << 30});
+    INFO("seed ", seed, ": ", detail::CudaEngine::explain(graph.graph));
+    run_on_gpu(graph.graph);
+    CHECK_EQ(graph.difference(), "");
+  }
+}
+
+/// Checks an expression of some inputs on the GPU against the CPU, and that its source has `feature`.
+void check_schedule(const std::string& feature, const auto& expression, const auto&... inputs) {
+  const auto there = expression(inputs.to(gpu())...);
+  INFO(feature, " in ", explain(there));
+  const std::string source = cuda_source(there);
+  CHECK(source.find(feature, source.find("\n// grid")) != std::string::npos);
+  CHECK_VALUES(there, expression(inputs...));
+}
+
+}  // namespace
+
+TEST_SUITE_BEGIN("device");
+
+TEST_CASE("random graphs agree with the plain evaluator on the GPU") { check_graphs(0, 20, false); }
+
+TEST_CASE("random graphs agree with the plain evaluator under tiny thresholds") { check_graphs(1'000'000, 60, true); }
+
+TEST_CASE("the layers agree with the CPU, and repeat bit for bit") {
+  const UnderThresholds under(tiny_thresholds);
+  check_layers(false);
+}
+
+TEST_CASE("each kind of kernel agrees with the CPU") {
+  const UnderThresholds under({.full_threads = 512, .serial_rounds = 8, .chunk_rounds = 8, .sorted_in_block = 64});
+  const auto rows = [](const auto& x) { return x.sum(1); };
+  const auto softmax = [](const auto& x) { return x.softmax(1); };
+  const auto running = [](const auto& x) { return x.cumsum(1); };
+  const auto product = [](const auto& a, const auto& b) { return matmul(a, b); };
+  const auto twice = [](const auto& x) { return x * 2; };
+  check_schedule("run together", twice, sample(701, 3));
+  check_schedule("load_ragged", twice, sample(701, 3));
+  check_schedule(
+      "in blocks", [](const auto& x) { return x.t(); }, sample(256, 128));
+  check_schedule("shuffle", softmax, sample(37, 10));
+  check_schedule("across_warps", softmax, sample(5, 1500));
+  check_schedule("pleat_kernel_1", rows, sample(1, 40'001));
+  check_schedule(
+      "pleat_kernel_1", [](const auto& x) { return x.sum(0); }, sample(100, 64));
+  check_schedule(
+      "    for (", [](const auto& x) { return x.sum(0); }, sample(21, 4800));
+  check_schedule(
+      "if (ok",
+      [](const auto& x) {
+        return cat(std::tuple{x, -x}, 1);
+      },
+      sample(40, 12));
+  check_schedule("scan<32", running, sample(2, 1000));
+  check_schedule("scan<1", running, sample(1, 50, 9));
+  check_schedule(
+      "merge_runs", [](const auto& x) { return x.median(1); }, sample(3, 150));
+  check_schedule("64, 128", product, sample(60, 24), sample(24, 250));
+  check_schedule("128, 64", product, sample(2, 250, 19), sample(19, 62));
+  check_schedule("pleat_kernel_1", product, sample<int64_t>(17, 300), sample<int64_t>(300, 18));
+  const auto labels = sample<uint8_t>(700);
+  CHECK_VALUES(labels.to(gpu()).bincount(), labels.bincount());
+}
+
+TEST_CASE("narrow types, also where they are not aligned") {
+  const UnderThresholds under(tiny_thresholds);
+  const Tensor halves = arange<Half>(10).to(gpu());
+  CHECK_VALUES(halves(Slice{1, 9}) * 2, arange<Half>(2, 18, 2));
+  const auto x = sample<BFloat16>(40, 16);
+  CHECK_VALUES((x.to(gpu()) / 3).softmax(1), (x / 3).softmax(1));
+  CHECK_VALUES(cast<float>(tensor<int8_t>({1, 2}).to(gpu())) + 0.5, tensor({1.5F, 2.5F}));
+  CHECK_VALUES(cast<float>(tensor<int32_t>({1, 2}).to(gpu())) + 0.5, tensor({1.5F, 2.5F}));
+}
+
+TEST_CASE("the first of equal maxima wins, and NaN beats them, across blocks") {
+  const Tensor x = zeros(100'000).to(gpu());
+  x(Slice{3, 70'001, 69'997}) = 7;
+  CHECK_EQ(x.argmax().item(), 3);
+  CHECK_EQ(tensor({1.0F, test::nan, 9.0F, test::nan}).to(gpu()).argmax().item(), 1);
+}
+
+TEST_CASE("an extent past 65535, and offsets past 2^31") {
+  const Tensor rows = tensor({1.0F, 2.0F, 3.0F}).expand(70'000, 1, 3).to(gpu());
+  CHECK(nn::pad(rows, {1, 1}, PadMode::reflect)
+            .to(cpu)
+            .equal(tensor({2.0F, 1.0F, 2.0F, 3.0F, 2.0F}).expand(70'000, 1, 5)));
+
+  const auto far = empty<uint8_t>(5, (1 << 29) + 16, gpu()).narrow(1, 3, 2);
+  far.copy_(arange(10).reshape(5, 2));
+  CHECK_VALUES(far.sum(1), tensor<int64_t>({1, 5, 9, 13, 17}));
+}
+
+TEST_CASE("writes in place, and through memory that the caller owns") {
+  const auto owner = tensor({{2.0F, 5.0F, 9.0F}, {1.0F, 4.0F, 6.0F}}).to(gpu());
+  const auto a = borrow(owner.data(), {2, 3}, gpu());
+  a -= a.narrow(1, 0, 1);
+  a *= 2;
+  CHECK_VALUES(owner, tensor({{0.0F, 6.0F, 14.0F}, {0.0F, 6.0F, 10.0F}}));
+  CHECK_VALUES(borrow(owner.data() + 5, {3}, {-2}, gpu()), tensor({10.0F, 0.0F, 6.0F}));
+}
+
+TEST_CASE("a lambda's captures and an expression's scalars are parameters") {
+  const auto x = tensor({1.0F, 2.0F, 3.0F}).to(gpu());
+  const auto polynomial = [&](float scale, int degree) {
+    return map(
+               [=](auto v) {
+                 for (int i = 1; i < degree; ++i) v = v * v;
+                 return v * scale;
+               },
+               x) +
+           scale;
+  };
+  const FreshCache cache;
+  for (const float scale : {2.0F, 3.0F, -1.0F}) CHECK_VALUES(polynomial(scale, 1), tensor({2.0F, 3.0F, 4.0F}) * scale);
+  CHECK_EQ(cache.compiled(), 1);
+  CHECK_VALUES(polynomial(2, 2), tensor({4.0F, 10.0F, 20.0F}));
+  CHECK_EQ(reduce(x, 0, [](auto a, auto b) { return sqrt(a * a + b * b); }).item(), doctest::Approx(std::sqrt(14)));
+
+  // The first kernel computes the product once.
+  for (const float other : {2.0F, 3.0F})
+    CHECK_VALUES((x * 2).flip(0).flip(0) - x * other, tensor({1.0F, 2.0F, 3.0F}) * (2 - other));
+}
+
+TEST_CASE("each failure names its cause, and the GPU stays usable") {
+  const auto x = tensor<int64_t>({4, 0, 7}).to(gpu());
+  CHECK_FAILS(DeviceError, "add: the operands are on cuda:0 and cpu; move one with to()", x + x.to(cpu));
+  CHECK_FAILS(DeviceError, "out of memory: cannot allocate 1125899906842624 bytes on cuda:0: out of memory",
+              empty<uint8_t>(int64_t{1} << 50, gpu()));
+  CHECK_FAILS(DeviceError, text("cuda_device: there is no GPU 99 among ", cuda_device_count()), cuda_device(99));
+  CHECK_FAILS(DeviceError,
+              "a function with concrete parameter types runs only on the CPU; for CUDA, write a generic lambda",
+              map([](int64_t v) { return v; }, x).eval());
+  CHECK_FAILS(Error, "integer division by zero", (x % x).to_vector());
+  CHECK_FAILS(IndexError, "index_select: index 7 is out of range for an extent of 5",
+              arange(5).index_select(0, x).to_vector());
+  CHECK_EQ(x.sum().item(), 11);
+
+  // A tile that sticks out divides by what lies beyond, which is nobody's fault.
+  const UnderThresholds under(tiny_thresholds);
+  const Tensor odd = ones<int32_t>(33).to(gpu());
+  CHECK_EQ((odd % odd).sum().item(), 0);
+}
+
+TEST_CASE("work is ordered on its stream, and between streams and GPUs") {
+  const OwnStream stream;
+  const Device last = cuda_device(cuda_device_count() - 1);
+  const auto x = empty(1000, stream.device);
+  for (int round = 1; round <= 10; ++round) {
+    x.fill_(round);
+    const auto moved = (x * 2).to(last);
+    x.fill_(-1);
+    CHECK_EQ(moved.sum().item(), 2000 * round);
+  }
+  CHECK_THROWS_AS(x + x.to(gpu()), DeviceError);
+}
+
+TEST_CASE("a warm evaluation does not wait, and can be captured in a CUDA graph") {
+  const OwnStream stream;
+  const auto x = empty(200'000, stream.device);
+  const auto y = empty(200'000, stream.device);
+  const auto centred = x - x.mean();
+  REQUIRE_GT(explain(centred).temporary_bytes, 0);
+  x.fill_(0);
+  y.copy_(centred);
+
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t ready = nullptr;
+  REQUIRE_EQ(cudaStreamBeginCapture(stream.handle, cudaStreamCaptureModeGlobal), cudaSuccess);
+  y.copy_(centred);
+  REQUIRE_EQ(cudaStreamEndCapture(stream.handle, &graph), cudaSuccess);
+  REQUIRE_EQ(cudaGraphInstantiate(&ready, graph, 0), cudaSuccess);
+  x(0) = 200'000;
+  CHECK_EQ(y(1).item(), 0);
+  CHECK_EQ(cudaGraphLaunch(ready, stream.handle), cudaSuccess);
+  CHECK_EQ(y(1).item(), -1);
+  cudaGraphExecDestroy(ready);
+  cudaGraphDestroy(graph);
+}
+
+TEST_CASE("200 batch sizes compile a handful of kernels") {
+  const auto all = sample(200, 2, 6, 8);
+  const auto there = all.to(gpu());
+  const UnderThresholds under({.full_threads = 1024});
+  const FreshCache cache;
+  for (int batch = 1; batch <= 200; ++batch) {
+    CHECK(layers::max_pool(there.narrow(0, 0, batch)).to(cpu).equal(layers::max_pool(all.narrow(0, 0, batch))));
+  }
+  CHECK_LE(cache.compiled(), 6);
+}
+
+TEST_CASE("the cache is filled ahead of time, shared by threads, bounded, and survives damage") {
+  const auto x = sample(7, 3);
+  const auto there = x.to(gpu());
+  const auto layer = [](const auto& input) { return input.tanh().amin(0); };
+  const FreshCache cache;
+  // New threads have no plans, and so hold no kernels in memory.
+  const auto evaluate_anew = [&](const fs::path& folder, int threads = 1) {
+    set_cuda_cache({.folder = folder, .kernels_in_memory = 0});
+    std::vector<std::jthread> workers;
+    workers.reserve(threads);
+    for (int i = 0; i < threads; ++i) workers.emplace_back([&] { CHECK_VALUES(layer(there), layer(x)); });
+  };
+  int major = 0;
+  int minor = 0;
+  cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0);
+  cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, 0);
+  cuda_precompile(10 * major + minor, layer(x));
+  evaluate_anew(cache.folder, 4);
+  CHECK_EQ(cache.compiled(), 1);
+
+  const fs::path file = *fs::directory_iterator(cache.folder);
+  std::fstream(file).seekp(-100, std::ios::end) << "damage";
+  evaluate_anew(cache.folder);
+  evaluate_anew(cache.folder);
+  CHECK_EQ(cache.compiled(), 2);
+
+  // Nothing can be made under a file.
+  evaluate_anew(file / "folder");
+  CHECK_EQ(cache.compiled(), 3);
+}
+
+TEST_SUITE_END();
+TEST_SUITE_BEGIN("hardware");
+
+TEST_CASE("the layers agree with the CPU at full size") { check_layers(true); }
+
+TEST_CASE("2^24 ones are filled and summed in order, 100 times") {
+  const OwnStream stream;
+  for (int round = 0; round < 100; ++round) CHECK_EQ(empty(1 << 24, stream.device).fill_(1).sum().item(), 16'777'216);
+}
+
+TEST_SUITE_END();
+TEST_SUITE_BEGIN("toolkit");
+
+TEST_CASE("each layer is one launch with no temporary, and NVRTC compiles it") {
+  const FreshCache cache;
+  int kernels = 0;
+  for_each_layer(Inputs{true, false, cpu}, [&](const std::string& name, int launches, const auto& layer) {
+    const Plan plan = cuda_explain(layer);
+    INFO(name, ": ", plan);
+    CHECK_LE(plan.passes, launches);
+    CHECK_LE(plan.temporary_bytes, launches == 1 ? 0 : 16 << 10);
+    for (const int architecture : {80, 90}) cuda_precompile(architecture, layer);
+    kernels += 2 * plan.passes;
+    if (const char* folder = std::getenv("PLEAT_SOURCES"))
+      std::ofstream(fs::path(folder) / (name + ".cu")) << cuda_source(layer);
+  });
+  CHECK_EQ(cache.compiled(), kernels);
+}
+
+TEST_CASE("NVRTC compiles the routines and the prelude") {
+  const FreshCache cache;
+  const auto x = empty<Half>(3, 1500);
+  const auto index = empty<int64_t>(1500);
+  const auto all = std::tuple{x.cumsum(1), x.median(1), cast<BFloat16>(x.index_select(1, index % index)).pow(x),
+                              cast<double>(x).sin().amax(1)};
+  std::apply([](const auto&... parts) { cuda_precompile(75, parts...); }, all);
+  CHECK_GE(cache.compiled(), 5);
+}
+
+TEST_CASE("a nested reduction is not repeated, and a chain of windows does not explode") {
+  const auto x = empty(1 << 20);
+  CHECK_GT(cuda_explain(x - x.mean()).temporary_bytes, 0);
+  auto chain = detail::sealed(x);
+  for (int i = 0; i < 20; ++i) chain = detail::sealed(chain.unfold(0, 3, 1).mean(1));
+  CHECK_LE(cuda_explain(chain).passes, 10);
+  CHECK_LE(cuda_source(chain).size(), 400'000);
+}
+
+TEST_CASE("a failed compile, and a missing GPU, are errors with their cause") {
+  const FreshCache cache;
+  CHECK(message_of<DeviceError>([] {
+          cuda_precompile(1, zeros(3));
+        }).starts_with("CUDA: cannot compile a kernel with --gpu-architecture=sm_1: "));
+  if (!cuda_available())
+    CHECK(message_of<DeviceError>([] { cuda_device(0); }).starts_with("CUDA: cannot find a GPU: "));
+  CHECK_EQ(ones(3).sum().item(), 3);
+}
+
+TEST_CASE("the cache on disk drops its oldest kernels, and nothing else") {
+  const FreshCache fresh;
+  const detail::gpu::DiskCache cache{fresh.folder, 2500};
+  const std::string value(1000, 'x');
+  cache.store("a", value);
+  std::ofstream(fresh.folder / "notes.txt") << value << value << value;
+  for (const fs::path& file : fs::directory_iterator(fresh.folder))
+    fs::last_write_time(file, fs::last_write_time(file) - std::chrono::hours(1));
+  cache.store("b", value);
+  cache.store("c", value);
+  CHECK_FALSE(cache.find("a"));
+  CHECK(cache.find("b") == value);
+  CHECK(fs::exists(fresh.folder / "notes.txt"));
+}
+
+TEST_SUITE_END();

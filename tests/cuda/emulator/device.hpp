@@ -1,0 +1,74 @@
+// What CUDA gives a kernel, for the host's compiler. The emulator puts this before each generated source, unchanged.
+// It includes nothing, so that a kernel builds quickly.
+#pragma once
+
+#define __device__
+#define __global__
+#define __forceinline__ inline
+#define __noinline__
+#define __launch_bounds__(threads)
+#define __shared__ static  // one block runs at a time
+
+struct Coordinate {
+  unsigned x;
+};
+
+// These are in threads.hpp.
+extern "C" {
+extern Coordinate threadIdx, blockIdx, blockDim;
+void __syncthreads();
+unsigned long long exchange_in_warp(unsigned long long bits, int distance);
+unsigned short to_half(float x);
+float from_half(unsigned short bits);
+}
+
+template <class To, class From>
+To with_bits_of(From from) {
+  To to{};
+  __builtin_memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+  return to;
+}
+
+template <class T>
+T __shfl_xor_sync(unsigned /*mask*/, T x, int distance) {
+  return with_bits_of<T>(exchange_in_warp(with_bits_of<unsigned long long>(x), distance));
+}
+
+inline float __int_as_float(int x) { return with_bits_of<float>(x); }
+inline int __float_as_int(float x) { return with_bits_of<int>(x); }
+inline double __longlong_as_double(long long x) { return with_bits_of<double>(x); }
+inline long long __double_as_longlong(double x) { return with_bits_of<long long>(x); }
+
+inline unsigned long long atomicCAS(unsigned long long* address, unsigned long long expected,
+                                    unsigned long long value) {
+  return __sync_val_compare_and_swap(address, expected, value);
+}
+
+// Overloads for `float` and `double` alone, so that a call with mixed types does not compile.
+#define AS_IN_C(name)                                \
+  template <class... Rest>                           \
+  float name(float x, Rest... rest) {                \
+    static_assert((__is_same(Rest, float) && ...));  \
+    return __builtin_##name##f(x, rest...);          \
+  }                                                  \
+  template <class... Rest>                           \
+  double name(double x, Rest... rest) {              \
+    static_assert((__is_same(Rest, double) && ...)); \
+    return __builtin_##name(x, rest...);             \
+  }
+// clang-format off
+AS_IN_C(fma) AS_IN_C(fmod) AS_IN_C(pow) AS_IN_C(atan2) AS_IN_C(fabs) AS_IN_C(floor) AS_IN_C(ceil) AS_IN_C(trunc)
+AS_IN_C(nearbyint) AS_IN_C(sqrt) AS_IN_C(exp) AS_IN_C(expm1) AS_IN_C(log) AS_IN_C(log1p) AS_IN_C(log2) AS_IN_C(sin)
+AS_IN_C(cos) AS_IN_C(tanh) AS_IN_C(erf)
+
+/// Calls a kernel with one word for each parameter. With no words, it only counts them.
+template <class... Parameters>
+int enter(void (*kernel)(Parameters...), const unsigned long long* words) {
+  // clang-format on
+  // Unlike those of a call, the arguments in braces are evaluated in order.
+  struct Call {
+    Call(void (*function)(Parameters...), Parameters... arguments) { function(arguments...); }
+  };
+  if (words != nullptr) Call{kernel, with_bits_of<Parameters>(*words++)...};
+  return sizeof...(Parameters);
+}

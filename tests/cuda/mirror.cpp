@@ -1,0 +1,17 @@
+// An engine that sends all the CPU's work to the GPU. Linked with it, the tests of the language test the CUDA back end
+// against PyTorch's values. With PLEAT_TINY set, their small inputs take the paths of large ones.
+#include "gpu.hpp"
+
+namespace pleat::detail {
+
+void Engine::run(Graph& graph) {
+  if (std::getenv("PLEAT_TINY") != nullptr) gpu::thresholds = test::tiny_thresholds;
+  test::run_on_gpu(graph);
+}
+
+// The copies of the inputs and of the output are apart, and after an error nothing is copied back.
+void Engine::overwrite(Graph& graph) { run(graph); }
+
+Plan Engine::explain(const Graph& graph) { return CudaEngine::explain(graph); }
+
+}  // namespace pleat::detail
