@@ -1,7 +1,7 @@
 # pleat::cuda and pleat::cuda_precompiled, if there is a toolkit whose runtime can load kernels. Neither needs nvcc, and
 # neither links the driver, so a program starts on a machine that has none.
 find_package(CUDAToolkit 12.8 QUIET)
-if(NOT CUDAToolkit_FOUND OR NOT TARGET CUDA::nvrtc)
+if(NOT CUDAToolkit_FOUND OR NOT TARGET CUDA::nvrtc OR NOT TARGET CUDA::cublasLt)
   message(STATUS "pleat: no CUDA toolkit of version 12.8 or later was found, so there is no pleat::cuda")
   return()
 endif()
@@ -10,7 +10,8 @@ endif()
 find_package(Threads REQUIRED)
 add_library(pleat_cuda INTERFACE)
 add_library(pleat::cuda ALIAS pleat_cuda)
-target_link_libraries(pleat_cuda INTERFACE pleat::pleat Threads::Threads ${CUDA_cudart_LIBRARY} ${CUDA_nvrtc_LIBRARY})
+target_link_libraries(pleat_cuda INTERFACE pleat::pleat Threads::Threads ${CUDA_cudart_LIBRARY} ${CUDA_nvrtc_LIBRARY}
+                                           ${CUDA_cublasLt_LIBRARY})
 target_include_directories(pleat_cuda SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
 
 # The back end compiled once, and not in each file that includes <pleat/cuda.hpp>. See precompiled.cmake.

@@ -195,11 +195,42 @@ TEST_CASE("each kind of kernel agrees with the CPU") {
   check_schedule("scan<1", running, sample(1, 50, 9));
   check_schedule(
       "merge_runs", [](const auto& x) { return x.median(1); }, sample(3, 150));
-  check_schedule("64, 128", product, sample(60, 24), sample(24, 250));
-  check_schedule("128, 64", product, sample(2, 250, 19), sample(19, 62));
+  const auto lazy_product = [](const auto& a, const auto& b) { return matmul(-a, b).relu(); };
+  check_schedule("64, 128", lazy_product, sample(60, 24), sample(24, 250));
+  check_schedule("128, 64", lazy_product, sample(2, 250, 19), sample(19, 62));
   check_schedule("pleat_kernel_1", product, sample<int64_t>(17, 300), sample<int64_t>(300, 18));
   const auto labels = sample<uint8_t>(700);
   CHECK_VALUES(labels.to(gpu()).bincount(), labels.bincount());
+}
+
+TEST_CASE("cuBLASLt multiplies stored matrices, in any order in memory") {
+  const auto product = [](const auto& a, const auto& b) { return matmul(a, b); };
+  const auto transposed = [](const auto& a, const auto& b) {
+    return matmul(a.transpose(1, 2), b.narrow(2, 4, 20).transpose(1, 2));
+  };
+  check_schedule("cuBLASLt", product, sample(3, 18, 20), sample(20, 24));
+  check_schedule("cuBLASLt", product, sample<Half>(3, 18, 20), sample<Half>(3, 20, 24));
+  check_schedule("cuBLASLt", product, sample<double>(18, 20), sample<double>(20, 17));
+  check_schedule("cuBLASLt", product, sample(18, 21), sample(21, 17));
+  check_schedule("cuBLASLt", transposed, sample(2, 20, 16), sample(2, 28, 32));
+  check_schedule(
+      "cuBLASLt", [](const auto& a, const auto& b) { return matmul(a, b.t()).relu(); }, sample(16, 128),
+      sample(20, 128));
+}
+
+TEST_CASE("a division by a constant is rounded as any other") {
+  Random random(0);
+  const auto x = empty(2000);
+  for (int i = 0; i < x.numel(); ++i)
+    x.at(i) = std::ldexp(static_cast<float>(random.between(-(1 << 24), 1 << 24)), random.below(160) - 80);
+  x(Slice{0, 5}) = tensor({0.0F, -0.0F, inf, -inf, 3e38F});
+  for (const float divisor : {3.0F, 255.0F, 0.1F, 1.9999999F, 5.656854F, -7.0F, 1e-40F}) {
+    const std::vector<float> quotients = (x.to(gpu()) / divisor).to_vector();
+    int wrong = 0;
+    for (int i = 0; i < x.numel(); ++i)
+      wrong += detail::to_word(quotients[i]) != detail::to_word(x.at(i) / divisor) ? 1 : 0;
+    CHECK_EQ(wrong, 0);
+  }
 }
 
 TEST_CASE("narrow types, also where they are not aligned") {

@@ -13,7 +13,7 @@ namespace pleat::detail::gpu {
 
 inline std::string describe(const Launch& launch) {
   return text("grid ", launch.blocks, ", block ", launch.block_threads, ", ", launch.shared_bytes,
-              " bytes of shared memory: ", launch.summary);
+              " bytes of shared memory: ", launch.summary, launch.blas ? ", unless cuBLASLt takes it over" : "");
 }
 
 inline Plan plan_of(const Program& program) {

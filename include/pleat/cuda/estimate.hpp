@@ -39,7 +39,8 @@ class Estimate {
     const double warp =
         std::hypot(std::hypot(estimate.instructions_ / 4, estimate.lines_, estimate.sectors_ * cycles_per_sector),
                    waits * memory_latency / resident_warps);
-    return {warp * spills * static_cast<double>(ceil_div(threads, warp_size)) / multiprocessors,
+    const double cache_misses = 1 + estimate.length_ / 20'000;  // of the instructions
+    return {warp * spills * cache_misses * static_cast<double>(ceil_div(threads, warp_size)) / multiprocessors,
             waits * memory_latency + 2 * estimate.instructions_};
   }
 
@@ -61,6 +62,7 @@ class Estimate {
     if (value.kind == Kind::sum) return std::max(1.0, static_cast<double>(value.operands.size()) - 1);
     if (value.kind == Kind::quotient || value.kind == Kind::remainder || value.kind == Kind::border) return 3;
     if (value.form.starts_with("#.at")) return 0;
+    if (value.form.starts_with("divided") || value.form.starts_with("rsqrt")) return 5;
     const double wide = value.type == Type::int64 || value.type == Type::float64 ? 2 : 1;
     for (const std::string_view call : {"# / #", "exp", "sqrt", "log", "sin", "cos", "tanh", "erf", "atan2", "power",
                                         "fmod", "quotient", "modulo", "shuffle", "across"}) {
@@ -97,6 +99,7 @@ class Estimate {
     const Value& value = code_[id];
     const double trips = code_.trips(value.scope);
     instructions_ += trips * instructions_for(value);
+    length_ += instructions_for(value);
     if (value.type == Type::index) samples_[id] = sample(value);
     if ((value.kind != Kind::load && value.kind != Kind::store) || value.rare) return;
 
@@ -160,6 +163,7 @@ class Estimate {
   std::map<Id, Warp> samples_;
   std::set<std::tuple<int, Id, int64_t>> fetched_;
   double instructions_ = 0;
+  double length_ = 0;
   double lines_ = 0;
   double sectors_ = 0;
 };

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <pleat/cuda/blas.hpp>
 #include <pleat/cuda/kernel_cache.hpp>
 #include <pleat/cuda/planner.hpp>
 #include <pleat/plan/cache.hpp>
@@ -14,7 +15,8 @@ struct Executable {
   Executable(const Graph& graph, int target) : program(Planner::of(graph)), architecture(target) {
     for (const std::byte* buffer : graph.buffers) alignments.push_back(alignment_of(buffer));
     for (Launch& launch : program.launches) {
-      kernels.push_back(KernelCache::instance().get(launch, architecture));
+      products.push_back(launch.blas ? Blas::find(*launch.blas) : nullptr);
+      kernels.push_back(products.back() ? Compiled{} : KernelCache::instance().get(launch, architecture));
       launch.body = std::string();
     }
   }
@@ -41,7 +43,9 @@ struct Executable {
   }
 
   Program program;
-  std::vector<Compiled> kernels;  // one for each launch
+  // For each launch, one or the other.
+  std::vector<Compiled> kernels;
+  std::vector<std::shared_ptr<const Blas>> products;
   int architecture;
   std::vector<int> alignments;
   Thresholds planned_under = thresholds;

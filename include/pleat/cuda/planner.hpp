@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <pleat/cuda/matrices.hpp>
 #include <pleat/cuda/preparation.hpp>
 #include <pleat/cuda/work.hpp>
 #include <vector>
@@ -170,8 +171,15 @@ class Planner {
       return stages()[entry->first].multiplies ? entry->first : id;
     }
     if (const auto stage = heavy_operand(id)) return stage;
+
+    const Stage& root = stages()[roots[0]];
+    const bool bare = roots.size() == 1 && (roots[0] == id || (is_cast(root) && root.operands[0].source == id));
+    const auto call = bare ? blas_call(work_, stages()[id], root, strides_along(*axes, root)) : std::nullopt;
+    if (!call && roots[0] != id && is_better_stored(work_, stages()[id])) return id;
+
     std::optional<Launch> launch = Product::launch(work_, id, roots, *axes);
     if (!launch) return id;
+    launch->blas = call;
     launches_.push_back(std::move(*launch));
     return std::nullopt;
   }

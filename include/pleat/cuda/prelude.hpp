@@ -47,6 +47,13 @@ struct BFloat16 {
 template <class T> HELPER T larger(T a, T b) { return b > a || b != b ? b : a; }
 template <class T> HELPER T smaller(T a, T b) { return b < a || b != b ? b : a; }
 
+// `a / b`, given the reciprocal of a positive `b`. The remainder of the first guess is exact, and corrects it.
+HELPER float divided(float a, float b, float reciprocal) {
+  const float guess = a * reciprocal;
+  const float corrected = fma(fma(b, guess, -a), -reciprocal, guess);
+  return corrected == corrected ? corrected : guess;
+}
+
 // Integers wrap.
 HELPER unsigned bits(int x) { return x; }
 HELPER unsigned long long bits(int64 x) { return x; }

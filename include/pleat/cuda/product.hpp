@@ -89,13 +89,17 @@ inline std::optional<Dims> root_axes_of(const Stage& product, const Stage& root,
   return axes;
 }
 
+inline Dims strides_along(const Dims& root_axes, const Stage& root) {
+  Dims strides;
+  for (const int64_t axis : root_axes) strides.push_back(axis < 0 ? 0 : root.strides[axis]);
+  return strides;
+}
+
 class Product {
  public:
   /// There is none if the roots turn out to want other elements of the product than their own.
   static std::optional<Launch> launch(Work& work, int id, const Roots& roots, const Dims& root_axes) {
-    Dims strides;
-    for (const int64_t axis : root_axes) strides.push_back(axis < 0 ? 0 : work.stages[roots[0]].strides[axis]);
-    Product product(work, work.stages[id], strides);
+    Product product(work, work.stages[id], strides_along(root_axes, work.stages[roots[0]]));
     const Sides& sides = product.sides_;
     const ProductTile& tile = product.tile_;
     const bool left = product.operand("left", sides.left, sides.rows, tile.rows);

@@ -90,6 +90,10 @@ class Stream final : public Backend {
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     check(cudaStreamIsCapturing(stream_, &capture), "use the stream of cuda:", index());
     for (size_t i = 0; i < executable->kernels.size(); ++i) {
+      if (executable->products[i]) {
+        executable->products[i]->run(graph.buffers, stream_);
+        continue;
+      }
       if (capture != cudaStreamCaptureStatusNone) executable->kernels[i].module->captured = true;
       launch(executable->program.launches[i], executable->kernels[i], graph);
     }

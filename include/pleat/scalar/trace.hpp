@@ -73,6 +73,23 @@ class Recorder {
     return add("# + #", type, a, b);
   }
 
+  /// A division is a long sequence with a branch. CUDA has a function for the reciprocal of a root, and the reciprocal
+  /// of
+  /// an ordinary constant is known here, from which the rounded quotient follows in three steps.
+  [[gnu::noinline]] static int real_quotient(DType type, int a, int b) {
+    const Instruction above = current->trace_.instructions[a];
+    const Instruction below = current->trace_.instructions[b];
+    const Word one = type == DType::float32 ? to_word(1.0F) : to_word(1.0);
+    if (above.kind == Instruction::literal && above.word == one && below.form == "sqrt(#)")
+      return add("rsqrt(#)", type, below.operands[0]);
+    if (below.kind == Instruction::argument && type == DType::float32) {
+      const auto divisor = from_word<float>(current->constants_[below.word]);
+      if (divisor > 0x1p-30F && divisor < 0x1p60F)
+        return add("divided(#, #, #)", type, a, b, argument(type, to_word(1 / divisor)));
+    }
+    return add("# / #", type, a, b);
+  }
+
   /// A number in a user's function may be a captured one, so it must not become part of the kernel's text.
   [[gnu::noinline]] static int number(DType type, Word bits) {
     return current->in_function_ ? argument(type, bits) : add(Instruction::literal, type, bits);
@@ -132,7 +149,7 @@ struct Symbol {
   }
   friend Symbol operator-(Symbol a, Symbol b) { return of(real ? "# - #" : "minus(#, #)", a, b); }
   friend Symbol operator*(Symbol a, Symbol b) { return of(real ? "# * #" : "times(#, #)", a, b); }
-  friend Symbol operator/(Symbol a, Symbol b) { return of("# / #", a, b); }
+  friend Symbol operator/(Symbol a, Symbol b) { return {std::in_place, Recorder::real_quotient(type, a.id, b.id)}; }
   friend Symbol operator&(Symbol a, Symbol b) { return of("# & #", a, b); }
   friend Symbol operator|(Symbol a, Symbol b) { return of("# | #", a, b); }
   friend Symbol operator^(Symbol a, Symbol b) { return of("# ^ #", a, b); }

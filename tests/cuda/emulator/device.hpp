@@ -61,6 +61,8 @@ AS_IN_C(fma) AS_IN_C(fmod) AS_IN_C(pow) AS_IN_C(atan2) AS_IN_C(fabs) AS_IN_C(flo
 AS_IN_C(nearbyint) AS_IN_C(sqrt) AS_IN_C(exp) AS_IN_C(expm1) AS_IN_C(log) AS_IN_C(log1p) AS_IN_C(log2) AS_IN_C(sin)
 AS_IN_C(cos) AS_IN_C(tanh) AS_IN_C(erf)
 
+template <class T> T rsqrt(T x) { return 1 / sqrt(x); }
+
 /// Calls a kernel with one word for each parameter. With no words, it only counts them.
 template <class... Parameters>
 int enter(void (*kernel)(Parameters...), const unsigned long long* words) {
