@@ -2,6 +2,11 @@ add_library(pleat_bench MODULE entry.cpp workloads.cpp relatives.cpp training.cp
 target_link_libraries(pleat_bench PRIVATE pleat::precompiled)
 set_target_properties(pleat_bench PROPERTIES CXX_VISIBILITY_PRESET hidden)
 pleat_use(pleat_bench PRIVATE eigen)
+if(PLEAT_BENCH_CUDA AND NOT TARGET pleat::cuda)
+  message(FATAL_ERROR "The benchmark needs the CUDA toolkit to run on a GPU.")
+elseif(PLEAT_BENCH_CUDA)
+  target_link_libraries(pleat_bench PRIVATE pleat::cuda_precompiled)
+endif()
 
 add_executable(pleat_scaling scaling.cpp)
 target_link_libraries(pleat_scaling PRIVATE pleat::precompiled)

@@ -3,10 +3,12 @@
 import argparse
 import importlib
 import subprocess
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+import gpu
 import report
 import torch
 from library import Library, Mode
@@ -45,11 +47,19 @@ def peer_forms(peer: str, name: str, inputs: Sequence[Tensor], output: Tensor, l
     return {"plain": lambda: (call(), output)[1]} if name in IN_EIGEN else {}
 
 
-def check_gradients(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> None:
-    """A rounding can move an element across a kink, so these are compared by their norms."""
+def check_by_norms(ours: Sequence[Tensor], theirs: Sequence[Tensor], tolerance: float = 2e-3) -> None:
+    """A rounding can move an element across a kink, so gradients and 16-bit results are compared by norms."""
     for mine, expected in zip(ours, theirs, strict=True):
-        if not (mine - expected).norm() <= 2e-3 * expected.norm():
-            raise AssertionError(f"a gradient is off by {(mine - expected).norm() / expected.norm():.1e} of its norm")
+        error = (mine.float() - expected.float()).norm() / expected.float().norm()
+        if not error <= tolerance:
+            raise AssertionError(f"a result is off by {error:.1e} of its norm")
+
+
+def first_run(call: Call) -> float:
+    """On a GPU, this is the time to plan and to compile."""
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
 
 
 def compare(group: str, workload: Workload, library: Library, options: argparse.Namespace) -> report.Row:
@@ -65,17 +75,20 @@ def compare(group: str, workload: Workload, library: Library, options: argparse.
         outputs += [torch.zeros_like(tensor) for tensor in inputs]
         arrays = (*inputs, upstream, *outputs)
         calls |= {("PyTorch", name): partial(both_passes, form, inputs, upstream) for name, form in forms.items()}
-        library.bind(group, workload.name, arrays, Mode.CHECK)()
-        check_gradients(outputs, both_passes(workload.windows, inputs, upstream))
+        first_seconds = first_run(library.bind(group, workload.name, arrays, Mode.CHECK))
+        check_by_norms(outputs, both_passes(workload.windows, inputs, upstream))
     else:
         arrays = (*inputs, *outputs)
         calls |= {("PyTorch", name): partial(form, *inputs) for name, form in forms.items()}
-        library.bind(group, workload.name, arrays, Mode.CHECK)()
-        torch.testing.assert_close(outputs[0], expected, rtol=1e-4, atol=1e-4)
-        for peer in options.peers:
+        first_seconds = first_run(library.bind(group, workload.name, arrays, Mode.CHECK))
+        if group in gpu.NARROW:
+            check_by_norms(outputs, [expected], 3e-2)
+        else:
+            torch.testing.assert_close(outputs[0], expected, rtol=1e-4, atol=1e-4)
+        for peer in options.peers if group not in gpu.NARROW else ():
             theirs = peer_forms(peer, workload.name, inputs, outputs[0], library)
             calls |= {(PEERS[peer], name): call for name, call in theirs.items()}
-        for call in calls.values():
+        for call in calls.values() if group not in gpu.NARROW else ():
             outputs[0].zero_()
             torch.testing.assert_close(torch.from_dlpack(call()), expected, rtol=1e-3, atol=1e-3, check_dtype=False)
 
@@ -83,7 +96,8 @@ def compare(group: str, workload: Workload, library: Library, options: argparse.
         print(library.bind(group, workload.name, arrays, Mode.EXPLAIN)())
     ours = library.bind(group, workload.name, arrays)
     source, target = torch.ones(2, sum(tensor.nbytes for tensor in arrays) // 8)
-    times = median_milliseconds({("pleat", ""): ours, ("copy", ""): partial(target.copy_, source), **calls})
+    wait = torch.cuda.synchronize if expected.is_cuda else lambda: None
+    times = median_milliseconds({("pleat", ""): ours, ("copy", ""): partial(target.copy_, source), **calls}, wait)
     fastest = {key[0]: key for key in sorted(calls, key=lambda key: -times[key])}
     given = 0 if group == "training" else outputs[0].nbytes / 1e6
     return report.Row(
@@ -91,7 +105,9 @@ def compare(group: str, workload: Workload, library: Library, options: argparse.
         times["pleat", ""],
         {peer: times[key] for peer, key in fastest.items()},
         times["copy", ""],
-        (peak_megabytes(ours) + given, peak_megabytes(calls[fastest["PyTorch"]])),
+        (first_seconds, 100 * times["copy", ""] / times["pleat", ""])
+        if expected.is_cuda
+        else (peak_megabytes(ours) + given, peak_megabytes(calls[fastest["PyTorch"]])),
     )
 
 
@@ -99,7 +115,8 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("--library", required=True, help=argparse.SUPPRESS)
     parser.add_argument("--threads", type=int, default=torch.get_num_threads(), help="for pleat, PyTorch and Eigen")
-    parser.add_argument("--groups", nargs="+", choices=[*GROUPS, "scaling"], default=[*GROUPS, "scaling"])
+    parser.add_argument("--groups", nargs="+", choices=[*GROUPS, "scaling", *gpu.NARROW])
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="beside PyTorch")
     parser.add_argument("--layers", nargs="+", help="only these")
     parser.add_argument("--eager", action="store_true", help="leave torch.compile out, for a quick look")
@@ -109,6 +126,11 @@ def parse_options() -> argparse.Namespace:
     known = [workload.name for workload in WORKLOADS + RELATIVES]
     if unknown := set(options.layers or ()) - set(known):
         parser.error(f"there is no layer {min(unknown)}; choose from {', '.join(known)}")
+    groups = [*GROUPS, *(gpu.NARROW if options.device == "cuda" else ["scaling"])]
+    if elsewhere := set(options.groups or ()) - set(groups):
+        parser.error(f"the group {min(elsewhere)} does not run on {options.device}")
+    options.groups = options.groups or groups
+    options.peers = [peer for peer in options.peers if options.device == "cpu" or peer == "jax"]
     return options
 
 
@@ -116,9 +138,12 @@ def main() -> None:
     options = parse_options()
     torch.set_num_threads(options.threads)
     library = Library(options.library)
-    print(f"PyTorch {torch.__version__}, {options.threads} threads\n")
+    on_gpu = options.device == "cuda"
+    print(f"PyTorch {torch.__version__}, {gpu.prepare() if on_gpu else f'{options.threads} threads'}\n")
     for group in options.groups:
-        chosen = [each for each in GROUPS.get(group, ()) if not options.layers or each.name in options.layers]
+        chosen = [
+            each for each in (GROUPS | gpu.NARROW).get(group, ()) if not options.layers or each.name in options.layers
+        ]
         if group == "scaling" and not options.layers:
             subprocess.run(Path(options.library).with_name("pleat_scaling"), check=True)
         if not chosen:
@@ -126,14 +151,16 @@ def main() -> None:
         others = {"workloads": options.peers, "relatives": {"eigen"} & set(options.peers)}.get(group, ())
         peers = ["PyTorch", *(PEERS[peer] for peer in others)]
         print(f"{group.capitalize()}\n")
-        report.print_head(peers)
+        report.print_head(peers, ("first run, s", "% of the copy") if on_gpu else ("pleat, MB", "PyTorch, MB"))
         rows = []
         for workload in chosen:
-            rows.append(compare(group, workload, library, options))
+            rows.append(compare(group, gpu.enlarged(workload) if on_gpu else workload, library, options))
             report.print_row(rows[-1], peers)
         report.print_means(rows, peers)
         if options.chart and group == "workloads":
             report.draw(rows, peers, options.chart)
+    if on_gpu:
+        gpu.print_host_times(library)
 
 
 if __name__ == "__main__":

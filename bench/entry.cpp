@@ -5,11 +5,31 @@
 
 #include "runner.hpp"
 
+#ifdef PLEAT_CUDA_PRECOMPILED
+#include <pleat/cuda.hpp>
+#endif
+
+/// The default stream of the first GPU is PyTorch's too.
+pleat::Device bench::device_of(const Array& array) {
+  if (!array.on_gpu) return cpu;
+#ifdef PLEAT_CUDA_PRECOMPILED
+  static const Device gpu = cuda_device();
+  return gpu;
+#else
+  throw DeviceError("the benchmark was built without CUDA");
+#endif
+}
+
 /// Returns whether it worked. `text` is then the plan if that was asked for, and otherwise the error.
 extern "C" [[gnu::visibility("default")]] bool pleat_run(const char* group, const char* name,
                                                          const bench::Array* arrays, int threads, bench::Mode mode,
                                                          const char** text) {
-  static const std::map<std::string, bench::Runners> groups{{"workloads", bench::workloads()},
+  static const std::map<std::string, bench::Runners> groups{{"workloads", bench::workloads<float>()},
+#ifdef PLEAT_CUDA_PRECOMPILED
+                                                            {"float16", bench::workloads<pleat::Half>()},
+                                                            {"bfloat16", bench::workloads<pleat::BFloat16>()},
+#endif
+
                                                             {"relatives", bench::relatives()},
                                                             {"training", bench::training()},
                                                             {"eigen", bench::eigen()}};

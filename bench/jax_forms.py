@@ -130,6 +130,8 @@ def forms(name: str, inputs: Sequence[Tensor], _output: Tensor) -> dict[str, Cal
 
     def bound(form: Callable[..., Array]) -> Call:
         compiled = jax.jit(form)
+        if inputs[0].is_cuda:  # there, as for the others, a whole batch of calls is waited for
+            return lambda: compiled(*arrays)
         return lambda: compiled(*arrays).block_until_ready()
 
     return {label: bound(form) for label, form in FORMS.get(name, {}).items()}

@@ -16,7 +16,7 @@ class Mode(IntEnum):
 
 
 class Array(ctypes.Structure):
-    _fields_ = (("data", ctypes.c_void_p), ("shape", ctypes.c_int64 * 12))
+    _fields_ = (("data", ctypes.c_void_p), ("shape", ctypes.c_int64 * 12), ("on_gpu", ctypes.c_bool))
 
 
 class Library:
@@ -26,7 +26,7 @@ class Library:
 
     def bind(self, group: str, name: str, tensors: Sequence[Tensor], mode: Mode = Mode.TIME) -> Call:
         """A call on `tensors`, which are the inputs and then the outputs."""
-        arrays = (Array * len(tensors))(*(Array(tensor.data_ptr(), tuple(tensor.shape)) for tensor in tensors))
+        arrays = (Array * len(tensors))(*(Array(each.data_ptr(), tuple(each.shape), each.is_cuda) for each in tensors))
         text = ctypes.c_char_p()
         arguments = (group.encode(), name.encode(), arrays, torch.get_num_threads(), int(mode), ctypes.byref(text))
 

@@ -16,19 +16,21 @@ ROUNDS = 9
 BATCH_SECONDS = 0.03
 
 
-def _seconds_each(call: Call, repeats: int) -> float:
+def _seconds_each(call: Call, repeats: int, wait: Call) -> float:
+    wait()
     start = time.perf_counter()
     for _ in range(repeats):
         call()
+    wait()
     return (time.perf_counter() - start) / repeats
 
 
-def median_milliseconds(calls: Mapping[Key, Call]) -> dict[Key, float]:
+def median_milliseconds(calls: Mapping[Key, Call], wait: Call = lambda: None) -> dict[Key, float]:
     """Times warm calls. They take turns, so that a slow moment of the machine falls on all of them."""
     for call in calls.values():
         call()
-    repeats = {name: math.ceil(BATCH_SECONDS / _seconds_each(call, 2)) for name, call in calls.items()}
-    rounds = [{name: _seconds_each(call, repeats[name]) for name, call in calls.items()} for _ in range(ROUNDS)]
+    repeats = {name: math.ceil(BATCH_SECONDS / _seconds_each(call, 2, wait)) for name, call in calls.items()}
+    rounds = [{name: _seconds_each(call, repeats[name], wait) for name, call in calls.items()} for _ in range(ROUNDS)]
     return {name: 1e3 * statistics.median(times[name] for times in rounds) for name in calls}
 
 

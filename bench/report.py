@@ -12,15 +12,15 @@ class Row:
     ours: float  # milliseconds
     peers: dict[str, float]  # each one's fastest form
     floor: float  # a plain copy of as many bytes
-    megabytes: tuple[float, float]  # pleat's and PyTorch's
+    figures: tuple[float, float]  # what the last two columns show
 
 
 def _print_cells(cells: Sequence[str]) -> None:
     print("|", " | ".join([cells[0].ljust(16), *(cell.rjust(14) for cell in cells[1:])]), "|", flush=True)
 
 
-def print_head(peers: Sequence[str]) -> None:
-    columns = ["layer", "pleat, ms", *(f"{peer}, ms" for peer in peers), "copy, ms", "pleat, MB", "PyTorch, MB"]
+def print_head(peers: Sequence[str], figures: Sequence[str]) -> None:
+    columns = ["layer", "pleat, ms", *(f"{peer}, ms" for peer in peers), "copy, ms", *figures]
     _print_cells(columns)
     _print_cells(["---"] + ["--:"] * (len(columns) - 1))
 
@@ -29,7 +29,8 @@ def print_row(row: Row, peers: Sequence[str]) -> None:
     theirs = (
         f"{row.peers[peer]:.2f} ({row.peers[peer] / row.ours:.2f}x)" if peer in row.peers else "" for peer in peers
     )
-    _print_cells([row.name, f"{row.ours:.2f}", *theirs, f"{row.floor:.2f}", *(f"{size:.0f}" for size in row.megabytes)])
+    figures = (f"{figure:.{1 if figure < 10 else 0}f}" for figure in row.figures)
+    _print_cells([row.name, f"{row.ours:.2f}", *theirs, f"{row.floor:.2f}", *figures])
 
 
 def print_means(rows: Sequence[Row], peers: Sequence[str]) -> None:

@@ -18,7 +18,10 @@ using namespace pleat;
 struct Array {
   void* data;
   std::array<int64_t, max_rank> shape;
+  bool on_gpu;
 };
+
+Device device_of(const Array& array);
 
 enum class Mode : int { time, check, explain };
 
@@ -26,19 +29,20 @@ enum class Mode : int { time, check, explain };
 using Runner = std::function<std::string(const Array* arrays, Mode mode)>;
 using Runners = std::map<std::string, Runner>;
 
+template <class T>
 Runners workloads();
 Runners relatives();
 Runners training();
 Runners eigen();
 
-template <int Rank>
-using F = Tensor<float, Rank>;
+template <int Rank, class T = float>
+using F = Tensor<T, Rank>;
 
 template <Expression E>
 auto borrow_as(const Array& array) {
   Shape<E::rank> shape;
   std::copy_n(array.shape.begin(), E::rank, shape.begin());
-  return borrow(static_cast<typename E::value_type*>(array.data), shape);
+  return borrow(static_cast<typename E::value_type*>(array.data), shape, device_of(array));
 }
 
 template <class... Inputs>

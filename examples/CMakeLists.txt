@@ -4,7 +4,7 @@ target_compile_definitions(pleat_pictures PUBLIC PLEAT_PHOTOGRAPH="${CMAKE_CURRE
 pleat_use(pleat_pictures PRIVATE stb)
 
 add_executable(pleat_demo demo/demo.cpp)
-target_link_libraries(pleat_demo PRIVATE pleat_pictures)
+target_link_libraries(pleat_demo PRIVATE pleat_pictures $<TARGET_NAME_IF_EXISTS:pleat::cuda_precompiled>)
 
 add_executable(pleat_denoiser denoiser/denoiser.cpp)
 target_link_libraries(pleat_denoiser PRIVATE pleat_pictures)
@@ -16,6 +16,8 @@ pleat_use(pleat_vit PRIVATE json)
 if(PLEAT_BUILD_TESTS)
   add_test(NAME demo COMMAND pleat_demo)
   set_tests_properties(demo PROPERTIES PASS_REGULAR_EXPRESSION "Wrote pleat-demo.png")
+  add_test(NAME demo/cuda COMMAND pleat_demo --device cuda ${CMAKE_CURRENT_SOURCE_DIR}/demo/cat.png cuda.png)
+  set_tests_properties(demo/cuda PROPERTIES SKIP_REGULAR_EXPRESSION "cannot find a GPU|without the CUDA toolkit")
   add_test(NAME demo/missing_file COMMAND pleat_demo missing.png)
   set_tests_properties(demo/missing_file PROPERTIES PASS_REGULAR_EXPRESSION "^demo: cannot open missing.png: [^\n]*\n$")
   add_test(NAME demo/broken_file COMMAND pleat_demo ${CMAKE_CURRENT_LIST_FILE})

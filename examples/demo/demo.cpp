@@ -1,10 +1,15 @@
 // Five windowed layers on a photograph, each as one expression.
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <string>
 #include <vector>
 
 #include "pictures.hpp"
+
+#ifdef PLEAT_CUDA_PRECOMPILED
+#include <pleat/cuda.hpp>
+#endif
 
 using namespace pleat;
 
@@ -16,6 +21,10 @@ auto windows(const Expression auto& x, int size, int step = 1) { return x.unfold
 
 /// Evaluates a layer, and reports its time and the size of the windows that it never stored.
 auto run(const char* name, const Expression auto& layer, const Expression auto& unfolded) {
+  if (layer.device().is_cuda()) {
+    layer.eval();  // compiles its kernels
+    layer.device().synchronize();
+  }
   const auto start = std::chrono::steady_clock::now();
   auto result = layer.eval();
   result.device().synchronize();
@@ -72,18 +81,34 @@ Panel denoise(const Picture& x) {
   return {"Noisy left, patch-denoised right", where(arange(width) < width / 2, noisy, clean)};
 }
 
+Device device_named(const std::string& name) {
+  if (name == "cpu") return cpu;
+  if (name != "cuda") throw Error("there is no device " + name + "; choose cpu or cuda");
+#ifdef PLEAT_CUDA_PRECOMPILED
+  return cuda_device();
+#else
+  throw DeviceError("it was built without the CUDA toolkit");
+#endif
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::vector<std::string> arguments(argv + 1, argv + argc);
-  if (arguments.size() > 2 || (!arguments.empty() && arguments[0].starts_with('-'))) {
-    std::puts("Usage: examples/run [photograph.png|.jpg] [result.png]");
+  std::vector<std::string> arguments(argv + 1, argv + argc);
+  Device device = cpu;
+  if (const auto flag = std::find(arguments.begin(), arguments.end(), "--device"); arguments.end() - flag >= 2) {
+    device = device_named(flag[1]);
+    arguments.erase(flag, flag + 2);
+  }
+  if (arguments.size() > 2 ||
+      std::any_of(arguments.begin(), arguments.end(), [](const std::string& word) { return word.starts_with('-'); })) {
+    std::puts("Usage: examples/run [--device cuda] [photograph.png|.jpg] [result.png]");
     return arguments[0] == "--help" ? 0 : 2;
   }
   const std::string input = arguments.empty() ? PLEAT_PHOTOGRAPH : arguments[0];
   const std::string output = arguments.size() < 2 ? "pleat-demo.png" : arguments[1];
 
-  const Picture x = read_picture(input);
+  const Picture x = read_picture(input).to(device);
   const std::string size = std::to_string(x.size(2)) + "x" + std::to_string(x.size(1));
   if (std::min(x.size(1), x.size(2)) < patch) throw Error(input + " is " + size + ", and the demo needs 16x16 or more");
 

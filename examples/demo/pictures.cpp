@@ -18,7 +18,7 @@ constexpr int64_t label_height = 30;
 
 void draw_scaled(const Picture& target, const Picture& picture) {
   const int64_t shrink = std::max<int64_t>(picture.size(2) / target.size(2), 1);
-  const Picture small = nn::avg_pool2d(picture, {.kernel = shrink, .ceil_mode = true});
+  const Picture small = nn::avg_pool2d(picture.to(cpu), {.kernel = shrink, .ceil_mode = true});
   const auto [channels, height, width] = target.shape();
   for (int64_t c = 0; c < channels; ++c) {
     for (int64_t y = 0; y < height; ++y) {

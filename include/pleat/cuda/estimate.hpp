@@ -34,7 +34,8 @@ class Estimate {
 
     const int registers = spare_registers + most_alive(code, listing);
     const double resident_warps = std::clamp(2048.0 / registers, 8.0, 64.0);
-    const double spills = std::max(1.0, std::pow(registers / 255.0, 4));
+    // Of the 255 that a thread may have, the compiler wants a fifth for loads in flight.
+    const double spills = std::max(1.0, std::pow(registers / 200.0, 4));
     // The units work side by side, so the busiest one counts the most.
     const double warp =
         std::hypot(std::hypot(estimate.instructions_ / 4, estimate.lines_, estimate.sectors_ * cycles_per_sector),

@@ -1,0 +1,76 @@
+"""What differs when the benchmark runs on a GPU: sizes, settings, 16-bit types, and the costs on the host."""
+
+import os
+import tempfile
+import time
+from dataclasses import replace
+
+import torch
+from library import Library
+from measure import Call
+from torch import Tensor
+from workloads import WORKLOADS, Workload
+
+# Each size is 16 times the CPU's, but for these.
+SIZES = {
+    "block_match": 4096,
+    "rolling_zscore": 32_000_000,
+    "bilateral": 32,
+    "local_attention": 128,
+    "conv_batch_1": 1,
+    "product": 4096,
+}
+
+
+def _narrowed(workload: Workload, dtype: torch.dtype) -> Workload:
+    def inputs(size: int) -> tuple[Tensor, ...]:
+        return tuple(each.to(dtype) if each.is_floating_point() else each for each in workload.inputs(size))
+
+    return replace(workload, inputs=inputs)
+
+
+# In 16 bits, many blocks tie for the best match.
+NARROW = {
+    name: [_narrowed(workload, getattr(torch, name)) for workload in WORKLOADS if workload.name != "block_match"]
+    for name in ("float16", "bfloat16")
+}
+
+_empty_cache = tempfile.TemporaryDirectory()
+
+
+def prepare() -> str:
+    """Returns the card's name."""
+    if not torch.cuda.is_available():
+        raise SystemExit("bench/run: PyTorch finds no GPU")
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    os.environ["PLEAT_CUDA_CACHE"] = _empty_cache.name
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.set_default_device("cuda")
+    return str(torch.cuda.get_device_name())
+
+
+def enlarged(workload: Workload) -> Workload:
+    return replace(workload, size=SIZES.get(workload.name, 16 * workload.size))
+
+
+def _host_microseconds(call: Call) -> float:
+    """The least of several batches, each too short to fill the queue of launches."""
+    batches = []
+    for _ in range(50):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(200):
+            call()
+        batches.append((time.perf_counter() - start) / 200 * 1e6)
+    return min(batches)
+
+
+def print_host_times(library: Library) -> None:
+    x, skip, output = torch.rand(3, 1, 4, 8, 8)
+    ours = library.bind("workloads", "broadcast_chain", (x, skip, *torch.rand(3, 4, 1, 1), output))
+    eager = _host_microseconds(lambda: torch.add(x, skip, out=output))
+    print(
+        f"Host time, from Python: a small broadcast_chain {_host_microseconds(ours):.1f} us, torch.add {eager:.1f} us"
+    )
