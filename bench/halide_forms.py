@@ -17,7 +17,7 @@ xo, xi, yo, yi, co, ci = (hl.Var(name) for name in ("xo", "xi", "yo", "yi", "co"
 
 def tree(terms: Sequence[Expr]) -> Expr:
     half = len(terms) // 2
-    return tree(terms[:half]) + tree(terms[half:]) if half else hl.Expr(terms[0])
+    return tree(terms[:half]) + tree(terms[half:]) if half else terms[0]
 
 
 def square(e: Expr) -> Expr:
@@ -43,7 +43,7 @@ def padded(source: Buffer, border: int, mode: str, lanes: int) -> Func:
     edge = hl.RDom([(0, border)])
     result[(x, *rest)] = hl.undef(hl.Float(32))
     columns = hl.RDom([(0, size)])
-    interior = hl.Expr(columns.x)
+    interior = columns.x
     zeros = mode == "zeros"
     result[(interior, *rest)] = hl.select((y >= 0) & (y < size), at(interior), 0.0) if zeros else at(interior)
     result.update(0).vectorize(columns.x, lanes)
@@ -65,6 +65,7 @@ def max_pool(image: Buffer, lanes: int, rows: int) -> Func:
     out[x, y, p] = hl.max(down[2 * x - 1, y, p], down[2 * x, y, p], down[2 * x + 1, y, p])
     out.split(y, yo, yi, rows).vectorize(x, lanes).parallel(p, 8)
     down.compute_at(out, yo).update(0).vectorize(r.x, lanes)
+    down.update(1).unscheduled()
     return out
 
 

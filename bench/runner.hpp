@@ -47,7 +47,8 @@ auto borrow_as(const Array& array) {
 
 template <class... Inputs>
 auto call_with(const auto& function, const Array* arrays) {
-  return std::apply(function, std::tuple{borrow_as<Inputs>(*arrays++)...});
+  return [&]<size_t... I>(std::index_sequence<I...>) { return function(borrow_as<Inputs>(arrays[I])...); }
+  (std::index_sequence_for<Inputs...>{});
 }
 
 /// Writes a layer's result into an existing tensor.
