@@ -8,6 +8,10 @@
 #include <pleat/core/device.hpp>
 #include <pleat/core/error.hpp>
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
 namespace pleat::detail {
 
 /// A cache line, and the widest vector.
@@ -18,9 +22,20 @@ struct FreeAligned {
 };
 using Bytes = std::unique_ptr<std::byte, FreeAligned>;
 
+/// Faulting small pages in costs more than most layers do.
+inline void ask_for_huge_pages([[maybe_unused]] std::byte* data, [[maybe_unused]] int64_t size) {
+#ifdef __linux__
+  constexpr int64_t page = 2 << 20;
+  const int64_t skipped = -reinterpret_cast<uintptr_t>(data) % page;
+  if (size >= 2 * page) madvise(data + skipped, (size - skipped) / page * page, MADV_HUGEPAGE);
+#endif
+}
+
 inline Bytes allocate_bytes(int64_t size) {
   try {
-    return Bytes(static_cast<std::byte*>(::operator new(size, alignment)));
+    Bytes bytes(static_cast<std::byte*>(::operator new(size, alignment)));
+    ask_for_huge_pages(bytes.get(), size);
+    return bytes;
   } catch (const std::bad_alloc&) {
     fail<DeviceError>("out of memory: cannot allocate ", size, " bytes on the CPU");
   }

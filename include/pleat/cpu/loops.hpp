@@ -12,6 +12,14 @@ struct Loop {
   int64_t extent;
   std::array<int64_t, Arrays> steps;  // in bytes
 
+  /// Whether a step of `outer` goes just past the end of this loop.
+  bool leads_to(const Loop& outer) const {
+    for (int i = 0; i < Arrays; ++i) {
+      if (outer.steps[i] != steps[i] * extent) return false;
+    }
+    return true;
+  }
+
   /// The loop that makes `count` rounds of `stride` steps of this one.
   Loop by(int64_t stride, int64_t count) const {
     Loop result{count, steps};
@@ -37,10 +45,11 @@ void coalesce(Loops<Arrays>& loops) {
   int kept = 0;
   for (const Loop<Arrays>& loop : loops) {
     if (loop.extent == 1) continue;
-    if (kept > 0 && loops[kept - 1].steps == loop.by(loop.extent, 1).steps) {
+    if (kept > 0 && loop.leads_to(loops[kept - 1])) {
       loops[kept - 1] = {loops[kept - 1].extent * loop.extent, loop.steps};
     } else {
-      loops[kept++] = loop;
+      if (&loop != &loops[kept]) loops[kept] = loop;
+      ++kept;
     }
   }
   loops.resize(kept);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <pleat/core/border.hpp>
 #include <pleat/cpu/copy.hpp>
+#include <pleat/cpu/scratch.hpp>
 #include <pleat/plan/boxes.hpp>
 #include <pleat/plan/stage.hpp>
 
@@ -28,11 +29,53 @@ struct Region {
   }
 };
 
+/// Room for a box of a stage, in the stage's order.
+inline Region dense_region(const Stage& stage, const Box& box, Scratch& memory, int64_t copies = 1) {
+  Dims extents = extents_of(box);
+  if (stage.rank > 1 && stage.order.back() < stage.rank) {
+    // Aligned rows halve the cost of a load. Nothing runs on from one row of a pad into the next anyway.
+    int64_t& row = extents[stage.order.back()];
+    if (round_up(row, lanes) - row <= row / (stage.kind == StageKind::pad ? 4 : 8)) row = round_up(row, lanes);
+  }
+  Region region{memory.reserve(copies * product(extents) * size_of(stage.type)), 0,
+                scaled(dense_strides(stage, extents), size_of(stage.type))};
+  for (int axis = 0; axis < stage.rank; ++axis) region.origin -= box[axis].begin * region.steps[axis];
+  return region;
+}
+
 inline void copy_box(const Region& from, const Region& to, const Box& box, DType type) {
   Loops<2> loops;
   for (int axis = 0; axis < to.steps.size(); ++axis)
     loops.push_back({box[axis].size(), {from.steps[axis], to.steps[axis]}});
   Copier(loops, size_of(type))(from.first_of(box), to.first_of(box));
+}
+
+/// Queues the runs of memory that a box covers, unless it is too large to stay in the cache until it is needed.
+inline void expect(const Region& region, const Box& box) {
+  constexpr int64_t most_bytes = 256 << 10;
+  if (is_empty(box)) return;
+  const std::byte* first = region.first_of(box);
+  Loops<1> loops;
+  for (int axis = 0; axis < region.steps.size(); ++axis) {
+    const int64_t step = region.steps[axis];
+    if (step < 0) first += step * (box[axis].size() - 1);
+    if (step != 0 && box[axis].size() > 1) loops.push_back({box[axis].size(), {std::abs(step)}});
+  }
+  loops.sort_by([](const Loop<1>& loop) { return loop.steps[0]; });
+  int64_t run = 1;
+  Loops<1> outer;
+  for (const auto& [extent, steps] : loops) {
+    if (outer.empty() && steps[0] <= run + cache_line) {
+      run += steps[0] * (extent - 1);
+    } else if (!outer.empty() && steps[0] <= outer[0].steps[0] * outer[0].extent && steps[0] % outer[0].steps[0] == 0) {
+      outer[0].extent += steps[0] / outer[0].steps[0] * (extent - 1);
+    } else {
+      outer.insert(0, {extent, steps});
+    }
+  }
+  Upcoming& queue = upcoming();
+  if (count_points(outer) > std::min<int64_t>(most_bytes / run, queue.runs.size())) return;
+  for_each_point(outer, [&](const auto& offsets) { queue.add(first + offsets[0], run); });
 }
 
 /// `element` holds the bits of one element.

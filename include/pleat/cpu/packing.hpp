@@ -28,6 +28,10 @@ class Packing {
   }
 
   Route route(int array) const { return routes_[array]; }
+  bool all_direct() const {
+    return std::count(routes_.begin(), routes_.end(), Route::direct) == Sweep::capacity && !padded();
+  }
+
   /// The first of the loops that make up a row.
   int first_column() const { return first_column_; }
   /// Whether the whole sweep has fewer results than a vector.

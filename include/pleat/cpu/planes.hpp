@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <pleat/cpu/loops.hpp>
+#include <pleat/cpu/prefetch.hpp>
 #include <pleat/scalar/simd.hpp>
 #include <utility>
 
@@ -38,10 +39,15 @@ PLEAT_INLINE void write(std::byte* to, V value) {
 template <class T, int Size>
 PLEAT_INLINE void write_rows(Plane plane, const std::byte* from, std::byte* to, const auto& make) {
   const int64_t last = plane.columns.extent - Size;
+  Prefetcher prefetcher;
   for (int64_t row = 0; row < plane.rows.extent; ++row) {
     const std::byte* source = from + row * plane.rows.steps[from_side];
     std::byte* target = to + row * plane.rows.steps[to_side];
-    for (int64_t column = 0; column < last; column += Size) write(target + column * sizeof(T), make(source, column));
+    prefetcher.refill();
+    for (int64_t column = 0; column < last; column += Size) {
+      prefetcher.step();
+      write(target + column * sizeof(T), make(source, column));
+    }
     write(target + last * sizeof(T), make(source, last));
   }
 }

@@ -40,7 +40,7 @@ inline void run_pass(const Graph& graph, const Stages& stages, const Pass& pass)
   if (threads == 1) {
     const Lease<Worker> worker;
     worker->begin(graph, stages, pass);
-    for (int64_t tile = 0; tile < pass.tiles; ++tile) worker->run_tile(tile);
+    worker->run_tiles({0, pass.tiles});
     return;
   }
 
@@ -54,9 +54,7 @@ inline void run_pass(const Graph& graph, const Stages& stages, const Pass& pass)
     try {
       const Lease<Worker> worker;
       worker->begin(graph, stages, pass);
-      for (Range run = queue.take(); run.size() > 0; run = queue.take()) {
-        for (int64_t tile = run.begin; tile < run.end; ++tile) worker->run_tile(tile);
-      }
+      for (Range run = queue.take(); run.size() > 0; run = queue.take()) worker->run_tiles(run);
     } catch (...) {
       queue.abandon();
       if (!failed.exchange(true)) error = std::current_exception();

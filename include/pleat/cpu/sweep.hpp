@@ -16,11 +16,14 @@ struct Sweep {
   static constexpr int output = 0;
   using Addresses = std::array<std::byte*, capacity>;
 
+  // Not an aggregate, which g++ would fill with zeros.
+  Sweep(const Kernel* of, const Word* its_constants) : kernel(of), constants(its_constants) {}
+
   const Kernel* kernel;
   const Word* constants;
   Addresses data{};
-  Loops<capacity> results{};
-  Loops<capacity> taps{};
+  Loops<capacity> results;
+  Loops<capacity> taps;
 
   int arrays() const { return 1 + static_cast<int>(kernel->inputs.size()); }
   int element_size(int array) const { return size_of(array == output ? kernel->result : kernel->inputs[array - 1]); }
@@ -51,12 +54,22 @@ class KernelCalls {
     for (int i = 0; i < inputs_; ++i) block_.inputs[i] = {nullptr, rows.steps[1 + i], columns.steps[1 + i]};
 
     block_.taps = count_points(sweep.taps);
-    if (std::ssize(tap_offsets_) < block_.taps * inputs_) tap_offsets_.resize(block_.taps * inputs_);
+    const int64_t entries = block_.taps * std::max(inputs_, 1);
+    if (std::ssize(tap_offsets_) < entries) tap_offsets_.resize(entries);
     block_.tap_offsets = tap_offsets_.data();
-    int64_t* next = tap_offsets_.data();
-    for_each_point(sweep.taps, [&](const auto& offsets) {
-      for (int i = 0; i < inputs_; ++i) *next++ = offsets[1 + i];
-    });
+    // Each loop repeats the table of the loops inside it.
+    int64_t* const table = tap_offsets_.data();
+    for (int i = 0; i < inputs_; ++i) {
+      table[i] = 0;
+      int64_t filled = inputs_;
+      for (int loop = sweep.taps.size() - 1; loop >= 0; filled *= sweep.taps[loop--].extent) {
+        const int64_t step = sweep.taps[loop].steps[1 + i];
+        const int64_t end = filled * sweep.taps[loop].extent;
+        for (int64_t first = i; first < filled; first += inputs_) {
+          for (int64_t at = first + filled, offset = table[first]; at < end; at += filled) table[at] = offset += step;
+        }
+      }
+    }
   }
 
   void operator()(const Sweep::Addresses& data) {

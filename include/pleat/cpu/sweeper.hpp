@@ -14,11 +14,15 @@ namespace pleat::detail {
 
 class Sweeper {
  public:
-  /// Runs a sweep with one result in each lane.
-  void across_results(Sweep sweep) {
+  /// Runs a sweep with one result in each lane. Like the next, it uses the sweep up.
+  void across_results(Sweep& sweep) {
     coalesce(sweep.results);
     coalesce(sweep.taps);
     const Packing packing(sweep);
+    if (packing.all_direct()) {
+      calls_.prepare(sweep);
+      return calls_(sweep.data);
+    }
     const Loops<Sweep::capacity> pieces = cut_into_pieces(sweep, packing.piece());
 
     const Sweep::Addresses given = sweep.data;
@@ -46,7 +50,7 @@ class Sweeper {
   }
 
   /// Runs a reduction with adjacent taps in the lanes. Each lane gets a partial result, and a second sweep merges them.
-  void along_taps(Sweep sweep) {
+  void along_taps(Sweep& sweep) {
     constexpr int64_t most_results = 128;
     coalesce(sweep.results);
     coalesce(sweep.taps);
@@ -133,7 +137,7 @@ class Sweeper {
     sweep.results = {vector};
   }
 
-  void through_partials(Sweep sweep) {
+  void through_partials(Sweep& sweep) {
     const int64_t size = sweep.element_size(Sweep::output);
     // The kernel keeps four vectors busy. With few results, they are all one result's.
     const int64_t wanted = count_points(sweep.results) < 4 ? 4 * lanes : lanes;
@@ -147,7 +151,8 @@ class Sweeper {
     const int64_t left_over = extent % groups;
     const int64_t partials = (groups + left_over) * unit;
 
-    Sweep merge{.kernel = sweep.kernel->merge, .constants = sweep.constants, .taps = {{partials, {0, size}}}};
+    Sweep merge(sweep.kernel->merge, sweep.constants);
+    merge.taps.push_back({partials, {0, size}});
     int64_t bytes = ceil_div(partials, lanes) * lanes * size;
     for (int i = sweep.results.size() - 1; i >= 0; --i) {
       SweepLoop& loop = sweep.results[i];

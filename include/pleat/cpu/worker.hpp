@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <pleat/cpu/landing.hpp>
 #include <pleat/cpu/lines.hpp>
 #include <pleat/cpu/moves.hpp>
 #include <pleat/cpu/multiplier.hpp>
@@ -23,6 +24,7 @@ class Worker {
     if (places_.size() < stages.size()) {
       places_.resize(stages.size());
       demands_.resize(stages.size());
+      next_demands_.resize(stages.size());
     }
     for (size_t id = 0; id < stages.size(); ++id) {
       const Stage& stage = stages[id];
@@ -33,9 +35,17 @@ class Worker {
     }
   }
 
-  void run_tile(int64_t index) {
-    demand_tile(*stages_, *pass_, tile_of(*stages_, *pass_, index), demands_);
-    run_loop(Step::tile_loop, pass_->members);
+  void run_tiles(Range tiles) {
+    demand_tile(*stages_, *pass_, tile_of(*stages_, *pass_, tiles.begin), next_demands_);
+    for (int64_t next = tiles.begin + 1; next <= tiles.end; ++next) {
+      std::swap(demands_, next_demands_);
+      upcoming().clear();
+      if (next < tiles.end) {
+        demand_tile(*stages_, *pass_, tile_of(*stages_, *pass_, next), next_demands_);
+        look_ahead();
+      }
+      run_loop(Step::tile_loop, pass_->members);
+    }
   }
 
   /// Gives the scratch back if plans of many kinds have made it large.
@@ -55,17 +65,31 @@ class Worker {
     Scratch chunk;  // one chunk's share of a reduction, or the total of a matrix product
   };
 
-  static Region dense_region(const Stage& stage, const Box& box, Scratch& memory) {
-    const Dims extents = extents_of(box);
-    Region region{memory.reserve(product(extents) * size_of(stage.type)), 0,
-                  scaled(dense_strides(stage, extents), size_of(stage.type))};
-    for (int axis = 0; axis < stage.rank; ++axis) region.origin -= box[axis].begin * region.steps[axis];
-    return region;
-  }
-
   Region operand(const Stage& stage, int index) const {
     const Access& access = stage.operands[index];
     return places_[access.source].region.through(access);
+  }
+
+  /// Queues what the next tile reads and writes of the tensors that are too large for the cache.
+  void look_ahead() const {
+    constexpr int64_t cached_bytes = 1 << 20;
+    uint64_t seen = 0;
+    for (const int id : pass_->members) {
+      const Stage& stage = (*stages_)[id];
+      if (!next_demands_[id].any || pass_->steps[id].loop != Step::tile_loop) continue;
+      if (stage.multiplies || stage.kind == StageKind::gather) continue;
+      const Box& box = next_demands_[id].box;
+      for (int i = 0; i < std::ssize(stage.operands); ++i) {
+        const int from = stage.operands[i].source;
+        const Stage& source = (*stages_)[from];
+        if (!source.stored() || source.bytes() <= cached_bytes) continue;
+        // The stages that read one tensor mostly read the same part of it.
+        const uint64_t bit = uint64_t{1} << (source.buffer % 64);
+        if ((std::exchange(seen, seen | bit) & bit) == 0)
+          expect(operand(stage, i), operand_box(stage, i, with_taps(stage, box)));
+      }
+      if (stage.stored() && stage.bytes() > cached_bytes) expect(places_[id].region, box);
+    }
   }
 
   void run_loop(int loop, const std::vector<int>& members) {
@@ -129,7 +153,7 @@ class Worker {
 
   static Sweep sweep_over(const Stage& stage, const Box& box, const Kernel* kernel, const Word* constants,
                           const Region& to) {
-    Sweep sweep{kernel, constants};
+    Sweep sweep(kernel, constants);
     for (const int64_t axis : stage.order) {
       if (axis < box.size()) (axis < stage.rank ? sweep.results : sweep.taps).push_back({box[axis].size(), {}});
     }
@@ -139,7 +163,11 @@ class Worker {
 
   /// `box` includes the reduced axes.
   void compute(const Stage& stage, const Region& to, const Box& box) {
-    Sweep sweep = sweep_over(stage, box, stage.kernel, constants_ + stage.slot, to);
+    const auto count = static_cast<double>(stage.group);
+    const std::array<Word, 3> of_groups{
+        0, 0, stage.type == DType::float64 ? to_word(count) : to_word(static_cast<float>(count))};
+    Sweep sweep =
+        sweep_over(stage, box, stage.kernel, stage.group > 1 ? of_groups.data() : constants_ + stage.slot, to);
     for (int i = 0; i < std::ssize(stage.operands); ++i) attach(sweep, 1 + i, stage, operand(stage, i), box);
     stage.reduces_along_vectors() ? sweeper_.along_taps(sweep) : sweeper_.across_results(sweep);
   }
@@ -189,22 +217,19 @@ class Worker {
   /// Adds the windows up one tap at a time. The thread owns the whole box, so nothing has to be atomic.
   void fold(int id, const Region& to, const Box& box) {
     const Stage& stage = (*stages_)[id];
-    const Folding folding = stage.folding;
-    fill_box(0, to, box, stage.type);
+    const Landing landing(stage, to, box, places_[id].chunk);
     for_each_chunk(id, box, [&](const Box& chunk, int64_t /*index*/) {
       Region taps = operand(stage, 0);
       const int64_t origin = taps.origin;
       const int64_t tap_step = taps.steps.pop_back();
-      Region landing = to;
-      landing.steps[folding.axis] *= folding.step;
       Box windows = box;
       for (int64_t tap = chunk.back().begin; tap < chunk.back().end; ++tap) {
-        windows[folding.axis] = windows_over(stage, box[folding.axis], {tap, tap + 1});
+        windows[stage.folding.axis] = windows_over(stage, box[stage.folding.axis], {tap, tap + 1});
         taps.origin = origin + tap * tap_step;
-        landing.origin = to.origin + tap * folding.dilation * to.steps[folding.axis];
-        if (!is_empty(windows)) accumulate(stage, stage.kernel, constants_, landing, taps, windows);
+        if (!is_empty(windows)) accumulate(stage, stage.kernel, constants_, landing.of_tap(tap), taps, windows);
       }
     });
+    landing.finish();
   }
 
   const Word* constants_ = nullptr;
@@ -212,6 +237,7 @@ class Worker {
   const Pass* pass_ = nullptr;
   std::vector<Place> places_;  // one for each stage
   std::vector<Demand> demands_;
+  std::vector<Demand> next_demands_;
   Sweeper sweeper_;
   Multiplier multiplier_;
 };

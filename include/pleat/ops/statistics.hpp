@@ -76,7 +76,7 @@ class StatisticMethods {
 
   auto mean(const AxesPart auto&... parts) const {
     const auto axes = axes_for("mean", parts...);
-    return finish(wide_mean(axes), axes);
+    return finish(total(real(), axes.kept) / axes.count, axes);
   }
   PLEAT_BRACED_METHOD(mean)
 
@@ -176,12 +176,12 @@ class StatisticMethods {
     }
   }
 
-  auto wide_mean(const auto& axes) const { return total(real(), axes.kept) / axes.count; }
-
   auto wide_variance(const auto& axes, Correction correction) const {
     // The distances add up to zero, so the mean has no part in the gradient.
-    const auto distance = real() - own_stage(wide_mean(axes)).detach();
-    return total(distance.square(), axes.kept) / std::max(static_cast<double>(axes.count) - correction.value, 0.0);
+    const auto x = own_stage(real());
+    const auto distance = x - own_stage(total(x, axes.kept) / axes.count).detach();
+    return reduced<op::SumAround>(distance.square(), 0, axes.kept) /
+           std::max(static_cast<double>(axes.count) - correction.value, 0.0);
   }
 
   auto below_top(const Shape<Rank>& kept) const { return real() - extreme<op::Amax>(real().detach(), kept); }

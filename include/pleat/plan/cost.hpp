@@ -147,13 +147,13 @@ class Estimate {
       if (steps[axis] != 0) axes.push_back(axis);
     }
     axes.sort_by([&](int64_t axis) { return std::abs(steps[axis]); });
-    const int64_t cache_line = 64 / size_of(type);
+    const int64_t line = 64 / size_of(type);
     int64_t run = 1;
     double runs = 1;
     int64_t reach = 1;
     for (const int64_t axis : axes) {
       const int64_t step = std::abs(steps[axis]);
-      if (runs == 1 && step <= run + cache_line) {
+      if (runs == 1 && step <= run + line) {
         run += step * (extents[axis] - 1);
       } else {
         // Windows that overlap add only the runs that stick out.
@@ -162,7 +162,7 @@ class Estimate {
       }
       reach += step * (extents[axis] - 1);
     }
-    const double bytes = runs * static_cast<double>(std::max(run, cache_line) * size_of(type));
+    const double bytes = runs * static_cast<double>(std::max(run, line) * size_of(type));
     memory_bytes_ += bytes;
     return runs * cycles_per_memory_run + bytes * cycles_per_byte;
   }

@@ -96,16 +96,10 @@ class Graph {
 
   /// Adds a node with its constants, or finds an equal one: what is written twice is computed once.
   int add(Node node, std::span<const Word> own_constants = {}) {
+    if (!own_constants.empty()) node.slot = slot_for(node, own_constants);
     for (int id = 0; id < std::ssize(nodes); ++id) {
-      const Node& other = nodes[id];
-      if (other.primitive != node.primitive || other.operands != node.operands) continue;
-      if (!own_constants.empty()) node.slot = other.slot;
-      if (other == node && std::equal(own_constants.begin(), own_constants.end(), constants.begin() + node.slot)) {
-        return id;
-      }
+      if (nodes[id].operands == node.operands && nodes[id] == node) return id;
     }
-    if (!own_constants.empty()) node.slot = static_cast<int>(constants.size());
-    for (const Word word : own_constants) constants.push_back(word);
     nodes.push_back(node);
     return static_cast<int>(nodes.size()) - 1;
   }
@@ -226,6 +220,18 @@ class Graph {
   }
 
  private:
+  /// Nodes that do the same share their constants, so that the planner can merge them if their operands prove equal.
+  int slot_for(const Node& node, std::span<const Word> own) {
+    for (const Node& other : nodes) {
+      if (other.primitive == node.primitive && other.kernel == node.kernel && other.shape == node.shape &&
+          std::equal(own.begin(), own.end(), constants.begin() + other.slot)) {
+        return other.slot;
+      }
+    }
+    for (const Word word : own) constants.push_back(word);
+    return static_cast<int>(constants.size() - own.size());
+  }
+
   std::vector<std::pair<const void*, int>> shared_;
   std::vector<Rule> rules_;
   std::vector<std::shared_ptr<const void>> kept_;

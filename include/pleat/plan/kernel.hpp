@@ -54,6 +54,14 @@ struct Panels {
 /// A reduction's constants begin with its identity and its combining function; those of its formula follow.
 inline constexpr int reduction_constants = 2;
 
+struct Kernel;
+
+/// Sums around a centre: of single elements, and then of groups. See scalar/moments.hpp.
+struct MomentKernels {
+  std::array<const Kernel*, 2> distances;
+  std::array<const Kernel*, 2> squares;
+};
+
 struct Kernel {
   void (*run)(const Block&);
   int width;  // the outputs in one vector
@@ -71,6 +79,8 @@ struct Kernel {
   const Kernel* combine = nullptr;
   /// For a sum of the products of two plain inputs.
   void (*multiply)(const Panels&) = nullptr;
+  /// For one of those kernels.
+  MomentKernels (*moments)() = nullptr;
 };
 
 }  // namespace pleat::detail

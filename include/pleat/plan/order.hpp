@@ -63,9 +63,6 @@ class LoopSteps {
     return moves && (inner < stage_.rank) == (outer < stage_.rank);
   }
 
- private:
-  static constexpr double unusable = 1e9;
-
   /// The points in one evenly spaced run that starts along `axis` and goes on through other axes.
   int64_t run_from(int axis) const {
     int64_t run = stage_.extents[axis];
@@ -76,6 +73,9 @@ class LoopSteps {
     }
     return std::max<int64_t>(run, 1);
   }
+
+ private:
+  static constexpr double unusable = 1e9;
 
   /// Whether, in some operand, `axis` goes over the same elements as a longer axis.
   bool is_tap(int axis) const {
@@ -114,19 +114,27 @@ inline Dims choose_order(const Stages& stages, const Stage& stage) {
   return order;
 }
 
-/// A matrix product packs its operands, so only its results decide: their last axis has the vectors, unless the other
-/// side of the product fills vectors much better.
+/// A matrix product packs its operands. Its last axis has the vectors, unless the other side is much easier to pack.
 inline void order_product(const Stages& stages, Stage& stage) {
   const LoopSteps steps(stages, stage);
   stage.order.sort_by([&](int64_t axis) {
     if (axis >= stage.rank) return std::pair(0, -steps.distance(static_cast<int>(axis)));
     return std::pair(1, stage.stored() ? -std::abs(stage.strides[axis]) : axis);
   });
+  const auto innermost = [&](ProductRole role) {
+    int at = stage.order.size() - 1;
+    while (at > 0 && product_role(stage, stage.order[at]) != role) --at;
+    return static_cast<int>(stage.order[at]);
+  };
   const ProductShape shape = product_shape(stage, stage.extents);
-  if (shape.columns >= lanes || shape.rows < 2 * shape.columns) return;
-  int last_row = stage.order.size() - 1;
-  while (product_role(stage, stage.order[last_row]) != ProductRole::row) --last_row;
-  stage.order.push_back(stage.order.erase(last_row));
+  const int row = innermost(ProductRole::row);
+  const int64_t column_run = steps.run_from(innermost(ProductRole::column));
+  const bool short_columns = column_run < lanes && steps.run_from(row) >= 2 * column_run &&
+                             (shape.columns < lanes || steps.run_from(innermost(ProductRole::depth)) >= lanes);
+  const bool long_rows = !stage.stored() && steps.distance(row) % max_elements == 1 && shape.rows > 4 * shape.columns;
+  if (!short_columns && !long_rows) return;
+  const Stage before = stage;
+  stage.order.sort_by([&](int64_t axis) { return product_role(before, axis) == ProductRole::row; });
 }
 
 /// Chooses how a stage's loops run.

@@ -1,4 +1,4 @@
-// Adds stages to a plan, and rewrites a reduction as several where that is cheaper or lets threads share it.
+// Adds stages to a plan, and cuts a long reduction into parts that threads can share.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,6 @@
 #include <pleat/plan/order.hpp>
 #include <pleat/plan/stage.hpp>
 #include <pleat/plan/tuning.hpp>
-#include <pleat/plan/windows.hpp>
 
 namespace pleat::detail {
 
@@ -20,8 +19,6 @@ inline Access add_stage(Stages& stages, Stage stage) {
   return identity_access(id, stage.rank);
 }
 
-inline Access add_computation(Stages& stages, Stage stage);
-
 /// The reduction that finishes `stage`'s work, given partial results that are indexed by its results and `taps`.
 inline Stage merging(const Stage& stage, const Access& partials, DimsRef taps) {
   Stage merge{StageKind::compute, stage.type, stage.extents.first(stage.rank), stage.rank, {partials}};
@@ -29,41 +26,6 @@ inline Stage merging(const Stage& stage, const Access& partials, DimsRef taps) {
   merge.kernel = stage.kernel->merge;
   merge.slot = stage.slot;
   return merge;
-}
-
-/// Moves one of a reduction's reduced axes to the end, and makes results of the other reduced ones.
-inline Stage reducing_only(Stage stage, int axis) {
-  stage.extents.push_back(stage.extents.erase(axis));
-  for (Access& access : stage.operands) {
-    std::rotate(access.steps.begin() + axis, access.steps.begin() + axis + 1, access.steps.end());
-  }
-  stage.rank = stage.extents.size() - 1;
-  return stage;
-}
-
-/// Reduces a window one axis at a time, where neighbouring windows can share that work: 7 x 7 takes 7 + 7 steps.
-inline std::optional<Access> factor_by_axis(Stages& stages, const Stage& stage) {
-  constexpr double boundary = 3;  // what writing a result to scratch and reading it back costs, in taps
-  if (stage.extents.size() < stage.rank + 2) return std::nullopt;
-  const auto work = [](const Stage& of) {
-    return static_cast<double>(of.size()) * (static_cast<double>(of.taps()) + boundary);
-  };
-  double least = work(stage);
-  int best = -1;
-  // Outer axes come first and win ties: their taps are whole rows, even where the window has a stride.
-  for (int axis = stage.rank; axis < stage.extents.size(); ++axis) {
-    Stage first = reducing_only(stage, axis);
-    const double second = static_cast<double>(first.size()) + boundary * static_cast<double>(stage.size());
-    drop_repeats(first);
-    if (work(first) + second < least * (best < 0 ? 1 : 0.9)) {
-      least = work(first) + second;
-      best = axis;
-    }
-  }
-  if (best < 0) return std::nullopt;
-  const Stage first = reducing_only(stage, best);
-  const Access partials = add_computation(stages, first);
-  return add_computation(stages, merging(stage, partials, first.extents.first(first.rank).subspan(stage.rank)));
 }
 
 /// Gives a reduction a last result axis, which counts its parts and is outermost in memory.
@@ -104,17 +66,6 @@ inline std::optional<Access> split_into_parts(Stages& stages, Stage stage) {
   stages.push_back(parts);
   const Access partials = identity_access(static_cast<int>(stages.size()) - 1, parts.rank);
   return add_stage(stages, merging(stage, partials, Dims{count}));
-}
-
-/// Adds a map or a reduction in its cheapest form. Returns its results.
-inline Access add_computation(Stages& stages, Stage stage) {
-  const Access old_to_new = drop_repeats(stage);
-  std::optional<Access> results;
-  if (stage.reduces() && stage.taps() > 0) {
-    if (!is_matrix_product(stage)) results = factor_by_axis(stages, stage);
-    if (!results) results = split_into_parts(stages, stage);
-  }
-  return compose(old_to_new, results ? *results : add_stage(stages, stage));
 }
 
 }  // namespace pleat::detail

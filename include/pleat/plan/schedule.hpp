@@ -34,7 +34,7 @@ class Scheduler {
 
  private:
   explicit Scheduler(const Graph& graph) : given_buffers_(static_cast<int>(graph.buffers.size())) {
-    stages() = Staging::of(graph);
+    stages() = Staging::of(graph, Factoring::fully);
     simplify(stages());
     for (const Stage& stage : stages()) {
       if (stage.stored()) largest_temporary_ = std::max(largest_temporary_, 4 * stage.size());

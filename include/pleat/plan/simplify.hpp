@@ -59,7 +59,10 @@ inline void write_outputs_directly(Stages& stages) {
 
 /// Whether `stage` grows with the taps of `reduction`, unlike a padded input, which only gains a halo.
 inline bool is_window_sized(const Stage& stage, const Stage& reduction) {
-  const double factor = std::max(2.0, std::sqrt(static_cast<double>(reduction.taps())));
+  // A deep matrix product needs its results in large tiles, so its operands must come a chunk at a time.
+  const bool deep =
+      reduction.multiplies && reduction.taps() > 4 * tuning.chunk_taps && stage.size() >= reduction.taps();
+  const double factor = deep ? 0 : std::max(2.0, std::sqrt(static_cast<double>(reduction.taps())));
   return !stage.stored() && stage.part.empty() &&
          static_cast<double>(stage.size()) >= factor * static_cast<double>(reduction.size());
 }

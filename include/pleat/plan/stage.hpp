@@ -90,6 +90,8 @@ struct Stage {
   std::vector<Range> spans{};
   /// Whether it is a sum of products that runs as a matrix product.
   bool multiplies = false;
+  /// For a sum of moments: the elements for which each tap stands.
+  int64_t group = 1;
 
   /// If not empty, the reduced axes are cut into parts of these extents, and the result's last axis counts the parts.
   Dims part{};

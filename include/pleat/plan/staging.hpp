@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <pleat/core/layout.hpp>
+#include <pleat/plan/factoring.hpp>
 #include <pleat/plan/graph.hpp>
-#include <pleat/plan/reductions.hpp>
 #include <pleat/plan/stage.hpp>
 #include <pleat/plan/view.hpp>
 #include <vector>
@@ -14,15 +14,15 @@ namespace pleat::detail {
 class Staging {
  public:
   /// The stages of a graph. Each output that has elements is a stored copy at the end.
-  static Stages of(const Graph& graph) {
-    Staging staging(graph);
+  static Stages of(const Graph& graph, Factoring factoring = Factoring::between_axes) {
+    Staging staging(graph, factoring);
     for (const Node& node : graph.nodes) staging.views_.push_back(staging.view_for(node));
     for (const Output& output : graph.outputs) staging.store(output);
     return std::move(staging.stages_);
   }
 
  private:
-  explicit Staging(const Graph& graph) : graph_(graph) {}
+  Staging(const Graph& graph, Factoring factoring) : graph_(graph), factoring_(factoring) {}
 
   View view_for(const Node& node) {
     if (product(node.shape) == 0) return nothing(node);
@@ -126,8 +126,9 @@ class Staging {
     for (const Dims& extents : parts) stage.extents.append(extents);
     stage.rank = stage.extents.size();
     stage.extents.append(taps);
-    return view_of(stage.kind == StageKind::compute ? add_computation(stages_, stage) : add_stage(stages_, stage),
-                   parts);
+    return view_of(
+        stage.kind == StageKind::compute ? Computations(stages_, factoring_).add(stage) : add_stage(stages_, stage),
+        parts);
   }
 
   View restride(View view, const Restriding& restriding) {
@@ -290,6 +291,7 @@ class Staging {
   }
 
   const Graph& graph_;
+  Factoring factoring_;
   Stages stages_;
   std::vector<View> views_;  // one for each node
 };

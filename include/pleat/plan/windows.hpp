@@ -6,15 +6,19 @@
 
 namespace pleat::detail {
 
+/// The `m` for which `whole` is `m` times `unit`, or 0.
+inline int64_t multiple_of(const Dims& whole, const Dims& unit) {
+  const int64_t* moving = std::find_if(unit.begin(), unit.end(), [](int64_t step) { return step != 0; });
+  const int64_t factor = moving == unit.end() ? 0 : whole[moving - unit.begin()] / *moving;
+  return whole == scaled(unit, factor) ? factor : 0;
+}
+
 /// The `m` for which one step along `outer` is `m` steps along `inner` in every operand, if the two axes then go over
 /// the same elements. Otherwise 0.
 inline int64_t overlap_factor(const Stage& stage, int inner, int outer) {
   int64_t factor = 0;
   for (const Access& access : stage.operands) {
-    const Dims& step = access.steps[inner];
-    for (int i = 0; i < step.size() && factor == 0; ++i) {
-      if (step[i] != 0) factor = access.steps[outer][i] / step[i];
-    }
+    if (factor == 0) factor = multiple_of(access.steps[outer], access.steps[inner]);
   }
   if (factor < 1 || factor >= stage.extents[inner]) return 0;
   for (const Access& access : stage.operands) {

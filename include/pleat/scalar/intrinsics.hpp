@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <pleat/core/error.hpp>
 #include <pleat/scalar/simd.hpp>
 #include <type_traits>
@@ -70,17 +71,39 @@ PLEAT_INLINE Batch<C> root(Batch<C> x) {
   return sqrt(x);
 }
 
-// Both give NaN if either operand is NaN.
+// Both give NaN if either operand is NaN. x86's own instructions give their second operand then.
 template <class C>
 PLEAT_INLINE Batch<C> larger(Batch<C> a, Batch<C> b) {
+#ifdef __AVX512F__
+  if constexpr (std::is_same_v<C, float>) return _mm512_mask_max_ps(b, _mm512_cmp_ps_mask(b, b, _CMP_ORD_Q), b, a);
+#endif
   if constexpr (std::is_floating_point_v<C>) return select((b > a) | isnan(b), b, a);
   return select(b > a, b, a);
 }
 
 template <class C>
 PLEAT_INLINE Batch<C> smaller(Batch<C> a, Batch<C> b) {
+#ifdef __AVX512F__
+  if constexpr (std::is_same_v<C, float>) return _mm512_mask_min_ps(b, _mm512_cmp_ps_mask(b, b, _CMP_ORD_Q), b, a);
+#endif
   if constexpr (std::is_floating_point_v<C>) return select((b < a) | isnan(b), b, a);
   return select(b < a, b, a);
+}
+
+/// Within about one unit in the last place, and a third faster than xsimd's. Results below 2^-125 are zero.
+PLEAT_INLINE Batch<float> exp(Batch<float> x) {
+  using V = Batch<float>;
+  // x = n ln 2 + r. Adding this rounds n, and leaves the exponent of 2^(n - 1) in the lowest bits.
+  const V rounder(0x1.8p23F + 126);
+  const V bounded = select(x > V(89), V(89), x);
+  const V shifted = fma(bounded, V(std::numbers::log2e_v<float>), rounder);
+  const V n = shifted - rounder;
+  const V r = fma(n, V(-1.42860677e-6F), fma(n, V(-0.693145752F), bounded));
+  const V r2 = r * r;
+  const V high = fma(V(0.00275027775F), r2, fma(V(0.0167378485F), r, V(0.0833390653F)));
+  const V twice = fma(fma(high, r2, fma(V(0.333330363F), r, V(0.999999762F))), r2, r + r) + V(2);
+  const V half_scale = std::bit_cast<V::register_type>(std::bit_cast<Vector<uint32_t>>(shifted) << 23);
+  return select(x < V(-86.6F), V(0), twice * half_scale);
 }
 
 /// C's integer `/`, with an `Error` or a wrapped result where that would raise a signal.
@@ -114,6 +137,8 @@ C integer_power(C base, C exponent) {
 template <class C>
 PLEAT_INLINE Batch<C> power(Batch<C> base, Batch<C> exponent) {
   if (xsimd::all(exponent == Batch<C>(2))) return times(base, base);
+  if (xsimd::all(exponent == Batch<C>(1))) return base;
+  if (xsimd::all(exponent == Batch<C>(3))) return times(times(base, base), base);
   if constexpr (std::is_integral_v<C>) {
     return per_lane(base, exponent, integer_power<C>);
   } else {

@@ -1,0 +1,67 @@
+// Where the taps of a fold are added up.
+#pragma once
+
+#include <cstdint>
+#include <pleat/cpu/moves.hpp>
+
+namespace pleat::detail {
+
+/// Along the axis of the vectors, windows with a step would land on every so many elements. There, each phase of that
+/// step gets a dense plane of its own, and the planes are interleaved once at the end.
+class Landing {
+ public:
+  /// It starts at zero.
+  Landing(const Stage& stage, const Region& to, const Box& box, Scratch& memory)
+      : stage_(stage), axis_(stage.folding.axis), to_(to), box_(box), sums_(to) {
+    const int64_t step = stage.folding.step;
+    if (step == 1 || step > stage.taps() || stage.order.back() != axis_ || box[axis_].size() < step * lanes) {
+      fill_box(0, to, box, stage.type);
+      return;
+    }
+    phases_ = step;
+    Box plane = box;
+    plane[axis_] = {box[axis_].begin / step, ceil_div(box[axis_].end, step)};
+    sums_ = dense_region(stage, plane, memory, step);
+    for (int axis = 0; axis < stage.rank; ++axis)
+      plane_bytes_ = std::max(plane_bytes_, plane[axis].size() * sums_.steps[axis]);
+    std::memset(sums_.data, 0, step * plane_bytes_);
+  }
+
+  /// Where one tap of each window lands, by the window's index.
+  Region of_tap(int64_t tap) const {
+    const int64_t position = tap * stage_.folding.dilation;
+    Region region = sums_;
+    region.origin += position / phases_ * sums_.steps[axis_] + position % phases_ * plane_bytes_;
+    region.steps[axis_] *= stage_.folding.step / phases_;
+    return region;
+  }
+
+  void finish() const {
+    if (phases_ == 1) return;
+    Region from = sums_;
+    from.steps.push_back(plane_bytes_);
+    Region to = to_;
+    to.steps.push_back(to_.steps[axis_]);
+    to.steps[axis_] = to_.steps[axis_] * phases_;
+    Box piece = box_;
+    piece.push_back({});
+    for (Range rest = box_[axis_]; rest.size() > 0; rest.begin += piece[axis_].size() * piece.back().size()) {
+      const int64_t round = rest.begin / phases_;
+      const int64_t phase = rest.begin % phases_;
+      piece[axis_] = {round, phase == 0 ? std::max(rest.end / phases_, round + 1) : round + 1};
+      piece.back() = {phase, std::min(phases_, phase + rest.size())};
+      copy_box(from, to, piece, stage_.type);
+    }
+  }
+
+ private:
+  const Stage& stage_;
+  int axis_;
+  const Region& to_;
+  const Box& box_;
+  Region sums_;
+  int64_t phases_ = 1;
+  int64_t plane_bytes_ = 0;
+};
+
+}  // namespace pleat::detail

@@ -1,0 +1,67 @@
+// Fetches the next tile's memory while this tile is computed.
+//
+// A tile's stages take turns, and only its first and last touch memory. Left to the hardware, memory would idle during
+// the others. So every inner loop asks for one more cache line in each round.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <pleat/scalar/simd.hpp>
+
+namespace pleat::detail {
+
+inline constexpr int cache_line = 64;
+
+/// The runs of addresses that a thread is yet to fetch.
+struct Upcoming {
+  struct Run {
+    uintptr_t next = 0;
+    uintptr_t end = 0;
+  };
+
+  Run current;
+  int taken = 0;
+  int count = 0;
+  std::array<Run, 256> runs;
+
+  void clear() { current = {}, taken = count = 0; }
+  bool full() const { return count == std::ssize(runs); }
+  void add(const std::byte* first, int64_t bytes) {
+    const auto start = reinterpret_cast<uintptr_t>(first);
+    if (!full()) runs[count++] = {start / cache_line * cache_line, start + bytes};
+  }
+};
+
+/// Not inlined, because g++ would look the thread's address up again inside the loops.
+[[gnu::noinline]] inline Upcoming& upcoming() {
+  thread_local constinit Upcoming queue;
+  return queue;
+}
+
+/// Keeps the current run in registers while a loop lives.
+class Prefetcher {
+ public:
+  Prefetcher() = default;
+  Prefetcher(const Prefetcher&) = delete;
+  Prefetcher& operator=(const Prefetcher&) = delete;
+  ~Prefetcher() { queue_.current = run_; }
+
+  PLEAT_INLINE void step() {
+    if (run_.next < run_.end) {
+      __builtin_prefetch(reinterpret_cast<const void*>(run_.next), 0, 2);
+      run_.next += cache_line;
+    }
+  }
+
+  /// Moves on to the next run, if this one is done. Outer loops call it.
+  PLEAT_INLINE void refill() {
+    if (run_.next >= run_.end && queue_.taken < queue_.count) run_ = queue_.runs[queue_.taken++];
+  }
+
+ private:
+  Upcoming& queue_ = upcoming();
+  Upcoming::Run run_ = queue_.current;
+};
+
+}  // namespace pleat::detail

@@ -1,0 +1,176 @@
+// Rewrites a reduction over windows as several, where neighbouring windows can share the work: 7 x 7 taps take 7 + 7
+// steps, and 60 take 6 + 10. Nothing is ever subtracted, so a NaN spoils only the windows that it is in.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <numeric>
+#include <optional>
+#include <pleat/plan/reductions.hpp>
+#include <pleat/plan/windows.hpp>
+
+namespace pleat::detail {
+
+/// A GPU's thread has only a few neighbouring results, so it gains nothing from cuts within an axis.
+enum class Factoring : uint8_t { between_axes, fully };
+
+class Computations {
+ public:
+  Computations(Stages& stages, Factoring factoring) : stages_(stages), fully_(factoring == Factoring::fully) {}
+
+  /// Adds a map or a reduction in its cheapest form. Returns its results.
+  Access add(Stage stage) {
+    const Access old_to_new = drop_repeats(stage);
+    std::optional<Access> results;
+    if (stage.reduces() && stage.taps() > 0) {
+      if (const std::optional<Cut> cut = best_cut(stage)) results = add_in_groups(stage, *cut);
+      if (!results) results = split_into_parts(stages_, stage);
+    }
+    return compose(old_to_new, results ? *results : add_stage(stages_, stage));
+  }
+
+ private:
+  /// Groups of `size` neighbours along a reduced axis are reduced first.
+  struct Cut {
+    int axis;
+    int64_t size;
+  };
+
+  /// What writing a result to scratch and reading it back costs, in taps.
+  static constexpr double boundary = 3;
+
+  bool has_moments(const Stage& stage) const { return fully_ && stage.kernel->moments != nullptr; }
+
+  std::optional<Cut> best_cut(const Stage& stage) {
+    if (stage.operands.empty() || is_matrix_product(stage)) return std::nullopt;
+    double least = work(stage);
+    std::optional<Cut> best;
+    // Outer axes come first and win ties: their taps are whole rows, even where the window has a stride.
+    for (int axis = stage.rank; axis < stage.extents.size(); ++axis) {
+      for (const int64_t size : group_sizes(stage, axis)) {
+        if (size < 2 || size > stage.extents[axis] || size == stage.taps()) continue;
+        if (const double trial = work(stage, {axis, size}); trial < least * (best ? 0.9 : 1)) {
+          least = trial;
+          best = {axis, size};
+        }
+      }
+    }
+    return best;
+  }
+
+  Dims group_sizes(const Stage& stage, int axis) const {
+    const int64_t extent = stage.extents[axis];
+    Dims sizes{extent};
+    if (!fully_) return sizes;
+    const auto root = static_cast<int64_t>(std::sqrt(extent));
+    int64_t divisor = root;
+    while (extent % divisor != 0 && divisor > root - 64) --divisor;
+    sizes.append(Dims{divisor, root});
+    // Windows with a stride share the blocks between their starts.
+    const Access& windows = stage.operands[0];
+    for (int position = 0; position < stage.rank; ++position) {
+      const int64_t stride = multiple_of(windows.steps[position], windows.steps[axis]);
+      if (stride > 1 && sizes.size() < 7) sizes.append(Dims{std::gcd(stride, extent), stride});
+    }
+    return sizes;
+  }
+
+  /// In taps.
+  double work(const Stage& stage) const {
+    double per_tap = 1;
+    if (fully_ && stage.extents.size() > 0) {
+      const LoopSteps steps(stages_, stage);
+      per_tap = lanes * steps.cost_along(static_cast<int>(choose_order(stages_, stage).back()));
+      if (has_moments(stage)) per_tap *= static_cast<double>(stage.operands.size() - 1);
+    }
+    return static_cast<double>(stage.size()) * (per_tap * static_cast<double>(stage.taps()) + boundary);
+  }
+
+  double work(const Stage& stage, Cut cut) {
+    const int64_t left_over = stage.extents[cut.axis] % cut.size;
+    const Stage groups = grouped(stage, cut);
+    Stage first = groups;
+    const Access old_to_new = drop_repeats(first);
+    if (first.size() == groups.size()) return std::numeric_limits<double>::infinity();
+    arrange(stages_, first);
+    stages_.push_back(first);
+    const Access partials = compose(old_to_new, identity_access(static_cast<int>(stages_.size()) - 1, first.rank));
+    const double second = work(merging(stage, partials, outer_taps(stage, groups)));
+    stages_.pop_back();
+    const double rest =
+        left_over == 0 ? 0
+                       : work(narrowed(stage, cut.axis, 0, left_over)) + boundary * static_cast<double>(stage.size());
+    return (has_moments(stage) ? 2 : 1) * work(first) + (has_moments(stage) ? 2.5 : 1) * second + rest;
+  }
+
+  static Stage narrowed(Stage stage, int axis, int64_t first, int64_t count) {
+    stage.extents[axis] = count;
+    for (Access& access : stage.operands) add_scaled(access.origin, access.steps[axis], first);
+    return stage;
+  }
+
+  /// The reduction of each whole group. Its results are the stage's, and then the groups.
+  Stage grouped(Stage stage, Cut cut) const {
+    const bool whole = cut.size == stage.extents[cut.axis];
+    stage.extents[cut.axis] /= cut.size;
+    stage.extents.push_back(cut.size);
+    for (Access& access : stage.operands) {
+      access.steps.push_back(access.steps[cut.axis]);
+      access.steps[cut.axis] = scaled(access.steps[cut.axis], cut.size);
+      if (whole) access.steps.erase(access.steps.begin() + cut.axis);
+    }
+    if (whole) stage.extents.erase(cut.axis);
+    stage.rank = stage.extents.size() - 1;
+    if (has_moments(stage)) {
+      // The centre is the group's first element.
+      stage.operands[1] = stage.operands[0];
+      stage.operands[1].steps.back() = scaled(stage.operands[0].origin, 0);
+    }
+    return stage;
+  }
+
+  static DimsRef outer_taps(const Stage& stage, const Stage& groups) {
+    return groups.extents.first(groups.rank).subspan(stage.rank);
+  }
+
+  Access add_in_groups(const Stage& stage, Cut cut) {
+    const Stage groups = grouped(stage, cut);
+    const Access most = add(has_moments(stage) ? merging_moments(stage, groups, cut.size)
+                                               : merging(stage, add(groups), outer_taps(stage, groups)));
+    const int64_t left_over = stage.extents[cut.axis] % cut.size;
+    if (left_over == 0) return most;
+    Stage both = merging(stage, most, {});
+    both.operands.push_back(add(narrowed(stage, cut.axis, stage.extents[cut.axis] - left_over, left_over)));
+    both.kernel = stage.kernel->combine;
+    both.slot = stage.slot + 1;
+    return add(both);
+  }
+
+  Stage merging_moments(const Stage& stage, const Stage& groups, int64_t size) {
+    const MomentKernels kernels = stage.kernel->moments();
+    const int level = stage.group > 1 ? 1 : 0;
+    const bool squares = stage.kernel == kernels.squares[level];
+
+    Access pivots = groups.operands[1];
+    pivots.steps.pop_back();
+    Access centres = stage.operands[1];
+    centres.steps.resize(groups.rank, scaled(centres.origin, 0));
+    Stage distances = groups;
+    distances.kernel = kernels.distances[level];
+    distances.operands.resize(distances.kernel->inputs.size());
+
+    Stage merge = merging(stage, pivots, outer_taps(stage, groups));
+    merge.operands.push_back(centres);
+    merge.operands.push_back(add(distances));
+    if (squares) merge.operands.push_back(add(groups));
+    merge.kernel = squares ? kernels.squares[1] : kernels.distances[1];
+    merge.group = stage.group * size;
+    return merge;
+  }
+
+  Stages& stages_;
+  bool fully_;
+};
+
+}  // namespace pleat::detail
