@@ -10,7 +10,7 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/pleat)
 
 install(TARGETS pleat EXPORT pleat INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT pleat NAMESPACE pleat:: FILE pleat-targets.cmake DESTINATION ${package_dir})
-write_basic_package_version_file(pleat-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+write_basic_package_version_file(pleat-config-version.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES cmake/pleat-config.cmake ${PROJECT_BINARY_DIR}/pleat-config-version.cmake cmake/dependencies.cmake
               cmake/precompiled.cmake cmake/precompiled.cpp cmake/cuda.cmake cmake/cuda.cpp
         DESTINATION ${package_dir})

@@ -18,4 +18,10 @@ struct Name {
   std::array<char, Size> letters{};
 };
 
+/// `text.find(part)`, which g++ cannot evaluate on a template argument under UBSan.
+constexpr size_t position_of(std::string_view text, std::string_view part) {
+  const auto* found = std::search(text.begin(), text.end(), part.begin(), part.end());
+  return found == text.end() ? std::string_view::npos : found - text.begin();
+}
+
 }  // namespace pleat::detail

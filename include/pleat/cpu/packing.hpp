@@ -75,6 +75,10 @@ class Packing {
       for (const SweepLoop& tap : sweep_.taps) bytes *= tap.steps[array] != 0 ? tap.extent : 1;
       const bool moves = std::any_of(sweep_.results.begin(), sweep_.results.end(),
                                      [&](const SweepLoop& loop) { return loop.steps[array] != 0; });
+      // Rows that read the same elements share them.
+      for (const SweepLoop& loop : sweep_.results.first(first_column_)) {
+        if (routes_[array] == Route::packed && loop.steps[array] == 0) bytes = ceil_div(bytes, loop.extent);
+      }
       total += routes_[array] == Route::packed ? bytes : moves ? ceil_div(bytes * width_, columns_) : 0;
     }
     return total;

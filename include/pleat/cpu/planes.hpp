@@ -73,11 +73,11 @@ PLEAT_INLINE auto read_every(const std::byte* first, std::index_sequence<I...> /
   using V = Vector<T, size>;
   if constexpr (Step == -1) {
     const V all = read<V>(first - (size - 1) * sizeof(T));
-    return __builtin_shufflevector(all, all, (size - 1 - I)...);
+    return shuffled<(size - 1 - I)...>(all, all);
   } else if constexpr (Step == 2) {
     const V low = read<V>(first);
     const V high = read<V>(first + (size - 1) * sizeof(T));
-    return __builtin_shufflevector(low, high, (2 * I < size ? 2 * I : 2 * I + 1)...);
+    return shuffled<(2 * I < size ? 2 * I : 2 * I + 1)...>(low, high);
   } else {
     // Each half of the result comes from two vectors, the second of which ends at that half's last element.
     constexpr int gap = (size / 2 - 1) * Step + 1 - size;
@@ -86,10 +86,9 @@ PLEAT_INLINE auto read_every(const std::byte* first, std::index_sequence<I...> /
     PLEAT_UNROLL
     for (int half = 0; half < 2; ++half) {
       const std::byte* start = first + sizeof(T) * half * (size / 2) * Step;
-      halves[half] =
-          __builtin_shufflevector(read<V>(start), read<V>(start + gap * sizeof(T)), place(I % (size / 2))...);
+      halves[half] = shuffled<place(I % (size / 2))...>(read<V>(start), read<V>(start + gap * sizeof(T)));
     }
-    return __builtin_shufflevector(halves[0], halves[1], (I < size / 2 ? I : I + size)...);
+    return shuffled<(I < size / 2 ? I : I + size)...>(halves[0], halves[1]);
   }
 }
 
@@ -109,8 +108,8 @@ PLEAT_INLINE void interleave(std::array<V, Count>& vectors, std::index_sequence<
   for (size_t i = 0; i < Count / 2; ++i) {
     const V a = vectors[i];
     const V b = vectors[i + Count / 2];
-    mixed[2 * i] = __builtin_shufflevector(a, b, (I / 2 + I % 2 * size)...);
-    mixed[2 * i + 1] = __builtin_shufflevector(a, b, (size / 2 + I / 2 + I % 2 * size)...);
+    mixed[2 * i] = shuffled<(I / 2 + I % 2 * size)...>(a, b);
+    mixed[2 * i + 1] = shuffled<(size / 2 + I / 2 + I % 2 * size)...>(a, b);
   }
   PLEAT_UNROLL
   for (size_t i = 0; i < Count; ++i) vectors[i] = mixed[i];

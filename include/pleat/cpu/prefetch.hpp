@@ -1,9 +1,10 @@
 // Fetches the next tile's memory while this tile is computed.
 //
 // A tile's stages take turns, and only its first and last touch memory. Left to the hardware, memory would idle during
-// the others. So every inner loop asks for one more cache line in each round.
+// the others. So every inner loop asks for a little more in each round.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -21,11 +22,18 @@ struct Upcoming {
   };
 
   Run current;
+  int pace = cache_line;  // the bytes for each round of a loop
   int taken = 0;
   int count = 0;
   std::array<Run, 256> runs;
 
-  void clear() { current = {}, taken = count = 0; }
+  /// Starts on another tile. The pace follows the work, so that the runs last just about as long as a tile does.
+  void clear() {
+    const bool finished = taken == count && current.next >= current.end;
+    if (count > 0) pace = std::clamp(finished ? pace - 2 : pace + 4, 4, cache_line);
+    current = {};
+    taken = count = 0;
+  }
   bool full() const { return count == std::ssize(runs); }
   void add(const std::byte* first, int64_t bytes) {
     const auto start = reinterpret_cast<uintptr_t>(first);
@@ -35,7 +43,7 @@ struct Upcoming {
 
 /// Not inlined, because g++ would look the thread's address up again inside the loops.
 [[gnu::noinline]] inline Upcoming& upcoming() {
-  thread_local constinit Upcoming queue;
+  thread_local Upcoming queue{};
   return queue;
 }
 
@@ -50,7 +58,7 @@ class Prefetcher {
   PLEAT_INLINE void step() {
     if (run_.next < run_.end) {
       __builtin_prefetch(reinterpret_cast<const void*>(run_.next), 0, 2);
-      run_.next += cache_line;
+      run_.next += queue_.pace;
     }
   }
 

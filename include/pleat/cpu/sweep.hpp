@@ -11,8 +11,8 @@
 namespace pleat::detail {
 
 struct Sweep {
-  /// The arrays are the output and then the kernel's inputs.
-  static constexpr int capacity = 1 + max_inputs;
+  /// The arrays are the output and then the kernel's inputs. A loop's steps are whole vectors.
+  static constexpr int capacity = round_up(1 + max_inputs, 8);
   static constexpr int output = 0;
   using Addresses = std::array<std::byte*, capacity>;
 
@@ -21,7 +21,7 @@ struct Sweep {
 
   const Kernel* kernel;
   const Word* constants;
-  Addresses data{};
+  Addresses data;
   Loops<capacity> results;
   Loops<capacity> taps;
 
@@ -36,6 +36,13 @@ struct Sweep {
 };
 
 using SweepLoop = Loop<Sweep::capacity>;
+
+/// Adds a loop along which no array moves yet.
+inline void add_still_loop(Loops<Sweep::capacity>& loops, int64_t extent) {
+  static SweepLoop still{};  // not const: g++ copies it in a fifth of the time that it takes to write zeros
+  loops.push_back(still);
+  loops.back().extent = extent;
+}
 
 /// Runs sweeps whose innermost loop is at least a vector long, and moves by one element or not at all in each array.
 class KernelCalls {

@@ -22,9 +22,9 @@ class Worker {
     stages_ = &stages;
     pass_ = &pass;
     if (places_.size() < stages.size()) {
-      places_.resize(stages.size());
       demands_.resize(stages.size());
       next_demands_.resize(stages.size());
+      places_.resize(stages.size());  // last, so that a failed allocation is tried again
     }
     for (size_t id = 0; id < stages.size(); ++id) {
       const Stage& stage = stages[id];
@@ -141,43 +141,48 @@ class Worker {
     run_lines(stage, operands, constants_ + stage.slot, to, box);
   }
 
-  /// Makes `region` one of a sweep's arrays. The sweep has a loop for each of the box's axes, in the stage's order.
-  static void attach(Sweep& sweep, int array, const Stage& stage, const Region& region, const Box& box) {
-    sweep.data[array] = region.first_of(box);
-    SweepLoop* result = sweep.results.begin();
-    SweepLoop* tap = sweep.taps.begin();
-    for (const int64_t axis : stage.order) {
-      if (axis < region.steps.size()) (axis < stage.rank ? result++ : tap++)->steps[array] = region.steps[axis];
-    }
-  }
-
-  static Sweep sweep_over(const Stage& stage, const Box& box, const Kernel* kernel, const Word* constants,
-                          const Region& to) {
-    Sweep sweep(kernel, constants);
-    for (const int64_t axis : stage.order) {
-      if (axis < box.size()) (axis < stage.rank ? sweep.results : sweep.taps).push_back({box[axis].size(), {}});
-    }
-    attach(sweep, Sweep::output, stage, to, box);
-    return sweep;
-  }
-
   /// `box` includes the reduced axes.
   void compute(const Stage& stage, const Region& to, const Box& box) {
     const auto count = static_cast<double>(stage.group);
     const std::array<Word, 3> of_groups{
         0, 0, stage.type == DType::float64 ? to_word(count) : to_word(static_cast<float>(count))};
-    Sweep sweep =
-        sweep_over(stage, box, stage.kernel, stage.group > 1 ? of_groups.data() : constants_ + stage.slot, to);
-    for (int i = 0; i < std::ssize(stage.operands); ++i) attach(sweep, 1 + i, stage, operand(stage, i), box);
+    Sweep sweep(stage.kernel, stage.group > 1 ? of_groups.data() : constants_ + stage.slot);
+    const Dims axes = add_loops(sweep, stage, box);
+    attach(sweep, Sweep::output, axes, to, box);
+    for (int i = 0; i < std::ssize(stage.operands); ++i) attach(sweep, 1 + i, axes, operand(stage, i), box);
     stage.reduces_along_vectors() ? sweeper_.along_taps(sweep) : sweeper_.across_results(sweep);
   }
 
   void accumulate(const Stage& stage, const Kernel* combine, const Word* constants, const Region& total,
                   const Region& more, const Box& box) {
-    Sweep sweep = sweep_over(stage, box, combine, constants, total);
-    attach(sweep, 1, stage, total, box);
-    attach(sweep, 2, stage, more, box);
+    Sweep sweep(combine, constants);
+    const Dims axes = add_loops(sweep, stage, box);
+    attach(sweep, Sweep::output, axes, total, box);
+    attach(sweep, 1, axes, total, box);
+    attach(sweep, 2, axes, more, box);
     sweeper_.across_results(sweep);
+  }
+
+  /// Gives a sweep a loop for each axis of the box that has more than one point. Returns those axes, results first.
+  static Dims add_loops(Sweep& sweep, const Stage& stage, const Box& box) {
+    Dims axes;
+    for (const bool taps : {false, true}) {
+      for (const int64_t axis : stage.order) {
+        if (axis >= box.size() || (axis >= stage.rank) != taps || box[axis].size() == 1) continue;
+        add_still_loop(taps ? sweep.taps : sweep.results, box[axis].size());
+        axes.push_back(axis);
+      }
+    }
+    return axes;
+  }
+
+  /// Makes `region` one of a sweep's arrays.
+  static void attach(Sweep& sweep, int array, const Dims& axes, const Region& region, const Box& box) {
+    sweep.data[array] = region.first_of(box);
+    const int results = sweep.results.size();
+    for (int i = 0; i < axes.size() && axes[i] < region.steps.size(); ++i) {
+      (i < results ? sweep.results[i] : sweep.taps[i - results]).steps[array] = region.steps[axes[i]];
+    }
   }
 
   /// Calls `use` for each chunk of the stage's taps, once the stages inside its loop are computed for that chunk.

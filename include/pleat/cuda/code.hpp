@@ -28,7 +28,7 @@ struct Index {
   int64_t offset = 0;
 
   Index operator+(int64_t more) const { return {base, offset + more}; }
-  auto operator<=>(const Index&) const = default;
+  auto operator<=>(const Index&) const = default;  // NOLINT(modernize-use-nullptr): it sees a 0 here
 };
 
 using Point = std::vector<Index>;

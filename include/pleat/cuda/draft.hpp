@@ -50,8 +50,8 @@ inline Ids store_roots(const Work& work, Memory& code, Evaluator& evaluator, con
 class Draft {
  public:
   /// Throws `TooLarge` past about `budget` statements.
-  Draft(Work& work, const Roots& roots, const Mapping& given, int64_t budget)
-      : mapping(given), code_(work, budget), listing_(code_, generate(work, roots)) {
+  Draft(Work& work, const Roots& roots, Mapping given, int64_t budget)
+      : mapping(std::move(given)), code_(work, budget), listing_(code_, generate(work, roots)) {
     cost = Estimate::of(code_, listing_, mapping.team.lanes, mapping.threads());
   }
   Draft(const Draft&) = delete;

@@ -114,8 +114,8 @@ class Memory : public Indices {
       if (!left.contains(store.offset)) continue;
       int width = widest(array, store.offset);
       while (count_among(store.offset, width, [&](Index at) { return left.contains(at); }) < width) width /= 2;
-      std::vector<const Store*> run;
-      for (int i = 0; i < width; ++i) run.push_back(left.extract(aligned(store.offset, width) + i).mapped());
+      std::vector<const Store*> run(width);
+      for (int i = 0; i < width; ++i) run[i] = left.extract(aligned(store.offset, width) + i).mapped();
       store_run(array, run, statements);
     }
     return statements;

@@ -200,7 +200,7 @@ requires(Expression<As> || ...) auto elementwise(Op /*op*/, const As&... operand
     auto node = map_node<Op, T>(operand_node<Op, T>(operands)...);
     if constexpr (Op::divides && !Floating<T>) {
       const auto& divisor = hana::at_c<1>(node.children);
-      constexpr bool known = std::array{Scalar<As>...}.back();
+      constexpr bool known = Scalar<std::tuple_element_t<1, std::tuple<As...>>>;
       if constexpr (known) op::checked_divisor(divisor.value);
       node.may_fail = !known;
     }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <pleat/core/layout.hpp>
 #include <pleat/core/name.hpp>
 #include <pleat/cpu/line_kernels.hpp>
 #include <pleat/expr/expression.hpp>

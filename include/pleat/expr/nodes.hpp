@@ -87,7 +87,7 @@ struct Detached : NodeBase<typename Child::value_type, Child::rank, Child> {
   static constexpr bool varies = false;
   Child child;
 
-  int lower(Graph& graph) const { return graph.mark({child.lower(graph)}, Graph::Mark::plain); }
+  int lower(Graph& graph) const { return graph.mark(Dims(1, child.lower(graph)), Graph::Mark::plain); }
 };
 
 template <class T>

@@ -18,7 +18,7 @@ struct Variable : NodeBase<typename Child::value_type, Child::rank> {
   static constexpr bool varies = true;
   Child child;
 
-  int lower(Graph& graph) const { return graph.mark({child.lower(graph)}, Graph::Mark::unique); }
+  int lower(Graph& graph) const { return graph.mark(Dims(1, child.lower(graph)), Graph::Mark::unique); }
 };
 
 /// One backward pass, which all of its gradients share.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <pleat/core/name.hpp>
 #include <pleat/core/shape.hpp>
 #include <string_view>
 
@@ -22,12 +23,12 @@ class Equation {
   std::array<std::array<int, max_rank>, Operands> axes{};
 
   constexpr Equation(std::string_view equation, const std::array<int, Operands>& ranks) {
-    const size_t arrow = equation.find("->");
+    const size_t arrow = position_of(equation, "->");
     std::string_view inputs = equation.substr(0, arrow);
     if (std::count(inputs.begin(), inputs.end(), ',') + 1 != Operands) fault = operand_count;
     std::array<Term, Operands> terms{};
     for (size_t i = 0; i < Operands && fault == none; ++i) {
-      const size_t comma = std::min(inputs.find(','), inputs.size());
+      const size_t comma = std::min(position_of(inputs, ","), inputs.size());
       terms[i] = read(inputs.substr(0, comma), ranks[i]);
       if (fault == none && terms[i].size != ranks[i]) fault = operand_rank;
       for (int axis = 0; axis < terms[i].size; ++axis) ++uses_[terms[i].labels[axis]];
@@ -60,7 +61,7 @@ class Equation {
   /// `rank` is -1 for the result.
   constexpr Term read(std::string_view text, int rank) {
     const auto letters = static_cast<int>(std::count_if(text.begin(), text.end(), is_letter));
-    const size_t dots = text.find("...");
+    const size_t dots = position_of(text, "...");
     Term term;
     for (size_t at = 0; at < text.size() && term.size < codes - max_rank; ++at) {
       if (at == dots) {

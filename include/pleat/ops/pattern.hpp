@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <pleat/core/name.hpp>
 #include <pleat/core/shape.hpp>
 #include <string_view>
 
@@ -84,22 +85,24 @@ struct Pattern {
         ++unknown_parts[from.parts[i].axis % max_axes];
     }
     const auto is_part = [&](std::string_view name) { return from.find(name) >= 0; };
-    fault = text.find("->") == std::string_view::npos || !from.well_formed || !to.well_formed ? syntax
-            : from.rank != operand_rank                                                       ? rank
-            : !from.matches(to) || !to.matches(from)                                          ? names
-            : !std::all_of(given.begin(), given.end(), is_part)                               ? unknown_size
-            : *std::max_element(unknown_parts.begin(), unknown_parts.end()) > 1               ? missing_size
-            : from.size > max_rank || to.rank > max_rank                                      ? too_many_parts
-                                                                                              : none;
+    fault = position_of(text, "->") == std::string_view::npos || !from.well_formed || !to.well_formed ? syntax
+            : from.rank != operand_rank                                                               ? rank
+            : !from.matches(to) || !to.matches(from)                                                  ? names
+            : !std::all_of(given.begin(), given.end(), is_part)                                       ? unknown_size
+            : *std::max_element(unknown_parts.begin(), unknown_parts.end()) > 1                       ? missing_size
+            : from.size > max_rank || to.rank > max_rank                                              ? too_many_parts
+                                                                                                      : none;
   }
 
  private:
-  static constexpr std::string_view left_of(std::string_view text) { return text.substr(0, text.find("->")); }
+  static constexpr std::string_view left_of(std::string_view text) { return text.substr(0, position_of(text, "->")); }
   static constexpr std::string_view right_of(std::string_view text) {
     return text.substr(std::min(left_of(text).size() + 2, text.size()));
   }
   static constexpr int hidden_axes(std::string_view text, int operand_rank) {
-    return left_of(text).find("...") == std::string_view::npos ? 1 : operand_rank - PatternSide(left_of(text), 0).rank;
+    return position_of(left_of(text), "...") == std::string_view::npos
+               ? 1
+               : operand_rank - PatternSide(left_of(text), 0).rank;
   }
 };
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <pleat/core/layout.hpp>
 #include <pleat/core/name.hpp>
 #include <pleat/expr/expression.hpp>
 #include <pleat/ops/pattern.hpp>

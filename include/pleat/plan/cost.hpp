@@ -21,7 +21,7 @@ class Estimate {
   }
 
  private:
-  static constexpr double cycles_to_start = 400;  // to set up a stage's loops
+  static constexpr double cycles_to_start = 1200;  // to set up a stage's loops
   static constexpr double cycles_per_row = 6;
   static constexpr double cycles_per_memory_run = 60;  // until the prefetcher has caught up
   static constexpr double cycles_per_byte = 0.12;

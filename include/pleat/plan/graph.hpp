@@ -192,7 +192,10 @@ class Graph {
     for (const auto& [seen, id] : shared_) {
       if (seen == address) return id;
     }
+    if (++nesting_ > max_nesting)
+      fail("the expression nests more than ", max_nesting, " rounds; store a round in a Tensor");
     const int id = lower();
+    --nesting_;
     shared_.emplace_back(address, id);
     return id;
   }
@@ -217,6 +220,7 @@ class Graph {
     kept_.clear();
     placement = {};
     may_fail = false;
+    nesting_ = 0;
   }
 
  private:
@@ -232,6 +236,10 @@ class Graph {
     return static_cast<int>(constants.size() - own.size());
   }
 
+  /// Shared subtrees have one type at any depth, so a loop can nest them until the stack overflows.
+  static constexpr int max_nesting = 500;
+
+  int nesting_ = 0;
   std::vector<std::pair<const void*, int>> shared_;
   std::vector<Rule> rules_;
   std::vector<std::shared_ptr<const void>> kept_;

@@ -36,7 +36,8 @@ class LoopSteps {
     double cost = run >= lanes ? (1 + lanes / run) / lanes : 4 / run;
     for (const Dims& steps : steps_) {
       const int64_t step = std::abs(steps[axis]);
-      cost += step <= 1 ? 0 : step <= 4 ? 0.25 : 0.75;
+      if (step == 0 && run < 4 * lanes && !stage_.reduces()) cost += 1 / run;  // a vector of copies for each short row
+      if (step > 1) cost += (step <= 4 ? 0.25 : 0.75) / uses_of_each(steps);
     }
     // The lanes of each result must be brought together at the end.
     if (reduced) cost += 2.0 * lanes / static_cast<double>(stage_.taps());
@@ -76,6 +77,15 @@ class LoopSteps {
 
  private:
   static constexpr double unusable = 1e9;
+
+  /// How often a reduction uses an element that has been packed for it.
+  double uses_of_each(const Dims& steps) const {
+    double uses = 1;
+    for (int axis = 0; axis < steps.size() && stage_.reduces(); ++axis) {
+      if (steps[axis] == 0) uses *= static_cast<double>(stage_.extents[axis]);
+    }
+    return std::clamp(uses, 1.0, 8.0);
+  }
 
   /// Whether, in some operand, `axis` goes over the same elements as a longer axis.
   bool is_tap(int axis) const {

@@ -9,7 +9,7 @@ namespace pleat {
 
 /// How an expression is evaluated. Printing it shows the loops as well.
 struct Plan {
-  /// Sweeps over memory.
+  /// Sweeps over memory, or launches on a GPU.
   int passes = 0;
   /// Buffers that grow with the tensors, and the partial results of long reductions.
   int64_t temporary_bytes = 0;

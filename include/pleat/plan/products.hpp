@@ -45,7 +45,7 @@ inline ProductShape product_shape(const Stage& stage, DimsRef extents) {
 
 /// Whether each operand's elements are used often enough to be worth packing. A depthwise filter's are not.
 inline bool is_matrix_product(const Stage& stage) {
-  if (stage.kind != StageKind::compute || stage.kernel->multiply == nullptr) return false;
+  if (stage.kind != StageKind::compute || !stage.reduces() || stage.kernel->multiply == nullptr) return false;
   const auto [batch, rows, columns, depth] = product_shape(stage, stage.extents);
   const int64_t least = tuning.product_extent;
   return std::min({rows, columns, depth}) >= least && std::max(rows, columns) >= least * least;

@@ -103,7 +103,9 @@ class Scheduler {
     for (auto id = pass.members.rbegin(); id != pass.members.rend(); ++id) {
       const Stage& stage = stages()[*id];
       const double storing = static_cast<double>(tuning.tolerated_waste) + 0.25 * static_cast<double>(stage.bytes());
-      if (storable(stage) && repeats(*id) > 2 && upstream_cycles(pass, *id) > std::max(storing, useful)) return *id;
+      // Where several stages add up to much waste, a reduction is stored even for its share of it.
+      const double tolerated = stage.reduces() && pass.cycles > 1.75 * useful ? useful / 3 : useful;
+      if (storable(stage) && repeats(*id) > 2 && upstream_cycles(pass, *id) > std::max(storing, tolerated)) return *id;
     }
     if (pass.scratch_bytes <= 2 * tuning.scratch_limit) return std::nullopt;
     std::optional<int> largest;

@@ -102,9 +102,43 @@ inline void unshare_huge_windows(Stages& stages) {
   stages = std::move(result);
 }
 
+/// A pad is a copy anyway. So where its rows are too short for a reduction's vectors, as those of small planes are, it
+/// puts a long axis innermost.
+inline void transpose_short_pad(Stages& stages, Stage& pad, Stage& reduction) {
+  const auto cost = [&](const Stage& of) {
+    return LoopSteps(stages, of).cost_along(static_cast<int>(of.order.back()));
+  };
+  const Dims old = pad.order;
+  int at = old.size() - 1;
+  while (at > 0 && pad.extents[old[at]] < 2 * lanes) --at;
+  const int64_t run = LoopSteps(stages, reduction).run_from(static_cast<int>(reduction.order.back()));
+  if (run >= lanes || at == old.size() - 1) return;
+
+  const double before = cost(reduction);
+  pad.order.push_back(pad.order.erase(at));
+  Stage trial = reduction;
+  arrange(stages, trial);
+  if (cost(trial) < before) {
+    reduction = trial;
+  } else {
+    pad.order = old;
+  }
+}
+
+inline void transpose_short_pads(Stages& stages) {
+  for (Stage& stage : stages) {
+    if (stage.kind != StageKind::compute || !stage.reduces() || stage.multiplies || !stage.part.empty()) continue;
+    for (size_t i = 0; i < stage.operands.size(); ++i) {
+      Stage& source = stages[stage.operands[i].source];
+      if (source.kind == StageKind::pad && !source.stored()) transpose_short_pad(stages, source, stage);
+    }
+  }
+}
+
 inline void simplify(Stages& stages) {
   prune(stages);
   write_outputs_directly(stages);
+  transpose_short_pads(stages);
   unshare_huge_windows(stages);
   prune(stages);
 }

@@ -262,9 +262,9 @@ class Staging {
       const int64_t start = kind == StageKind::join && !stage.spans.empty() ? stage.spans.back().end : 0;
       stage.spans.push_back({start, start + own[node.axis]});
     }
-    std::vector<Dims> parts;
+    std::vector<Dims> parts(node.shape.size());
     for (int axis = 0; axis < node.shape.size(); ++axis) {
-      parts.push_back(axis == node.axis ? Dims{node.shape[axis]} : agree_on_parts(operands, axis, node.shape[axis]));
+      parts[axis] = axis == node.axis ? Dims{node.shape[axis]} : agree_on_parts(operands, axis, node.shape[axis]);
     }
     for (size_t i = 0; i < operands.size(); ++i) {
       View& view = operands[i];

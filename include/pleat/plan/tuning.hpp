@@ -21,6 +21,8 @@ struct Tuning {
   int64_t tolerated_waste = 50'000;
   /// A matrix product has at least this many rows, columns and terms.
   int64_t product_extent = 4;
+  /// An elementwise expression of up to this many elements may do without a plan.
+  int64_t direct_elements = 8192;
 
   bool operator==(const Tuning&) const = default;
 };

@@ -76,18 +76,22 @@ template <class C>
 PLEAT_INLINE Batch<C> larger(Batch<C> a, Batch<C> b) {
 #ifdef __AVX512F__
   if constexpr (std::is_same_v<C, float>) return _mm512_mask_max_ps(b, _mm512_cmp_ps_mask(b, b, _CMP_ORD_Q), b, a);
+#elif defined(__AVX__)
+  if constexpr (std::is_same_v<C, float>) return _mm256_or_ps(_mm256_max_ps(b, a), _mm256_cmp_ps(b, b, _CMP_UNORD_Q));
 #endif
   if constexpr (std::is_floating_point_v<C>) return select((b > a) | isnan(b), b, a);
-  return select(b > a, b, a);
+  return max(a, b);
 }
 
 template <class C>
 PLEAT_INLINE Batch<C> smaller(Batch<C> a, Batch<C> b) {
 #ifdef __AVX512F__
   if constexpr (std::is_same_v<C, float>) return _mm512_mask_min_ps(b, _mm512_cmp_ps_mask(b, b, _CMP_ORD_Q), b, a);
+#elif defined(__AVX__)
+  if constexpr (std::is_same_v<C, float>) return _mm256_or_ps(_mm256_min_ps(b, a), _mm256_cmp_ps(b, b, _CMP_UNORD_Q));
 #endif
   if constexpr (std::is_floating_point_v<C>) return select((b < a) | isnan(b), b, a);
-  return select(b < a, b, a);
+  return min(a, b);
 }
 
 /// Within about one unit in the last place, and a third faster than xsimd's. Results below 2^-125 are zero.
@@ -95,7 +99,8 @@ PLEAT_INLINE Batch<float> exp(Batch<float> x) {
   using V = Batch<float>;
   // x = n ln 2 + r. Adding this rounds n, and leaves the exponent of 2^(n - 1) in the lowest bits.
   const V rounder(0x1.8p23F + 126);
-  const V bounded = select(x > V(89), V(89), x);
+  const auto native = std::bit_cast<Vector<float>>(x);
+  const V bounded = std::bit_cast<V::register_type>(native > 89 ? 89 : native);
   const V shifted = fma(bounded, V(std::numbers::log2e_v<float>), rounder);
   const V n = shifted - rounder;
   const V r = fma(n, V(-1.42860677e-6F), fma(n, V(-0.693145752F), bounded));

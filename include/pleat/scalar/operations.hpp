@@ -14,9 +14,7 @@
 #include <pleat/scalar/operation.hpp>
 #include <type_traits>
 
-namespace pleat::detail {
-
-namespace op {
+namespace pleat::detail::op {
 
 template <class To>
 struct Cast : Operation {
@@ -316,8 +314,7 @@ struct Sigmoid : Real {
   PLEAT_DERIVATIVE(0, V g, V y, Unused) { return g * (1 - y) * y; }
 };
 
-}  // namespace op
-}  // namespace pleat::detail
+}  // namespace pleat::detail::op
 
 // Each of these becomes a method and a free function.
 // clang-format off

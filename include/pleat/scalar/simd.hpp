@@ -28,9 +28,16 @@
 #include <xsimd/xsimd.hpp>
 #pragma GCC diagnostic pop
 
-// For the layers of a kernel, which are only fast as one function.
+// For the layers of a kernel, which are only fast as one function. A build without optimisation is spared the work.
+#ifdef __OPTIMIZE__
 #define PLEAT_INLINE [[gnu::always_inline]] inline
+#else
+#define PLEAT_INLINE inline
+#endif
 #define PLEAT_UNROLL _Pragma("GCC unroll 64")
+#ifdef __NVCC__
+#pragma nv_diag_suppress 1675  // it does not know that pragma, and hands it on
+#endif
 
 namespace pleat::detail {
 
@@ -43,6 +50,19 @@ struct VectorOf {
 };
 template <class T, int Size = lanes>
 using Vector = typename VectorOf<T, Size>::type;
+
+/// The given lanes of two vectors, counted through both.
+template <int... Lanes, class V>
+PLEAT_INLINE auto shuffled(V a, V b) {
+#ifdef __NVCC__  // it loses the `...` in a call of the built-in
+  using T = std::remove_cvref_t<decltype(a[0])>;
+  constexpr int size = sizeof(V) / sizeof(T);
+  const std::array<T, sizeof...(Lanes)> picked{(Lanes < size ? a : b)[Lanes % size]...};
+  return std::bit_cast<Vector<T, sizeof...(Lanes)>>(picked);
+#else
+  return __builtin_shufflevector(a, b, Lanes...);
+#endif
+}
 
 /// `lanes` values of a 32-bit type in one batch, or of a 64-bit type in two.
 template <class C>
@@ -116,8 +136,7 @@ struct Simd {
     } else {
       Vector<Stored<T>> stored;
       std::memcpy(&stored, from, sizeof stored);
-      // Bytes go by way of 16 bits, because g++ 12 converts them to 32 bits one lane at a time.
-      const auto words = resized<int32_t>(resized<std::conditional_t<sizeof(T) == 1, int16_t, Stored<T>>>(stored));
+      const Vector<int32_t> words = extended<Stored<T>>(stored);
       if constexpr (Reduced16<T>) {
         return decode<T>(std::bit_cast<Vector<uint32_t>>(words));
       } else {
@@ -159,16 +178,33 @@ struct Simd {
     return __builtin_convertvector(from, Vector<To, sizeof(V) / sizeof(from[0])>);
   }
 
+  /// g++ 12 takes six instructions for what AVX2 does in one, and converts bytes to 32 bits a lane at a time.
+  template <class Narrow>
+  PLEAT_INLINE static Vector<int32_t> extended(Vector<Narrow> from) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    if constexpr (sizeof(Narrow) == 1) {
+      const __m128i bytes = _mm_cvtsi64_si128(std::bit_cast<int64_t>(from));
+      return std::bit_cast<Vector<int32_t>>(std::is_signed_v<Narrow> ? _mm256_cvtepi8_epi32(bytes)
+                                                                     : _mm256_cvtepu8_epi32(bytes));
+    } else {
+      const auto halves = std::bit_cast<__m128i>(from);
+      return std::bit_cast<Vector<int32_t>>(std::is_signed_v<Narrow> ? _mm256_cvtepi16_epi32(halves)
+                                                                     : _mm256_cvtepu16_epi32(halves));
+    }
+#else
+    return resized<int32_t>(resized<std::conditional_t<sizeof(Narrow) == 1, int16_t, Narrow>>(from));
+#endif
+  }
+
   template <class To, class From, size_t... I>
   PLEAT_INLINE static Pack<To> widen(const Pack<From>& from, std::index_sequence<I...> /*half*/) {
     const auto all = vector(from.part[0]);
-    return {batch<To>(resized<To>(__builtin_shufflevector(all, all, I...))),
-            batch<To>(resized<To>(__builtin_shufflevector(all, all, (I + lanes / 2)...)))};
+    return {batch<To>(resized<To>(shuffled<I...>(all, all))),
+            batch<To>(resized<To>(shuffled<(I + lanes / 2)...>(all, all)))};
   }
   template <class To, class From, size_t... I>
   PLEAT_INLINE static Pack<To> join(const Pack<From>& from, std::index_sequence<I...> /*all*/) {
-    return {
-        batch<To>(__builtin_shufflevector(resized<To>(vector(from.part[0])), resized<To>(vector(from.part[1])), I...))};
+    return {batch<To>(shuffled<I...>(resized<To>(vector(from.part[0])), resized<To>(vector(from.part[1]))))};
   }
 
   template <class T>

@@ -18,6 +18,7 @@
 #include <pleat/ops/statistics.hpp>
 #include <pleat/ops/subscripts.hpp>
 #include <pleat/ops/triangles.hpp>
+#include <pleat/tensor/direct.hpp>
 #include <type_traits>
 #include <vector>
 
@@ -44,6 +45,7 @@ constexpr void check_storable() {
 template <class N>
 void evaluate_into(const N& tree, typename N::value_type* data, Device target) {
   check_storable<N>();
+  if (target.is_cpu() && ran_directly(tree, data)) return;
   const Device source = tree.placement.value_or(target);
   const int64_t size = product(tree.shape) * int64_t{sizeof(*data)};
   const std::shared_ptr<Storage> staged = source == target ? nullptr : allocate_storage(size, source);

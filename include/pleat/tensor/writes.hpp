@@ -79,6 +79,8 @@ class WriteMethods {
       static_assert(Source::rank <= Rank, "pleat: the right side of a write has more axes than the destination");
       check_storable<TreeOf<Source>>();
       const auto& leaf = Trees::of(self());
+      const bool alike = leaf.placement == cpu && self().is_contiguous() && source.shape() == leaf.shape;
+      if (alike && ran_directly(Trees::of(source), leaf.data)) return self();
       const Lease<Graph> graph;
       graph->placement = leaf.placement;
       write_node(operation, *graph, graph->lower(operation, Trees::of(source)), leaf.data, leaf.shape, leaf.strides);

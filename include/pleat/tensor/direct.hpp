@@ -1,0 +1,92 @@
+// The short way for a small elementwise expression, where looking its plan up would take longer than running it.
+// If all its tensors are laid out as the result is, that plan is one call of one kernel.
+#pragma once
+
+#include <array>
+#include <boost/hana/for_each.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <pleat/core/layout.hpp>
+#include <pleat/expr/arithmetic.hpp>
+#include <pleat/plan/tuning.hpp>
+
+namespace pleat::detail {
+
+template <class N>
+inline constexpr bool is_leaf = false;
+template <class T, int Rank>
+inline constexpr bool is_leaf<Leaf<T, Rank>> = true;
+
+/// Whether a tree is one formula of nothing but tensors and constants.
+template <class N>
+inline constexpr bool is_one_formula = false;
+template <class T, int Rank>
+inline constexpr bool is_one_formula<Fill<T, Rank>> = true;
+template <class Op, class T, class... Children>
+inline constexpr bool is_one_formula<Map<Op, T, Children...>> =
+    !Stateful<Op> && !Op::divides &&
+    ((is_leaf<Children> || (is_one_formula<Children> && Fusible<Children, Map<Op, T, Children...>::room>)) && ...);
+
+template <class Root>
+class DirectCall {
+ public:
+  /// Writes the tree's values to the CPU's memory in row-major order, or else does nothing and returns false.
+  static bool run(const Root& tree, typename Root::value_type* data) {
+    const int64_t count = product(tree.shape);
+    if (count < lanes || count > tuning.direct_elements || tree.placement.value_or(cpu) != cpu) return false;
+    DirectCall call(count, reinterpret_cast<std::byte*>(data));
+    call.add(tree);
+    if (call.possible_) map_rows<typename Root::Formula>(call.block_);
+    return call.possible_;
+  }
+
+ private:
+  static constexpr int64_t result_size = sizeof(typename Root::value_type);
+
+  DirectCall(int64_t count, std::byte* output) {
+    block_.rows = 1;
+    block_.columns = count;
+    block_.output = output;
+    block_.output_row_step = 0;
+    block_.constants = constants_.data();
+  }
+
+  template <class T, int Rank>
+  void add(const Leaf<T, Rank>& leaf) {
+    const auto* data = reinterpret_cast<const std::byte*>(leaf.data);
+    const int64_t count = block_.columns;
+    const int64_t ahead = reinterpret_cast<intptr_t>(data) - reinterpret_cast<intptr_t>(block_.output);
+    const bool apart = ahead >= count * result_size || -ahead >= count * int64_t{sizeof(T)};
+    possible_ = possible_ && (apart || (ahead == 0 && sizeof(T) == result_size)) && product(leaf.shape) == count &&
+                is_row_major(leaf.shape, leaf.strides);
+    block_.inputs[inputs_++] = {data, 0, sizeof(T)};
+  }
+
+  template <class T, int Rank>
+  void add(const Fill<T, Rank>& fill) {
+    constants_[constants_used_++] = to_word(fill.value);
+  }
+
+  template <class Op, class T, class... Children>
+  void add(const Map<Op, T, Children...>& map) {
+    hana::for_each(map.children, [&](const auto& child) { add(child); });
+  }
+
+  Block block_;
+  std::array<Word, Root::Formula::constants> constants_;
+  int inputs_ = 0;
+  int constants_used_ = 0;
+  bool possible_ = true;
+};
+
+/// Returns whether the short way has written the tree to `data`.
+template <class N>
+bool ran_directly(const N& tree, typename N::value_type* data) {
+  if constexpr (is_one_formula<N>) {
+    return DirectCall<N>::run(tree, data);
+  } else {
+    return false;
+  }
+}
+
+}  // namespace pleat::detail
