@@ -23,7 +23,7 @@ GROUPS = {
     "relatives": RELATIVES,
     "training": [workload for workload in WORKLOADS if workload.name in TRAINED],
 }
-PEERS = {"jax": "JAX", "halide": "Halide", "eigen": "Eigen"}
+PEERS = {"jax": "JAX", "halide": "Halide", "halide_wide": "Halide wide", "eigen": "Eigen"}
 IN_EIGEN = ("avg_pool", "broadcast_chain", "to_channels_last", "product")
 
 
@@ -41,7 +41,9 @@ def torch_forms(workload: Workload, *, compiled: bool) -> dict[str, Callable[...
 
 def peer_forms(peer: str, name: str, inputs: Sequence[Tensor], output: Tensor, library: Library) -> dict[str, Call]:
     if peer != "eigen":
-        forms: dict[str, Call] = importlib.import_module(f"{peer}_forms").forms(name, inputs, output)
+        module = importlib.import_module(f"{peer.removesuffix('_wide')}_forms")
+        options = {} if peer == "jax" else {"wide": peer == "halide_wide"}
+        forms: dict[str, Call] = module.forms(name, inputs, output, **options)
         return forms
     call = library.bind("eigen", name, (*inputs, output))
     return {"plain": lambda: (call(), output)[1]} if name in IN_EIGEN else {}

@@ -274,8 +274,8 @@ PIPELINES: dict[Callable[..., Func], tuple[Sequence[int], Sequence[Shape]]] = {
 }
 
 
-def forms(name: str, inputs: Sequence[Tensor], output: Tensor) -> dict[str, Call]:
-    """Each variant at 8 lanes, and at this machine's width."""
+def forms(name: str, inputs: Sequence[Tensor], output: Tensor, *, wide: bool) -> dict[str, Call]:
+    """Each variant, at the 8 lanes for which it was scheduled or at this machine's width."""
     build = next((each for each in PIPELINES if each.__name__ == name), None)
     if build is None:
         return {}
@@ -292,5 +292,5 @@ def forms(name: str, inputs: Sequence[Tensor], output: Tensor) -> dict[str, Call
         run = partial(out.compile_to_callable([], target), result)
         return lambda: (run(), output)[1]
 
-    widths = {8, target.natural_vector_size(hl.Float(32))}
-    return {f"{lanes} lanes, {variant}": compiled(lanes, variant) for lanes in widths for variant in variants}
+    lanes = target.natural_vector_size(hl.Float(32)) if wide else 8
+    return {str(variant): compiled(lanes, variant) for variant in variants}

@@ -42,7 +42,7 @@ def im2col_blocks(x: Array) -> Array:
 
 def block_match_slices(x: Array, t: Array) -> Array:
     d = sum((w - t[0, c, k // 5, k % 5]) ** 2 for c in range(3) for k, w in enumerate(taps(x[:, c : c + 1], 5)))
-    return d.reshape(1, -1).argmin(1)
+    return jnp.reshape(d, (1, -1)).argmin(1)
 
 
 def zscore_slices(x: Array) -> Array:
@@ -62,7 +62,7 @@ def overlap_add(x: Array) -> Array:
     means = taps(pad(box(x, 8, 8, 4) / 64, 1, "edge"), 2)
     b = x.reshape(*x.shape[:2], 128, 4, 128, 4)
     means = [m[:, :, :, None, :, None] for m in means]
-    return (sum(m + jnp.clip(b - m, -0.5, 0.5) for m in means) / 4).reshape(x.shape)
+    return jnp.reshape(sum(m + jnp.clip(b - m, -0.5, 0.5) for m in means) / 4, x.shape)
 
 
 def depthwise_slices(x: Array, w: Array, b: Array) -> Array:

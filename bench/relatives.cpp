@@ -53,6 +53,25 @@ auto conv_batch_1(const Expression auto& x, const Expression auto& weight) {
   return nn::conv2d(x, weight, {.stride = 2, .padding = 3});
 }
 
+/// Each pixel averages the 7 x 7 around it, weighted by how alike their 3 x 3 patches are.
+auto non_local_means(const Expression auto& x) {
+  auto around = windows2d(nn::pad(x, {4, 4, 4, 4}, PadMode::reflect), 7);
+  auto differences = square(around - around(ellipsis, Slice{3, 4}, Slice{3, 4}));
+  auto weight = exp(-windows2d(differences, 3).sum(-2, -1));
+  return (weight * around(ellipsis, Slice{1, -1}, Slice{1, -1}, Slice{}, Slice{})).sum(-2, -1) / weight.sum(-2, -1);
+}
+
+/// One bit for each neighbour that is darker than the pixel.
+auto census(const Expression auto& x, const Expression auto& bits) {
+  auto around = windows2d(x, 5);
+  return ((around < around(ellipsis, Slice{2, 3}, Slice{2, 3})) * bits).sum(-2, -1);
+}
+
+auto zero_crossings(const Expression auto& x) {
+  auto frames = (x < 0).unfold(1, 400, 160);
+  return (frames(ellipsis, Slice{1}) != frames(ellipsis, Slice{0, -1})).sum(-1);
+}
+
 auto product(const Expression auto& a, const Expression auto& b) { return matmul(a, b); }
 
 }  // namespace
@@ -77,6 +96,9 @@ bench::Runners bench::relatives() {
       LAYER(forward, median_3x3, F<4>),
       LAYER(forward, layer_norm, F<3>, F<1>, F<1>),
       LAYER(forward, conv_batch_1, F<4>, F<4>),
+      LAYER(forward, non_local_means, F<4>),
+      LAYER(forward, census, Tensor<uint8_t, 4>, Tensor<int32_t, 2>),
+      LAYER(forward, zero_crossings, F<2>),
       LAYER(forward, product, F<2>, F<2>),
   };
 }

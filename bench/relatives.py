@@ -15,6 +15,22 @@ def depthwise_nhwc(x: Tensor, weight: Tensor) -> Tensor:
     return F.conv2d(x.permute(0, 3, 1, 2), filters, padding=1, groups=x.shape[3]).permute(0, 2, 3, 1)
 
 
+def non_local_means(x: Tensor) -> Tensor:
+    around = windows2d(F.pad(x, (4, 4, 4, 4), "reflect"), 7)
+    weight = torch.exp(-windows2d((around - around[..., 3:4, 3:4]).square(), 3).sum((-2, -1)))
+    return (weight * around[..., 1:-1, 1:-1, :, :]).sum((-2, -1)) / weight.sum((-2, -1))
+
+
+def census(x: Tensor, bits: Tensor) -> Tensor:
+    around = windows2d(x, 5)
+    return ((around < around[..., 2:3, 2:3]) * bits).sum((-2, -1))
+
+
+def zero_crossings(x: Tensor) -> Tensor:
+    frames = (x < 0).unfold(1, 400, 160)
+    return (frames[..., 1:] != frames[..., :-1]).sum(-1)
+
+
 RELATIVES = [
     Workload(
         "max_pool_nhwc",
@@ -90,5 +106,16 @@ RELATIVES = [
         lambda n: (randn(n, 3, 224, 224), randn(64, 3, 7, 7) / 12),
         lambda x, w: F.conv2d(x, w, stride=2, padding=3),
     ),
+    Workload("non_local_means", 1, lambda n: (torch.rand(n, 1, 512, 512),), non_local_means),
+    Workload(
+        "census",
+        1,
+        lambda n: (
+            torch.randint(0, 256, (n, 1, 1080, 1920), dtype=torch.uint8),
+            (2 ** torch.arange(25)).int().view(5, 5),
+        ),
+        census,
+    ),
+    Workload("zero_crossings", 16, lambda n: (randn(n, 160_000),), zero_crossings),
     Workload("product", 1024, lambda n: (randn(n, n), randn(n, n) / 32), torch.matmul),
 ]

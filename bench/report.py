@@ -46,7 +46,7 @@ def draw(rows: Sequence[Row], peers: Sequence[str], path: str) -> None:
 
     figure = Figure(figsize=(7, 1 + 0.25 * len(rows)), layout="constrained")
     axes = figure.subplots()
-    for peer, marker in zip(peers, "osD^", strict=False):
+    for peer, marker in zip(peers, "osDd^", strict=False):
         ratios = [row.peers.get(peer, math.nan) / row.ours for row in rows]
         axes.plot(ratios, [row.name for row in rows], marker, label=peer)
     axes.axvline(1, color="black", linewidth=1)
