@@ -1,7 +1,8 @@
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 if(NOT DEFINED PLEAT_CASES)
-  set(PLEAT_CASES language/*.cpp gradients/*.cpp planner/*.cpp)
+  set(PLEAT_CASES language/*.cpp gradients/*.cpp planner/*.cpp programs/*.cpp)
 endif()
+set(PLEAT_TEST_LEVEL 1 CACHE STRING "The optimisation level of the tests")
 file(GLOB cases CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${PLEAT_CASES})
 
 function(pleat_test_program name)
@@ -10,7 +11,7 @@ function(pleat_test_program name)
   target_compile_definitions(${name} PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
                                              PLEAT_RECORDING="${CMAKE_CURRENT_SOURCE_DIR}/recorded.tsv")
   # A precompiled header loses the pragma that keeps g++ 12 from warning about its own intrinsics.
-  target_compile_options(${name} PRIVATE -O1 $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  target_compile_options(${name} PRIVATE -O${PLEAT_TEST_LEVEL} $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   target_precompile_headers(${name} PRIVATE support/values.hpp)
   pleat_use(${name} PRIVATE doctest eigen)
 endfunction()
@@ -23,15 +24,22 @@ foreach(case IN LISTS cases)
 endforeach()
 
 # The tests that reach all of the planner and the loops, again under ASan and UBSan.
-option(PLEAT_SANITIZE "Also run a selection of the tests under ASan and UBSan" ON)
+option(PLEAT_SANITIZE "Also run a selection of the tests under the sanitizers" ON)
 if(PLEAT_SANITIZE)
-  pleat_test_program(pleat_sanitized planner/properties.cpp language/writes.cpp language/pitfalls.cpp
+  pleat_test_program(pleat_sanitized planner/properties.cpp planner/limits.cpp language/writes.cpp
                      ${PROJECT_SOURCE_DIR}/cmake/precompiled.cpp)
   target_link_libraries(pleat_sanitized PRIVATE pleat::pleat)
   target_compile_definitions(pleat_sanitized PRIVATE PLEAT_PRECOMPILED _GLIBCXX_ASSERTIONS)
   target_compile_options(pleat_sanitized PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_link_options(pleat_sanitized PRIVATE -fsanitize=address,undefined)
   add_test(NAME sanitized COMMAND pleat_sanitized --test-suite-exclude=large)
+
+  add_executable(pleat_threads threads/threads.cpp)
+  target_include_directories(pleat_threads PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  pleat_use(pleat_threads PRIVATE doctest hana xsimd)
+  target_compile_options(pleat_threads PRIVATE -O0 -fsanitize=thread)
+  target_link_options(pleat_threads PRIVATE -fsanitize=thread)
+  add_test(NAME threads COMMAND pleat_threads)
 endif()
 
 add_subdirectory(files)

@@ -12,6 +12,8 @@ foreach(header IN LISTS headers)
   target_sources(pleat_headers PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/alone/${header}.cpp)
 endforeach()
 
+add_test(NAME includes COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_LIST_DIR}/includes.cmake)
+
 # Each misuse is refused, and the first error says why.
 file(STRINGS misuse/misuse.cpp misuses REGEX "if defined")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS misuse/misuse.cpp)
@@ -27,6 +29,9 @@ endforeach()
 
 # The C++ in the documents compiles and runs. Each block is the body of a function, less its `#include` lines.
 file(GLOB documents CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+if(NOT TARGET pleat::cuda)
+  list(FILTER documents EXCLUDE REGEX cuda.md)
+endif()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${documents})
 set(includes "#include <iostream>\n#include <pleat/pleat.hpp>\n")
 set(blocks "")
@@ -44,6 +49,6 @@ foreach(document IN LISTS documents)
 endforeach()
 file(CONFIGURE OUTPUT documents.cpp CONTENT "@includes@\nint main() {\nusing namespace pleat;\n@blocks@}\n" @ONLY)
 add_executable(pleat_documents ${CMAKE_CURRENT_BINARY_DIR}/documents.cpp)
-target_link_libraries(pleat_documents PRIVATE pleat::precompiled pleat_optional)
-target_compile_options(pleat_documents PRIVATE -O1 -Wno-unused)
+target_link_libraries(pleat_documents PRIVATE pleat::precompiled pleat_optional $<TARGET_NAME_IF_EXISTS:pleat::cuda_precompiled>)
+target_compile_options(pleat_documents PRIVATE -O0 -Wno-unused)
 add_test(NAME documents COMMAND pleat_documents)

@@ -59,7 +59,8 @@ def main():
         subprocess.run(sys.argv[1:], env={**os.environ, "PLEAT_QUESTIONS": file.name}, check=False)
         questions = sorted({tuple(line.rstrip("\n").split("\t")) for line in file}, key=lambda fields: fields[1:])
     lines = [f"{key}\t{python}\t{answer(python, inputs)}\n" for key, python, *inputs in questions]
-    Path(__file__).with_name("recorded.tsv").write_text(f"# PyTorch {torch.__version__}\n" + "".join(lines))
+    recording = Path(os.environ.get("PLEAT_RECORDING", Path(__file__).with_name("recorded.tsv")))
+    recording.write_text(f"# PyTorch {torch.__version__}\n" + "".join(lines))
 
 
 if __name__ == "__main__":

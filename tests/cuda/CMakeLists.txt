@@ -8,7 +8,7 @@ foreach(part pleat_cuda_cases pleat_cuda_mirror)
   target_compile_options(${part} PRIVATE -O0)
 endforeach()
 target_compile_definitions(pleat_cuda_cases PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
-pleat_use(pleat_cuda_cases PRIVATE doctest)
+pleat_use(pleat_cuda_cases PRIVATE dlpack doctest)
 
 add_library(pleat_emulator OBJECT emulator/emulator.cpp)
 target_link_libraries(pleat_emulator PRIVATE pleat::cuda)
@@ -25,12 +25,12 @@ function(pleat_cuda_programs name borrowed)
   endforeach()
   target_link_libraries(${name} PRIVATE pleat::cuda)
   target_link_libraries(${name}_emulated PRIVATE $<TARGET_OBJECTS:pleat_emulator> ${CMAKE_DL_LIBS})
-  target_link_options(${name}_emulated PRIVATE -fsanitize=address,undefined )
+  target_link_options(${name}_emulated PRIVATE -fsanitize=address,undefined)
 endfunction()
 
 pleat_cuda_programs(pleat_cuda_tests "support/(main|values|reference|random_graph)" $<TARGET_OBJECTS:pleat_cuda_cases>
                     $<TARGET_OBJECTS:pleat_precompiled>)
-pleat_cuda_programs(pleat_cuda_language "/(support|language|gradients)/" $<TARGET_OBJECTS:pleat_cuda_mirror>)
+pleat_cuda_programs(pleat_cuda_language "/(support|language|gradients|programs)/" $<TARGET_OBJECTS:pleat_cuda_mirror>)
 
 function(pleat_cuda_test name)
   add_test(NAME cuda/${name} COMMAND ${ARGN})
@@ -43,3 +43,10 @@ pleat_cuda_test(emulated/graphs pleat_cuda_tests_emulated --test-suite=device --
 pleat_cuda_test(emulated/device pleat_cuda_tests_emulated --test-suite=device --test-case-exclude=random*)
 pleat_cuda_test(gpu/device pleat_cuda_tests --test-suite=device,hardware)
 pleat_cuda_test(gpu/language pleat_cuda_language)
+
+if(CUDAToolkit_NVCC_EXECUTABLE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_test(NAME cuda/nvcc COMMAND_EXPAND_LISTS
+           COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -ccbin ${CMAKE_CXX_COMPILER}
+                   "-I$<JOIN:$<TARGET_PROPERTY:pleat,INTERFACE_INCLUDE_DIRECTORIES>,;-I>"
+                   ${CMAKE_CURRENT_SOURCE_DIR}/nvcc.cu -lnvrtc -lcublasLt -o under_nvcc --run)
+endif()

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <pleat/cuda/disk_cache.hpp>
+#include <pleat/interop/dlpack.hpp>
 #include <set>
 #include <thread>
 
@@ -270,6 +271,13 @@ TEST_CASE("writes in place, and through memory that the caller owns") {
   CHECK_VALUES(borrow(owner.data() + 5, {3}, {-2}, gpu()), tensor({10.0F, 0.0F, 6.0F}));
 }
 
+TEST_CASE("a tensor goes out and comes back through DLPack") {
+  const auto x = sample(3, 4).to(gpu());
+  const auto back = from_dlpack<float, 2>(to_dlpack(x));
+  CHECK_EQ(back.data(), x.data());
+  CHECK_EQ(back.device(), gpu());
+}
+
 TEST_CASE("a lambda's captures and an expression's scalars are parameters") {
   const auto x = tensor({1.0F, 2.0F, 3.0F}).to(gpu());
   const auto polynomial = [&](float scale, int degree) {
@@ -423,7 +431,7 @@ TEST_CASE("NVRTC compiles the routines and the prelude") {
   const FreshCache cache;
   const auto x = empty<Half>(3, 1500);
   const auto index = empty<int64_t>(1500);
-  const auto all = std::tuple{x.cumsum(1), x.median(1), cast<BFloat16>(x.index_select(1, index % index)).pow(x),
+  const auto all = std::tuple{x.cumsum(1), x.median(1), cast<BFloat16>(x.index_select(1, index % index.flip(0))).pow(x),
                               cast<double>(x).sin().amax(1)};
   std::apply([](const auto&... parts) { cuda_precompile(75, parts...); }, all);
   CHECK_GE(cache.compiled(), 5);

@@ -4,6 +4,9 @@
 
 namespace pleat::detail {
 
+// Otherwise small expressions would never reach an engine.
+const bool always_planned = (tuning.direct_elements = 0) == 0;
+
 void Engine::run(Graph& graph) {
   if (std::getenv("PLEAT_TINY") != nullptr) gpu::thresholds = test::tiny_thresholds;
   test::run_on_gpu(graph);

@@ -10,6 +10,8 @@ TEST_CASE("gradients add up, and ties share as in PyTorch") {
   CHECK_VALUES(gathered, tensor({2.F, 0.F, 8.F}));
   CHECK_VALUES(std::get<0>(grad([](auto x) { return x.amax(0); }, tied)), tensor({0.5F, 0.5F, 0.F}));
   CHECK_VALUES(std::get<0>(grad([](auto x) { return x.max(0).values; }, tied)), tensor({1.F, 0.F, 0.F}));
+  const auto pool = [](auto x) { return nn::max_pool1d(x.unsqueeze(0), {.kernel = 3}); };
+  CHECK_VALUES(std::get<0>(grad(pool, tied)), tensor({1.F, 0.F, 0.F}));
 }
 
 TEST_CASE("only the arguments vary, even where they are the same tensor") {

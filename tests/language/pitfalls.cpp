@@ -37,6 +37,8 @@ TEST_CASE("the edges under ceil_mode") {
 TEST_CASE("NaN, infinity and ties") {
   CHECK_VALUES(nn::max_pool1d(tensor({{1.F, test::nan, 3.F, 2.F}}), {.kernel = 2}), tensor({{test::nan, 3.F}}));
   CHECK_VALUES(nn::max_pool1d(tensor({{5.F, 1.F, -inf, -inf}}), {.kernel = 2}), tensor({{5.F, -inf}}));
+  CHECK_VALUES(nn::max_pool1d_with_indices(tensor({{5.F, 1.F, -inf, -inf}}), {.kernel = 2}).indices,
+               tensor<int64_t>({{0, 2}}));
   const Tensor sparse = zeros(100'000);
   sparse(3) = sparse(70'000) = 7;
   CHECK_EQ(sparse.argmax().item(), 3);

@@ -8,9 +8,8 @@ using namespace recipes;
 TEST_CASE("inputs and targets from a time series") {
   const auto x = sample(7, 2);
   const Torch torch(x);
-  const auto [inputs, targets] = inputs_and_targets(x, 3);
-  CHECK_TORCH("torch.stack([x[i : i + 3] for i in range(4)])", inputs);
-  CHECK_VALUES(targets, x(Slice{3}));
+  CHECK_TORCH("torch.stack([x[i : i + 3] for i in range(4)])", inputs_and_targets(x, 3).first);
+  CHECK_VALUES(inputs_and_targets(x, 3).second, x(Slice{3}));
 }
 
 TEST_CASE("n-grams") {

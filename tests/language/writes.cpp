@@ -58,3 +58,20 @@ TEST_CASE("a failed write changes nothing") {
   CHECK_THROWS_AS(x.unsqueeze(0).expand(2, -1).zero_(), ShapeError);
   CHECK(equal(x, before));
 }
+
+TEST_CASE("a small elementwise write, which needs no plan") {
+  for (const int count : {16, 37, 200}) {
+    const Tensor x = arange<float>(count + 1);
+    const auto head = x.narrow(0, 0, count);
+    const auto tail = x.narrow(0, 1, count);
+    const auto odd = empty<double>(count);
+    odd.copy_(cast<double>(head + tail));
+    CHECK_VALUES(odd, arange<double>(1, 2 * count, 2));
+    head.copy_(head * 3 - 1);
+    CHECK_VALUES(head, arange<float>(-1, 3 * count - 1, 3));
+    tail.copy_(head + 1);
+    CHECK_VALUES(tail, arange<float>(0, 3 * count, 3));
+    head.copy_(tail - tail(1));
+    CHECK_VALUES(head, arange<float>(-3, 3 * count - 3, 3));
+  }
+}

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstddef>
 #include <cstdlib>
 #include <new>
 
@@ -9,9 +10,11 @@ namespace {
 
 std::atomic<int64_t> total_count = 0;
 std::atomic<int64_t> total_bytes = 0;
+std::atomic<int64_t> until_failure = -1;
 
 void* allocate(size_t size, size_t alignment) {
   void* memory = nullptr;
+  if (until_failure-- == 0) throw std::bad_alloc();
   if (posix_memalign(&memory, std::max(alignment, sizeof(void*)), size) != 0) throw std::bad_alloc();
   ++total_count;
   total_bytes += static_cast<int64_t>(size);
@@ -31,4 +34,10 @@ test::Allocations test::allocations_in(const std::function<void()>& action) {
   const Allocations before{total_count, total_bytes};
   action();
   return {total_count - before.count, total_bytes - before.bytes};
+}
+
+bool test::with_failed_allocation(int64_t index, const std::function<void()>& action) {
+  until_failure = index;
+  action();
+  return until_failure.exchange(-1) < 0;
 }

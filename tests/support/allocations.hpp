@@ -13,4 +13,7 @@ struct Allocations {
 
 Allocations allocations_in(const std::function<void()>& action);
 
+/// Makes allocation number `index` of `action` fail. Returns whether there were that many.
+bool with_failed_allocation(int64_t index, const std::function<void()>& action);
+
 }  // namespace test

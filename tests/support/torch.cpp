@@ -30,7 +30,8 @@ Values parse(const std::string& answer) {
 
 std::map<std::string, std::string> read_recording() {
   std::map<std::string, std::string> answers;
-  std::ifstream file(PLEAT_RECORDING);
+  const char* other = std::getenv("PLEAT_RECORDING");
+  std::ifstream file(other != nullptr ? other : PLEAT_RECORDING);
   for (std::string line; std::getline(file, line);) {
     answers[line.substr(0, line.find('\t'))] = line.substr(line.rfind('\t') + 1);
   }
