@@ -137,6 +137,8 @@ template <class Op, class Formula, bool Shares>
   const int64_t quarter = std::min(block.columns, ceil_div(block.columns, int64_t{slots} * lanes) * lanes);
 
   for (int64_t row = 0; row < block.rows;) {
+    // The quarters of a row could not share an input that moves along it, so the last four rows overlap those before.
+    if (Shares && block.inputs[1].column_step != 0) row = std::min(row, block.rows - slots);
     const bool whole_rows = block.rows - row >= slots;
     const int64_t columns = whole_rows ? block.columns : quarter;
     std::array<typename Source::Addresses, slots> start;
@@ -181,8 +183,7 @@ template <class Op, class Formula>
 void reduce_rows(const Block& block) {
   if constexpr (Formula::inputs.size() == 2 && Formula::cost <= 4 && std::is_same_v<Op, op::Sum>) {
     const Block::Input& last = block.inputs[1];
-    if (last.row_step == 0 && (last.column_step == 0 || block.rows % 4 == 0))
-      return reduce_slots<Op, Formula, true>(block);
+    if (last.row_step == 0 && (last.column_step == 0 || block.rows >= 4)) return reduce_slots<Op, Formula, true>(block);
   }
   reduce_slots<Op, Formula, false>(block);
 }

@@ -53,12 +53,12 @@ class KernelCalls {
     outer_ = sweep.results;
     coalesce(outer_);
     const SweepLoop columns = pop_loop(outer_);
-    const SweepLoop rows = pop_loop(outer_);
+    const SweepLoop rows = take_rows(columns);
     block_.rows = rows.extent;
     block_.columns = columns.extent;
     block_.output_row_step = rows.steps[Sweep::output];
     block_.constants = sweep.constants;
-    for (int i = 0; i < inputs_; ++i) block_.inputs[i] = {nullptr, rows.steps[1 + i], columns.steps[1 + i]};
+    for (int i = 0; i < inputs_; ++i) block_.inputs[i] = {nullptr, rows.steps[array_of(i)], columns.steps[array_of(i)]};
 
     block_.taps = count_points(sweep.taps);
     const int64_t entries = block_.taps * std::max(inputs_, 1);
@@ -70,7 +70,7 @@ class KernelCalls {
       table[i] = 0;
       int64_t filled = inputs_;
       for (int loop = sweep.taps.size() - 1; loop >= 0; filled *= sweep.taps[loop--].extent) {
-        const int64_t step = sweep.taps[loop].steps[1 + i];
+        const int64_t step = sweep.taps[loop].steps[array_of(i)];
         const int64_t end = filled * sweep.taps[loop].extent;
         for (int64_t first = i; first < filled; first += inputs_) {
           for (int64_t at = first + filled, offset = table[first]; at < end; at += filled) table[at] = offset += step;
@@ -82,13 +82,29 @@ class KernelCalls {
   void operator()(const Sweep::Addresses& data) {
     for_each_point(outer_, [&](const auto& offsets) {
       block_.output = data[Sweep::output] + offsets[Sweep::output];
-      for (int i = 0; i < inputs_; ++i) block_.inputs[i].data = data[1 + i] + offsets[1 + i];
+      for (int i = 0; i < inputs_; ++i) block_.inputs[i].data = data[array_of(i)] + offsets[array_of(i)];
       kernel_->run(block_);
     });
   }
 
  private:
+  /// A sum of products loads its last factor once for four rows, if that rests along them. So it prefers such a loop.
+  SweepLoop take_rows(const SweepLoop& columns) {
+    swapped_ = false;
+    for (int i = outer_.size() - 1; i >= 0 && kernel_->multiply != nullptr; --i) {
+      for (const int factor : {2, 1}) {
+        if (outer_[i].steps[factor] != 0 || outer_[i].extent < (columns.steps[factor] == 0 ? 4 : 7)) continue;
+        swapped_ = factor == 1;
+        return outer_.erase(i);
+      }
+    }
+    return pop_loop(outer_);
+  }
+
+  int array_of(int input) const { return swapped_ ? 2 - input : 1 + input; }
+
   const Kernel* kernel_ = nullptr;
+  bool swapped_ = false;
   int inputs_ = 0;
   Loops<Sweep::capacity> outer_;
   Block block_{};

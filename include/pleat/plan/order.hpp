@@ -89,12 +89,12 @@ class LoopSteps {
 
   /// Whether, in some operand, `axis` goes over the same elements as a longer axis.
   bool is_tap(int axis) const {
+    const Dims& extents = stage_.kind == StageKind::pad ? stage_.operand_extents : stage_.extents;
     for (const Dims& steps : steps_) {
       for (int other = 0; other < stage_.rank; ++other) {
         const int64_t own = std::abs(steps[axis]);
         const int64_t theirs = std::abs(steps[other]);
-        if (stage_.extents[other] > stage_.extents[axis] && theirs < own * stage_.extents[axis] &&
-            own < theirs * stage_.extents[other]) {
+        if (extents[other] > extents[axis] && theirs < own * extents[axis] && own < theirs * extents[other]) {
           return true;
         }
       }
