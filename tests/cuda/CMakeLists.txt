@@ -42,7 +42,7 @@ pleat_cuda_test(toolkit pleat_cuda_tests --test-suite=toolkit)
 pleat_cuda_test(emulated/graphs pleat_cuda_tests_emulated --test-suite=device --test-case=random*)
 pleat_cuda_test(emulated/device pleat_cuda_tests_emulated --test-suite=device --test-case-exclude=random*)
 pleat_cuda_test(gpu/device pleat_cuda_tests --test-suite=device,hardware)
-pleat_cuda_test(gpu/language pleat_cuda_language)
+pleat_cuda_test(gpu/language pleat_cuda_language --test-suite-exclude=cpu)
 
 if(CUDAToolkit_NVCC_EXECUTABLE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_test(NAME cuda/nvcc COMMAND_EXPAND_LISTS

@@ -1,5 +1,8 @@
 // An engine that sends all the CPU's work to the GPU. Linked with it, the tests of the language test the CUDA back end
 // against PyTorch's values. With PLEAT_TINY set, their small inputs take the paths of large ones.
+#include <pleat/plan/describe.hpp>
+#include <pleat/plan/schedule.hpp>
+
 #include "gpu.hpp"
 
 namespace pleat::detail {
@@ -15,6 +18,7 @@ void Engine::run(Graph& graph) {
 // The copies of the inputs and of the output are apart, and after an error nothing is copied back.
 void Engine::overwrite(Graph& graph) { run(graph); }
 
-Plan Engine::explain(const Graph& graph) { return CudaEngine::explain(graph); }
+// What those tests assert of plans, they assert of the CPU's.
+Plan Engine::explain(const Graph& graph) { return Description::of(Scheduler::of(graph), get_num_threads()); }
 
 }  // namespace pleat::detail

@@ -80,7 +80,8 @@ TEST_CASE("reductions of rank 0, and of one element") {
   CHECK_SAME(y.argmax(1));
 }
 
-TEST_CASE("a generic lambda is vectorized, and a concrete one is called for each element") {
+TEST_CASE("a generic lambda is vectorized, and a concrete one is called for each element" *
+          doctest::test_suite("cpu")) {
   const auto x = sample(3, 21);
   const auto y = sample<int32_t>(21);
   const Torch torch(x, y);

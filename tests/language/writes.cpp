@@ -48,7 +48,7 @@ TEST_CASE("a write behaves as if its right side were read first") {
   }
 }
 
-TEST_CASE("a failed write changes nothing") {
+TEST_CASE("a failed write changes nothing" * doctest::test_suite("cpu")) {
   const Tensor x = arange<int>(1, 200'000);
   const Tensor before = x.clone();
   CHECK_THROWS_AS(x.copy_(sample(3)), ShapeError);
