@@ -1,5 +1,6 @@
 // How much an evaluation computes and stores.
 #include <atomic>
+#include <numeric>
 #include <thread>
 
 #include "support/allocations.hpp"
@@ -96,4 +97,22 @@ TEST_CASE("long sums give the same bits on any number of threads") {
 TEST_CASE("a user's function can evaluate another expression") {
   const auto table = tensor({1.F, 2.F, 3.F});
   CHECK_VALUES(map([&](float scale) { return (table * scale).sum().item(); }, table), tensor({6.F, 12.F, 18.F}));
+}
+
+TEST_CASE("long rolling windows stay accurate on offset data, and a NaN spoils only its own") {
+  const Tensor x = sample(5000) / 3 + 1e4;
+  x.at(4500) = test::nan;
+  for (const int size : {50, 997, 1000}) {
+    const auto windows = x.unfold(0, size, 1);
+    const auto [means, variances] = eval(windows.mean(1), windows.var(1));
+    CHECK_EQ(variances.isnan().sum().item(), std::min(size, 500));
+    for (int first = 0; first + size <= 4500; first += 111) {
+      const std::span<const float> window(x.data() + first, size);
+      const double mean = std::accumulate(window.begin(), window.end(), 0.0) / size;
+      double squares = 0;
+      for (const double value : window) squares += (value - mean) * (value - mean);
+      CHECK_EQ(means.at(first), doctest::Approx(mean).epsilon(1e-6));
+      CHECK_EQ(variances.at(first), doctest::Approx(squares / (size - 1)).epsilon(1e-4));
+    }
+  }
 }
