@@ -39,7 +39,7 @@ using SweepLoop = Loop<Sweep::capacity>;
 
 /// Adds a loop along which no array moves yet.
 inline void add_still_loop(Loops<Sweep::capacity>& loops, int64_t extent) {
-  static SweepLoop still{};  // not const: g++ copies it in a fifth of the time that it takes to write zeros
+  static SweepLoop still{};  // not const, or g++ would write its zeros with a slow `rep stos`
   loops.push_back(still);
   loops.back().extent = extent;
 }
