@@ -66,14 +66,15 @@ def first_run(call: Call) -> float:
 
 def compare(group: str, workload: Workload, library: Library, options: argparse.Namespace) -> report.Row:
     torch.manual_seed(0)
-    inputs = workload.inputs(workload.size)
+    with torch.device(options.device):
+        inputs = workload.inputs(workload.size)
     expected = workload.windows(*inputs)
-    outputs = [torch.zeros(expected.shape, dtype=expected.dtype)]
+    outputs = [expected.new_zeros(expected.shape)]
     forms = torch_forms(workload, compiled=not options.eager)
     calls: dict[tuple[str, str], Call] = {}
 
     if group == "training":
-        upstream = torch.randn(expected.shape)
+        upstream = torch.randn(expected.shape, device=options.device)
         outputs += [torch.zeros_like(tensor) for tensor in inputs]
         arrays = (*inputs, upstream, *outputs)
         calls |= {("PyTorch", name): partial(both_passes, form, inputs, upstream) for name, form in forms.items()}
@@ -97,7 +98,7 @@ def compare(group: str, workload: Workload, library: Library, options: argparse.
     if options.explain:
         print(library.bind(group, workload.name, arrays, Mode.EXPLAIN)())
     ours = library.bind(group, workload.name, arrays)
-    source, target = torch.ones(2, sum(tensor.nbytes for tensor in arrays) // 8)
+    source, target = torch.ones(2, sum(tensor.nbytes for tensor in arrays) // 8, device=options.device)
     wait = torch.cuda.synchronize if expected.is_cuda else lambda: None
     times = median_milliseconds({("pleat", ""): ours, ("copy", ""): partial(target.copy_, source), **calls}, wait)
     fastest = {key[0]: key for key in sorted(calls, key=lambda key: -times[key])}

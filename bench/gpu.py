@@ -5,6 +5,7 @@ import tempfile
 import time
 from dataclasses import replace
 
+import measure
 import torch
 from library import Library
 from measure import Call
@@ -47,7 +48,7 @@ def prepare() -> str:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cuda.matmul.allow_tf32 = False
-    torch.set_default_device("cuda")
+    measure.ROUNDS, measure.BATCH_SECONDS = 5, 0.005  # a GPU keeps an even pace
     return str(torch.cuda.get_device_name())
 
 
@@ -68,8 +69,8 @@ def _host_microseconds(call: Call) -> float:
 
 
 def print_host_times(library: Library) -> None:
-    x, skip, output = torch.rand(3, 1, 4, 8, 8)
-    ours = library.bind("workloads", "broadcast_chain", (x, skip, *torch.rand(3, 4, 1, 1), output))
+    x, skip, output = torch.rand(3, 1, 4, 8, 8, device="cuda")
+    ours = library.bind("workloads", "broadcast_chain", (x, skip, *torch.rand(3, 4, 1, 1, device="cuda"), output))
     eager = _host_microseconds(lambda: torch.add(x, skip, out=output))
     print(
         f"Host time, from Python: a small broadcast_chain {_host_microseconds(ours):.1f} us, torch.add {eager:.1f} us"

@@ -27,10 +27,10 @@ def print_head(peers: Sequence[str], figures: Sequence[str]) -> None:
 
 def print_row(row: Row, peers: Sequence[str]) -> None:
     theirs = (
-        f"{row.peers[peer]:.2f} ({row.peers[peer] / row.ours:.2f}x)" if peer in row.peers else "" for peer in peers
+        f"{row.peers[peer]:#.3g} ({row.peers[peer] / row.ours:.2f}x)" if peer in row.peers else "" for peer in peers
     )
     figures = (f"{figure:.{1 if figure < 10 else 0}f}" for figure in row.figures)
-    _print_cells([row.name, f"{row.ours:.2f}", *theirs, f"{row.floor:.2f}", *figures])
+    _print_cells([row.name, f"{row.ours:#.3g}", *theirs, f"{row.floor:#.3g}", *figures])
 
 
 def print_means(rows: Sequence[Row], peers: Sequence[str]) -> None:

@@ -20,29 +20,44 @@ struct Cost {
   double latency = 0;
 };
 
+/// What one warp asks of the GPU.
+struct Demands {
+  double instructions = 0;
+  double length = 0;  // the same with each loop counted once
+  double lines = 0;   // of the first-level cache that its loads and stores touch
+  double fetched = 0;  // sectors, from the second-level cache
+  double written = 0;  // and to it
+  double waits = 0;    // for loads
+  int registers = 0;
+};
+
 class Estimate {
  public:
-  static Cost of(const Memory& code, const Listing& listing, int lanes, int64_t threads) {
+  static Demands demands(const Memory& code, const Listing& listing, int lanes, int64_t threads) {
     Estimate estimate(code, lanes, threads);
     std::set<Id> waiting{none};
     for (const Id id : listing.lines) {
       estimate.follow(id);
       if (code[id].kind == Kind::load) waiting.insert(code[id].scope);
     }
-    double waits = 0;
-    for (const Id scope : waiting) waits += scope == none ? 1 : code.trips(scope) / listing.unrolling(scope);
+    Demands& warp = estimate.warp_;
+    for (const Id scope : waiting) warp.waits += scope == none ? 1 : code.trips(scope) / listing.unrolling(scope);
+    warp.registers = spare_registers + most_alive(code, listing);
+    return warp;
+  }
 
-    const int registers = spare_registers + most_alive(code, listing);
-    const double resident_warps = std::clamp(2048.0 / registers, 8.0, 64.0);
+  static Cost of(const Memory& code, const Listing& listing, int lanes, int64_t threads) {
+    const Demands warp = demands(code, listing, lanes, threads);
+    const double resident_warps = std::clamp(2048.0 / warp.registers, 8.0, 64.0);
     // Of the 255 that a thread may have, the compiler wants a fifth for loads in flight.
-    const double spills = std::max(1.0, std::pow(registers / 200.0, 4));
+    const double spills = std::max(1.0, std::pow(warp.registers / 200.0, 4));
     // The units work side by side, so the busiest one counts the most.
-    const double warp =
-        std::hypot(std::hypot(estimate.instructions_ / 4, estimate.lines_, estimate.sectors_ * cycles_per_sector),
-                   waits * memory_latency / resident_warps);
-    const double cache_misses = 1 + estimate.length_ / 20'000;  // of the instructions
-    return {warp * spills * cache_misses * static_cast<double>(ceil_div(threads, warp_size)) / multiprocessors,
-            waits * memory_latency + 2 * estimate.instructions_};
+    const double cycles =
+        std::hypot(std::hypot(warp.instructions / 4, warp.lines, (warp.fetched + warp.written) * cycles_per_sector),
+                   warp.waits * memory_latency / resident_warps);
+    const double cache_misses = 1 + warp.length / 20'000;  // of the instructions
+    return {cycles * spills * cache_misses * static_cast<double>(ceil_div(threads, warp_size)) / multiprocessors,
+            warp.waits * memory_latency + 2 * warp.instructions};
   }
 
  private:
@@ -99,8 +114,8 @@ class Estimate {
   void follow(Id id) {
     const Value& value = code_[id];
     const double trips = code_.trips(value.scope);
-    instructions_ += trips * instructions_for(value);
-    length_ += instructions_for(value);
+    warp_.instructions += trips * instructions_for(value);
+    warp_.length += instructions_for(value);
     if (value.type == Type::index) samples_[id] = sample(value);
     if ((value.kind != Kind::load && value.kind != Kind::store) || value.rare) return;
 
@@ -113,10 +128,12 @@ class Estimate {
     for (int i = 0; i < active_; ++i) {
       if (i > 0 && sectors[i] == sectors[i - 1]) continue;
       constexpr int64_t per_line = line_bytes / sector_bytes;
-      if (i == 0 || floor_div(sectors[i], per_line) != floor_div(sectors[i - 1], per_line)) lines_ += trips;
+      if (i == 0 || floor_div(sectors[i], per_line) != floor_div(sectors[i - 1], per_line)) warp_.lines += trips;
       // What one load has fetched is there for the next. Each store goes through to the second-level cache.
-      if (value.kind == Kind::store || (!cached && fetched_.insert({value.array, value.scope, sectors[i]}).second)) {
-        sectors_ += trips;
+      if (value.kind == Kind::store) {
+        warp_.written += trips;
+      } else if (!cached && fetched_.insert({value.array, value.scope, sectors[i]}).second) {
+        warp_.fetched += trips;
       }
     }
   }
@@ -163,10 +180,7 @@ class Estimate {
   int active_;
   std::map<Id, Warp> samples_;
   std::set<std::tuple<int, Id, int64_t>> fetched_;
-  double instructions_ = 0;
-  double length_ = 0;
-  double lines_ = 0;
-  double sectors_ = 0;
+  Demands warp_;
 };
 
 }  // namespace pleat::detail::gpu
