@@ -143,9 +143,7 @@ class Worker {
 
   /// `box` includes the reduced axes.
   void compute(const Stage& stage, const Region& to, const Box& box) {
-    const auto count = static_cast<double>(stage.group);
-    const std::array<Word, 3> of_groups{
-        0, 0, stage.type == DType::float64 ? to_word(count) : to_word(static_cast<float>(count))};
+    const auto of_groups = constants_of_groups(stage);
     Sweep sweep(stage.kernel, stage.group > 1 ? of_groups.data() : constants_ + stage.slot);
     const Dims axes = add_loops(sweep, stage, box);
     attach(sweep, Sweep::output, axes, to, box);

@@ -61,7 +61,7 @@ class Memory : public Indices {
 
   Id constant(int index, DType type) {
     const Id given = name(register_type(type), name_of(declare({Parameter::constant, type, index})));
-    const Id id = size_of(type) < 4 ? formula(register_type(type), "#", {given}) : given;
+    const Id id = size_of(type) < 4 ? formula(register_type(type), rounding_to(type), {given}) : given;
     first_alike_[id] = constants_.try_emplace({type, work_.constants[index]}, id).first->second;
     return id;
   }
@@ -69,6 +69,9 @@ class Memory : public Indices {
   /// A formula, or an earlier one that differs only in which of two equal constants it has. Each stage has its own
   /// constants, and `x * 2` is in two stages of a softmax.
   Id arithmetic(Type type, std::string form, Ids operands) {
+    for (const DType narrow : {DType::float16, DType::bfloat16}) {
+      if (form == rounding_to(narrow) && is_rounded(operands[0], narrow)) return operands[0];
+    }
     Definition key{Kind::formula, type, form, operands};
     bool has_constant = false;
     for (Id& operand : key.operands) {
@@ -80,6 +83,18 @@ class Memory : public Indices {
     if (!has_constant) return add(key);
     const auto [entry, added] = with_constants_.try_emplace(std::move(key));
     if (added) entry->second = formula(type, std::move(form), std::move(operands));
+    return entry->second;
+  }
+
+  /// Whether a value is known to be one that `type` can hold. What only chooses among such values is one too.
+  bool is_rounded(Id id, DType type) {
+    const Value& value = (*this)[id];
+    if (value.kind == Kind::load) return parameters[value.array].type == type;
+    const bool selects = value.form == "# ? # : #";
+    if (!selects && value.form != "larger(#, #)" && value.form != "smaller(#, #)")
+      return value.form == rounding_to(type) || value.form == "0.0f";
+    const auto [entry, added] = rounded_.try_emplace({id, type});
+    if (added) entry->second = is_rounded(value.operands[selects], type) && is_rounded(value.operands.back(), type);
     return entry->second;
   }
 
@@ -126,6 +141,8 @@ class Memory : public Indices {
   }
 
  private:
+  static std::string rounding_to(DType type) { return spelling_of(type) + std::string("(#)"); }
+
   static Index aligned(Index index, int width) { return index + -floor_mod(index.offset, width); }
 
   /// How many of the aligned run of `width` around `index` pass `test`.
@@ -177,7 +194,9 @@ class Memory : public Indices {
     for (const Store* store : run) {
       if (std::count(conditions.begin(), conditions.end(), store->wanted) == 0) all = both(all, store->wanted);
       conditions.push_back(store->wanted);
-      values.push_back(store->value);
+      // The store rounds.
+      const Value& value = (*this)[store->value];
+      values.push_back(value.form == rounding_to(parameters[array].type) ? value.operands[0] : store->value);
     }
     statements.push_back(store_if(all, array, run[0]->offset, values));
     if (std::count(conditions.begin(), conditions.end(), all) == std::ssize(run)) return;
@@ -200,6 +219,7 @@ class Memory : public Indices {
   std::map<std::pair<DType, Word>, Id> constants_;
   std::map<Id, Id> first_alike_;
   std::map<Definition, Id> with_constants_;
+  std::map<std::pair<Id, DType>, bool> rounded_;
 };
 
 }  // namespace pleat::detail::gpu

@@ -21,7 +21,13 @@ HELPER float from_half(uint16 h) { float x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) 
 #if __CUDA_ARCH__ >= 800
 HELPER float larger(float a, float b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 HELPER float smaller(float a, float b) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
-HELPER uint16 to_bfloat16(float x) { uint16 h; asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(h) : "f"(x)); return h; }
+// A pair is converted four times as fast as one.
+HELPER uint16 to_bfloat16(float x) {
+  unsigned pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, 0f00000000;" : "=r"(pair) : "f"(x));
+  __builtin_assume(pair % 65536 == 0);
+  return pair >> 16;
+}
 #else
 HELPER uint16 to_bfloat16(float x) {
   const unsigned word = __float_as_int(x);

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <pleat/cuda/routines.hpp>
+#include <pleat/cuda/product_routine.hpp>
 #include <pleat/cuda/search.hpp>
 #include <pleat/cuda/sketch.hpp>
 #include <pleat/plan/products.hpp>
@@ -38,30 +38,43 @@ struct Sides {
   Bundle depth;
 };
 
-/// The results of one block.
+/// The results of one block, and the core of product_routine.hpp that makes them.
 struct ProductTile {
-  static constexpr int depth = 16;
-
-  /// The largest that fills the GPU and is mostly inside the product.
+  /// The largest that fills the GPU and is mostly inside the product. `type` holds the operands exactly.
   static ProductTile of(DType type, const ProductShape& shape) {
     const auto side = [](int64_t extent) {
       return ceil_div(extent, 128) * 128 <= ceil_div(extent, 64) * 72 ? 128 : 64;
     };
     const int columns = side(shape.columns);
-    const ProductTile large{columns == 128 ? 64 : side(shape.rows), columns, 2};
+    const ProductTile large{type, columns == 128 && size_of(type) > 2 ? 64 : side(shape.rows), columns};
     const bool enough = large.blocks(shape) * large.threads() * ceil_div(shape.depth, 16 * thresholds.serial_rounds) >=
                         thresholds.full_threads / 2;
-    return size_of(type) == 4 && std::min(shape.rows, shape.columns) > 32 && enough ? large : ProductTile{32, 32, 1};
+    const bool fits = size_of(type) <= 4 && std::min(shape.rows, shape.columns) > 32;
+    return fits && enough ? large : ProductTile{Memory::widened(type), 32, 32};
   }
 
-  int threads() const { return rows * columns / (16 * fours * fours); }
+  bool on_tensor_cores() const { return size_of(type) == 2; }
+  /// A thread has this many fours of rows, and of columns.
+  int fours() const { return rows > 32 ? 2 : 1; }
+  int depth() const { return on_tensor_cores() ? 32 : 16; }
+  int threads() const { return rows * columns / (16 * fours() * fours()); }
   int64_t blocks(const ProductShape& shape) const {
     return shape.batch * ceil_div(shape.rows, rows) * ceil_div(shape.columns, columns);
   }
 
+  int64_t panel_bytes(int64_t side, bool along_depth) const {
+    const int padding = 16 / std::min(size_of(type), 4);
+    return (side * depth() + padding * (on_tensor_cores() && along_depth ? side : depth())) * size_of(type);
+  }
+
+  std::string core() const {
+    const std::string arguments = text(spelling_of(type), ", ", rows, ", ", columns);
+    return on_tensor_cores() ? "TensorCore<" + arguments + '>' : text("PlainCore<", arguments, ", ", fours(), '>');
+  }
+
+  DType type;
   int rows;
   int columns;
-  int fours;  // a thread has this many fours of rows, and of columns
 };
 
 /// Into how many parts the depth of a product must be cut to fill the GPU.
@@ -110,11 +123,10 @@ class Product {
     const ProductShape shape = product.shape();
     Launch& launch = product.sketch_.launch;
     launch.block_threads = tile.threads();
-    launch.shared_bytes = 2 * tile.depth * (tile.rows + tile.columns + 8) * size_of(product.stage_.type);
+    launch.shared_bytes = 2 * (tile.panel_bytes(tile.rows, left) + tile.panel_bytes(tile.columns, right));
     launch.summary = text("tiles ", Dims{tile.rows, tile.columns}, " of matrix products ",
                           Dims{shape.batch, shape.rows, shape.columns}, " over ", shape.depth);
-    return product.sketch_.call(text("multiply<", spelling_of(product.stage_.type), ", ", tile.rows, ", ", tile.columns,
-                                     ", ", tile.depth, ", ", tile.fours, ", ", std::boolalpha, left, ", ", right, '>'),
+    return product.sketch_.call(text("multiply<", tile.core(), ", ", std::boolalpha, left, ", ", right, '>'),
                                 tile.blocks(shape) * product.parts_ * tile.threads(), "left", "right", "finish",
                                 ceil_div(shape.rows, tile.rows), ceil_div(shape.columns, tile.columns), product.parts_,
                                 shape.depth);
@@ -125,12 +137,28 @@ class Product {
       : work_(work),
         stage_(stage),
         sides_(stage, strides),
-        tile_(ProductTile::of(stage.type, shape())),
+        tile_(ProductTile::of(operand_type(), shape())),
         parts_(stage.part.empty() ? 1 : stage.extents[stage.rank - 1]),
         sketch_(work, product_routine) {}
 
   ProductShape shape() const {
     return {sides_.batch.size(), sides_.rows.size(), sides_.columns.size(), sides_.depth.size()};
+  }
+
+  /// The narrowest type that is known to hold both operands.
+  DType operand_type() const {
+    Memory code(work_, max_elements);
+    Evaluator evaluator(work_, code);
+    Point point;
+    for (int axis = 0; axis < stage_.extents.size(); ++axis)
+      point.push_back(code.variable(text(axis), stage_.extents[axis]));
+    const auto holds = [&](DType type, int operand) {
+      return code.is_rounded(evaluator.read(stage_.operands[operand], {point})[0], type);
+    };
+    for (const DType type : {DType::float16, DType::bfloat16}) {
+      if (stage_.type == DType::float32 && holds(type, 0) && holds(type, 1)) return type;
+    }
+    return stage_.type;
   }
 
   static int64_t rounded_up(const Bundle& bundle, int64_t tile) { return ceil_div(bundle.size(), tile) * tile; }
@@ -159,7 +187,7 @@ class Product {
     Memory code(work_, max_elements);
     Evaluator evaluator(work_, code);
     const Index thread{code.add({Kind::team, Type::index}, {0, warp_size})};
-    const auto [other, four] = code.divide(thread, (along_depth ? ProductTile::depth : 64) / 4);
+    const auto [other, four] = code.divide(thread, (along_depth ? tile_.depth() : 64) / 4);
     const Ids values = four_of(code, evaluator, operand, bundle, {}, along_depth ? other : four,
                                along_depth ? four : other, along_depth);
     return Estimate::of(code, Listing(code, values), 1, warp_size).throughput;
@@ -171,7 +199,7 @@ class Product {
     const Index batch = sketch_.index("batch", sides_.batch.size());
     const Index side = sketch_.index("side", rounded_up(bundle, tile) / (along_depth ? 1 : 4));
     const Index depth = sketch_.index(
-        "depth", std::max(rounded_up(sides_.depth, tile_.depth), parts_ * tile_.depth) / (along_depth ? 4 : 1));
+        "depth", std::max(rounded_up(sides_.depth, tile_.depth()), parts_ * tile_.depth()) / (along_depth ? 4 : 1));
     sketch_.reader(name, "Index batch, Index side, Index depth", stage_.type,
                    four_of(sketch_.code, sketch_.evaluator, operand, bundle, batch, side, depth, along_depth));
     return along_depth;

@@ -1,4 +1,4 @@
-// The parts of kernels that are the same for all operands: scans, sorts, scatters and matrix products.
+// The parts of kernels that are the same for all operands: scans, sorts and scatters.
 #pragma once
 
 #include <string_view>
@@ -146,102 +146,6 @@ HELPER void scatter(Base base, Target target, Update update, Write write, Index 
     value = update(line, end - 1);
   }
   if (lane == 0) write(line, i, value);
-}
-)cuda";
-
-inline constexpr std::string_view product_routine = R"cuda(
-// One operand's share of a block's tile. It is read in fours: along the depth, or else along its own side.
-template <class T, int Side, bool AlongDepth, int Depth, int Threads> struct Panel {
-  static constexpr int fours = Side * Depth / 4 / Threads;
-  static constexpr int across = (AlongDepth ? Depth : Side) / 4;
-  using Shared = Pack<T, 4>[Depth][Side / 4 + 1];
-
-  template <class Read> HELPER void fetch(Read read, Index batch, Index side, Index depth) {
-#pragma unroll
-    for (int i = 0; i < fours; ++i) {
-      const int four = threadIdx.x % across;
-      const int other = threadIdx.x / across + i * (Threads / across);
-      held[i] = AlongDepth ? read(batch, side + other, over(depth, 4) + four) : read(batch, over(side, 4) + four, depth + other);
-    }
-  }
-
-  HELPER void publish(Shared& shared) const {
-#pragma unroll
-    for (int i = 0; i < fours; ++i) {
-      const int four = threadIdx.x % across;
-      const int other = threadIdx.x / across + i * (Threads / across);
-      if constexpr (AlongDepth) {
-#pragma unroll
-        for (int k = 0; k < 4; ++k) shared[4 * four + k][other / 4].at[other % 4] = held[i].at[k];
-      } else {
-        shared[other][four] = held[i];
-      }
-    }
-  }
-
-  Pack<T, 4> held[fours];
-};
-
-// A block makes `Rows` by `Columns` results, and a thread `Fours` by `Fours` squares of 4 by 4. The next panels are
-// fetched while the current ones are multiplied. The depth is dealt out in turn to `parts`.
-template <class T, int Rows, int Columns, int Depth, int Fours, bool LeftAlongDepth, bool RightAlongDepth, class Left,
-          class Right, class Finish>
-HELPER void multiply(Left left, Right right, Finish finish, Index row_tiles, Index column_tiles, Index parts,
-                     Index depth) {
-  constexpr int down = Rows / 4 / Fours;
-  constexpr int across = Columns / 4 / Fours;
-  Panel<T, Rows, LeftAlongDepth, Depth, down * across> a;
-  Panel<T, Columns, RightAlongDepth, Depth, down * across> b;
-  __shared__ typename decltype(a)::Shared as[2];
-  __shared__ typename decltype(b)::Shared bs[2];
-
-  // Neighbouring blocks share the operand that is the larger.
-  const Index tile = rest(blockIdx.x, row_tiles * column_tiles);
-  const Index row = (row_tiles < column_tiles ? rest(tile, row_tiles) : over(tile, column_tiles)) * Rows;
-  const Index column = (row_tiles < column_tiles ? over(tile, row_tiles) : rest(tile, column_tiles)) * Columns;
-  const Index part = rest(over(blockIdx.x, row_tiles * column_tiles), parts);
-  const Index batch = over(over(blockIdx.x, row_tiles * column_tiles), parts);
-  // A warp is 4 threads down and 8 across, so each of its loads from shared memory takes one cycle.
-  const int x = threadIdx.x % 8 + threadIdx.x / 32 % (across / 8) * 8;
-  const int y = threadIdx.x / 8 % 4 + threadIdx.x / 32 / (across / 8) * 4;
-
-  Pack<T, 4> sums[4 * Fours][Fours] = {};
-  a.fetch(left, batch, row, part * Depth);
-  b.fetch(right, batch, column, part * Depth);
-  int current = 0;
-  for (Index start = part * Depth; start < depth; current ^= 1) {
-    a.publish(as[current]);
-    b.publish(bs[current]);
-    __syncthreads();
-    start += parts * Depth;
-    if (start < depth) {
-      a.fetch(left, batch, row, start);
-      b.fetch(right, batch, column, start);
-    }
-#pragma unroll
-    for (int k = 0; k < Depth; ++k) {
-      Pack<T, 4> rows[Fours], columns[Fours];
-#pragma unroll
-      for (int i = 0; i < Fours; ++i) rows[i] = as[current][k][y + i * down], columns[i] = bs[current][k][x + i * across];
-#pragma unroll
-      for (int i = 0; i < 4 * Fours; ++i) {
-#pragma unroll
-        for (int j = 0; j < 4 * Fours; ++j) {
-          const T p = rows[i / 4].at[i % 4];
-          const T q = columns[j / 4].at[j % 4];
-          T& sum = sums[i][j / 4].at[j % 4];
-          if constexpr (T(0.5) != 0) sum = fma(p, q, sum); else sum = plus(times(p, q), sum);
-        }
-      }
-    }
-  }
-#pragma unroll
-  for (int i = 0; i < 4 * Fours; ++i) {
-#pragma unroll
-    for (int j = 0; j < Fours; ++j) {
-      finish(batch, part, row + 4 * (y + i / 4 * down) + i % 4, over(column, 4) + x + j * across, sums[i][j]);
-    }
-  }
 }
 )cuda";
 

@@ -9,6 +9,7 @@
 #include <pleat/plan/simplify.hpp>
 #include <pleat/plan/staging.hpp>
 #include <pleat/scalar/trace.hpp>
+#include <span>
 #include <vector>
 
 namespace pleat::detail::gpu {
@@ -37,8 +38,15 @@ class Traces {
     return entries_.emplace_back(Entry{&kernel, slot, record(kernel, slot, constants)}).trace;
   }
 
+  /// Appends constants of the planner's own, before any trace is made. Returns where they start.
+  int add_fixed(std::span<const Word> words, std::vector<Word>& constants) {
+    for (std::vector<Word>* list : {&fixed_, &constants}) list->insert(list->end(), words.begin(), words.end());
+    return static_cast<int>(constants.size() - words.size());
+  }
+
   /// Appends the numbers that users' functions have now. Returns whether they still do the same with them.
   bool repeat(std::vector<Word>& constants) const {
+    constants.insert(constants.end(), fixed_.begin(), fixed_.end());
     return std::all_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
       return !entry.trace.custom || record(*entry.kernel, entry.slot, constants) == entry.trace;
     });
@@ -58,6 +66,7 @@ class Traces {
     return trace;
   }
 
+  std::vector<Word> fixed_;
   std::deque<Entry> entries_;
 };
 
@@ -76,6 +85,7 @@ class Work {
     prune(stages);
     for (Stage& stage : stages) {
       if (stage.kind == StageKind::load) measure(stage, graph);
+      if (stage.group > 1) stage.slot = traces.add_fixed(constants_of_groups(stage), constants);
       if (stage.multiplies) {
         const auto [batch, rows, columns, depth] = product_shape(stage, stage.extents);
         stage.multiplies = std::min({rows, columns, 2 * depth}) >= thresholds.product_extent;

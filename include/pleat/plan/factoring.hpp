@@ -12,8 +12,9 @@
 
 namespace pleat::detail {
 
-/// A GPU's thread has only a few neighbouring results, so it gains nothing from cuts within an axis.
-enum class Factoring : uint8_t { between_axes, fully };
+/// A GPU's thread has only a few neighbouring results. A cut within an axis takes another launch there, which only a
+/// long axis pays for.
+enum class Factoring : uint8_t { for_gpu, fully };
 
 class Computations {
  public:
@@ -40,7 +41,9 @@ class Computations {
   /// What writing a result to scratch and reading it back costs, in taps.
   static constexpr double boundary = 3;
 
-  bool has_moments(const Stage& stage) const { return fully_ && stage.kernel->moments != nullptr; }
+  static constexpr int64_t long_axis = 128;
+
+  static bool has_moments(const Stage& stage) { return stage.kernel->moments != nullptr; }
 
   std::optional<Cut> best_cut(const Stage& stage) {
     if (stage.operands.empty() || is_matrix_product(stage)) return std::nullopt;
@@ -62,7 +65,7 @@ class Computations {
   Dims group_sizes(const Stage& stage, int axis) const {
     const int64_t extent = stage.extents[axis];
     Dims sizes{extent};
-    if (!fully_) return sizes;
+    if (!fully_ && extent < long_axis) return sizes;
     const auto root = static_cast<int64_t>(std::sqrt(extent));
     int64_t divisor = root;
     while (extent % divisor != 0 && divisor > root - 64) --divisor;
@@ -82,8 +85,8 @@ class Computations {
     if (fully_ && !stage.extents.empty()) {
       const LoopSteps steps(stages_, stage);
       per_tap = lanes * steps.cost_along(static_cast<int>(choose_order(stages_, stage).back()));
-      if (has_moments(stage)) per_tap *= static_cast<double>(stage.operands.size() - 1);
     }
+    if (has_moments(stage)) per_tap *= static_cast<double>(stage.operands.size() - 1);
     return static_cast<double>(stage.size()) * (per_tap * static_cast<double>(stage.taps()) + boundary);
   }
 

@@ -2,6 +2,7 @@
 // affine maps. All movement has been composed into those maps, and no stage stands for it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <pleat/core/border.hpp>
 #include <pleat/core/dims.hpp>
@@ -112,6 +113,12 @@ struct Stage {
   /// The elements that make up one result.
   int64_t taps() const { return product(part.empty() ? extents.from(rank) : DimsRef(part)); }
 };
+
+/// A stage whose taps are groups is the planner's own, so the graph has no constants for it.
+inline std::array<Word, reduction_constants + 1> constants_of_groups(const Stage& stage) {
+  const auto count = static_cast<double>(stage.group);
+  return {0, 0, stage.type == DType::float64 ? to_word(count) : to_word(static_cast<float>(count))};
+}
 
 /// Each stage comes after those that it reads.
 using Stages = std::vector<Stage>;

@@ -14,7 +14,7 @@ namespace pleat::detail {
 class Staging {
  public:
   /// The stages of a graph. Each output that has elements is a stored copy at the end.
-  static Stages of(const Graph& graph, Factoring factoring = Factoring::between_axes) {
+  static Stages of(const Graph& graph, Factoring factoring = Factoring::for_gpu) {
     Staging staging(graph, factoring);
     for (const Node& node : graph.nodes) staging.views_.push_back(staging.view_for(node));
     for (const Output& output : graph.outputs) staging.store(output);

@@ -73,9 +73,19 @@ class Recorder {
     return add("# + #", type, a, b);
   }
 
+  /// A GPU is slow to convert between reals and integers. A comparison gives one of two literals, and those are
+  /// converted instead.
+  [[gnu::noinline]] static int converted(const char* form, DType type, int x) {
+    const std::vector<Instruction>& all = current->trace_.instructions;
+    const auto [mask, a, b, unused] = all[x].operands;
+    if (all[x].form != "# ? # : #" || all[a].kind != Instruction::literal || all[b].kind != Instruction::literal)
+      return add(form, type, x);
+    const int first = add(form, type, a);
+    return add("# ? # : #", type, mask, first, add(form, type, b));
+  }
+
   /// A division is a long sequence with a branch. CUDA has a function for the reciprocal of a root, and the reciprocal
-  /// of
-  /// an ordinary constant is known here, from which the rounded quotient follows in three steps.
+  /// of an ordinary constant is known here, from which the rounded quotient follows in three steps.
   [[gnu::noinline]] static int real_quotient(DType type, int a, int b) {
     const Instruction above = current->trace_.instructions[a];
     const Instruction below = current->trace_.instructions[b];
@@ -230,7 +240,7 @@ struct Tracer {
   static Symbol<C> as(auto x) {
     constexpr std::array casts{"bool(#)",  "uint8(#)", "int8(#)",     "uint16(#)", "int16(#)", "int(#)",
                                "int64(#)", "Half(#)",  "BFloat16(#)", "float(#)",  "double(#)"};
-    return Symbol<C>::of(casts[static_cast<int>(dtype_of<T>)], x);
+    return {std::in_place, Recorder::converted(casts[static_cast<int>(dtype_of<T>)], dtype_of<C>, x.id)};
   }
 };
 
