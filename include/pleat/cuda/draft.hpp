@@ -57,6 +57,8 @@ class Draft {
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
 
+  int64_t statements() const { return code_.size(); }
+
   Launch launch() const {
     const int lanes = mapping.team.lanes;
     // A team of several warps is a block, so that it has barriers and shared memory to itself.

@@ -78,6 +78,7 @@ class Estimate {
     if (value.kind == Kind::sum) return std::max(1.0, static_cast<double>(value.operands.size()) - 1);
     if (value.kind == Kind::quotient || value.kind == Kind::remainder || value.kind == Kind::border) return 3;
     if (value.form.starts_with("#.at")) return 0;
+    if (value.kind == Kind::load && !value.operands.empty()) return 1 + value.width;
     if (value.form.starts_with("divided") || value.form.starts_with("rsqrt")) return 5;
     const double wide = value.type == Type::int64 || value.type == Type::float64 ? 2 : 1;
     for (const std::string_view call : {"# / #", "exp", "sqrt", "log", "sin", "cos", "tanh", "erf", "atan2", "power",

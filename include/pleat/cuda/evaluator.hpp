@@ -152,7 +152,12 @@ class Evaluator {
   }
 
   /// The operand's value at each place that is wanted, and else `other`.
-  Ids read_where(const Access& access, const Places& places, Id other) {
+  Ids read_where(const Stage& stage, Places places, Id other) {
+    const Access& access = stage.operands[0];
+    if (const Stage& source = work_.stages[access.source]; source.stored() && other != none) {
+      for (Place& place : places) place = {through(access, place.point), code_.inside(place.point, stage.operand_extents)};
+      return code_.load_where(source, places, other);
+    }
     Ids results(places.size(), other);
     Points points;
     for (const Place& place : places) {
@@ -177,7 +182,7 @@ class Evaluator {
       }
       return Place{point, wanted};
     });
-    return read_where(stage.operands[0], places, constant ? code_.constant(stage.slot, stage.type) : none);
+    return read_where(stage, places, constant ? code_.constant(stage.slot, stage.type) : none);
   }
 
   Point ungrouped(const Stage& stage, Point point) {

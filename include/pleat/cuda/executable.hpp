@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <future>
 #include <memory>
 #include <pleat/cuda/blas.hpp>
 #include <pleat/cuda/kernel_cache.hpp>
@@ -12,13 +13,21 @@
 namespace pleat::detail::gpu {
 
 struct Executable {
-  Executable(const Graph& graph, int target) : program(Planner::of(graph)), architecture(target) {
+  Executable(const Graph& graph, const Card& card) : program(Planner::of(graph)), architecture(card.architecture) {
     for (const std::byte* buffer : graph.buffers) alignments.push_back(alignment_of(buffer));
-    for (Launch& launch : program.launches) {
-      products.push_back(launch.blas ? Blas::find(*launch.blas) : nullptr);
-      kernels.push_back(products.back() ? Compiled{} : KernelCache::instance().get(launch, architecture));
-      launch.body = std::string();
+    // Kernels are compiled side by side.
+    std::vector<std::future<Compiled>> pending;
+    for (const Launch& launch : program.launches) {
+      const bool replaced = products.emplace_back(launch.blas ? Blas::find(*launch.blas) : nullptr) != nullptr;
+      pending.push_back(std::async(pending.empty() ? std::launch::deferred : std::launch::async, [&, replaced] {
+        if (replaced) return Compiled{};
+        const OutsideCapture outside;
+        const OnDevice current(card.index);
+        return KernelCache::instance().get(launch, architecture);
+      }));
     }
+    for (std::future<Compiled>& kernel : pending) kernels.push_back(kernel.get());
+    for (Launch& launch : program.launches) launch.body = std::string();
   }
 
   /// Whether it serves a graph that has its nodes. If so, the graph gains the numbers in users' functions.
@@ -51,7 +60,7 @@ struct Executable {
   Thresholds planned_under = thresholds;
 };
 
-inline std::shared_ptr<const Executable> executable_for(Graph& graph, int architecture) {
+inline std::shared_ptr<const Executable> executable_for(Graph& graph, const Card& card) {
   constexpr size_t most_forms = 16;
   struct Forms {
     mutable std::vector<std::shared_ptr<const Executable>> all;
@@ -59,11 +68,11 @@ inline std::shared_ptr<const Executable> executable_for(Graph& graph, int archit
   thread_local PlanCache<Forms> cache;
   const std::shared_ptr<const Forms> forms = cache.find_or(graph, [](const Graph& /*graph*/) { return Forms{}; });
   for (const std::shared_ptr<const Executable>& form : forms->all) {
-    if (form->accepts(graph, architecture)) return form;
+    if (form->accepts(graph, card.architecture)) return form;
   }
   if (forms->all.size() == most_forms) forms->all.erase(forms->all.begin());
-  auto form = forms->all.emplace_back(std::make_shared<const Executable>(graph, architecture));
-  if (!form->accepts(graph, architecture))
+  auto form = forms->all.emplace_back(std::make_shared<const Executable>(graph, card));
+  if (!form->accepts(graph, card.architecture))
     fail<DeviceError>("CUDA: a lambda does something else each time that it is called");
   return form;
 }

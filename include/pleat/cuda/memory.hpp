@@ -8,6 +8,7 @@
 #include <map>
 #include <numeric>
 #include <pleat/cuda/indices.hpp>
+#include <pleat/cuda/spread.hpp>
 #include <pleat/cuda/work.hpp>
 #include <string>
 #include <vector>
@@ -105,11 +106,29 @@ class Memory : public Indices {
   /// An element of a stored stage. The point may be anywhere: what lies outside the buffer is not read.
   Id load(const Stage& stage, const Point& point) {
     if (stage.size() == 0) return zero(stage.type);
-    const int64_t before = stage.kind == StageKind::load ? stage.before[0] : 0;
-    return add({.kind = Kind::load,
-                .type = register_type(stage.type),
-                .at = dot({none, before}, point, stage.strides),
-                .array = declare({Parameter::input, stage.type, stage.buffer, before, stage.size()})});
+    return add(element_of(stage, point));
+  }
+
+  /// The same at places that are inside the stage if they are wanted, and `other` at the rest. Their conditions serve as
+  /// the guards, unless that would part neighbours which one load could fetch.
+  Ids load_where(const Stage& stage, const Places& places, Id other) {
+    std::map<Index, Id> guards;
+    const bool parted = std::any_of(places.begin(), places.end(), [&](const Place& place) {
+      if (place.wanted == nowhere) return false;
+      const Definition load = element_of(stage, place.point);
+      return guards.try_emplace(aligned(load.at, widest(load.array, load.at)), place.wanted).first->second != place.wanted;
+    });
+    Ids values;
+    for (const auto& [point, wanted] : places) {
+      if (wanted < 0 || parted) {
+        values.push_back(wanted == nowhere ? other : select(wanted, load(stage, point), other));
+        continue;
+      }
+      Definition guarded = element_of(stage, point);
+      guarded.operands = {wanted, other};
+      values.push_back(add(guarded));
+    }
+    return values;
   }
 
   /// Gives each load its text. It comes last, once it is known which neighbours are loaded too.
@@ -143,6 +162,14 @@ class Memory : public Indices {
  private:
   static std::string rounding_to(DType type) { return spelling_of(type) + std::string("(#)"); }
 
+  Definition element_of(const Stage& stage, const Point& point) {
+    const int64_t before = stage.kind == StageKind::load ? stage.before[0] : 0;
+    return {.kind = Kind::load,
+            .type = register_type(stage.type),
+            .at = dot({none, before}, point, stage.strides),
+            .array = declare({Parameter::input, stage.type, stage.buffer, before, stage.size()})};
+  }
+
   static Index aligned(Index index, int width) { return index + -floor_mod(index.offset, width); }
 
   /// How many of the aligned run of `width` around `index` pass `test`.
@@ -164,7 +191,7 @@ class Memory : public Indices {
   void widen(Id id) {
     Definition load = (*this)[id];
     const auto is_loaded = [&](Index at) {
-      return find({.kind = Kind::load, .type = load.type, .at = at, .array = load.array}) != none;
+      return find({.kind = Kind::load, .type = load.type, .operands = load.operands, .at = at, .array = load.array}) != none;
     };
     const int64_t elements = parameters[load.array].elements;
     load.width = widest(load.array, load.at);
@@ -172,14 +199,16 @@ class Memory : public Indices {
     while (load.width > 1 && count_among(load.at, load.width / 2, is_loaded) == used) load.width /= 2;
 
     const Index element = std::exchange(load.at, aligned(load.at, load.width));
-    const bool safe = range(load.at).begin >= 0 && range(load.at).end + load.width - 1 <= elements;
+    const bool guarded = !load.operands.empty();
+    const bool whole = elements % load.width == 0;
+    const bool safe = (guarded && whole) || (range(load.at).begin >= 0 && range(load.at).end + load.width - 1 <= elements);
     const std::string array = name_of(load.array);
-    const std::string call =
-        (safe || elements % load.width == 0 ? "load<" : "load_ragged<") + std::to_string(load.width);
+    const std::string arguments = text('<', load.width, ">(", array);
     load.number = safe ? 0 : elements;
-    load.form = call + ">(" + array + (safe ? " + @)" : ", @, $)");
+    load.form = (safe || whole ? "load" : "load_ragged") + arguments + (safe ? " + @)" : ", @, $)");
+    if (guarded) load.form = "# ? " + load.form + " : all_of" + arguments + ", #)";
     if (load.width == 1) {
-      load.form = safe ? array + "[@]" : load.form + ".at[0]";
+      load.form = safe && !guarded ? array + "[@]" : '(' + load.form + ").at[0]";
       return redefine(id, load);
     }
     const Type type = std::exchange(load.type, Type::pack);

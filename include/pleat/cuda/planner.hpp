@@ -212,6 +212,10 @@ class Planner {
     };
     // No tile would make up for this much.
     if (const auto stage = waste(32)) return stage;
+    if (roots.size() > 1 && draft->statements() > statement_budget) {
+      for (const int root : roots) plan({root});
+      return std::nullopt;
+    }
     draft = search.tiles(std::move(draft));
     if (const auto stage = waste(1)) return stage;
     launches_.push_back(draft->launch());

@@ -131,6 +131,13 @@ template <int N, class T> HELPER Pack<T, N> load_ragged(const T* data, Index i, 
   return pack;
 }
 
+template <int N, class T, class Value> HELPER Pack<T, N> all_of(const T*, Value value) {
+  Pack<T, N> pack;
+#pragma unroll
+  for (int k = 0; k < N; ++k) pack.at[k] = T(value);
+  return pack;
+}
+
 template <class T, class... Values> HELPER void store(T* to, Values... values) {
   *reinterpret_cast<Pack<T, sizeof...(Values)>*>(to) = {{T(values)...}};
 }

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <memory>
+#include <pleat/core/element.hpp>
 #include <pleat/core/error.hpp>
 #include <string>
 
@@ -48,6 +49,29 @@ class OutsideCapture {
 
  private:
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+/// What the streams of a GPU share.
+struct Card {
+  explicit Card(int number) : index(number) {
+    for (const cudaDeviceAttr digit : {cudaDevAttrComputeCapabilityMajor, cudaDevAttrComputeCapabilityMinor}) {
+      int value = 0;
+      check(cudaDeviceGetAttribute(&value, digit, index), "ask cuda:", index, " for its architecture");
+      architecture = 10 * architecture + value;
+    }
+    // The default pool gives its memory back at every wait, and its settings are the application's.
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location.type = cudaMemLocationTypeDevice;
+    properties.location.id = index;
+    uint64_t kept = highest<uint64_t>();
+    check(cudaMemPoolCreate(&pool, &properties), "make a memory pool on cuda:", index);
+    check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept), "set up a memory pool");
+  }
+
+  int index;
+  int architecture = 0;
+  cudaMemPool_t pool = nullptr;
 };
 
 /// NVRTC, set for one architecture, such as 90 for `sm_90`.

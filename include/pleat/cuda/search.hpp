@@ -13,6 +13,8 @@
 namespace pleat::detail::gpu {
 
 inline constexpr int64_t probe_budget = 4000;
+/// NVRTC takes about a second for this many.
+inline constexpr int64_t statement_budget = 6000;
 
 /// Evaluates one point of the roots. Bit `i` of a stage's sources then says whether it varies along their axis `i`.
 /// Returns false, with what it has found, if the kernel would be too large.
@@ -76,8 +78,6 @@ class Search {
   }
 
  private:
-  /// NVRTC takes about a second for this many.
-  static constexpr int64_t statement_budget = 6000;
   static constexpr int64_t largest_tile = 32;
 
   /// Takes the best step toward larger tiles for as long as one pays.

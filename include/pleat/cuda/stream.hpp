@@ -13,29 +13,6 @@
 
 namespace pleat::detail::gpu {
 
-/// What the streams of a GPU share.
-struct Card {
-  explicit Card(int number) : index(number) {
-    for (const cudaDeviceAttr digit : {cudaDevAttrComputeCapabilityMajor, cudaDevAttrComputeCapabilityMinor}) {
-      int value = 0;
-      check(cudaDeviceGetAttribute(&value, digit, index), "ask cuda:", index, " for its architecture");
-      architecture = 10 * architecture + value;
-    }
-    // The default pool gives its memory back at every wait, and its settings are the application's.
-    cudaMemPoolProps properties{};
-    properties.allocType = cudaMemAllocationTypePinned;
-    properties.location.type = cudaMemLocationTypeDevice;
-    properties.location.id = index;
-    uint64_t kept = highest<uint64_t>();
-    check(cudaMemPoolCreate(&pool, &properties), "make a memory pool on cuda:", index);
-    check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept), "set up a memory pool");
-  }
-
-  int index;
-  int architecture = 0;
-  cudaMemPool_t pool = nullptr;
-};
-
 class Stream final : public Backend {
  public:
   Stream(const Card& card, cudaStream_t stream) : card_(card), stream_(stream) {
@@ -82,7 +59,7 @@ class Stream final : public Backend {
 
   void run(Graph& graph) const override {
     const OnDevice current(index());
-    const std::shared_ptr<const Executable> executable = executable_for(graph, card_.architecture);
+    const std::shared_ptr<const Executable> executable = executable_for(graph, card_);
     std::vector<std::shared_ptr<void>> temporaries;
     for (const int64_t size : executable->program.temporaries) {
       graph.buffers.push_back(static_cast<std::byte*>(temporaries.emplace_back(allocate(size)).get()));
