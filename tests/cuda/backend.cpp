@@ -200,8 +200,9 @@ TEST_CASE("each kind of kernel agrees with the CPU") {
   check_schedule("64, 128", lazy_product, sample(60, 24), sample(24, 250));
   check_schedule("128, 64", lazy_product, sample(2, 250, 19), sample(19, 62));
   check_schedule("TensorCore<Half, 64, 128", lazy_product, sample<Half>(60, 40), sample<Half>(40, 250));
-  check_schedule("TensorCore<BFloat16, 128, 128", [](const auto& a, const auto& b) { return matmul(-a.t(), b.t()); },
-                 sample<BFloat16>(36, 124), sample<BFloat16>(248, 36));
+  check_schedule(
+      "TensorCore<BFloat16, 128, 128", [](const auto& a, const auto& b) { return matmul(-a.t(), b.t()); },
+      sample<BFloat16>(36, 124), sample<BFloat16>(248, 36));
   check_schedule("pleat_kernel_1", product, sample<int64_t>(17, 300), sample<int64_t>(300, 18));
   const auto labels = sample<uint8_t>(700);
   CHECK_VALUES(labels.to(gpu()).bincount(), labels.bincount());

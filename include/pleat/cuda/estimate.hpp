@@ -18,13 +18,14 @@ struct Cost {
   /// The time if the GPU is kept full, and the time of one warp alone.
   double throughput = 0;
   double latency = 0;
+  bool spills = false;
 };
 
 /// What one warp asks of the GPU.
 struct Demands {
   double instructions = 0;
-  double length = 0;  // the same with each loop counted once
-  double lines = 0;   // of the first-level cache that its loads and stores touch
+  double length = 0;   // the same with each loop counted once
+  double lines = 0;    // of the first-level cache that its loads and stores touch
   double fetched = 0;  // sectors, from the second-level cache
   double written = 0;  // and to it
   double waits = 0;    // for loads
@@ -57,7 +58,7 @@ class Estimate {
                    warp.waits * memory_latency / resident_warps);
     const double cache_misses = 1 + warp.length / 20'000;  // of the instructions
     return {cycles * spills * cache_misses * static_cast<double>(ceil_div(threads, warp_size)) / multiprocessors,
-            warp.waits * memory_latency + 2 * warp.instructions};
+            warp.waits * memory_latency + 2 * warp.instructions, spills > 1};
   }
 
  private:

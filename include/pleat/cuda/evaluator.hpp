@@ -10,31 +10,12 @@
 #include <numeric>
 #include <pleat/cuda/formulas.hpp>
 #include <pleat/cuda/spread.hpp>
+#include <pleat/cuda/team.hpp>
+#include <pleat/cuda/unrolling.hpp>
 #include <utility>
 #include <vector>
 
 namespace pleat::detail::gpu {
-
-inline constexpr int warp_size = 32;
-
-/// The threads that make one tile of outputs together, and the tile that each takes of what they share out.
-struct Team {
-  int lanes = 1;
-  int64_t width = 1;
-  int64_t height = 1;
-  bool flat = false;
-
-  /// Up to this many points are unrolled in each thread, so that a row stays in registers between its reductions.
-  static constexpr int64_t row_registers = 32;
-
-  Spread tiled(Spread spread) const {
-    if (spread.runs.empty()) return spread;
-    spread.pattern = flat ? Spread::Pattern::flat : Spread::Pattern::rows;
-    spread.runs.back().tile = flat ? width : std::min(width, spread.runs.back().extent);
-    if (const auto run = spread.runs.rbegin() + 1; run != spread.runs.rend()) run->tile = std::min(height, run->extent);
-    return spread;
-  }
-};
 
 /// How a kernel used a stage.
 struct Usage {
@@ -155,7 +136,8 @@ class Evaluator {
   Ids read_where(const Stage& stage, Places places, Id other) {
     const Access& access = stage.operands[0];
     if (const Stage& source = work_.stages[access.source]; source.stored() && other != none) {
-      for (Place& place : places) place = {through(access, place.point), code_.inside(place.point, stage.operand_extents)};
+      for (Place& place : places)
+        place = {through(access, place.point), code_.inside(place.point, stage.operand_extents)};
       return code_.load_where(source, places, other);
     }
     Ids results(places.size(), other);
@@ -282,40 +264,13 @@ class Evaluator {
     return accumulate(stage, rounds, all, zero, add, [&] { return std::cref(add); });
   }
 
-  static int64_t unroll_budget(const Points& points) {
-    return std::min(thresholds.unrolled_taps, 16 * thresholds.unrolled_taps / std::ssize(points));
-  }
-
-  /// Whether a reduced axis is the whole of an operand's outermost one. A batch is, and its extent keeps changing.
-  bool is_like_a_batch(const Stage& stage, int axis) const {
-    return stage.extents[axis] > 4 &&
-           std::any_of(stage.operands.begin(), stage.operands.end(), [&](const Access& access) {
-             const Stage& source = work_.stages[access.source];
-             return source.rank > 0 && source.size() > 4 * stage.taps() &&
-                    std::abs(access.steps[axis][0]) * stage.extents[axis] >= source.extents[0];
-           });
-  }
-
-  /// The taps of a thread that works alone. The innermost are unrolled, as far as the budget goes.
-  Spread unrolled(const Stage& stage, Spread taps, int64_t budget) const {
-    for (auto run = taps.runs.rbegin(); run != taps.runs.rend(); ++run) {
-      if (run->extent > budget || is_like_a_batch(stage, run->axis)) {
-        if (run == taps.runs.rbegin() && run->extent % 4 == 0 && budget >= 4) run->tile = 4;
-        break;
-      }
-      run->tile = run->extent;
-      budget /= run->extent;
-    }
-    return taps;
-  }
-
   Ids reduce(const Stage& stage, const Points& points, bool shared) {
     const Id identity = code_.constant(stage.slot, stage.type);
     if (stage.taps() == 0) return Ids(points.size(), identity);
     const bool together = shared && team_.lanes > 1 && 2 * stage.taps() >= team_.lanes;
     Spread spread = Spread::over(stage.extents, stage.order, stage.rank, stage.extents.size());
     if (together) spread = team_.tiled(spread);
-    if (!together && stage.part.empty()) spread = unrolled(stage, spread, unroll_budget(points));
+    if (!together && stage.part.empty()) spread = unrolled(work_.stages, stage, spread, unroll_budget(points));
 
     const int64_t lanes = together ? team_.lanes : 1;
     const int64_t parts = stage.part.empty() ? 1 : stage.extents[stage.rank - 1];
@@ -330,7 +285,7 @@ class Evaluator {
     const auto merge = [&] { return std::cref(work_.trace(*stage.kernel->merge, stage.slot)); };
     Ids totals = accumulate(stage, rounds, taps, identity, work_.trace(*stage.kernel, stage.slot), merge);
     for (size_t i = 0; together && i < totals.size(); ++i) {
-      totals[i] = across_team(totals[i], merge(), [&] { return code_.inside(points[i], stage.extents); });
+      totals[i] = team_.merged(code_, totals[i], merge(), [&] { return code_.inside(points[i], stage.extents); });
     }
     return totals;
   }
@@ -370,23 +325,6 @@ class Evaluator {
       }
     }
     return totals;
-  }
-
-  /// A butterfly in a fixed order, which leaves the result in every lane.
-  Id across_team(Id total, const Trace& merge, const auto& wanted) {
-    const Type type = code_[total].type;
-    const auto butterfly = [&](int lanes) {
-      for (int distance = lanes / 2; distance > 0; distance /= 2) {
-        const Id other = code_.formula(type, "shuffle(#, " + std::to_string(distance) + ')', {total});
-        total = play(code_, merge, {other, total}, wanted);
-      }
-    };
-    butterfly(std::min(team_.lanes, warp_size));
-    if (const int warps = team_.lanes / warp_size; warps > 1) {
-      total = code_.formula(type, "across_warps<" + std::to_string(warps) + ">(#)", {total});
-      butterfly(warps);
-    }
-    return total;
   }
 
   Work& work_;

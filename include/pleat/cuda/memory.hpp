@@ -109,14 +109,15 @@ class Memory : public Indices {
     return add(element_of(stage, point));
   }
 
-  /// The same at places that are inside the stage if they are wanted, and `other` at the rest. Their conditions serve as
-  /// the guards, unless that would part neighbours which one load could fetch.
+  /// The same at places that are inside the stage if they are wanted, and `other` at the rest. Their conditions serve
+  /// as the guards, unless that would part neighbours which one load could fetch.
   Ids load_where(const Stage& stage, const Places& places, Id other) {
     std::map<Index, Id> guards;
     const bool parted = std::any_of(places.begin(), places.end(), [&](const Place& place) {
       if (place.wanted == nowhere) return false;
       const Definition load = element_of(stage, place.point);
-      return guards.try_emplace(aligned(load.at, widest(load.array, load.at)), place.wanted).first->second != place.wanted;
+      return guards.try_emplace(aligned(load.at, widest(load.array, load.at)), place.wanted).first->second !=
+             place.wanted;
     });
     Ids values;
     for (const auto& [point, wanted] : places) {
@@ -191,7 +192,8 @@ class Memory : public Indices {
   void widen(Id id) {
     Definition load = (*this)[id];
     const auto is_loaded = [&](Index at) {
-      return find({.kind = Kind::load, .type = load.type, .operands = load.operands, .at = at, .array = load.array}) != none;
+      return find({.kind = Kind::load, .type = load.type, .operands = load.operands, .at = at, .array = load.array}) !=
+             none;
     };
     const int64_t elements = parameters[load.array].elements;
     load.width = widest(load.array, load.at);
@@ -201,7 +203,8 @@ class Memory : public Indices {
     const Index element = std::exchange(load.at, aligned(load.at, load.width));
     const bool guarded = !load.operands.empty();
     const bool whole = elements % load.width == 0;
-    const bool safe = (guarded && whole) || (range(load.at).begin >= 0 && range(load.at).end + load.width - 1 <= elements);
+    const bool safe =
+        (guarded && whole) || (range(load.at).begin >= 0 && range(load.at).end + load.width - 1 <= elements);
     const std::string array = name_of(load.array);
     const std::string arguments = text('<', load.width, ">(", array);
     load.number = safe ? 0 : elements;

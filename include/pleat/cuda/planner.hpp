@@ -212,7 +212,7 @@ class Planner {
     };
     // No tile would make up for this much.
     if (const auto stage = waste(32)) return stage;
-    if (roots.size() > 1 && draft->statements() > statement_budget) {
+    if (roots.size() > 1 && (draft->statements() > statement_budget || draft->cost.spills)) {
       for (const int root : roots) plan({root});
       return std::nullopt;
     }

@@ -105,7 +105,7 @@ class Search {
 
   const Stage& root() const { return work_.stages[roots_[0]]; }
 
-  /// Nothing, and for each reduction the root's axes along which it is broadcast.
+  /// Nothing, and for each reduction or costly map of windows, the root's axes along which it is broadcast.
   std::set<uint64_t> ownerships() const {
     uint64_t all = 0;
     for (int axis = 0; axis < root().rank; ++axis) all |= root().extents[axis] > 1 ? uint64_t{1} << axis : 0;
@@ -113,8 +113,9 @@ class Search {
     for (const auto& [id, usage] : probed_) {
       const Stage& stage = work_.stages[id];
       // What was cut into parts has too few results to keep the GPU busy.
-      if (stage.reduces() && stage.kind == StageKind::compute && !merges_parts(work_.stages, stage))
-        sets.insert(all & ~usage.sources);
+      if (stage.kind != StageKind::compute || merges_parts(work_.stages, stage)) continue;
+      const bool costly_taps = stage.kernel->cost >= Operation::costly && usage.points > 4;
+      if (stage.reduces() || costly_taps) sets.insert(all & ~usage.sources);
     }
     return sets;
   }
