@@ -81,6 +81,7 @@ Tuning RandomGraph::tiny_tuning() {
           .scratch_limit = int64_t{1} << random_.between(6, 16),
           .pack_bytes = int64_t{1} << random_.between(4, 12),
           .tolerated_waste = random_.one_in(2) ? 0 : max_elements,
+          .tiles_of_a_kind = 1,
           .product_extent = random_.between(1, 3)};
 }
 

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <pleat/cpu/loops.hpp>
 #include <pleat/cpu/planes.hpp>
+#include <pleat/cpu/tapes.hpp>
 
 namespace pleat::detail {
 
@@ -34,13 +35,14 @@ class Copier {
   }
 
   void operator()(const std::byte* from, std::byte* to) const {
-    for_each_point(outer_,
-                   [&](const auto& offsets) { copy_(plane_, from + offsets[from_side], to + offsets[to_side]); });
+    Tapes* const tapes = Tapes::recording();
+    for_each_point(outer_, [&](const auto& offsets) {
+      if (tapes != nullptr) tapes->add(copy_, plane_, from + offsets[from_side], to + offsets[to_side]);
+      copy_(plane_, from + offsets[from_side], to + offsets[to_side]);
+    });
   }
 
  private:
-  using PlaneCopy = void (*)(const Plane&, const std::byte*, std::byte*);
-
   template <int Bytes>
   PlaneCopy for_adjacent_bytes() const {
     if constexpr (Bytes > 2) {

@@ -15,16 +15,17 @@ class Landing {
       : stage_(stage), axis_(stage.folding.axis), to_(to), box_(box), sums_(to) {
     const int64_t step = stage.folding.step;
     if (step == 1 || step > stage.taps() || stage.order.back() != axis_ || box[axis_].size() < step * lanes) {
-      fill_box(0, to, box, stage.type);
+      fill_box(zero_word, to, box, stage.type);
       return;
     }
     phases_ = step;
+    const int64_t size = size_of(stage.type);
     Box plane = box;
     plane[axis_] = {box[axis_].begin / step, ceil_div(box[axis_].end, step)};
     sums_ = dense_region(stage, plane, memory, step);
     for (int axis = 0; axis < stage.rank; ++axis)
       plane_bytes_ = std::max(plane_bytes_, plane[axis].size() * sums_.steps[axis]);
-    std::memset(sums_.data, 0, step * plane_bytes_);
+    fill_box(zero_word, {sums_.data, 0, {size}}, {{0, step * plane_bytes_ / size}}, stage.type);
   }
 
   /// Where one tap of each window lands, by the window's index.

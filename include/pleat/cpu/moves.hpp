@@ -24,6 +24,13 @@ struct Region {
     return data + offset;
   }
 
+  /// From the lowest byte of a box's elements to just past the start of its highest.
+  Range addresses_of(const Box& box) const {
+    const Range offsets = reach("", Dims(extents_of(box).first(steps.size())), steps);
+    const auto first = reinterpret_cast<intptr_t>(first_of(box));
+    return {first + offsets.begin, first + offsets.end};
+  }
+
   Region through(const Access& access) const {
     return {data, origin + dot(access.origin, steps), memory_steps(access, steps)};
   }
@@ -50,37 +57,11 @@ inline void copy_box(const Region& from, const Region& to, const Box& box, DType
   Copier(loops, size_of(type))(from.first_of(box), to.first_of(box));
 }
 
-/// Queues the runs of memory that a box covers, unless it is too large to stay in the cache until it is needed.
-inline void expect(const Region& region, const Box& box) {
-  constexpr int64_t most_bytes = 256 << 10;
-  if (is_empty(box)) return;
-  const std::byte* first = region.first_of(box);
-  Loops<1> loops;
-  for (int axis = 0; axis < region.steps.size(); ++axis) {
-    const int64_t step = region.steps[axis];
-    if (step < 0) first += step * (box[axis].size() - 1);
-    if (step != 0 && box[axis].size() > 1) loops.push_back({box[axis].size(), {std::abs(step)}});
-  }
-  loops.sort_by([](const Loop<1>& loop) { return loop.steps[0]; });
-  int64_t run = 1;
-  Loops<1> outer;
-  for (const auto& [extent, steps] : loops) {
-    if (outer.empty() && steps[0] <= run + cache_line) {
-      run += steps[0] * (extent - 1);
-    } else if (!outer.empty() && steps[0] <= outer[0].steps[0] * outer[0].extent && steps[0] % outer[0].steps[0] == 0) {
-      outer[0].extent += steps[0] / outer[0].steps[0] * (extent - 1);
-    } else {
-      outer.insert(0, {extent, steps});
-    }
-  }
-  Upcoming& queue = upcoming();
-  if (count_points(outer) > std::min<int64_t>(most_bytes / run, queue.runs.size())) return;
-  for_each_point(outer, [&](const auto& offsets) { queue.add(first + offsets[0], run); });
-}
+inline constexpr Word zero_word = 0;
 
-/// `element` holds the bits of one element.
-inline void fill_box(Word element, const Region& to, const Box& box, DType type) {
-  copy_box({reinterpret_cast<std::byte*>(&element), 0, Dims(to.steps.size(), 0)}, to, box, type);
+/// `element` holds the bits of one element. A tape may read it again, so it must last as long as the pass does.
+inline void fill_box(const Word& element, const Region& to, const Box& box, DType type) {
+  copy_box({reinterpret_cast<std::byte*>(const_cast<Word*>(&element)), 0, Dims(to.steps.size(), 0)}, to, box, type);
 }
 
 inline void count_into(const Region& to, Range range) {
@@ -91,7 +72,7 @@ inline void count_into(const Region& to, Range range) {
 }
 
 /// Cuts the box, from `axis` on, into the pieces within which the source moves evenly.
-inline void pad_box(const Stage& stage, const Region& from, Word constant, const Region& to, Box box, int axis = 0) {
+inline void pad_box(const Stage& stage, const Region& from, const Word& constant, const Region& to, Box box, int axis = 0) {
   if (axis == stage.rank) return copy_box(from, to, box, stage.type);
   Region piece = from;
   for (Range rest = box[axis]; rest.size() > 0; rest.begin = box[axis].end) {

@@ -23,6 +23,8 @@ struct Plane {
   Loop<2> columns;
 };
 
+using PlaneCopy = void (*)(const Plane&, const std::byte* from, std::byte* to);
+
 template <class V>
 PLEAT_INLINE V read(const std::byte* from) {
   V value;

@@ -8,7 +8,7 @@
 #include <pleat/core/lease.hpp>
 #include <pleat/core/storage.hpp>
 #include <pleat/core/threads.hpp>
-#include <pleat/cpu/worker.hpp>
+#include <pleat/cpu/tiles.hpp>
 #include <pleat/plan/schedule.hpp>
 #include <vector>
 
@@ -38,9 +38,9 @@ class TileQueue {
 inline void run_pass(const Graph& graph, const Stages& stages, const Pass& pass) {
   const int threads = pass.threads(get_num_threads());
   if (threads == 1) {
-    const Lease<Worker> worker;
-    worker->begin(graph, stages, pass);
-    worker->run_tiles({0, pass.tiles});
+    const Lease<Tiles> tiles;
+    tiles->begin(graph, stages, pass);
+    tiles->run({0, pass.tiles});
     return;
   }
 
@@ -52,9 +52,9 @@ inline void run_pass(const Graph& graph, const Stages& stages, const Pass& pass)
 #endif
   {
     try {
-      const Lease<Worker> worker;
-      worker->begin(graph, stages, pass);
-      for (Range run = queue.take(); run.size() > 0; run = queue.take()) worker->run_tiles(run);
+      const Lease<Tiles> tiles;
+      tiles->begin(graph, stages, pass);
+      for (Range run = queue.take(); run.size() > 0; run = queue.take()) tiles->run(run);
     } catch (...) {
       queue.abandon();
       if (!failed.exchange(true)) error = std::current_exception();

@@ -14,8 +14,7 @@ class Scratch {
   std::byte* reserve(int64_t size) {
     if (size > size_) {
       // Buffers that start at the same place in a page would compete for the same cache sets.
-      thread_local int64_t buffers = 0;
-      const int64_t stagger = ++buffers * 11 % 64 * 64;
+      const int64_t stagger = ++version() * 11 % 64 * 64;
       *this = {};
       bytes_ = allocate_bytes(stagger + size + size / 8);
       data_ = bytes_.get() + stagger;
@@ -25,6 +24,12 @@ class Scratch {
   }
 
   int64_t size() const { return size_; }
+
+  /// It changes whenever a buffer of this thread moves.
+  static int64_t& version() {
+    thread_local int64_t buffers = 0;
+    return buffers;
+  }
 
  private:
   Bytes bytes_;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <pleat/cpu/loops.hpp>
+#include <pleat/cpu/tapes.hpp>
 #include <pleat/plan/kernel.hpp>
 #include <vector>
 
@@ -80,9 +81,11 @@ class KernelCalls {
   }
 
   void operator()(const Sweep::Addresses& data) {
+    Tapes* const tapes = Tapes::recording();
     for_each_point(outer_, [&](const auto& offsets) {
       block_.output = data[Sweep::output] + offsets[Sweep::output];
       for (int i = 0; i < inputs_; ++i) block_.inputs[i].data = data[array_of(i)] + offsets[array_of(i)];
+      if (tapes != nullptr) tapes->add(*kernel_, block_);
       kernel_->run(block_);
     });
   }

@@ -1,4 +1,4 @@
-// Computes tiles of a pass on one thread.
+// Computes the stages of one tile.
 #pragma once
 
 #include <cstddef>
@@ -21,31 +21,43 @@ class Worker {
     constants_ = graph.constants.data();
     stages_ = &stages;
     pass_ = &pass;
-    if (places_.size() < stages.size()) {
-      demands_.resize(stages.size());
-      next_demands_.resize(stages.size());
-      places_.resize(stages.size());  // last, so that a failed allocation is tried again
-    }
+    if (places_.size() < stages.size()) places_.resize(stages.size());
     for (size_t id = 0; id < stages.size(); ++id) {
       const Stage& stage = stages[id];
-      places_[id].filled = false;
+      places_[id].filled = places_[id].kept = false;
+      if (stage.group > 1) places_[id].constants = constants_of_groups(stage);
       places_[id].region.data = stage.stored() ? graph.buffers[stage.buffer] : nullptr;
       places_[id].region.origin = 0;
       places_[id].region.steps = stage.stored() ? scaled(stage.strides, size_of(stage.type)) : Dims(stage.rank, 0);
     }
   }
 
-  void run_tiles(Range tiles) {
-    demand_tile(*stages_, *pass_, tile_of(*stages_, *pass_, tiles.begin), next_demands_);
-    for (int64_t next = tiles.begin + 1; next <= tiles.end; ++next) {
-      std::swap(demands_, next_demands_);
-      upcoming().clear();
-      if (next < tiles.end) {
-        demand_tile(*stages_, *pass_, tile_of(*stages_, *pass_, next), next_demands_);
-        look_ahead();
-      }
-      run_loop(Step::tile_loop, pass_->members);
+  /// It uses the demands up. A stage whose scratch still holds its box is not computed again.
+  void run_tile(std::span<Demand> demands) {
+    demands_ = demands;
+    run_loop(Step::tile_loop, pass_->members);
+  }
+
+  /// After the first tile: the stages that are whole, and that all tiles read alike, are never computed again.
+  void keep_what_rests() {
+    for (const int id : pass_->members) {
+      const std::vector<Dims>& steps = pass_->steps[id].shift.steps;
+      Place& place = places_[id];
+      place.kept = place.filled && product(extents_of(place.box)) == (*stages_)[id].size() &&
+                   std::all_of(steps.begin(), steps.end(), is_zero);
     }
+  }
+
+  /// A tape counts on no other scratch than that, and overwrites it.
+  void forget() {
+    for (const int id : pass_->members) places_[id].filled = false;
+  }
+
+  const Region& region(int id) const { return places_[id].region; }
+
+  Region operand(const Stage& stage, int index) const {
+    const Access& access = stage.operands[index];
+    return places_[access.source].region.through(access);
   }
 
   /// Gives the scratch back if plans of many kinds have made it large.
@@ -61,42 +73,17 @@ class Worker {
     Region region;
     Box box;
     bool filled = false;
+    bool kept = false;
+    std::array<Word, reduction_constants + 1> constants;  // of a stage that has none in the graph
     Scratch memory;
     Scratch chunk;  // one chunk's share of a reduction, or the total of a matrix product
   };
-
-  Region operand(const Stage& stage, int index) const {
-    const Access& access = stage.operands[index];
-    return places_[access.source].region.through(access);
-  }
-
-  /// Queues what the next tile reads and writes of the tensors that are too large for the cache.
-  void look_ahead() const {
-    constexpr int64_t cached_bytes = 1 << 20;
-    uint64_t seen = 0;
-    for (const int id : pass_->members) {
-      const Stage& stage = (*stages_)[id];
-      if (!next_demands_[id].any || pass_->steps[id].loop != Step::tile_loop) continue;
-      if (stage.multiplies || stage.kind == StageKind::gather) continue;
-      const Box& box = next_demands_[id].box;
-      for (int i = 0; i < std::ssize(stage.operands); ++i) {
-        const int from = stage.operands[i].source;
-        const Stage& source = (*stages_)[from];
-        if (!source.stored() || source.bytes() <= cached_bytes) continue;
-        // The stages that read one tensor mostly read the same part of it.
-        const uint64_t bit = uint64_t{1} << (source.buffer % 64);
-        if ((std::exchange(seen, seen | bit) & bit) == 0)
-          expect(operand(stage, i), operand_box(stage, i, with_taps(stage, box)));
-      }
-      if (stage.stored() && stage.bytes() > cached_bytes) expect(places_[id].region, box);
-    }
-  }
 
   void run_loop(int loop, const std::vector<int>& members) {
     for (const int id : members) {
       if (pass_->steps[id].loop != loop || !demands_[id].any) continue;
       Place& place = places_[id];
-      if (place.filled && place.box == demands_[id].box) continue;
+      if (place.kept || (place.filled && place.box == demands_[id].box)) continue;
       place.box = demands_[id].box;
       place.filled = true;
       if (const Stage& stage = (*stages_)[id]; !stage.stored())
@@ -118,7 +105,7 @@ class Worker {
         return fold(id, to, box);
       case StageKind::compute:
         if (stage.multiplies) return multiply(id, to, box);
-        return stage.reduces() ? reduce(id, to, box) : compute(stage, to, box);
+        return stage.reduces() ? reduce(id, to, box) : compute(id, to, box);
       case StageKind::copy:
         return copy_box(operand(stage, 0), to, box, stage.type);
       case StageKind::join:
@@ -142,9 +129,9 @@ class Worker {
   }
 
   /// `box` includes the reduced axes.
-  void compute(const Stage& stage, const Region& to, const Box& box) {
-    const auto of_groups = constants_of_groups(stage);
-    Sweep sweep(stage.kernel, stage.group > 1 ? of_groups.data() : constants_ + stage.slot);
+  void compute(int id, const Region& to, const Box& box) {
+    const Stage& stage = (*stages_)[id];
+    Sweep sweep(stage.kernel, stage.group > 1 ? places_[id].constants.data() : constants_ + stage.slot);
     const Dims axes = add_loops(sweep, stage, box);
     attach(sweep, Sweep::output, axes, to, box);
     for (int i = 0; i < std::ssize(stage.operands); ++i) attach(sweep, 1 + i, axes, operand(stage, i), box);
@@ -201,9 +188,9 @@ class Worker {
     const Stage& stage = (*stages_)[id];
     if (stage.taps() == 0) return fill_box(constants_[stage.slot], to, box, stage.type);
     for_each_chunk(id, box, [&](const Box& chunk, int64_t index) {
-      if (index == 0) return compute(stage, to, chunk);
+      if (index == 0) return compute(id, to, chunk);
       const Region share = dense_region(stage, box, places_[id].chunk);
-      compute(stage, share, chunk);
+      compute(id, share, chunk);
       accumulate(stage, stage.kernel->combine, constants_ + stage.slot + 1, to, share, box);
     });
   }
@@ -239,8 +226,7 @@ class Worker {
   const Stages* stages_ = nullptr;
   const Pass* pass_ = nullptr;
   std::vector<Place> places_;  // one for each stage
-  std::vector<Demand> demands_;
-  std::vector<Demand> next_demands_;
+  std::span<Demand> demands_;
   Sweeper sweeper_;
   Multiplier multiplier_;
 };

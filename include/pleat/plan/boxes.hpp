@@ -73,11 +73,15 @@ inline Range unpadded(const Stage& stage, int axis, Range range) {
   return read;
 }
 
-/// The windows that land in `range` with one of `taps`.
-inline Range windows_over(const Stage& stage, Range range, Range taps) {
+/// The windows that would land in `range` with one of `taps`, if there were windows without end.
+inline Range windows_anywhere_over(const Stage& stage, Range range, Range taps) {
   const auto [axis, step, dilation] = stage.folding;
-  return {std::max<int64_t>(ceil_div(range.begin - (taps.end - 1) * dilation, step), 0),
-          std::min(floor_div(range.end - 1 - taps.begin * dilation, step) + 1, stage.operand_extents[axis])};
+  return {ceil_div(range.begin - (taps.end - 1) * dilation, step),
+          floor_div(range.end - 1 - taps.begin * dilation, step) + 1};
+}
+
+inline Range windows_over(const Stage& stage, Range range, Range taps) {
+  return overlap(windows_anywhere_over(stage, range, taps), {0, stage.operand_extents[stage.folding.axis]});
 }
 
 /// The extents of the operand's axes that a regroup merges.
@@ -137,7 +141,7 @@ struct Demand {
 };
 
 /// Widens the demands on the operands that are in scratch, for a box that includes the reduced axes.
-inline void demand_operands(const Stages& stages, const Stage& stage, const Box& box, std::vector<Demand>& demands) {
+inline void demand_operands(const Stages& stages, const Stage& stage, const Box& box, std::span<Demand> demands) {
   for (int i = 0; i < std::ssize(stage.operands); ++i) {
     const Access& access = stage.operands[i];
     const Stage& source = stages[access.source];

@@ -23,6 +23,9 @@ struct Step {
   /// The stages anywhere inside that loop over chunks, in order.
   std::vector<int> inside;
 
+  /// How far the points at which it reads its operands move, from one tile to the next along each axis.
+  Access shift{};
+
   // Estimates.
   Dims box;
   double cycles = 0;
@@ -37,7 +40,10 @@ struct Pass {
   int64_t tiles = 1;
   int64_t scratch_bytes = 0;
   double cycles = 0;
+  /// For each axis, the tiles that do the same work at other addresses. It is empty unless that is worth knowing.
+  Box alike{};
 
+  static constexpr int most_kinds = 128;
   /// Less work than this is done before another thread would have woken.
   static constexpr double worth_threads = 40'000;
   int threads(int limit) const {
@@ -87,14 +93,14 @@ inline Pass gather_pass(const Stages& stages, const std::vector<int>& roots) {
 }
 
 /// Passes the demands on `members` back to what they read, last stage first.
-inline void propagate(const Stages& stages, const std::vector<int>& members, std::vector<Demand>& demands) {
+inline void propagate(const Stages& stages, const std::vector<int>& members, std::span<Demand> demands) {
   for (auto id = members.rbegin(); id != members.rend(); ++id) {
     if (demands[*id].any) demand_operands(stages, stages[*id], with_taps(stages[*id], demands[*id].box), demands);
   }
 }
 
 /// Sets the demands on a pass's stages to what one tile needs.
-inline void demand_tile(const Stages& stages, const Pass& pass, const Box& tile, std::vector<Demand>& demands) {
+inline void demand_tile(const Stages& stages, const Pass& pass, const Box& tile, std::span<Demand> demands) {
   for (const int id : pass.members) demands[id].any = false;
   for (const int root : pass.roots) demands[root].widen(tile);
   propagate(stages, pass.members, demands);
@@ -102,7 +108,7 @@ inline void demand_tile(const Stages& stages, const Pass& pass, const Box& tile,
 
 /// Sets the demands on the stages inside a reduction's loop to what one chunk needs.
 inline void demand_chunk(const Stages& stages, const Pass& pass, int id, const Box& chunk,
-                         std::vector<Demand>& demands) {
+                         std::span<Demand> demands) {
   const std::vector<int>& inside = pass.steps[id].inside;
   if (inside.empty()) return;
   for (const int member : inside) demands[member].any = false;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <pleat/plan/graph.hpp>
 #include <pleat/plan/pass.hpp>
+#include <pleat/plan/repeats.hpp>
 #include <pleat/plan/simplify.hpp>
 #include <pleat/plan/staging.hpp>
 #include <pleat/plan/tiling.hpp>
@@ -29,6 +30,7 @@ class Scheduler {
   static Schedule of(const Graph& graph) {
     Scheduler scheduler(graph);
     while (const std::optional<int> stage = scheduler.try_passes()) scheduler.store(*stage);
+    for (Pass& pass : scheduler.schedule_.passes) find_repeats(scheduler.stages(), pass);
     return std::move(scheduler.schedule_);
   }
 

@@ -19,6 +19,8 @@ struct Tuning {
   int64_t pack_bytes = 16 << 10;
   /// A stage is stored only if recomputing it for each tile would waste more cycles than this.
   int64_t tolerated_waste = 50'000;
+  /// A tile's calls are taped if a pass has at least this many tiles for each kind.
+  int64_t tiles_of_a_kind = 4;
   /// A matrix product has at least this many rows, columns and terms.
   int64_t product_extent = 4;
   /// An elementwise expression of up to this many elements may do without a plan.
