@@ -254,7 +254,7 @@ int RandomGraph::fold(int id) {
   if (extent == 0) return id;
   extent = (extent - 1) * folding.step + window_span("", taps, folding.dilation) + random_.below(folding.step);
   return graph.fold(id, shape, folding,
-                    kind_ == anything ? kernels_of(graph.nodes[id].type).add : combine_kernel<op::Add, double>);
+                    kind_ == anything ? kernels_of(graph.nodes[id].type).sum : &reduce_kernel<op::Add, Input<double>>);
 }
 
 /// Contracts the last axis with a new matrix.

@@ -156,7 +156,7 @@ class Reference {
     for (source[axis] = 0; source[axis] < windows[axis]; ++source[axis]) {
       for (source.back() = 0; source.back() < windows.back(); ++source.back()) {
         if (source[axis] * step + source.back() * dilation != index[axis]) continue;
-        total = combine(*node.kernel, nullptr, total, at(node.operands[0], source));
+        total = combine(*node.kernel->combine, nullptr, total, at(node.operands[0], source));
       }
     }
     return total;

@@ -24,7 +24,7 @@ class Copier {
     plane_.columns = pop_loop(outer_);
     if (plane_.columns.steps == std::array<int64_t, 2>{element_size, element_size}) {
       plane_.columns = {plane_.columns.extent * element_size, {1, 1}};
-      plane_.rows = pop_loop(outer_);
+      plane_.rows = take_rows();
       copy_ = for_adjacent_bytes<vector_bytes>();
     } else {
       copy_ = element_size == 1   ? for_elements<uint8_t>()
@@ -43,6 +43,13 @@ class Copier {
   }
 
  private:
+  /// The next loop, unless the plane would then be too small to be worth a call, and a longer loop is at hand.
+  Loop<2> take_rows() {
+    const int last = outer_.size() - 1;
+    const bool small = last > 0 && outer_[last].extent * std::abs(outer_[last].steps[to_side]) <= 8 * cache_line;
+    return small && outer_[last - 1].extent > outer_[last].extent ? outer_.erase(last - 1) : pop_loop(outer_);
+  }
+
   template <int Bytes>
   PlaneCopy for_adjacent_bytes() const {
     if constexpr (Bytes > 2) {
@@ -61,7 +68,7 @@ class Copier {
         if (const PlaneCopy copy = for_vectors<T, 4>()) return copy;
       }
     }
-    plane_.rows = pop_loop(outer_);
+    plane_.rows = take_rows();
     if (plane_.columns.extent < std::min<int64_t>(plane_.rows.extent, 8)) std::swap(plane_.rows, plane_.columns);
     return copy_elements<T>;
   }
@@ -72,7 +79,7 @@ class Copier {
     constexpr int64_t size = sizeof(T);
     const auto [columns, steps] = plane_.columns;
     if (const PlaneCopy copy = columns >= Size ? for_step<T, Size>(steps[from_side] / size) : nullptr) {
-      plane_.rows = pop_loop(outer_);
+      plane_.rows = take_rows();
       return copy;
     }
     for (int i = 0; i < outer_.size(); ++i) {

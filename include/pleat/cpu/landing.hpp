@@ -6,6 +6,20 @@
 
 namespace pleat::detail {
 
+/// The part of `range` on which a fold lands all the taps that it lands anywhere, if that is worth a loop of its own.
+inline Range fully_covered(const Stage& stage, Range range) {
+  const auto [axis, step, dilation] = stage.folding;
+  const bool along_vectors = stage.order.back() == axis;
+  if (step > stage.taps() || (step > 1 && (dilation > 1 || along_vectors))) return {0, 0};
+  const int64_t reach = (stage.taps() - 1) * dilation + 1 - step;
+  Range inner = overlap(range, {reach, stage.operand_extents[axis] * step});
+  if (!along_vectors) return inner;
+  // Each tap should have a whole vector of a border.
+  if (inner.begin > range.begin) inner.begin += lanes;
+  if (inner.end < range.end) inner.end -= lanes;
+  return inner.size() >= std::max<int64_t>(range.size() / 2, lanes) ? inner : Range{0, 0};
+}
+
 /// Along the axis of the vectors, windows with a step would land on every so many elements. There, each phase of that
 /// step gets a dense plane of its own, and the planes are interleaved once at the end.
 class Landing {
@@ -15,7 +29,7 @@ class Landing {
       : stage_(stage), axis_(stage.folding.axis), to_(to), box_(box), sums_(to) {
     const int64_t step = stage.folding.step;
     if (step == 1 || step > stage.taps() || stage.order.back() != axis_ || box[axis_].size() < step * lanes) {
-      fill_box(zero_word, to, box, stage.type);
+      fill_box(zero_words[0], to, box, stage.type);
       return;
     }
     phases_ = step;
@@ -25,7 +39,7 @@ class Landing {
     sums_ = dense_region(stage, plane, memory, step);
     for (int axis = 0; axis < stage.rank; ++axis)
       plane_bytes_ = std::max(plane_bytes_, plane[axis].size() * sums_.steps[axis]);
-    fill_box(zero_word, {sums_.data, 0, {size}}, {{0, step * plane_bytes_ / size}}, stage.type);
+    fill_box(zero_words[0], {sums_.data, 0, {size}}, {{0, step * plane_bytes_ / size}}, stage.type);
   }
 
   /// Where one tap of each window lands, by the window's index.

@@ -57,7 +57,7 @@ inline void copy_box(const Region& from, const Region& to, const Box& box, DType
   Copier(loops, size_of(type))(from.first_of(box), to.first_of(box));
 }
 
-inline constexpr Word zero_word = 0;
+inline constexpr std::array<Word, reduction_constants> zero_words{};
 
 /// `element` holds the bits of one element. A tape may read it again, so it must last as long as the pass does.
 inline void fill_box(const Word& element, const Region& to, const Box& box, DType type) {
@@ -72,7 +72,8 @@ inline void count_into(const Region& to, Range range) {
 }
 
 /// Cuts the box, from `axis` on, into the pieces within which the source moves evenly.
-inline void pad_box(const Stage& stage, const Region& from, const Word& constant, const Region& to, Box box, int axis = 0) {
+inline void pad_box(const Stage& stage, const Region& from, const Word& constant, const Region& to, Box box,
+                    int axis = 0) {
   if (axis == stage.rank) return copy_box(from, to, box, stage.type);
   Region piece = from;
   for (Range rest = box[axis]; rest.size() > 0; rest.begin = box[axis].end) {

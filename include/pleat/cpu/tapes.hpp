@@ -62,7 +62,8 @@ class Tapes {
     motions_.reserve(most_motions);
     spans_.reserve(16 * most_motions);
     spans_.clear();
-    current_ = &(tapes_[place.kind] = {State::recording, place.numbers, end_of(calls_), end_of(runs_), end_of(pointers_)});
+    current_ =
+        &(tapes_[place.kind] = {State::recording, place.numbers, end_of(calls_), end_of(runs_), end_of(pointers_)});
     return true;
   }
 
@@ -71,7 +72,7 @@ class Tapes {
     const auto number = static_cast<int>(std::find(motions_.begin(), motions_.end(), motion) - motions_.begin());
     if (number == std::ssize(motions_)) append(motions_, motion);
     for (const Span& other : spans_) {
-      if (other.motion != number && overlap(other.addresses, addresses).size() > 0) current_->state = State::failed;
+      if (other.motion != number && overlap(other.addresses, addresses).size() > 0) abandon();
     }
     append(spans_, {addresses, number});
   }
@@ -99,6 +100,9 @@ class Tapes {
     follow(std::get<CopyCall>(calls_.back()).to);
   }
 
+  /// For work that no call on a tape can do.
+  void abandon() { current_->state = State::failed; }
+
   void finish() {
     if (current_->state == State::recording) current_->state = State::taped;
     current_->calls.end = std::ssize(calls_);
@@ -107,7 +111,7 @@ class Tapes {
   }
 
  private:
-  static constexpr size_t most_calls = 1024;
+  static constexpr size_t most_calls = 4096;
   static constexpr size_t most_motions = 16;
 
   enum class State : uint8_t { blank, recording, taped, failed };
@@ -162,7 +166,7 @@ class Tapes {
   /// A tape that does not fit fails.
   template <class T>
   bool append(std::vector<T>& list, const std::type_identity_t<T>& item) {
-    if (list.size() == list.capacity()) current_->state = State::failed;
+    if (list.size() == list.capacity()) abandon();
     if (current_->state == State::recording) list.push_back(item);
     return current_->state == State::recording;
   }

@@ -111,7 +111,7 @@ class Tiles {
       }
       if (!stage.stored()) continue;
       const Region& region = worker_.region(id);
-      tapes_.add_span(region.addresses_of(demands[id].box), memory_steps(tile_shift(stage, *pass_), region.steps));
+      tapes_.add_span(region.addresses_of(demands[id].box), memory_steps(pass_->shift, region.steps));
     }
   }
 

@@ -84,18 +84,31 @@ class Worker {
       if (pass_->steps[id].loop != loop || !demands_[id].any) continue;
       Place& place = places_[id];
       if (place.kept || (place.filled && place.box == demands_[id].box)) continue;
+      const Stage& stage = (*stages_)[id];
       place.box = demands_[id].box;
-      place.filled = true;
-      if (const Stage& stage = (*stages_)[id]; !stage.stored())
-        place.region = dense_region(stage, place.box, place.memory);
+      place.filled = !borrows_source(stage, place);
+      if (!place.filled) continue;
+      if (!stage.stored()) place.region = dense_region(stage, place.box, place.memory);
       run_stage(id, place.region, place.box);
     }
+  }
+
+  /// Away from its borders a pad is only its source, if that has the rows that its readers expect.
+  bool borrows_source(const Stage& stage, Place& place) const {
+    if (stage.kind != StageKind::pad || stage.stored() || !is_clear_of_borders(stage, place.box, Dims(stage.rank, 1)))
+      return false;
+    Region source = operand(stage, 0);
+    if (source.steps[stage.order.back()] != size_of(stage.type)) return false;
+    source.origin -= dot(stage.before, source.steps);
+    place.region = source;
+    return true;
   }
 
   void run_stage(int id, const Region& to, const Box& box) {
     const Stage& stage = (*stages_)[id];
     switch (stage.kind) {
       case StageKind::iota:
+        if (Tapes* const tapes = Tapes::recording()) tapes->abandon();
         return count_into(to, box[0]);
       case StageKind::pad:
         return pad_box(stage, operand(stage, 0), constants_[stage.slot], to, box);
@@ -204,22 +217,62 @@ class Worker {
     multiplier_.finish(stage, to, box);
   }
 
-  /// Adds the windows up one tap at a time. The thread owns the whole box, so nothing has to be atomic.
+  /// The thread owns the whole box, so nothing has to be atomic.
   void fold(int id, const Region& to, const Box& box) {
     const Stage& stage = (*stages_)[id];
-    const Landing landing(stage, to, box, places_[id].chunk);
+    const int axis = stage.folding.axis;
+    const Range inner = fully_covered(stage, box[axis]);
+    if (inner.size() <= 0 || pass_->steps[id].chunk[0] < stage.taps()) {
+      const Landing landing(stage, to, box, places_[id].chunk);
+      for_each_chunk(id, box,
+                     [&](const Box& chunk, int64_t /*index*/) { add_taps(stage, landing, box, chunk.back()); });
+      return landing.finish();
+    }
     for_each_chunk(id, box, [&](const Box& chunk, int64_t /*index*/) {
-      Region taps = operand(stage, 0);
-      const int64_t origin = taps.origin;
-      const int64_t tap_step = taps.steps.pop_back();
-      Box windows = box;
-      for (int64_t tap = chunk.back().begin; tap < chunk.back().end; ++tap) {
-        windows[stage.folding.axis] = windows_over(stage, box[stage.folding.axis], {tap, tap + 1});
-        taps.origin = origin + tap * tap_step;
-        if (!is_empty(windows)) accumulate(stage, stage.kernel, constants_, landing.of_tap(tap), taps, windows);
+      Box part = box;
+      for (const Range border : {Range{box[axis].begin, inner.begin}, Range{inner.end, box[axis].end}}) {
+        part[axis] = border;
+        if (border.size() > 0) add_taps(stage, Landing(stage, to, part, places_[id].chunk), part, chunk.back());
       }
+      part[axis] = inner;
+      gather_taps(stage, to, part);
     });
-    landing.finish();
+  }
+
+  /// Adds the windows up one tap at a time.
+  void add_taps(const Stage& stage, const Landing& landing, const Box& box, Range taps) {
+    Region from = operand(stage, 0);
+    const int64_t tap_step = from.steps.pop_back();
+    from.origin += taps.begin * tap_step;
+    Box windows = box;
+    for (int64_t tap = taps.begin; tap < taps.end; ++tap, from.origin += tap_step) {
+      windows[stage.folding.axis] = windows_over(stage, box[stage.folding.axis], {tap, tap + 1});
+      if (!is_empty(windows))
+        accumulate(stage, stage.kernel->combine, zero_words.data(), landing.of_tap(tap), from, windows);
+    }
+  }
+
+  /// Where no window is missing, each phase of the step is a plain sum.
+  void gather_taps(const Stage& stage, const Region& to, const Box& box) {
+    const auto [axis, step, dilation] = stage.folding;
+    for (int64_t first = box[axis].begin; first < std::min(box[axis].begin + step, box[axis].end); ++first) {
+      const int64_t phase = first % step;
+      Box points = box;
+      points[axis] = {first / step, ceil_div(box[axis].end - phase, step)};
+      points.push_back({0, ceil_div(stage.taps() - phase, step)});
+      Region sums = to;
+      sums.origin += phase * sums.steps[axis];
+      sums.steps[axis] *= step;
+      Region taps = operand(stage, 0);
+      taps.origin += phase * taps.steps.back();
+      taps.steps.back() = step * taps.steps.back() - dilation * taps.steps[axis];
+
+      Sweep sweep(stage.kernel, zero_words.data());
+      const Dims axes = add_loops(sweep, stage, points);
+      attach(sweep, Sweep::output, axes, sums, points);
+      attach(sweep, 1, axes, taps, points);
+      sweeper_.across_results(sweep);
+    }
   }
 
   const Word* constants_ = nullptr;

@@ -63,14 +63,14 @@ concept Varying = TreeOf<E>::varies;
 Placement placement_of(const Expression auto& x) { return Trees::of(x).placement; }
 
 /// The expression of a tree. A large tree is sealed, so that `x = x * x + x` in a loop does not grow exponentially.
-template <class N>
-auto lazy(N node) {
+template <class Given, class N = std::remove_cvref_t<Given>>
+auto lazy(Given&& node) {
   constexpr int heaviest = 48;
   static_assert(N::rank <= max_rank, "pleat: the result would have more than 12 axes");
   if constexpr (N::weight > heaviest) {
-    return Lazy<decltype(seal(node))>(seal(node));
+    return lazy(seal(node));
   } else {
-    return Lazy<N>(std::move(node));
+    return Lazy<N>(std::in_place, std::forward<Given>(node));
   }
 }
 
@@ -176,16 +176,15 @@ auto indices(int64_t extent) {
 
 /// The map of `Op` over nodes, which must broadcast together.
 template <class Op, class T, class... Children>
-Map<Op, T, Children...> map_node(Children... children) {
+Map<Op, T, Children...> map_node(const Children&... children) {
   auto shape = uniform_shape<std::max({Children::rank...})>(1);
   if (!(broadcast_into(shape, children.shape) && ...)) fail_to_broadcast(Op::name, {children.shape...});
   check_shape(Op::name, shape);
-  return {{shape, common_placement(Op::name, {children.placement...})},
-          hana::basic_tuple<Children...>(std::move(children)...)};
+  return {{shape, common_placement(Op::name, {children.placement...})}, hana::basic_tuple<Children...>(children...)};
 }
 
 template <class Op, class T, class A>
-auto operand_node(const A& operand) {
+decltype(auto) operand_node(const A& operand) {
   if constexpr (Scalar<A>) {
     return Fill<T, 0>{{}, scalar_operand<Op, T>(operand)};
   } else {

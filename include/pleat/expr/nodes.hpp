@@ -77,7 +77,7 @@ struct Fold : NodeBase<T, Child::rank - 1, Child> {
   Folding folding;
 
   int lower(Graph& graph) const {
-    return graph.fold(child.lower(graph), this->shape, folding, combine_kernel<op::Add, T>);
+    return graph.fold(child.lower(graph), this->shape, folding, &reduce_kernel<op::Sum, Input<T>>);
   }
 };
 

@@ -108,7 +108,7 @@ class Adjoints {
     const int64_t taps = shape.pop_back();
     const int64_t windows = shape[axis];
     shape[axis] = (windows - 1) * step + (taps - 1) * dilation + 1;
-    if (dilation != 1 || step != taps) return graph_.fold(g, shape, {axis, step, dilation}, sum_kernel(g).combine);
+    if (dilation != 1 || step != taps) return graph_.fold(g, shape, {axis, step, dilation}, &sum_kernel(g));
     // Windows that tile their axis only have to be laid side by side.
     return graph_.reshape(graph_.restride(g, movement::movedim(shape_of(g), Dims{-1}, Dims{axis + 1})), shape);
   }

@@ -40,6 +40,8 @@ struct Pass {
   int64_t tiles = 1;
   int64_t scratch_bytes = 0;
   double cycles = 0;
+  /// How far a tile is from the next along each axis.
+  Access shift{};
   /// For each axis, the tiles that do the same work at other addresses. It is empty unless that is worth knowing.
   Box alike{};
 
@@ -107,8 +109,7 @@ inline void demand_tile(const Stages& stages, const Pass& pass, const Box& tile,
 }
 
 /// Sets the demands on the stages inside a reduction's loop to what one chunk needs.
-inline void demand_chunk(const Stages& stages, const Pass& pass, int id, const Box& chunk,
-                         std::span<Demand> demands) {
+inline void demand_chunk(const Stages& stages, const Pass& pass, int id, const Box& chunk, std::span<Demand> demands) {
   const std::vector<int>& inside = pass.steps[id].inside;
   if (inside.empty()) return;
   for (const int member : inside) demands[member].any = false;

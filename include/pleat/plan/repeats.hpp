@@ -9,30 +9,39 @@
 
 namespace pleat::detail {
 
-/// How far a tile is from the next along each axis.
-inline Access tile_shift(const Stage& root, const Pass& pass) {
-  Access shift = identity_access(0, root.rank);
-  for (int axis = 0; axis < root.rank; ++axis)
-    shift.steps[axis][axis] = pass.tile[axis] < root.extents[axis] ? pass.tile[axis] : 0;
-  return shift;
+/// Turns how far a stage's box moves into how far the points move at which it reads, if they move evenly.
+inline bool shift_reads(const Stage& stage, Dims& shift) {
+  shift.resize(stage.extents.size(), 0);
+  switch (stage.kind) {
+    case StageKind::compute:
+      return !stage.multiplies && stage.part.empty();
+    case StageKind::fold: {
+      int64_t& windows = shift[stage.folding.axis];
+      return std::exchange(windows, windows / stage.folding.step) % stage.folding.step == 0;
+    }
+    case StageKind::regroup:
+      while (shift.size() < stage.operand_extents.size()) shift.insert(stage.axis + 1, 0);
+      return shift[stage.axis] == 0;
+    case StageKind::join:
+      return shift[stage.axis] == 0;
+    default:
+      return stage.kind < StageKind::join;
+  }
 }
 
-/// Sets each step's `shift`. Returns false if some stage's box does not simply move along with the tile.
+/// Sets the shifts of a pass and of its steps. Returns false if some stage's box does not simply move along with the tile.
 inline bool follow_shifts(const Stages& stages, Pass& pass) {
   std::vector<std::optional<std::vector<Dims>>> own(stages.size());
-  for (const int root : pass.roots) own[root] = tile_shift(stages[root], pass).steps;
+  pass.shift = identity_access(0, pass.tile.size());
+  for (int axis = 0; axis < pass.tile.size(); ++axis)
+    pass.shift.steps[axis][axis] = pass.tile[axis] < stages[pass.roots[0]].extents[axis] ? pass.tile[axis] : 0;
+  for (const int root : pass.roots) own[root] = pass.shift.steps;
   for (auto id = pass.members.rbegin(); id != pass.members.rend(); ++id) {
-    using enum StageKind;
     const Stage& stage = stages[*id];
-    const bool plain = stage.kind == compute || stage.kind == copy || stage.kind == pad || stage.kind == fold;
-    if (!plain || stage.multiplies || !stage.part.empty()) return false;
-
-    Access& shift = pass.steps[*id].shift = {*id, Dims(stage.extents.size(), 0), *own[*id]};
+    Access& shift = pass.steps[*id].shift = {*id, {}, *own[*id]};
     for (Dims& step : shift.steps) {
-      step.resize(stage.extents.size(), 0);
-      if (stage.kind != fold) continue;
-      if (step[stage.folding.axis] % stage.folding.step != 0) return false;
-      step[stage.folding.axis] /= stage.folding.step;
+      if (!shift_reads(stage, step)) return false;
+      shift.origin.resize(step.size(), 0);
     }
     for (const Access& access : stage.operands) {
       if (stages[access.source].stored()) continue;
@@ -99,7 +108,8 @@ struct TilePlace {
       const int64_t count = ceil_div(root.extents[axis], pass.tile[axis]);
       const int64_t number = numbers[axis] = tile % count;
       const Range alike = pass.alike[axis];
-      kind = kind * (count - alike.size() + 1) + number - std::clamp<int64_t>(number - alike.begin, 0, alike.size() - 1);
+      kind =
+          kind * (count - alike.size() + 1) + number - std::clamp<int64_t>(number - alike.begin, 0, alike.size() - 1);
       tile /= count;
     }
   }

@@ -30,6 +30,16 @@ inline void prune(Stages& stages) {
   stages = std::move(kept);
 }
 
+/// Whether a reduction is much cheaper than a `part` of it, as it is when it has joined short rows.
+inline bool is_cheaper_whole(const Stages& stages, const Stage& whole, const Stage& part) {
+  const auto cost = [&](const Stage& stage) {
+    return static_cast<double>(stage.size()) *
+           LoopSteps(stages, stage).cost_along(static_cast<int>(stage.order.back()));
+  };
+  return whole.reduces() && part.size() < whole.size() && whole.size() <= 3 * part.size() &&
+         2 * cost(whole) < cost(part);
+}
+
 /// Lets a stage write an output itself, where that output is a copy of it and nothing else reads it.
 inline void write_outputs_directly(Stages& stages) {
   std::vector<int> readers(stages.size(), 0);
@@ -53,7 +63,7 @@ inline void write_outputs_directly(Stages& stages) {
     direct.buffer = output.buffer;
     direct.strides = output.strides;
     arrange(stages, direct);
-    output = direct;
+    if (!is_cheaper_whole(stages, stages[read.source], direct)) output = direct;
   }
 }
 
@@ -102,43 +112,9 @@ inline void unshare_huge_windows(Stages& stages) {
   stages = std::move(result);
 }
 
-/// A pad is a copy anyway. So where its rows are too short for a reduction's vectors, as those of small planes are, it
-/// puts a long axis innermost.
-inline void transpose_short_pad(Stages& stages, Stage& pad, Stage& reduction) {
-  const auto cost = [&](const Stage& of) {
-    return LoopSteps(stages, of).cost_along(static_cast<int>(of.order.back()));
-  };
-  const Dims old = pad.order;
-  int at = old.size() - 1;
-  while (at > 0 && pad.extents[old[at]] < 2 * lanes) --at;
-  const int64_t run = LoopSteps(stages, reduction).run_from(static_cast<int>(reduction.order.back()));
-  if (run >= lanes || at == old.size() - 1) return;
-
-  const double before = cost(reduction);
-  pad.order.push_back(pad.order.erase(at));
-  Stage trial = reduction;
-  arrange(stages, trial);
-  if (cost(trial) < before) {
-    reduction = trial;
-  } else {
-    pad.order = old;
-  }
-}
-
-inline void transpose_short_pads(Stages& stages) {
-  for (Stage& stage : stages) {
-    if (stage.kind != StageKind::compute || !stage.reduces() || stage.multiplies || !stage.part.empty()) continue;
-    for (size_t i = 0; i < stage.operands.size(); ++i) {
-      Stage& source = stages[stage.operands[i].source];
-      if (source.kind == StageKind::pad && !source.stored()) transpose_short_pad(stages, source, stage);
-    }
-  }
-}
-
 inline void simplify(Stages& stages) {
   prune(stages);
   write_outputs_directly(stages);
-  transpose_short_pads(stages);
   unshare_huge_windows(stages);
   prune(stages);
 }

@@ -24,7 +24,7 @@ template <class T, int Rank>
 inline constexpr bool is_one_formula<Fill<T, Rank>> = true;
 template <class Op, class T, class... Children>
 inline constexpr bool is_one_formula<Map<Op, T, Children...>> =
-    !Stateful<Op> && !Op::divides &&
+    !Stateful<Op> &&
     ((is_leaf<Children> || (is_one_formula<Children> && Fusible<Children, Map<Op, T, Children...>::room>)) && ...);
 
 template <class Root>
@@ -69,6 +69,7 @@ class DirectCall {
 
   template <class Op, class T, class... Children>
   void add(const Map<Op, T, Children...>& map) {
+    possible_ = possible_ && !map.may_fail;
     hana::for_each(map.children, [&](const auto& child) { add(child); });
   }
 

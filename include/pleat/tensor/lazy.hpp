@@ -31,7 +31,7 @@ class Lazy : public Methods<Lazy<Root>, typename Root::value_type, Root::rank> {
   /// The element type of the tensor that `eval()` gives. It is const if that may share a read-only tensor's memory.
   using Stored = typename ReshapedTensor<Root>::Stored;
 
-  explicit Lazy(Root root) : root_(std::move(root)) {}
+  Lazy(std::in_place_t /*tag*/, auto&& root) : root_(std::forward<decltype(root)>(root)) {}
   Lazy(const Lazy&) = default;
   Lazy(Lazy&&) noexcept = default;
   Lazy& operator=(const Lazy&) & = default;
