@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+import compiling
 import gpu
 import report
 import torch
@@ -149,6 +150,7 @@ def main() -> None:
         ]
         if group == "scaling" and not options.layers:
             subprocess.run(Path(options.library).with_name("pleat_scaling"), check=True)
+            compiling.print_times(Path(options.library).parents[1])
         if not chosen:
             continue
         others = {"workloads": options.peers, "relatives": {"eigen"} & set(options.peers)}.get(group, ())

@@ -81,6 +81,7 @@ Tuning RandomGraph::tiny_tuning() {
           .scratch_limit = int64_t{1} << random_.between(6, 16),
           .pack_bytes = int64_t{1} << random_.between(4, 12),
           .tolerated_waste = random_.one_in(2) ? 0 : max_elements,
+          .cached_bytes = 0,
           .tiles_of_a_kind = 1,
           .product_extent = random_.between(1, 3)};
 }
@@ -150,8 +151,9 @@ int RandomGraph::partner(int id) {
 
 int RandomGraph::grow(int id) {
   using G = RandomGraph;
-  constexpr std::array steps{&G::restride, &G::restride, &G::unfold, &G::unfold, &G::reshape,  &G::pad,  &G::map,
-                             &G::map,      &G::reduce,   &G::reduce, &G::fold,   &G::multiply, &G::join, &G::along};
+  constexpr std::array steps{&G::restride, &G::restride, &G::unfold, &G::unfold, &G::reshape,
+                             &G::pad,      &G::map,      &G::map,    &G::reduce, &G::reduce,
+                             &G::fold,     &G::multiply, &G::join,   &G::along,  &G::stencil};
   constexpr std::array movements{&G::restride, &G::restride, &G::unfold, &G::reshape, &G::pad, &G::fold, &G::join};
   if (kind_ == movement_only) return (this->*movements[random_.below(movements.size())])(id);
   return (this->*steps[random_.below(steps.size())])(id);
@@ -189,6 +191,25 @@ int RandomGraph::unfold(int id) {
                         movement::unfold(shape, axis, size, random_.one_in(2) ? 1 : random_.between(1, 4), dilation));
   }
   return id;
+}
+
+/// A reduction of padded windows over the last two axes, as pools and filters are.
+int RandomGraph::stencil(int id) {
+  id = pad(id);
+  const Dims plane = shape_of(id);
+  if (plane.size() < 2 || product(plane) == 0 || product(plane) > most_elements) return id;
+  const int64_t step = random_.between(1, 2);
+  for (const int axis : {plane.size() - 2, plane.size() - 1}) {
+    const int64_t size = random_.between(1, std::min<int64_t>(plane[axis], 4));
+    id = graph.restride(id, movement::unfold(shape_of(id), axis, size, step, 1));
+  }
+  const Kernels kernels = kernels_of(graph.nodes[id].type);
+  const Dims domain = shape_of(id);
+  Dims shape = domain.first(plane.size());
+  shape.append(Dims{1, 1});
+  if (random_.one_in(2)) return graph.compute(*kernels.largest, {{id}, {kernels.lowest, 0}}, domain, shape);
+  const int weights = input(graph.nodes[id].type, domain.from(plane.size()));
+  return graph.compute(*kernels.sum_of_products, {{id, weights}, {0, 0}}, domain, shape);
 }
 
 int RandomGraph::reshape(int id) {

@@ -41,6 +41,7 @@ class RandomGraph {
   int grow(int id);
   int restride(int id);
   int unfold(int id);
+  int stencil(int id);
   int reshape(int id);
   int pad(int id);
   int map(int id);

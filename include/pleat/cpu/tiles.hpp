@@ -117,7 +117,7 @@ class Tiles {
 
   /// Queues what the next tile reads and writes of the tensors that are too large for the cache.
   void look_ahead(Tapes* tapes) const {
-    constexpr int64_t cached_bytes = 1 << 20;
+    const int64_t cached_bytes = pass_->cached_bytes;
     uint64_t seen = 0;
     for (const int id : pass_->members) {
       const Stage& stage = (*stages_)[id];

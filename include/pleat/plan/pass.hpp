@@ -40,6 +40,8 @@ struct Pass {
   int64_t tiles = 1;
   int64_t scratch_bytes = 0;
   double cycles = 0;
+  /// The threads that run it do not see this thread's tuning.
+  int64_t cached_bytes = tuning.cached_bytes;
   /// How far a tile is from the next along each axis.
   Access shift{};
   /// For each axis, the tiles that do the same work at other addresses. It is empty unless that is worth knowing.

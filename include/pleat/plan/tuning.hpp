@@ -19,6 +19,8 @@ struct Tuning {
   int64_t pack_bytes = 16 << 10;
   /// A stage is stored only if recomputing it for each tile would waste more cycles than this.
   int64_t tolerated_waste = 50'000;
+  /// Tensors up to this size are taken to be in the cache, and are not prefetched.
+  int64_t cached_bytes = 1 << 20;
   /// A tile's calls are taped if a pass has at least this many tiles for each kind.
   int64_t tiles_of_a_kind = 4;
   /// A matrix product has at least this many rows, columns and terms.
