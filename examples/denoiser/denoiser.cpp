@@ -2,7 +2,6 @@
 #include <cmath>
 #include <cstdio>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "../demo/pictures.hpp"

@@ -13,7 +13,7 @@ extension = load(
     [str(HERE / "bilateral.cpp")],
     extra_include_paths=[str(HERE.parents[1] / "include")],
     extra_cflags=["-std=c++20", "-O2", "-march=native", "-fopenmp", *(["-DWITH_CUDA"] if CUDA else [])],
-    extra_ldflags=["-fopenmp", *(["-lnvrtc"] if CUDA else [])],
+    extra_ldflags=["-fopenmp", *(["-lnvrtc", "-lcublasLt"] if CUDA else [])],
     with_cuda=CUDA,
 )
 

@@ -4,9 +4,9 @@
 
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <pleat/cuda/disk_cache.hpp>
 #include <pleat/interop/dlpack.hpp>
-#include <set>
 #include <thread>
 
 #include "../../bench/layers.hpp"
@@ -346,10 +346,12 @@ TEST_CASE("a warm evaluation does not wait, and can be captured in a CUDA graph"
   x.fill_(0);
   y.copy_(centred);
 
+  auto dropped = empty(10, stream.device);
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t ready = nullptr;
   REQUIRE_EQ(cudaStreamBeginCapture(stream.handle, cudaStreamCaptureModeGlobal), cudaSuccess);
   y.copy_(centred);
+  dropped = y;
   REQUIRE_EQ(cudaStreamEndCapture(stream.handle, &graph), cudaSuccess);
   REQUIRE_EQ(cudaGraphInstantiate(&ready, graph, 0), cudaSuccess);
   x(0) = 200'000;

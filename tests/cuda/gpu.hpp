@@ -3,7 +3,6 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <map>
 #include <pleat/cuda.hpp>
 #include <pleat/cuda/thresholds.hpp>
 

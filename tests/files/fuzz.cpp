@@ -1,6 +1,5 @@
 // libFuzzer's way into the npy header. Bytes are either refused with an `Error`, or describe just what follows them.
 #include <cstdlib>
-#include <cstring>
 #include <pleat/io/npy_header.hpp>
 
 using namespace pleat::detail;

@@ -19,11 +19,12 @@ void check_lean(int64_t extra_bytes, const auto& layer, const auto&... inputs) {
 
   const int threads = get_num_threads();
   set_num_threads(1);
-  const auto alone = std::get<0>(eval(gradients));
+  const auto alone = eval(gradients);
   set_num_threads(3);
-  const auto shared = std::get<0>(eval(gradients));
+  const auto shared = eval(gradients);
   set_num_threads(threads);
-  CHECK_EQ(std::memcmp(alone.data(), shared.data(), alone.numel() * sizeof(float)), 0);
+  const auto values_of = [](const auto&... each) { return std::vector{each.to_vector()...}; };
+  CHECK(std::apply(values_of, alone) == std::apply(values_of, shared));
 }
 
 template <int Depth>

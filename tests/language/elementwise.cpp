@@ -67,6 +67,7 @@ TEST_CASE_TEMPLATE("integers wrap, and divide as in Python", T, int8_t, uint8_t,
   CHECK_TORCH("x.div(y, rounding_mode='trunc')", x.trunc_divide(y));
   CHECK_SAME((x & y) ^ (~x | 3));
   CHECK_SAME(x.pow(3));
+  CHECK_SAME(x.pow(-1));
   CHECK_SAME(-x.abs() + x.sign());
   CHECK_SAME(x.maximum(y));
 }

@@ -76,6 +76,7 @@ TEST_CASE("subscripts by tensors read") {
   CHECK_TORCH("x[w]", x(w));
   CHECK_TORCH("x[w, 2:]", x(w, Slice{2}));
   CHECK_TORCH("x[:, w]", x(Slice{}, w));
+  CHECK_TORCH("x[:, x[0] > 0]", x(Slice{}, x(0) > 0));
   CHECK_TORCH("x[x > 9]", x(x > 9));
   CHECK_TORCH("x[y, y * 2]", x(y, y * 2));
   CHECK_SAME(x.masked_select(w.unsqueeze(2)));

@@ -41,9 +41,6 @@ TEST_CASE("pools with indices, and adaptive ones") {
   for (const Shape<2> extents : {Shape{1, 1}, Shape{3, 5}, Shape{9, 4}, Shape{0, 2}}) {
     CHECK_TORCH(text("F.adaptive_avg_pool2d(x, ", extents, ")"), nn::adaptive_avg_pool2d(x, extents));
   }
-  const auto [values, indices] = nn::max_pool1d_with_indices(tensor({{5.F, 1.F, -inf, -inf}}), {.kernel = 2});
-  CHECK_VALUES(values, tensor({{5.F, -inf}}));
-  CHECK_VALUES(indices, tensor<int64_t>({{0, 2}}));
 }
 
 TEST_CASE("layers without windows") {

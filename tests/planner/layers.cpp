@@ -17,8 +17,8 @@ void check_fused(const Expression auto& layer, int64_t temporary_bytes = 0) {
   const int threads = get_num_threads();
   set_num_threads(1);
   const Tensor alone = layer.clone();
-  const Allocations warm = allocations_in([&] { alone.copy_(layer); });
-  CHECK_LE(warm.bytes, 2 * temporary_bytes);
+  const int64_t warm = bytes_allocated_in([&] { alone.copy_(layer); });
+  CHECK_LE(warm, 2 * temporary_bytes);
   for (const int count : {2, 5}) {
     set_num_threads(count);
     const Tensor shared = layer.clone();

@@ -1,5 +1,4 @@
 // Limits and failures: each is a clear error, after which all works as before.
-#include <optional>
 #include <stdexcept>
 #include <thread>
 

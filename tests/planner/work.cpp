@@ -24,7 +24,7 @@ int64_t calls_in(const Expression auto& x) {
 
 /// All that a thread with no scratch and no plans yet allocates.
 int64_t cold_bytes(const std::function<void()>& action) {
-  return allocations_in([&] { std::thread(action).join(); }).bytes;
+  return bytes_allocated_in([&] { std::thread(action).join(); });
 }
 
 template <int Rounds>
@@ -115,4 +115,17 @@ TEST_CASE("long rolling windows stay accurate on offset data, and a NaN spoils o
       CHECK_EQ(variances.at(first), doctest::Approx(squares / (size - 1)).epsilon(1e-4));
     }
   }
+}
+
+TEST_CASE("scratch does not grow with the input") {
+  const auto scratch = [](int64_t rows) { return explain(empty(rows, 4096).unfold(1, 9, 1).mean(2)).scratch_bytes; };
+  CHECK_GT(scratch(1000), 0);
+  CHECK_LE(scratch(100'000), 2 * scratch(1000));
+}
+
+TEST_CASE("a generic lambda that divides integers leaves its destination whole when it fails") {
+  const Tensor x = arange(2e5) - 19e4;
+  const Tensor y = zeros(200'000);
+  CHECK_THROWS_AS(y.copy_(map([](auto v) { return cast<float>(7 % cast<int32_t>(v)); }, x)), Error);
+  CHECK_FALSE(y.any().item());
 }

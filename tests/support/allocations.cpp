@@ -8,7 +8,6 @@
 
 namespace {
 
-std::atomic<int64_t> total_count = 0;
 std::atomic<int64_t> total_bytes = 0;
 std::atomic<int64_t> until_failure = -1;
 
@@ -16,7 +15,6 @@ void* allocate(size_t size, size_t alignment) {
   void* memory = nullptr;
   if (until_failure-- == 0) throw std::bad_alloc();
   if (posix_memalign(&memory, std::max(alignment, sizeof(void*)), size) != 0) throw std::bad_alloc();
-  ++total_count;
   total_bytes += static_cast<int64_t>(size);
   return memory;
 }
@@ -30,10 +28,10 @@ void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory)
 void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*size*/, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
 
-test::Allocations test::allocations_in(const std::function<void()>& action) {
-  const Allocations before{total_count, total_bytes};
+int64_t test::bytes_allocated_in(const std::function<void()>& action) {
+  const int64_t before = total_bytes;
   action();
-  return {total_count - before.count, total_bytes - before.bytes};
+  return total_bytes - before;
 }
 
 bool test::with_failed_allocation(int64_t index, const std::function<void()>& action) {

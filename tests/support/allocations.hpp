@@ -6,12 +6,7 @@
 
 namespace test {
 
-struct Allocations {
-  int64_t count;
-  int64_t bytes;
-};
-
-Allocations allocations_in(const std::function<void()>& action);
+int64_t bytes_allocated_in(const std::function<void()>& action);
 
 /// Makes allocation number `index` of `action` fail. Returns whether there were that many.
 bool with_failed_allocation(int64_t index, const std::function<void()>& action);

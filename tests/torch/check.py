@@ -18,7 +18,7 @@ pleat = load(
     [str(HERE / "extension.cpp")],
     extra_include_paths=[str(HERE.parents[1] / "include")],
     extra_cflags=["-std=c++20", "-O1", "-Wall", "-Wextra", "-Werror", *(["-DWITH_CUDA"] if CUDA else [])],
-    extra_ldflags=["-lnvrtc"] if CUDA else [],
+    extra_ldflags=["-lnvrtc", "-lcublasLt"] if CUDA else [],
     with_cuda=CUDA,
 )
 torch.set_default_device("cuda" if CUDA else "cpu")

@@ -46,8 +46,7 @@ constexpr const char* name_of(DType type) {
 
 constexpr bool is_floating(DType type) { return type >= DType::float16; }
 
-/// 0 for `bool`, 1 for integers, 2 for floating point. A value can be written to a type of its own kind or a higher
-/// one.
+/// 0 for `bool`, 1 for integers, 2 for floating point. A value can be written to a type of its kind or higher.
 constexpr int kind_of(DType type) { return is_floating(type) ? 2 : type == DType::boolean ? 0 : 1; }
 
 template <class T>

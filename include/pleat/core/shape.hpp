@@ -117,6 +117,19 @@ constexpr auto list_of(const Parts&... parts) {
   return list;
 }
 
+template <int N, int Rank>
+Shape<N> last_extents(const Shape<Rank>& shape) {
+  return to_shape<N>(DimsRef(shape).last(N));
+}
+
+/// The axes from `first` on, `Count` of them, each `step` after the one before.
+template <int Count>
+constexpr Shape<Count> axis_run(int first, int step = 1) {
+  Shape<Count> axes;
+  for (int i = 0; i < Count; ++i) axes[i] = first + i * step;
+  return axes;
+}
+
 /// A parameter that takes a braced list and deduces its length.
 template <size_t Size>
 using Braced = const Integer (&)[Size];  // NOLINT(modernize-avoid-c-arrays)

@@ -45,14 +45,13 @@ inline Bytes allocate_bytes(int64_t size) {
 struct Storage {
   std::byte* data;
   int64_t size;
-  Device device;
   std::shared_ptr<void> owner;  // null if the bytes are borrowed
 };
 
 inline std::shared_ptr<Storage> allocate_storage(int64_t size, Device device) {
   std::shared_ptr<void> owner = device.is_cpu() ? allocate_bytes(size) : Devices::backend(device).allocate(size);
   auto* data = static_cast<std::byte*>(owner.get());
-  return std::make_shared<Storage>(Storage{data, size, device, std::move(owner)});
+  return std::make_shared<Storage>(Storage{data, size, std::move(owner)});
 }
 
 /// Copies bytes between two different devices.

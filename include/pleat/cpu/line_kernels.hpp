@@ -24,8 +24,7 @@ PLEAT_INLINE T& output_at(const Block& block, int64_t row, int64_t column) {
   return *reinterpret_cast<T*>(block.output + row * block.output_row_step + column * block.output_column_step);
 }
 
-/// Visits the first `count` points of each line in order: line by line, or all lines abreast where memory runs that
-/// way.
+/// Visits the first `count` points of each line in order: line by line, or abreast where memory runs that way.
 PLEAT_INLINE void visit_lines(const Block& block, int64_t count, const auto& visit) {
   if (block.rows > 1 && std::abs(block.output_row_step) < std::abs(block.output_column_step)) {
     for (int64_t column = 0; column < count; ++column) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <future>
 #include <memory>
 #include <pleat/cuda/blas.hpp>
 #include <pleat/cuda/kernel_cache.hpp>
@@ -13,20 +12,13 @@
 namespace pleat::detail::gpu {
 
 struct Executable {
-  Executable(const Graph& graph, const Card& card) : program(Planner::of(graph)), architecture(card.architecture) {
+  Executable(const Graph& graph, int target) : program(Planner::of(graph)), architecture(target) {
     for (const std::byte* buffer : graph.buffers) alignments.push_back(alignment_of(buffer));
-    // Kernels are compiled side by side.
-    std::vector<std::future<Compiled>> pending;
+    std::vector<const Launch*> generated;
     for (const Launch& launch : program.launches) {
-      const bool replaced = products.emplace_back(launch.blas ? Blas::find(*launch.blas) : nullptr) != nullptr;
-      pending.push_back(std::async(pending.empty() ? std::launch::deferred : std::launch::async, [&, replaced] {
-        if (replaced) return Compiled{};
-        const OutsideCapture outside;
-        const OnDevice current(card.index);
-        return KernelCache::instance().get(launch, architecture);
-      }));
+      if (!products.emplace_back(launch.blas ? Blas::find(*launch.blas) : nullptr)) generated.push_back(&launch);
     }
-    for (std::future<Compiled>& kernel : pending) kernels.push_back(kernel.get());
+    kernels = KernelCache::instance().get(generated, architecture);
     for (Launch& launch : program.launches) launch.body = std::string();
   }
 
@@ -52,15 +44,14 @@ struct Executable {
   }
 
   Program program;
-  // For each launch, one or the other.
-  std::vector<Compiled> kernels;
-  std::vector<std::shared_ptr<const Blas>> products;
+  std::vector<std::shared_ptr<const Blas>> products;  // one for each launch, or null
+  std::vector<Compiled> kernels;                      // for the launches that have none
   int architecture;
   std::vector<int> alignments;
   Thresholds planned_under = thresholds;
 };
 
-inline std::shared_ptr<const Executable> executable_for(Graph& graph, const Card& card) {
+inline std::shared_ptr<const Executable> executable_for(Graph& graph, int architecture) {
   constexpr size_t most_forms = 16;
   struct Forms {
     mutable std::vector<std::shared_ptr<const Executable>> all;
@@ -68,11 +59,11 @@ inline std::shared_ptr<const Executable> executable_for(Graph& graph, const Card
   thread_local PlanCache<Forms> cache;
   const std::shared_ptr<const Forms> forms = cache.find_or(graph, [](const Graph& /*graph*/) { return Forms{}; });
   for (const std::shared_ptr<const Executable>& form : forms->all) {
-    if (form->accepts(graph, card.architecture)) return form;
+    if (form->accepts(graph, architecture)) return form;
   }
   if (forms->all.size() == most_forms) forms->all.erase(forms->all.begin());
-  auto form = forms->all.emplace_back(std::make_shared<const Executable>(graph, card));
-  if (!form->accepts(graph, card.architecture))
+  auto form = forms->all.emplace_back(std::make_shared<const Executable>(graph, architecture));
+  if (!form->accepts(graph, architecture))
     fail<DeviceError>("CUDA: a lambda does something else each time that it is called");
   return form;
 }

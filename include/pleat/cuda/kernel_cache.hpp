@@ -4,6 +4,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <deque>
+#include <future>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <pleat/cuda/disk_cache.hpp>
@@ -11,6 +14,7 @@
 #include <pleat/cuda/runtime.hpp>
 #include <pleat/cuda/variants.hpp>
 #include <string>
+#include <thread>
 #include <unordered_map>
 #include <vector>
 
@@ -69,19 +73,35 @@ class KernelCache {
     return {compiled_, read_, std::ssize(modules_)};
   }
 
-  Compiled get(const Launch& launch, int architecture) {
+  /// The kernels of the launches. Those that are new are compiled side by side.
+  std::vector<Compiled> get(const std::vector<const Launch*>& launches, int architecture) {
     const Compiler compiler(architecture);
-    std::unique_lock lock(mutex_);
-    const Variant general = variants_.choose(launch);
-    lock.unlock();
-    // The kernel for this very shape is the better one, and may have been compiled ahead of time.
-    if (auto module = find(compiler.key_of(launch.source(launch.plain_body())))) return {std::move(module), {}};
-    const std::string key = compiler.key_of(general.source);
-    if (auto module = find(key)) return {std::move(module), general.numbers};
-    std::string binary = compiler.compile(general.source);
-    ++compiled_;
-    disk().store(key, binary);
-    return {keep(key, std::move(binary)), general.numbers};
+    std::vector<Compiled> kernels;
+    std::map<std::string, std::vector<size_t>> missing;  // who waits for each source
+    for (const Launch* launch : launches) {
+      std::unique_lock lock(mutex_);
+      const Variant general = variants_.choose(*launch);
+      lock.unlock();
+      // The kernel for this very shape is the better one, and may have been compiled ahead of time.
+      Compiled kernel{find(compiler.key_of(launch->source(launch->plain_body()))), {}};
+      if (!kernel.module) kernel = {find(compiler.key_of(general.source)), general.numbers};
+      if (!kernel.module) missing[general.source].push_back(kernels.size());
+      kernels.push_back(std::move(kernel));
+    }
+
+    std::deque<std::future<std::string>> running;
+    auto next = missing.begin();
+    for (const auto& [source, waiting] : missing) {
+      for (; next != missing.end() && running.size() <= std::thread::hardware_concurrency(); ++next)
+        running.push_back(std::async(std::launch::async, &Compiler::compile, &compiler, next->first));
+      std::string binary = running.front().get();
+      running.pop_front();
+      ++compiled_;
+      disk().store(compiler.key_of(source), binary);
+      const std::shared_ptr<const Module> module = keep(compiler.key_of(source), std::move(binary));
+      for (const size_t launch : waiting) kernels[launch].module = module;
+    }
+    return kernels;
   }
 
   void precompile(const Launch& launch, int architecture) {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <pleat/core/device.hpp>
 #include <pleat/cuda/describe.hpp>
 #include <pleat/cuda/executable.hpp>
@@ -29,7 +30,7 @@ class Stream final : public Backend {
     void* memory = nullptr;
     check(cudaMallocFromPoolAsync(&memory, std::max<int64_t>(size, 1), card_.pool, stream_), "allocate ", size,
           " bytes on cuda:", index());
-    return {memory, [this](void* bytes) { release(bytes); }};
+    return {memory, [this, in_graph = is_capturing()](void* bytes) { release(bytes, in_graph); }};
   }
 
   void upload(void* to, const void* host, int64_t size) const override {
@@ -59,20 +60,20 @@ class Stream final : public Backend {
 
   void run(Graph& graph) const override {
     const OnDevice current(index());
-    const std::shared_ptr<const Executable> executable = executable_for(graph, card_);
+    const std::shared_ptr<const Executable> executable = executable_for(graph, card_.architecture);
     std::vector<std::shared_ptr<void>> temporaries;
     for (const int64_t size : executable->program.temporaries) {
       graph.buffers.push_back(static_cast<std::byte*>(temporaries.emplace_back(allocate(size)).get()));
     }
-    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    check(cudaStreamIsCapturing(stream_, &capture), "use the stream of cuda:", index());
-    for (size_t i = 0; i < executable->kernels.size(); ++i) {
+    const bool capturing = is_capturing();
+    const Compiled* kernel = executable->kernels.data();
+    for (size_t i = 0; i < executable->products.size(); ++i) {
       if (executable->products[i]) {
         executable->products[i]->run(graph.buffers, stream_);
         continue;
       }
-      if (capture != cudaStreamCaptureStatusNone) executable->kernels[i].module->captured = true;
-      launch(executable->program.launches[i], executable->kernels[i], graph);
+      if (capturing) kernel->module->captured = true;
+      launch(executable->program.launches[i], *kernel++, graph);
     }
   }
 
@@ -92,12 +93,24 @@ class Stream final : public Backend {
     }
   };
 
+  bool is_capturing() const {
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    check(cudaStreamIsCapturing(stream_, &status), "use the stream of cuda:", index());
+    return status != cudaStreamCaptureStatusNone;
+  }
+
+  /// A CUDA graph may free only what it has allocated, so other memory waits until the capture is over.
   /// It cannot fail usefully: at the end of the process the runtime may be gone already.
-  void release(void* memory) const noexcept {
+  void release(void* memory, bool in_graph) const noexcept {
     try {
       const OnDevice current(index());
-      check(cudaFreeAsync(memory, stream_), "free memory");
-    } catch (const DeviceError&) {
+      const bool capturing = is_capturing();
+      if (capturing && in_graph) return check(cudaFreeAsync(memory, stream_), "free memory");
+      const std::lock_guard lock(mutex_);
+      unused_.push_back(memory);
+      if (capturing) return;
+      for (void* block : std::exchange(unused_, {})) check(cudaFreeAsync(block, stream_), "free memory");
+    } catch (const std::exception&) {
     }
   }
 
@@ -140,6 +153,8 @@ class Stream final : public Backend {
   const Card& card_;
   cudaStream_t stream_;
   Fault* fault_;
+  mutable std::mutex mutex_;
+  mutable std::vector<void*> unused_;
 };
 
 }  // namespace pleat::detail::gpu

@@ -18,8 +18,7 @@ namespace hana = boost::hana;
 /// Whether a node's arithmetic becomes part of a stage that has `Room` for so many inputs.
 /// Otherwise the node is a stage of its own, which the planner can share or compute less often.
 template <class N, int Room>
-concept Fusible = N::cheap && std::ssize(N::Formula::inputs)
-<= Room;
+concept Fusible = N::cheap &&(std::ssize(N::Formula::inputs) <= Room);
 
 template <class N, int Room>
 struct FormulaOf : std::type_identity<Input<typename N::value_type>> {};
@@ -93,6 +92,8 @@ struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank.
 
   void collect(Graph& graph, Terms& terms) const {
     graph.may_fail |= may_fail;
+    if constexpr (Stateful<Op> && !Op::per_element)
+      graph.may_fail |= can_fail<typename Children::value_type...>(*state);
     if constexpr (Stateful<Op>) terms.constants.push_back(state_word<Op>(state));
     hana::for_each(children, [&](const auto& child) { collect_terms<room>(child, graph, terms); });
   }

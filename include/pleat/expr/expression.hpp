@@ -1,8 +1,6 @@
-// The `Expression` concept, and the functions that make each primitive from expressions. All operations are built on
-// these.
+// The `Expression` concept, and the functions that make each primitive. All operations are built on these.
 #pragma once
 
-#include <concepts>
 #include <cstdint>
 #include <pleat/core/device.hpp>
 #include <pleat/expr/arithmetic.hpp>
@@ -202,6 +200,11 @@ requires(Expression<As> || ...) auto elementwise(Op /*op*/, const As&... operand
       constexpr bool known = Scalar<std::tuple_element_t<1, std::tuple<As...>>>;
       if constexpr (known) op::checked_divisor(divisor.value);
       node.may_fail = !known;
+    }
+    if constexpr (std::is_same_v<Op, op::Pow> && !Floating<T> &&
+                  Scalar<std::tuple_element_t<sizeof...(As) - 1, std::tuple<As...>>>) {
+      if (const auto exponent = static_cast<int64_t>(std::get<1>(std::tie(operands...))); exponent < 0)
+        fail<Error>("pow: integers cannot be raised to the negative power ", exponent, "; cast them to float");
     }
     return lazy(std::move(node));
   } else {

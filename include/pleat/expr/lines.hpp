@@ -69,7 +69,6 @@ template <Name Caller>
 struct InRange : Operation {
   static constexpr const char* name = Caller.letters.data();
   static constexpr int cost = costly;
-  static constexpr bool may_throw = true;
   template <class T, class V>
   PLEAT_INLINE static V apply(V index, V low, V extent) {
     const V checked = in_range(name, index, low, extent);

@@ -1,7 +1,6 @@
 // `custom_vjp`: a function with a gradient of the user's own.
 #pragma once
 
-#include <memory>
 #include <pleat/grad/backward.hpp>
 #include <pleat/tensor/tensor.hpp>
 #include <tuple>
@@ -74,8 +73,8 @@ struct WithRule : NodeBase<typename Result::value_type, Result::rank> {
 
 }  // namespace detail
 
-/// A function that computes `forward(arguments...)`, and whose gradients are the tuple `backward(upstream,
-/// arguments...)`. Both may be generic, and then they are fused, or may take tensors.
+/// A function that computes `forward(arguments...)`. Its gradients are the tuple `backward(upstream, arguments...)`.
+/// Both may be generic, and then they are fused, or may take tensors.
 template <class Forward, class Backward>
 auto custom_vjp(Forward forward, Backward backward) {
   return [ forward, backward ]<Expression... Es>(const Es&... arguments) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <pleat/scalar/value.hpp>
-#include <tuple>
 #include <utility>
 
 namespace pleat::detail {

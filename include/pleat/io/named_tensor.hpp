@@ -30,8 +30,7 @@ struct HostArray {
 
 }  // namespace detail
 
-/// One of the arrays of a file, written `{"name", expression}`. The name is UTF-8, and the expression is evaluated
-/// here.
+/// One of a file's arrays, written `{"name", expression}`. The name is UTF-8, and the expression is evaluated here.
 struct NamedTensor {
   std::string name;
   detail::HostArray values;

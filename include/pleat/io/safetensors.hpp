@@ -1,7 +1,6 @@
 // safetensors files, as Hugging Face's models come in. It needs the headers of nlohmann/json.
 #pragma once
 
-#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <pleat/io/read_tensor.hpp>

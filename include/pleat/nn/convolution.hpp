@@ -1,7 +1,6 @@
 // Convolutions: windows times weights, summed. The planner makes a matrix product of that where it pays.
 #pragma once
 
-#include <concepts>
 #include <cstdint>
 #include <pleat/nn/windows.hpp>
 #include <pleat/ops/products.hpp>

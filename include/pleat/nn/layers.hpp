@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <numbers>
 #include <pleat/expr/lines.hpp>
-#include <pleat/nn/windows.hpp>
 #include <pleat/ops/products.hpp>
 #include <pleat/tensor/tensor.hpp>
 
@@ -86,8 +85,7 @@ auto cross_entropy(const Logits& logits, const Target& target) {
   }
 }
 
-/// Scales tensors in place, so that the Euclidean norm of them all is at most `max_norm`. Returns that norm from
-/// before.
+/// Scales tensors in place, so that the Euclidean norm of them all is at most `max_norm`. Returns the old norm.
 template <class... Ts, int... Ranks>
 auto clip_grad_norm_(double max_norm, const Tensor<Ts, Ranks>&... gradients) {
   static_assert(sizeof...(Ts) > 0, "pleat: clip_grad_norm_ needs at least one gradient");

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <pleat/core/border.hpp>
 #include <pleat/tensor/tensor.hpp>
 

@@ -111,18 +111,14 @@ auto adaptive_means(const E& x, int axis, int64_t count) {
 }
 
 /// The product over the axes of how many taps of each window count.
-template <class T, int N, int Next = 0>
+template <class T, int N>
 auto counted_taps(const Shape<N>& extents, const Shape<N>& counts, const nn::WindowOptions<N>& options,
                   bool include_pad) {
-  const int64_t border = include_pad ? options.padding[Next] : 0;
-  const auto start = indices(counts[Next]) * options.stride[Next] - options.padding[Next];
-  const auto taps = (start + options.kernel[Next]).clamp_max(extents[Next] + border) - start.clamp_min(-border);
-  const auto own = along_axis<N>(as<T>(taps), Next);
-  if constexpr (Next + 1 == N) {
-    return own;
-  } else {
-    return own * counted_taps<T, N, Next + 1>(extents, counts, options, include_pad);
-  }
+  return product_over_axes<N>([&](int axis) {
+    const int64_t border = include_pad ? options.padding[axis] : 0;
+    const auto start = indices(counts[axis]) * options.stride[axis] - options.padding[axis];
+    return as<T>((start + options.kernel[axis]).clamp_max(extents[axis] + border) - start.clamp_min(-border));
+  });
 }
 
 template <int N, Expression E>

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <pleat/nn/windows.hpp>
 #include <pleat/tensor/tensor.hpp>
-#include <type_traits>
 
 namespace pleat {
 namespace detail {
@@ -54,17 +53,13 @@ auto sum_columns(const E& columns, const Shape<N>& extents, const nn::WindowOpti
 }
 
 /// The product over the axes of how many windows cover each position.
-template <class T, int N, int Next = 0>
+template <class T, int N>
 auto coverage_of(const Shape<N>& extents, const nn::WindowOptions<N>& options) {
-  const int64_t padding = options.padding[Next];
-  const auto whole =
-      coverage<T>(extents[Next] + 2 * padding, options.kernel[Next], options.stride[Next], options.dilation[Next]);
-  const auto own = along_axis<N>(whole.narrow(0, padding, extents[Next]), Next);
-  if constexpr (Next + 1 == N) {
-    return own;
-  } else {
-    return own * coverage_of<T, N, Next + 1>(extents, options);
-  }
+  return product_over_axes<N>([&](int axis) {
+    const int64_t padding = options.padding[axis];
+    return coverage<T>(extents[axis] + 2 * padding, options.kernel[axis], options.stride[axis], options.dilation[axis])
+        .narrow(0, padding, extents[axis]);
+  });
 }
 
 template <int N, Expression E>

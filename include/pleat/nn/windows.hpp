@@ -68,11 +68,6 @@ Shape<N> window_counts(const char* operation, const Shape<N>& extents, const nn:
   return counts;
 }
 
-template <int N, int Rank>
-Shape<N> last_extents(const Shape<Rank>& shape) {
-  return to_shape<N>(DimsRef(shape).last(N));
-}
-
 template <int N, int Next = 0>
 auto unfold_last_axes(const Expression auto& x, const nn::WindowOptions<N>& options) {
   if constexpr (Next == N) {
@@ -99,12 +94,15 @@ auto padded_windows(const char* operation, const E& x, const nn::WindowOptions<N
   return unfold_last_axes(padded(operation, x, before, shape, PadMode::constant, constant), options);
 }
 
-/// The axes from `first` on, `Count` of them, each `step` after the one before.
-template <int Count>
-constexpr Shape<Count> axis_run(int first, int step = 1) {
-  Shape<Count> axes;
-  for (int i = 0; i < Count; ++i) axes[i] = first + i * step;
-  return axes;
+/// The product of the lists `list_for(axis)`, each laid along its axis.
+template <int N, int Next = 0>
+auto product_over_axes(const auto& list_for) {
+  const auto own = along_axis<N>(list_for(Next), Next);
+  if constexpr (Next + 1 == N) {
+    return own;
+  } else {
+    return own * product_over_axes<N, Next + 1>(list_for);
+  }
 }
 
 }  // namespace detail

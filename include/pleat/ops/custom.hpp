@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <concepts>
 #include <memory>
 #include <pleat/expr/expression.hpp>
@@ -22,12 +21,12 @@ struct ElementOf : std::type_identity<R> {};
 template <class T, class Machine>
 struct ElementOf<Value<T, Machine>> : std::type_identity<T> {};
 
-/// The operation that calls `F` on elements of the types `Ts`. Of pleat's functions, only integer division can throw.
+/// The operation that calls `F` on elements of the types `Ts`.
 template <class F, class... Ts>
 constexpr auto custom_operation() {
   if constexpr (GenericOver<F, Ts...>) {
     using R = typename ElementOf<std::remove_cvref_t<std::invoke_result_t<const F&, Value<Ts, Simd>...>>>::type;
-    return Custom<F, R, false, ((kind_of(dtype_of<Ts>) == 1) || ...)>{};
+    return Custom<F, R, false, true>{};
   } else {
     static_assert(std::invocable<const F&, Ts...>,
                   "pleat: the function must take one element of each operand, and must not be a mutable lambda");
@@ -67,7 +66,7 @@ auto map(F function, const Es&... operands) {
       !Op::per_element || !detail::Floating<Result> || !(detail::Varying<Es> || ...),
       "pleat: a function with concrete parameter types has no gradient; write a generic lambda, or use custom_vjp");
   auto node = detail::map_node<Op, Result>(detail::Trees::of(operands)...);
-  node.may_fail = Op::may_throw;
+  node.may_fail = Op::per_element && Op::may_throw;
   node.state = std::make_shared<const F>(std::move(function));
   return detail::lazy(std::move(node));
 }

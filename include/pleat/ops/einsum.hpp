@@ -37,7 +37,7 @@ auto by_labels(const E& x, const std::array<int, max_rank>& labels) {
   return restrided<Labels>("einsum", distinct, aligned);
 }
 
-/// The labels after the result's that only the operands `a` and `b` have, are summed over by those two.
+/// The shape of `a` times `b`, with 1 for each label that neither the result nor another operand needs.
 template <Expression E>
 Shape<E::rank> kept_by(const std::vector<E>& operands, size_t a, size_t b, int result_rank) {
   auto kept = operands[a].shape();

@@ -32,8 +32,7 @@ struct Amin : Minimum {
   static constexpr T identity = highest<T>();
 };
 
-/// Packs an element of at most 32 bits and its index into one integer, which is largest for the pair that `Extreme`
-/// picks.
+/// Packs an element of at most 32 bits and its index into one integer, which is largest for what `Extreme` picks.
 template <class Extreme>
 struct Ranking : Composite {
   template <class T>

@@ -46,8 +46,6 @@ class IndexingMethods {
   /// The elements at which `mask` holds, in row-major order. The two broadcast.
   template <Expression Mask>
   auto masked_select(const Mask& mask) const {
-    static_assert(std::is_same_v<typename Mask::value_type, bool>,
-                  "pleat: a condition or mask must have bool elements");
     const auto shape = where(mask, self(), self()).shape();
     return concluded(gathered("masked_select", self().expand(shape).flatten(), 0, positions_where(mask.expand(shape))));
   }

@@ -123,8 +123,7 @@ class MovementMethods {
   }
   PLEAT_BRACED_METHOD(flip)
 
-  /// Shifts along `dims`, and brings in at the start what leaves at the end. Without `dims`, shifts the flattened
-  /// whole.
+  /// Shifts along `dims`, or else the flattened whole, and brings in at the start what leaves at the end.
   template <int Count>
   auto roll(const Shape<Count>& shifts, const Shape<Count>& dims) const {
     static_assert(Rank > 0, "pleat: a tensor of rank 0 has no axis to roll");

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <pleat/expr/lines.hpp>
 #include <pleat/ops/axes.hpp>
 #include <pleat/ops/extremes.hpp>

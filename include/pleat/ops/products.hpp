@@ -6,7 +6,6 @@
 #include <pleat/expr/expression.hpp>
 #include <pleat/ops/forward.hpp>
 #include <pleat/ops/statistics.hpp>
-#include <type_traits>
 
 namespace pleat {
 namespace detail {

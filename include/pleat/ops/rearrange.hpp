@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <pleat/core/layout.hpp>
 #include <pleat/core/name.hpp>
 #include <pleat/expr/expression.hpp>

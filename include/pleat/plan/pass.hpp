@@ -69,8 +69,7 @@ inline int common_loop(const Pass& pass, int a, int b) {
   return a == b ? a : Step::tile_loop;
 }
 
-/// The pass that makes `roots`, not yet tiled. A window-sized stage goes inside the loop of the reduction that reads
-/// it.
+/// The pass that makes `roots`, not yet tiled. A window-sized stage goes inside the loop of its reduction.
 inline Pass gather_pass(const Stages& stages, const std::vector<int>& roots) {
   Pass pass{.roots = roots, .members = {}, .steps = std::vector<Step>(stages.size()), .tile = {}};
   for (const int root : roots) pass.steps[root].loop = Step::tile_loop;

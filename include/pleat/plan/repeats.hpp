@@ -29,8 +29,7 @@ inline bool shift_reads(const Stage& stage, Dims& shift) {
   }
 }
 
-/// Sets the shifts of a pass and of its steps. Returns false if some stage's box does not simply move along with the
-/// tile.
+/// Sets the shifts of a pass and of its steps. Returns false if some box does not simply move along with the tile.
 inline bool follow_shifts(const Stages& stages, Pass& pass) {
   std::vector<std::optional<std::vector<Dims>>> own(stages.size());
   pass.shift = identity_access(0, pass.tile.size());

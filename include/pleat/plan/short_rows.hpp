@@ -1,6 +1,5 @@
-// Windows over small planes, whose rows are shorter than a vector. If a plane is taken as one line, each window is
-// still the same offsets from its start. The few windows that then run from one row into the next are computed, and not
-// used.
+// Windows over small planes, whose rows are shorter than a vector. With a plane taken as one line, each window is
+// still the same offsets from its start. The few that then run from one row into the next are computed, and not used.
 #pragma once
 
 #include <algorithm>

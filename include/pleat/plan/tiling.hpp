@@ -17,8 +17,7 @@ inline int64_t halved(int64_t extent) {
   return half > int64_t{2} * lanes ? ceil_div(half, lanes) * lanes : half;
 }
 
-/// Halves `extents`, which belong to the stage's axes from `first` on, outermost first, until they hold at most
-/// `limit`.
+/// Halves `extents`, which are of the stage's axes from `first` on, outermost first, until they hold at most `limit`.
 inline void shrink_to(int64_t limit, Dims& extents, const Stage& stage, int first) {
   for (const int64_t axis : stage.order) {
     if (axis < first || axis - first >= extents.size()) continue;

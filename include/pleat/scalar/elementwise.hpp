@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <cmath>
 #include <concepts>
 #include <pleat/core/element.hpp>
 #include <pleat/core/error.hpp>

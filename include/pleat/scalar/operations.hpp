@@ -7,7 +7,6 @@
 // written as a generic lambda would be, and follows PyTorch at kinks and ties.
 #pragma once
 
-#include <limits>
 #include <numbers>
 #include <pleat/core/element.hpp>
 #include <pleat/scalar/intrinsics.hpp>

@@ -1,6 +1,7 @@
 // The machine that writes a formula down instead of computing it. A GPU's kernels are made from such traces.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <pleat/core/element.hpp>
@@ -165,13 +166,10 @@ struct Symbol {
   friend Symbol operator^(Symbol a, Symbol b) { return of("# ^ #", a, b); }
   friend Symbol operator-(Symbol x) { return of(real ? "-(#)" : "negated(#)", x); }
   friend Mask operator==(Symbol a, Symbol b) { return Mask::of("# == #", a, b); }
-  friend Mask operator!=(Symbol a, Symbol b) { return Mask::of("# != #", a, b); }
   friend Mask operator<(Symbol a, Symbol b) { return Mask::of("# < #", a, b); }
   friend Mask operator<=(Symbol a, Symbol b) { return Mask::of("# <= #", a, b); }
   friend Mask operator>(Symbol a, Symbol b) { return b < a; }
-  friend Mask operator>=(Symbol a, Symbol b) { return b <= a; }
 
-  friend Mask isnan(Symbol x) { return x != x; }  // NOLINT(misc-redundant-expression)
   friend Symbol select(Mask mask, Symbol a, Symbol b) { return of("# ? # : #", mask, a, b); }
   friend Symbol times(Symbol a, Symbol b) { return a * b; }
   friend Symbol over(Symbol a, Symbol b) { return a / b; }
@@ -273,6 +271,19 @@ struct TracedSource {
     };
   }
 };
+
+/// Whether a generic lambda does anything that can throw, as an integer division does.
+template <class... Ts>
+bool can_fail(const auto& function) {
+  thread_local Trace trace;
+  thread_local std::vector<Word> constants;
+  trace.instructions.clear();
+  constants.clear();
+  const Recorder recorder(trace, constants, 0);
+  function(TracedSource{}.input<Ts, 0>()...);
+  return std::any_of(trace.instructions.begin(), trace.instructions.end(),
+                     [](const Instruction& each) { return each.kind == Instruction::check; });
+}
 
 template <class Formula>
 [[gnu::cold]] int trace_map() {

@@ -46,25 +46,25 @@ class Lazy : public Methods<Lazy<Root>, typename Root::value_type, Root::rank> {
 
   /// A subscript of a tensor writes into it. As in Python, `x(rows) += 1` adds once to a row that is named twice.
   void operator=(const auto& source) const&& requires Writable<Root> { write_through(root_, source); }
-  void operator+=(const auto& other) const requires Writable<Root> {
+  void operator+=(const auto& other) const&& requires Writable<Root> {
     write_through(root_, in_place<Lazy>(*this + other));
   }
-  void operator-=(const auto& other) const requires Writable<Root> {
+  void operator-=(const auto& other) const&& requires Writable<Root> {
     write_through(root_, in_place<Lazy>(*this - other));
   }
-  void operator*=(const auto& other) const requires Writable<Root> {
+  void operator*=(const auto& other) const&& requires Writable<Root> {
     write_through(root_, in_place<Lazy>(*this * other));
   }
-  void operator/=(const auto& other) const requires Writable<Root> {
+  void operator/=(const auto& other) const&& requires Writable<Root> {
     write_through(root_, in_place<Lazy>(*this / other));
   }
 
   // The compiler quotes the line of a deleted function, and so shows its comment.
   void operator=(const auto&) const&& = delete;  // pleat: a lazy expression cannot be written to; store it first
-  void operator+=(const auto&) const = delete;   // pleat: a lazy expression cannot be written to; store it first
-  void operator-=(const auto&) const = delete;   // pleat: a lazy expression cannot be written to; store it first
-  void operator*=(const auto&) const = delete;   // pleat: a lazy expression cannot be written to; store it first
-  void operator/=(const auto&) const = delete;   // pleat: a lazy expression cannot be written to; store it first
+  void operator+=(const auto&) const& = delete;  // pleat: a lazy expression cannot be written to; store it first
+  void operator-=(const auto&) const& = delete;  // pleat: a lazy expression cannot be written to; store it first
+  void operator*=(const auto&) const& = delete;  // pleat: a lazy expression cannot be written to; store it first
+  void operator/=(const auto&) const& = delete;  // pleat: a lazy expression cannot be written to; store it first
   void copy_(const auto&) const = delete;        // pleat: a lazy expression cannot be written to; store it first
 
  private:

@@ -1,7 +1,6 @@
 // All that tensors and lazy expressions have in common.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <pleat/core/lease.hpp>

@@ -18,8 +18,7 @@ inline constexpr int64_t edge_items = 3;
 
 inline bool is_abbreviated(DimsRef shape, int axis) { return product(shape) > 1000 && shape[axis] > 2 * edge_items; }
 
-/// Picks the elements that are shown, so that the others are never computed. Each axis becomes its ends and their
-/// items.
+/// Picks the elements that are shown, so that no others are computed. Each axis becomes its ends and their items.
 inline Restriding shown_elements(DimsRef shape) {
   Restriding result{.walks = {}, .origin = Dims(length(shape), 0)};
   for (int axis = 0; axis < length(shape); ++axis) {

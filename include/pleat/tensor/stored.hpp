@@ -80,7 +80,7 @@ Tensor<T, Rank> adopt(const char* operation, T* data, const Shape<Rank>& shape, 
   const Range range = reach(operation, shape, strides);
   if (data == nullptr && range.size() > 0) fail<Error>(operation, ": the pointer to shape ", shape, " is null");
   auto* start = reinterpret_cast<std::byte*>(const_cast<std::remove_const_t<T>*>(data + range.begin));
-  auto storage = std::make_shared<Storage>(Storage{start, range.size() * int64_t{sizeof(T)}, device, std::move(owner)});
+  auto storage = std::make_shared<Storage>(Storage{start, range.size() * int64_t{sizeof(T)}, std::move(owner)});
   return Trees::tensor(Leaf<T, Rank>{{shape, device}, strides, data, std::move(storage)});
 }
 

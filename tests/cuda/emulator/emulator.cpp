@@ -10,6 +10,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "compiler.hpp"
@@ -91,6 +92,10 @@ cudaError_t destroy(T* object) {
   return cudaSuccess;
 }
 
+std::set<void*> graph_allocations;
+
+bool is_capturing(cudaStream_t stream) { return stream != nullptr && stream->capture.has_value(); }
+
 }  // namespace
 
 cudaError_t cudaGetLastError() { return cudaSuccess; }
@@ -115,11 +120,14 @@ cudaError_t cudaHostAlloc(void** memory, size_t size, unsigned /*flags*/) { retu
 
 cudaError_t cudaMallocFromPoolAsync(void** memory, size_t size, cudaMemPool_t /*pool*/, cudaStream_t stream) {
   if (size > memory_bytes || posix_memalign(memory, 256, size) != 0) return cudaErrorMemoryAllocation;
+  if (is_capturing(stream)) graph_allocations.insert(*memory);
   // An element that is never written is then NaN, or -1.
   return enqueue(stream, [bytes = *memory, size] { std::memset(bytes, 0xff, std::min<size_t>(size, 1 << 24)); });
 }
 
 cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
+  if (is_capturing(stream))
+    emulator::require(graph_allocations.erase(memory) == 1, "a graph may free only its own allocations");
   return enqueue(stream, [freed_with_the_task = std::shared_ptr<void>(memory, std::free)] {});
 }
 
