@@ -50,3 +50,12 @@ if(CUDAToolkit_NVCC_EXECUTABLE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
                    "-I$<JOIN:$<TARGET_PROPERTY:pleat,INTERFACE_INCLUDE_DIRECTORIES>,;-I>"
                    ${CMAKE_CURRENT_SOURCE_DIR}/nvcc.cu -lnvrtc -lcublasLt -o under_nvcc --run)
 endif()
+
+if(PLEAT_SANITIZE)
+  add_executable(pleat_cuda_threads threads.cpp)
+  target_link_libraries(pleat_cuda_threads PRIVATE pleat::cuda)
+  pleat_use(pleat_cuda_threads PRIVATE doctest)
+  target_compile_options(pleat_cuda_threads PRIVATE -O0 -fsanitize=thread)
+  target_link_options(pleat_cuda_threads PRIVATE -fsanitize=thread)
+  add_test(NAME cuda/threads COMMAND pleat_cuda_threads)
+endif()

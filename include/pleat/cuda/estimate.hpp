@@ -57,13 +57,15 @@ class Estimate {
         std::hypot(std::hypot(warp.instructions / 4, warp.lines, (warp.fetched + warp.written) * cycles_per_sector),
                    warp.waits * memory_latency / resident_warps);
     const double cache_misses = 1 + warp.length / 20'000;  // of the instructions
-    return {cycles * spills * cache_misses * static_cast<double>(ceil_div(threads, warp_size)) / multiprocessors,
+    return {std::max(cycles, cycles_to_start) * spills * cache_misses *
+                static_cast<double>(ceil_div(threads, warp_size)) / multiprocessors,
             warp.waits * memory_latency + 2 * warp.instructions, spills > 1};
   }
 
  private:
   static constexpr double multiprocessors = 128;
   static constexpr double memory_latency = 500;
+  static constexpr double cycles_to_start = 35;  // a multiprocessor starts warps no faster than this
   static constexpr double cycles_per_sector = 1.75;
   static constexpr int64_t sector_bytes = 32;
   static constexpr int64_t line_bytes = 128;
