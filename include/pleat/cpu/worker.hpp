@@ -3,7 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <pleat/cpu/landing.hpp>
+#include <pleat/cpu/box_sweep.hpp>
+#include <pleat/cpu/folds.hpp>
 #include <pleat/cpu/lines.hpp>
 #include <pleat/cpu/moves.hpp>
 #include <pleat/cpu/multiplier.hpp>
@@ -144,43 +145,10 @@ class Worker {
   /// `box` includes the reduced axes.
   void compute(int id, const Region& to, const Box& box) {
     const Stage& stage = (*stages_)[id];
-    Sweep sweep(stage.kernel, stage.group > 1 ? places_[id].constants.data() : constants_ + stage.slot);
-    const Dims axes = add_loops(sweep, stage, box);
-    attach(sweep, Sweep::output, axes, to, box);
-    for (int i = 0; i < std::ssize(stage.operands); ++i) attach(sweep, 1 + i, axes, operand(stage, i), box);
-    stage.reduces_along_vectors() ? sweeper_.along_taps(sweep) : sweeper_.across_results(sweep);
-  }
-
-  void accumulate(const Stage& stage, const Kernel* combine, const Word* constants, const Region& total,
-                  const Region& more, const Box& box) {
-    Sweep sweep(combine, constants);
-    const Dims axes = add_loops(sweep, stage, box);
-    attach(sweep, Sweep::output, axes, total, box);
-    attach(sweep, 1, axes, total, box);
-    attach(sweep, 2, axes, more, box);
-    sweeper_.across_results(sweep);
-  }
-
-  /// Gives a sweep a loop for each axis of the box that has more than one point. Returns those axes, results first.
-  static Dims add_loops(Sweep& sweep, const Stage& stage, const Box& box) {
-    Dims axes;
-    for (const bool taps : {false, true}) {
-      for (const int64_t axis : stage.order) {
-        if (axis >= box.size() || (axis >= stage.rank) != taps || box[axis].size() == 1) continue;
-        add_still_loop(taps ? sweep.taps : sweep.results, box[axis].size());
-        axes.push_back(axis);
-      }
-    }
-    return axes;
-  }
-
-  /// Makes `region` one of a sweep's arrays.
-  static void attach(Sweep& sweep, int array, const Dims& axes, const Region& region, const Box& box) {
-    sweep.data[array] = region.first_of(box);
-    const int results = sweep.results.size();
-    for (int i = 0; i < axes.size() && axes[i] < region.steps.size(); ++i) {
-      (i < results ? sweep.results[i] : sweep.taps[i - results]).steps[array] = region.steps[axes[i]];
-    }
+    BoxSweep all(stage, box, stage.kernel, stage.group > 1 ? places_[id].constants.data() : constants_ + stage.slot,
+                 to);
+    for (int i = 0; i < std::ssize(stage.operands); ++i) all.add(operand(stage, i));
+    stage.reduces_along_vectors() ? sweeper_.along_taps(all.sweep) : sweeper_.across_results(all.sweep);
   }
 
   /// Calls `use` for each chunk of the stage's taps, once the stages inside its loop are computed for that chunk.
@@ -204,7 +172,8 @@ class Worker {
       if (index == 0) return compute(id, to, chunk);
       const Region share = dense_region(stage, box, places_[id].chunk);
       compute(id, share, chunk);
-      accumulate(stage, stage.kernel->combine, constants_ + stage.slot + 1, to, share, box);
+      sweeper_.across_results(
+          BoxSweep(stage, box, stage.kernel->combine, constants_ + stage.slot + 1, to).add(to).add(share).sweep);
     });
   }
 
@@ -224,55 +193,21 @@ class Worker {
     const Range inner = fully_covered(stage, box[axis]);
     if (inner.size() <= 0 || pass_->steps[id].chunk[0] < stage.taps()) {
       const Landing landing(stage, to, box, places_[id].chunk);
-      for_each_chunk(id, box,
-                     [&](const Box& chunk, int64_t /*index*/) { add_taps(stage, landing, box, chunk.back()); });
+      for_each_chunk(id, box, [&](const Box& chunk, int64_t /*index*/) {
+        landing.add_taps(sweeper_, operand(stage, 0), chunk.back());
+      });
       return landing.finish();
     }
     for_each_chunk(id, box, [&](const Box& chunk, int64_t /*index*/) {
       Box part = box;
       for (const Range border : {Range{box[axis].begin, inner.begin}, Range{inner.end, box[axis].end}}) {
         part[axis] = border;
-        if (border.size() > 0) add_taps(stage, Landing(stage, to, part, places_[id].chunk), part, chunk.back());
+        if (border.size() > 0)
+          Landing(stage, to, part, places_[id].chunk).add_taps(sweeper_, operand(stage, 0), chunk.back());
       }
       part[axis] = inner;
-      gather_taps(stage, to, part);
+      gather_taps(sweeper_, stage, operand(stage, 0), to, part);
     });
-  }
-
-  /// Adds the windows up one tap at a time.
-  void add_taps(const Stage& stage, const Landing& landing, const Box& box, Range taps) {
-    Region from = operand(stage, 0);
-    const int64_t tap_step = from.steps.pop_back();
-    from.origin += taps.begin * tap_step;
-    Box windows = box;
-    for (int64_t tap = taps.begin; tap < taps.end; ++tap, from.origin += tap_step) {
-      windows[stage.folding.axis] = windows_over(stage, box[stage.folding.axis], {tap, tap + 1});
-      if (!is_empty(windows))
-        accumulate(stage, stage.kernel->combine, zero_words.data(), landing.of_tap(tap), from, windows);
-    }
-  }
-
-  /// Where no window is missing, each phase of the step is a plain sum.
-  void gather_taps(const Stage& stage, const Region& to, const Box& box) {
-    const auto [axis, step, dilation] = stage.folding;
-    for (int64_t first = box[axis].begin; first < std::min(box[axis].begin + step, box[axis].end); ++first) {
-      const int64_t phase = first % step;
-      Box points = box;
-      points[axis] = {first / step, ceil_div(box[axis].end - phase, step)};
-      points.push_back({0, ceil_div(stage.taps() - phase, step)});
-      Region sums = to;
-      sums.origin += phase * sums.steps[axis];
-      sums.steps[axis] *= step;
-      Region taps = operand(stage, 0);
-      taps.origin += phase * taps.steps.back();
-      taps.steps.back() = step * taps.steps.back() - dilation * taps.steps[axis];
-
-      Sweep sweep(stage.kernel, zero_words.data());
-      const Dims axes = add_loops(sweep, stage, points);
-      attach(sweep, Sweep::output, axes, sums, points);
-      attach(sweep, 1, axes, taps, points);
-      sweeper_.across_results(sweep);
-    }
   }
 
   const Word* constants_ = nullptr;

@@ -1,8 +1,9 @@
-// Where the taps of a fold are added up.
+// The two ways to add a fold's windows up: as a plain sum where none is missing, and else one tap at a time.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <pleat/cpu/moves.hpp>
+#include <pleat/cpu/box_sweep.hpp>
 
 namespace pleat::detail {
 
@@ -20,6 +21,26 @@ inline Range fully_covered(const Stage& stage, Range range) {
   return inner.size() >= std::max<int64_t>(range.size() / 2, lanes) ? inner : Range{0, 0};
 }
 
+/// For a box that is `fully_covered`. Each phase of the step is one sum.
+inline void gather_taps(Sweeper& sweeper, const Stage& stage, const Region& windows, const Region& to, const Box& box) {
+  const auto [axis, step, dilation] = stage.folding;
+  for (int64_t first = box[axis].begin; first < std::min(box[axis].begin + step, box[axis].end); ++first) {
+    const int64_t phase = first % step;
+    Box points = box;
+    points[axis] = {first / step, ceil_div(box[axis].end - phase, step)};
+    points.push_back({0, ceil_div(stage.taps() - phase, step)});
+    Region sums = to;
+    sums.origin += phase * sums.steps[axis];
+    sums.steps[axis] *= step;
+    Region taps = windows;
+    taps.origin += phase * taps.steps.back();
+    taps.steps.back() = step * taps.steps.back() - dilation * taps.steps[axis];
+    sweeper.across_results(BoxSweep(stage, points, stage.kernel, zero_words.data(), sums).add(taps).sweep);
+  }
+}
+
+/// Where taps are added one at a time.
+///
 /// Along the axis of the vectors, windows with a step would land on every so many elements. There, each phase of that
 /// step gets a dense plane of its own, and the planes are interleaved once at the end.
 class Landing {
@@ -42,13 +63,17 @@ class Landing {
     fill_box(zero_words[0], {sums_.data, 0, {size}}, {{0, step * plane_bytes_ / size}}, stage.type);
   }
 
-  /// Where one tap of each window lands, by the window's index.
-  Region of_tap(int64_t tap) const {
-    const int64_t position = tap * stage_.folding.dilation;
-    Region region = sums_;
-    region.origin += position / phases_ * sums_.steps[axis_] + position % phases_ * plane_bytes_;
-    region.steps[axis_] *= stage_.folding.step / phases_;
-    return region;
+  void add_taps(Sweeper& sweeper, Region windows, Range taps) const {
+    const int64_t tap_step = windows.steps.pop_back();
+    windows.origin += taps.begin * tap_step;
+    Box landed = box_;
+    for (int64_t tap = taps.begin; tap < taps.end; ++tap, windows.origin += tap_step) {
+      landed[axis_] = windows_over(stage_, box_[axis_], {tap, tap + 1});
+      if (is_empty(landed)) continue;
+      const Region sums = of_tap(tap);
+      BoxSweep adding(stage_, landed, stage_.kernel->combine, zero_words.data(), sums);
+      sweeper.across_results(adding.add(sums).add(windows).sweep);
+    }
   }
 
   void finish() const {
@@ -70,6 +95,15 @@ class Landing {
   }
 
  private:
+  /// Where one tap of each window lands, by the window's index.
+  Region of_tap(int64_t tap) const {
+    const int64_t position = tap * stage_.folding.dilation;
+    Region region = sums_;
+    region.origin += position / phases_ * sums_.steps[axis_] + position % phases_ * plane_bytes_;
+    region.steps[axis_] *= stage_.folding.step / phases_;
+    return region;
+  }
+
   const Stage& stage_;
   int axis_;
   const Region& to_;
