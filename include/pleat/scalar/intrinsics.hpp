@@ -99,16 +99,16 @@ PLEAT_INLINE Batch<float> exp(Batch<float> x) {
   using V = Batch<float>;
   // x = n ln 2 + r. Adding this rounds n, and leaves the exponent of 2^(n - 1) in the lowest bits.
   const V rounder(0x1.8p23F + 126);
-  const auto native = std::bit_cast<Vector<float>>(x);
-  const V bounded = std::bit_cast<V::register_type>(native > 89 ? 89 : native);
-  const V shifted = fma(bounded, V(std::numbers::log2e_v<float>), rounder);
+  // Only n is bounded. A NaN, or what is too large, reaches the result through r.
+  const V shifted = fma(min(x, V(89)), V(std::numbers::log2e_v<float>), rounder);
   const V n = shifted - rounder;
-  const V r = fma(n, V(-1.42860677e-6F), fma(n, V(-0.693145752F), bounded));
+  const V r = fma(n, V(-1.42860677e-6F), fma(n, V(-0.693145752F), x));
   const V r2 = r * r;
   const V high = fma(V(0.00275027775F), r2, fma(V(0.0167378485F), r, V(0.0833390653F)));
   const V twice = fma(fma(high, r2, fma(V(0.333330363F), r, V(0.999999762F))), r2, r + r) + V(2);
   const V half_scale = std::bit_cast<V::register_type>(std::bit_cast<Vector<uint32_t>>(shifted) << 23);
-  return select(x < V(-86.6F), V(0), twice * half_scale);
+  const auto result = std::bit_cast<Vector<float>>(twice * half_scale);
+  return std::bit_cast<V::register_type>(std::bit_cast<Vector<float>>(x) < -86.6F ? 0 : result);
 }
 
 /// C's integer `/`, with an `Error` or a wrapped result where that would raise a signal.
