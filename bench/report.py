@@ -15,6 +15,10 @@ class Row:
     figures: tuple[float, float]  # what the last two columns show
 
 
+def _figure(milliseconds: float) -> str:
+    return f"{milliseconds:#.3g}".rstrip(".")
+
+
 def _print_cells(cells: Sequence[str]) -> None:
     print("|", " | ".join([cells[0].ljust(16), *(cell.rjust(14) for cell in cells[1:])]), "|", flush=True)
 
@@ -27,10 +31,10 @@ def print_head(peers: Sequence[str], figures: Sequence[str]) -> None:
 
 def print_row(row: Row, peers: Sequence[str]) -> None:
     theirs = (
-        f"{row.peers[peer]:#.3g} ({row.peers[peer] / row.ours:.2f}x)" if peer in row.peers else "" for peer in peers
+        f"{_figure(row.peers[peer])} ({row.peers[peer] / row.ours:.2f}x)" if peer in row.peers else "" for peer in peers
     )
     figures = (f"{figure:.{1 if figure < 10 else 0}f}" for figure in row.figures)
-    _print_cells([row.name, f"{row.ours:#.3g}", *theirs, f"{row.floor:#.3g}", *figures])
+    _print_cells([row.name, _figure(row.ours), *theirs, _figure(row.floor), *figures])
 
 
 def print_means(rows: Sequence[Row], peers: Sequence[str]) -> None:
