@@ -24,7 +24,9 @@ class Packing {
     if (first_column_ > 0) columns_ = sweep.results[--first_column_].extent;
     const bool too_short = columns_ < width_;
     while (too_short && first_column_ > 0 && columns_ < 4 * width_) columns_ *= sweep.results[--first_column_].extent;
-    for (int array = 0; array < sweep.arrays(); ++array) routes_[array] = route_for(array);
+    const int spacing = !too_short && sweep.takes_every_other(sweep.results.back()) ? 2 : 1;
+    for (int array = 0; array < sweep.arrays(); ++array)
+      routes_[array] = route_for(array, array == Sweep::output ? 1 : spacing);
   }
 
   Route route(int array) const { return routes_[array]; }
@@ -55,10 +57,10 @@ class Packing {
   }
 
  private:
-  Route route_for(int array) const {
+  Route route_for(int array, int spacing) const {
     bool constant = array != Sweep::output;
     bool adjacent = !padded();
-    int64_t expected = sweep_.element_size(array);
+    int64_t expected = int64_t{spacing} * sweep_.element_size(array);
     for (int i = sweep_.results.size() - 1; i >= first_column_; --i) {
       constant = constant && sweep_.results[i].steps[array] == 0;
       adjacent = adjacent && sweep_.results[i].steps[array] == expected;

@@ -77,9 +77,7 @@ PLEAT_INLINE auto read_every(const std::byte* first, std::index_sequence<I...> /
     const V all = read<V>(first - (size - 1) * sizeof(T));
     return shuffled<(size - 1 - I)...>(all, all);
   } else if constexpr (Step == 2) {
-    const V low = read<V>(first);
-    const V high = read<V>(first + (size - 1) * sizeof(T));
-    return shuffled<(2 * I < size ? 2 * I : 2 * I + 1)...>(low, high);
+    return every_other_of(read<V>(first), read<V>(first + (size - 1) * sizeof(T)), std::index_sequence<I...>{});
   } else {
     // Each half of the result comes from two vectors, the second of which ends at that half's last element.
     constexpr int gap = (size / 2 - 1) * Step + 1 - size;

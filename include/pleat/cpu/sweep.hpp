@@ -29,6 +29,16 @@ struct Sweep {
   int arrays() const { return 1 + static_cast<int>(kernel->inputs.size()); }
   int element_size(int array) const { return size_of(array == output ? kernel->result : kernel->inputs[array - 1]); }
 
+  /// Whether the inputs that move along `columns` all step by two elements, and the kernel can take them so.
+  bool takes_every_other(const Loop<capacity>& columns) const {
+    bool moves = false;
+    for (int array = 1; array < arrays() && kernel->every_other; ++array) {
+      if (columns.steps[array] != 0 && columns.steps[array] != int64_t{2} * element_size(array)) return false;
+      moves = moves || columns.steps[array] != 0;
+    }
+    return moves;
+  }
+
   /// Leaves `loop`, which is one of this sweep's, with `count` rounds from `first` on.
   void narrow(Loop<capacity>& loop, int64_t first, int64_t count) {
     for (int array = 0; array < arrays(); ++array) data[array] += first * loop.steps[array];
@@ -45,7 +55,7 @@ inline void add_still_loop(Loops<Sweep::capacity>& loops, int64_t extent) {
   loops.back().extent = extent;
 }
 
-/// Runs sweeps whose innermost loop is at least a vector long, and moves by one element or not at all in each array.
+/// Runs sweeps whose innermost loop is at least a vector long, and has the steps that a `Block` allows.
 class KernelCalls {
  public:
   void prepare(const Sweep& sweep) {
@@ -59,6 +69,7 @@ class KernelCalls {
     block_.columns = columns.extent;
     block_.output_row_step = rows.steps[Sweep::output];
     block_.constants = sweep.constants;
+    block_.every_other = sweep.takes_every_other(columns);
     for (int i = 0; i < inputs_; ++i) block_.inputs[i] = {nullptr, rows.steps[array_of(i)], columns.steps[array_of(i)]};
 
     block_.taps = count_points(sweep.taps);
@@ -91,7 +102,8 @@ class KernelCalls {
   }
 
  private:
-  /// A sum of products loads its last factor once for four rows, if that rests along them. So it prefers such a loop.
+  /// A sum of products loads its last factor once for several rows, if that rests along them. So it prefers such a
+  /// loop.
   SweepLoop take_rows(const SweepLoop& columns) {
     swapped_ = false;
     for (int i = outer_.size() - 1; i >= 0 && kernel_->multiply != nullptr; --i) {

@@ -21,7 +21,7 @@ struct Block {
   struct Input {
     const std::byte* data;
     int64_t row_step;
-    int64_t column_step;  // an element's size, or 0 if `data` is one vector that serves the whole row
+    int64_t column_step;  // one or two elements' size, or 0 if `data` is one vector that serves the whole row
   };
   int64_t rows;
   int64_t columns;
@@ -34,6 +34,8 @@ struct Block {
   /// Only for kernels that work on whole lines. Their rows are the lines, `columns` long in the output and `taps` long
   /// in the last input, and their steps may be anything.
   int64_t output_column_step = 0;
+  /// For a reduction that allows it: the inputs that move along a row step by two elements.
+  bool every_other = false;
 };
 
 /// The work of a matrix product's kernel: dense rows, padded to whole register tiles. Steps are in bytes.
@@ -81,6 +83,8 @@ struct Kernel {
   void (*multiply)(const Panels&) = nullptr;
   /// For one of those kernels.
   MomentKernels (*moments)() = nullptr;
+  /// For a reduction: whether it allows `Block::every_other`.
+  bool every_other = false;
 };
 
 }  // namespace pleat::detail

@@ -64,6 +64,12 @@ PLEAT_INLINE auto shuffled(V a, V b) {
 #endif
 }
 
+/// Every other one of a run of elements, given its first and its last vector, which share one.
+template <class V, size_t... I>
+PLEAT_INLINE V every_other_of(V low, V high, std::index_sequence<I...> /*lanes*/) {
+  return shuffled<(2 * I < sizeof...(I) ? 2 * I : 2 * I + 1)...>(low, high);
+}
+
 /// `lanes` values of a 32-bit type in one batch, or of a 64-bit type in two.
 template <class C>
 struct Pack {
@@ -109,6 +115,11 @@ struct Simd {
     } else {
       return {batch<To>(resized<To>(vector(from.part[0]))), batch<To>(resized<To>(vector(from.part[1])))};
     }
+  }
+
+  template <class C>
+  PLEAT_INLINE static Pack<C> every_other(const Pack<C>& low, const Pack<C>& high) {
+    return {batch<C>(every_other_of(vector(low.part[0]), vector(high.part[0]), std::make_index_sequence<lanes>{}))};
   }
 
   PLEAT_INLINE static Pack<int32_t> bits_of(const Pack<float>& pack) { return {batch<int32_t>(vector(pack.part[0]))}; }
