@@ -82,6 +82,8 @@ Tuning RandomGraph::tiny_tuning() {
           .pack_bytes = int64_t{1} << random_.between(4, 12),
           .tolerated_waste = random_.one_in(2) ? 0 : max_elements,
           .cached_bytes = 0,
+          .streamed_bytes = 0,
+          .streamed_run = 1,
           .tiles_of_a_kind = 1,
           .product_extent = random_.between(1, 3)};
 }

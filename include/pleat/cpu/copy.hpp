@@ -7,17 +7,22 @@
 #include <cstdlib>
 #include <pleat/cpu/loops.hpp>
 #include <pleat/cpu/planes.hpp>
+#include <pleat/cpu/streaming.hpp>
 #include <pleat/cpu/tapes.hpp>
 
 namespace pleat::detail {
+
+enum class Stores : uint8_t { cached, streamed };
 
 /// Chooses once how to copy arrays of one geometry, and then does so for any addresses.
 class Copier {
  public:
   Copier() = default;
-  Copier(const Loops<2>& loops, int element_size) { prepare(loops, element_size); }
+  Copier(const Loops<2>& loops, int element_size, Stores stores = Stores::cached) {
+    prepare(loops, element_size, stores);
+  }
 
-  void prepare(const Loops<2>& loops, int element_size) {
+  void prepare(const Loops<2>& loops, int element_size, Stores stores = Stores::cached) {
     outer_ = loops;
     outer_.sort_by([](const Loop<2>& loop) { return -std::abs(loop.steps[to_side]); });
     coalesce(outer_);
@@ -25,7 +30,7 @@ class Copier {
     if (plane_.columns.steps == std::array<int64_t, 2>{element_size, element_size}) {
       plane_.columns = {plane_.columns.extent * element_size, {1, 1}};
       plane_.rows = take_rows();
-      copy_ = for_adjacent_bytes<vector_bytes>();
+      copy_ = stores == Stores::streamed ? stream_rows : for_adjacent_bytes<vector_bytes>();
     } else {
       copy_ = element_size == 1   ? for_elements<uint8_t>()
               : element_size == 2 ? for_elements<uint16_t>()

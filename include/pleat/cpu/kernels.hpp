@@ -31,7 +31,12 @@ PLEAT_INLINE void for_each_vector(int64_t columns, const auto& use, const auto& 
   }
 }
 
-/// Each vector is stored one round late, so the output may be an input too.
+inline bool has_aligned_output(const Block& block) {
+  return (reinterpret_cast<intptr_t>(block.output) | block.output_row_step) % vector_bytes == 0 &&
+         block.columns % lanes == 0;
+}
+
+/// A vector that may overlap the next is stored one round late, so the output may be an input too.
 template <class Formula>
 [[gnu::flatten]] void map_rows(const Block& block) {
   using T = typename Formula::value_type;
@@ -40,6 +45,7 @@ template <class Formula>
   std::array<std::byte, lanes * sizeof(T)> nowhere;
   std::byte* destination = nowhere.data();
   auto pending = Simd::splat(Compute<T>{0});
+  const bool streams = sizeof(T) >= 4 && block.streams && has_aligned_output(block);
   for (int64_t row = 0; row < block.rows; ++row) {
     auto inputs = registers.start_of(block, row);
     std::byte* output = block.output + row * block.output_row_step;
@@ -49,6 +55,7 @@ template <class Formula>
         [&] {
           prefetcher.step();
           const auto value = registers.evaluate(inputs).raw;
+          if (streams) return Simd::stream(output, value);
           Simd::store<T>(std::exchange(destination, output), pending);
           pending = value;
         },

@@ -36,7 +36,14 @@ struct Region {
   }
 };
 
-/// Room for a box of a stage, in the stage's order.
+/// Room for a box of a stage, in the stage's order, in an array of `extents`.
+inline Region region_in(Scratch& memory, const Stage& stage, const Box& box, DimsRef extents, int64_t copies = 1) {
+  Region region{memory.reserve(copies * product(extents) * size_of(stage.type)), 0,
+                scaled(dense_strides(stage, extents), size_of(stage.type))};
+  for (int axis = 0; axis < stage.rank; ++axis) region.origin -= box[axis].begin * region.steps[axis];
+  return region;
+}
+
 inline Region dense_region(const Stage& stage, const Box& box, Scratch& memory, int64_t copies = 1) {
   Dims extents = extents_of(box);
   if (stage.rank > 1 && stage.order.back() < stage.rank) {
@@ -44,17 +51,14 @@ inline Region dense_region(const Stage& stage, const Box& box, Scratch& memory, 
     int64_t& row = extents[stage.order.back()];
     if (round_up(row, lanes) - row <= row / (stage.kind == StageKind::pad ? 4 : 8)) row = round_up(row, lanes);
   }
-  Region region{memory.reserve(copies * product(extents) * size_of(stage.type)), 0,
-                scaled(dense_strides(stage, extents), size_of(stage.type))};
-  for (int axis = 0; axis < stage.rank; ++axis) region.origin -= box[axis].begin * region.steps[axis];
-  return region;
+  return region_in(memory, stage, box, extents, copies);
 }
 
-inline void copy_box(const Region& from, const Region& to, const Box& box, DType type) {
+inline void copy_box(const Region& from, const Region& to, const Box& box, DType type, Stores stores = Stores::cached) {
   Loops<2> loops;
   for (int axis = 0; axis < to.steps.size(); ++axis)
     loops.push_back({box[axis].size(), {from.steps[axis], to.steps[axis]}});
-  Copier(loops, size_of(type))(from.first_of(box), to.first_of(box));
+  Copier(loops, size_of(type), stores)(from.first_of(box), to.first_of(box));
 }
 
 inline constexpr std::array<Word, reduction_constants> zero_words{};

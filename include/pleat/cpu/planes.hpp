@@ -13,8 +13,6 @@
 
 namespace pleat::detail {
 
-inline constexpr int vector_bytes = lanes * sizeof(float);
-
 /// The arrays of a copy's loops.
 enum Side { from_side, to_side };
 

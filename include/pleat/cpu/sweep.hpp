@@ -25,6 +25,7 @@ struct Sweep {
   Addresses data;
   Loops<capacity> results;
   Loops<capacity> taps;
+  bool streams = false;
 
   int arrays() const { return 1 + static_cast<int>(kernel->inputs.size()); }
   int element_size(int array) const { return size_of(array == output ? kernel->result : kernel->inputs[array - 1]); }
@@ -69,6 +70,7 @@ class KernelCalls {
     block_.columns = columns.extent;
     block_.output_row_step = rows.steps[Sweep::output];
     block_.constants = sweep.constants;
+    block_.streams = sweep.streams;
     block_.every_other = sweep.takes_every_other(columns);
     for (int i = 0; i < inputs_; ++i) block_.inputs[i] = {nullptr, rows.steps[array_of(i)], columns.steps[array_of(i)]};
 

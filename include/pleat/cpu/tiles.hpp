@@ -66,6 +66,7 @@ class Tiles {
         work_out(tile, tapes_.start(place) ? &tapes_ : nullptr);
       }
     }
+    finish_streaming();
   }
 
   void clear() { worker_.clear(); }
@@ -132,7 +133,8 @@ class Tiles {
         if ((std::exchange(seen, seen | bit) & bit) == 0)
           expect(worker_.operand(stage, i), operand_box(stage, i, with_taps(stage, box)), tapes);
       }
-      if (stage.stored() && stage.bytes() > cached_bytes) expect(worker_.region(id), box, tapes);
+      if (stage.stored() && stage.bytes() > cached_bytes && pass_->steps[id].writes == Writes::cached)
+        expect(worker_.region(id), box, tapes);
     }
   }
 

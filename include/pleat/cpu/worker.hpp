@@ -121,12 +121,23 @@ class Worker {
         if (stage.multiplies) return multiply(id, to, box);
         return stage.reduces() ? reduce(id, to, box) : compute(id, to, box);
       case StageKind::copy:
-        return copy_box(operand(stage, 0), to, box, stage.type);
+        return copy(id, to, box);
       case StageKind::join:
         return join(stage, to, box);
       default:
         return lines(stage, to, box);
     }
+  }
+
+  void copy(int id, const Region& to, const Box& box) {
+    const Stage& stage = (*stages_)[id];
+    const Writes writes = pass_->steps[id].writes;
+    Region from = operand(stage, 0);
+    if (writes == Writes::collected) {
+      const Region collected = region_in(places_[id].memory, stage, box, extents_of(box));
+      copy_box(std::exchange(from, collected), collected, box, stage.type);
+    }
+    copy_box(from, to, box, stage.type, writes == Writes::cached ? Stores::cached : Stores::streamed);
   }
 
   void join(const Stage& stage, const Region& to, const Box& box) const {
@@ -148,6 +159,7 @@ class Worker {
     BoxSweep all(stage, box, stage.kernel, stage.group > 1 ? places_[id].constants.data() : constants_ + stage.slot,
                  to);
     for (int i = 0; i < std::ssize(stage.operands); ++i) all.add(operand(stage, i));
+    all.sweep.streams = pass_->steps[id].writes == Writes::streamed;
     stage.reduces_along_vectors() ? sweeper_.along_taps(all.sweep) : sweeper_.across_results(all.sweep);
   }
 

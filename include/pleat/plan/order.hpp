@@ -54,6 +54,10 @@ class LoopSteps {
     return widest + (axis < stage_.rank && is_tap(axis) ? max_elements : 0);
   }
 
+  bool is_adjacent(int axis) const {
+    return std::all_of(steps_.begin(), steps_.end(), [&](const Dims& steps) { return steps[axis] == 1; });
+  }
+
   /// Whether `outer` continues where `count` steps along `inner` end.
   bool continues(int inner, int64_t count, int outer) const {
     bool moves = false;

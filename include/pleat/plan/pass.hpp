@@ -11,6 +11,13 @@
 
 namespace pleat::detail {
 
+/// How a root's results reach memory.
+enum class Writes : uint8_t {
+  cached,
+  streamed,   // around the cache, as far as they are aligned
+  collected,  // in scratch, and then streamed
+};
+
 /// A stage's place in a pass.
 struct Step {
   static constexpr int tile_loop = -1;
@@ -25,6 +32,8 @@ struct Step {
 
   /// How far the points at which it reads its operands move, from one tile to the next along each axis.
   Access shift{};
+
+  Writes writes = Writes::cached;
 
   // Estimates.
   Dims box;

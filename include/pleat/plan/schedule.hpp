@@ -11,6 +11,7 @@
 #include <pleat/plan/staging.hpp>
 #include <pleat/plan/tiling.hpp>
 #include <pleat/plan/tuning.hpp>
+#include <pleat/plan/writes.hpp>
 #include <vector>
 
 namespace pleat::detail {
@@ -30,7 +31,10 @@ class Scheduler {
   static Schedule of(const Graph& graph) {
     Scheduler scheduler(graph);
     while (const std::optional<int> stage = scheduler.try_passes()) scheduler.store(*stage);
-    for (Pass& pass : scheduler.schedule_.passes) find_repeats(scheduler.stages(), pass);
+    for (Pass& pass : scheduler.schedule_.passes) {
+      find_repeats(scheduler.stages(), pass);
+      choose_writes(scheduler.stages(), pass);
+    }
     return std::move(scheduler.schedule_);
   }
 

@@ -21,6 +21,9 @@ struct Tuning {
   int64_t tolerated_waste = 50'000;
   /// Tensors up to this size are taken to be in the cache, and are not prefetched.
   int64_t cached_bytes = 1 << 20;
+  /// Larger results than this would not stay in the cache. They go around it, if they come in runs of these bytes.
+  int64_t streamed_bytes = 8 << 20;
+  int64_t streamed_run = 1 << 10;
   /// A tile's calls are taped if a pass has at least this many tiles for each kind.
   int64_t tiles_of_a_kind = 4;
   /// A matrix product has at least this many rows, columns and terms.

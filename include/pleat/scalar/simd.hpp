@@ -42,6 +42,7 @@
 namespace pleat::detail {
 
 inline constexpr int lanes = xsimd::batch<float>::size;
+inline constexpr int vector_bytes = lanes * sizeof(float);
 
 /// The compiler's own vector type. It converts and shuffles, which xsimd 8 cannot.
 template <class T, int Size = lanes>
@@ -68,6 +69,26 @@ PLEAT_INLINE auto shuffled(V a, V b) {
 template <class V, size_t... I>
 PLEAT_INLINE V every_other_of(V low, V high, std::index_sequence<I...> /*lanes*/) {
   return shuffled<(2 * I < sizeof...(I) ? 2 * I : 2 * I + 1)...>(low, high);
+}
+
+/// Stores an aligned vector without reading its cache line. Other processors notice by themselves when they can.
+PLEAT_INLINE void stream(std::byte* to, Vector<int32_t> value) {
+#ifdef __AVX512F__
+  _mm512_stream_si512(reinterpret_cast<__m512i*>(to), std::bit_cast<__m512i>(value));
+#elif defined(__AVX__)
+  _mm256_stream_si256(reinterpret_cast<__m256i*>(to), std::bit_cast<__m256i>(value));
+#elif defined(__SSE2__)
+  _mm_stream_si128(reinterpret_cast<__m128i*>(to), std::bit_cast<__m128i>(value));
+#else
+  std::memcpy(to, &value, sizeof value);
+#endif
+}
+
+/// Lets other threads see what this one has streamed.
+inline void finish_streaming() {
+#ifdef __SSE2__
+  _mm_sfence();
+#endif
 }
 
 /// `lanes` values of a 32-bit type in one batch, or of a 64-bit type in two.
@@ -156,6 +177,12 @@ struct Simd {
     }
   }
 
+  template <class C>
+  PLEAT_INLINE static void stream(std::byte* to, const Pack<C>& pack) {
+    for (int i = 0; i < Pack<C>::parts; ++i)
+      detail::stream(to + i * vector_bytes, std::bit_cast<Vector<int32_t>>(pack.part[i]));
+  }
+
   template <class T>
   PLEAT_INLINE static void store(std::byte* to, const Pack<Compute<T>>& pack) {
     if constexpr (sizeof(T) >= 4) {
@@ -189,10 +216,20 @@ struct Simd {
     return __builtin_convertvector(from, Vector<To, sizeof(V) / sizeof(from[0])>);
   }
 
-  /// g++ 12 takes six instructions for what AVX2 does in one, and converts bytes to 32 bits a lane at a time.
+  /// g++ 12 takes six instructions for what x86 does in one, and converts bytes to 32 bits a lane at a time.
   template <class Narrow>
   PLEAT_INLINE static Vector<int32_t> extended(Vector<Narrow> from) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
+#ifdef __AVX512F__
+    if constexpr (sizeof(Narrow) == 1) {
+      const auto bytes = std::bit_cast<__m128i>(from);
+      return std::bit_cast<Vector<int32_t>>(std::is_signed_v<Narrow> ? _mm512_cvtepi8_epi32(bytes)
+                                                                     : _mm512_cvtepu8_epi32(bytes));
+    } else {
+      const auto halves = std::bit_cast<__m256i>(from);
+      return std::bit_cast<Vector<int32_t>>(std::is_signed_v<Narrow> ? _mm512_cvtepi16_epi32(halves)
+                                                                     : _mm512_cvtepu16_epi32(halves));
+    }
+#elif defined(__AVX2__)
     if constexpr (sizeof(Narrow) == 1) {
       const __m128i bytes = _mm_cvtsi64_si128(std::bit_cast<int64_t>(from));
       return std::bit_cast<Vector<int32_t>>(std::is_signed_v<Narrow> ? _mm256_cvtepi8_epi32(bytes)

@@ -1,0 +1,41 @@
+// Chooses how a pass's results reach memory. Those that are too large for the cache go around it, in whole lines.
+#pragma once
+
+#include <cstdint>
+#include <pleat/plan/order.hpp>
+#include <pleat/plan/pass.hpp>
+#include <pleat/plan/tuning.hpp>
+
+namespace pleat::detail {
+
+/// The adjacent elements in each piece of a tile of `root`.
+inline int64_t run_in_tile(const Stage& root, const Dims& tile) {
+  int64_t run = 1;
+  for (int i = root.rank - 1; i >= 0; --i) {
+    const int64_t axis = root.order[i];
+    if (root.extents[axis] > 1 && root.strides[axis] != run) break;
+    run *= tile[axis];
+  }
+  return run;
+}
+
+inline Writes writes_of(const Stages& stages, const Stage& root, const Dims& tile) {
+  const bool maps = root.kind == StageKind::compute && !root.reduces() && size_of(root.type) >= 4;
+  if ((!maps && root.kind != StageKind::copy) || root.rank == 0 || root.bytes() <= tuning.streamed_bytes)
+    return Writes::cached;
+  const auto is_long = [&](int64_t run) { return run * size_of(root.type) >= tuning.streamed_run; };
+  if (!is_long(run_in_tile(root, tile))) return Writes::cached;
+  const LoopSteps steps(stages, root);
+  const auto inner = static_cast<int>(root.order.back());
+  if (maps) return steps.run_from(inner) % lanes == 0 ? Writes::streamed : Writes::cached;
+  return steps.is_adjacent(inner) && is_long(steps.run_from(inner)) ? Writes::streamed : Writes::collected;
+}
+
+inline void choose_writes(const Stages& stages, Pass& pass) {
+  for (const int id : pass.roots) {
+    pass.steps[id].writes = writes_of(stages, stages[id], pass.tile);
+    if (pass.steps[id].writes == Writes::collected) pass.scratch_bytes += product(pass.tile) * size_of(stages[id].type);
+  }
+}
+
+}  // namespace pleat::detail
