@@ -153,9 +153,9 @@ int RandomGraph::partner(int id) {
 
 int RandomGraph::grow(int id) {
   using G = RandomGraph;
-  constexpr std::array steps{&G::restride, &G::restride, &G::unfold, &G::unfold, &G::reshape,
-                             &G::pad,      &G::map,      &G::map,    &G::reduce, &G::reduce,
-                             &G::fold,     &G::multiply, &G::join,   &G::along,  &G::stencil};
+  constexpr std::array steps{&G::restride, &G::restride, &G::unfold,  &G::unfold,     &G::reshape, &G::pad,
+                             &G::map,      &G::map,      &G::reduce,  &G::reduce,     &G::fold,    &G::multiply,
+                             &G::join,     &G::along,    &G::stencil, &G::overlap_add};
   constexpr std::array movements{&G::restride, &G::restride, &G::unfold, &G::reshape, &G::pad, &G::fold, &G::join};
   if (kind_ == movement_only) return (this->*movements[random_.below(movements.size())])(id);
   return (this->*steps[random_.below(steps.size())])(id);
@@ -278,6 +278,28 @@ int RandomGraph::fold(int id) {
   extent = (extent - 1) * folding.step + window_span("", taps, folding.dilation) + random_.below(folding.step);
   return graph.fold(id, shape, folding,
                     kind_ == anything ? kernels_of(graph.nodes[id].type).sum : &reduce_kernel<op::Add, Input<double>>);
+}
+
+/// Cuts the last one or two axes into windows, works on those, and folds them back.
+int RandomGraph::overlap_add(int id) {
+  const Dims shape = shape_of(id);
+  if (product(shape) == 0) return id;
+  std::vector<Folding> foldings;
+  for (int axis = shape.size() - 1; axis >= std::max(shape.size() - 2, 0); --axis) {
+    const int64_t step = std::min(random_.between(1, random_.one_in(3) ? 17 : 4), shape[axis]);
+    const int64_t size = std::min(step * random_.between(1, 3) + random_.one_in(4), shape[axis]);
+    id = graph.restride(id, movement::unfold(shape_of(id), axis, size, step, 1));
+    foldings.insert(foldings.begin(), {axis, step, 1});
+  }
+  for (int maps = random_.below(3); maps > 0; --maps) id = map(id);
+  for (const Folding& folding : foldings) {
+    Dims folded = shape_of(id);
+    folded.pop_back();
+    folded[folding.axis] = shape[folding.axis];
+    id = graph.fold(id, folded, folding, kernels_of(graph.nodes[id].type).sum);
+    if (random_.one_in(4)) id = graph.restride(id, movement::slice(folded, folding.axis, 1, shape[folding.axis], 1));
+  }
+  return id;
 }
 
 /// Contracts the last axis with a new matrix.

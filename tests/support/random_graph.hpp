@@ -47,6 +47,7 @@ class RandomGraph {
   int map(int id);
   int reduce(int id);
   int fold(int id);
+  int overlap_add(int id);
   int multiply(int id);
   int join(int id);
   int along(int id);

@@ -94,13 +94,20 @@ class Worker {
     }
   }
 
-  /// Away from its borders a pad is only its source, if that has the rows that its readers expect.
+  /// A pad away from its borders is only its source, and so is a regroup of evenly spaced parts. The source must have
+  /// the rows that their readers expect.
   bool borrows_source(const Stage& stage, Place& place) const {
-    if (stage.kind != StageKind::pad || stage.stored() || !is_clear_of_borders(stage, place.box, Dims(stage.rank, 1)))
-      return false;
+    if (stage.stored() || (stage.kind != StageKind::pad && stage.kind != StageKind::regroup)) return false;
     Region source = operand(stage, 0);
+    if (stage.kind == StageKind::pad) {
+      if (!is_clear_of_borders(stage, place.box, Dims(stage.rank, 1))) return false;
+      source.origin -= dot(stage.before, source.steps);
+    }
+    for (const int64_t extent : stage.kind == StageKind::regroup ? merged_extents(stage).subspan(1) : DimsRef()) {
+      if (const int64_t outer = source.steps.erase(stage.axis); outer != extent * source.steps[stage.axis])
+        return false;
+    }
     if (source.steps[stage.order.back()] != size_of(stage.type)) return false;
-    source.origin -= dot(stage.before, source.steps);
     place.region = source;
     return true;
   }

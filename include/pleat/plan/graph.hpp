@@ -157,7 +157,8 @@ class Graph {
                 .shape = shape,
                 .operands = {operand},
                 .kernel = sum,
-                .folding = folding});
+                .folding = folding},
+               std::array{Word{0}});
   }
 
   /// A map over `domain`, or a reduction of one to `shape`.

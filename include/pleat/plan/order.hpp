@@ -18,8 +18,11 @@ class LoopSteps {
     for (const Access& access : stage.operands) {
       const Stage& source = stages[access.source];
       Dims steps = memory_steps(access, source.stored() ? source.strides : dense_strides(source, source.extents));
-      // A merged axis mostly moves as its last part does.
-      while (steps.size() > stage.extents.size()) steps.erase(stage.axis);
+      // A merged axis counts as its densest part.
+      while (steps.size() > stage.extents.size()) {
+        const int64_t outer = steps.erase(stage.axis);
+        if (outer != 0 && std::abs(outer) < std::abs(steps[stage.axis])) steps[stage.axis] = outer;
+      }
       steps_.push_back(steps);
     }
     if (stage.stored()) {
@@ -93,7 +96,8 @@ class LoopSteps {
 
   /// Whether, in some operand, `axis` goes over the same elements as a longer axis.
   bool is_tap(int axis) const {
-    const Dims& extents = stage_.kind == StageKind::pad ? stage_.operand_extents : stage_.extents;
+    const bool grows = stage_.kind == StageKind::pad || stage_.kind == StageKind::fold;
+    const Dims& extents = grows ? stage_.operand_extents : stage_.extents;
     for (const Dims& steps : steps_) {
       for (int other = 0; other < stage_.rank; ++other) {
         const int64_t own = std::abs(steps[axis]);

@@ -11,12 +11,17 @@
 
 namespace pleat::detail {
 
-/// Adds a stage as it is, unless an equal one is there. Returns its results.
-inline Access add_stage(Stages& stages, Stage stage) {
-  arrange(stages, stage);
+/// Adds a stage whose order is chosen, unless an equal one is there. Returns its number.
+inline int add_arranged(Stages& stages, const Stage& stage) {
   const auto id = static_cast<int>(std::find(stages.begin(), stages.end(), stage) - stages.begin());
   if (id == std::ssize(stages)) stages.push_back(stage);
-  return identity_access(id, stage.rank);
+  return id;
+}
+
+/// Adds a stage as it is, and returns its results.
+inline Access add_stage(Stages& stages, Stage stage) {
+  arrange(stages, stage);
+  return identity_access(add_arranged(stages, stage), stage.rank);
 }
 
 /// The reduction that finishes `stage`'s work, given partial results that are indexed by its results and `taps`.

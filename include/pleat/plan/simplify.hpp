@@ -112,7 +112,35 @@ inline void unshare_huge_windows(Stages& stages) {
   stages = std::move(result);
 }
 
+/// Gives each broadcast of a short run of stages that read no tensor a copy of its own. The counts of a square image's
+/// rows and of its columns are one stage, but a tile needs other parts of them.
+inline void unshare_generated(Stages& stages) {
+  constexpr int too_many = 16;
+  Stages result;
+  std::vector<int> ids;
+  std::vector<int> counts;  // of the stages that make each
+  const auto copy_of = [&](int id, const auto& recurse) -> int {
+    Stage copy = stages[id];
+    for (Access& access : copy.operands) {
+      const bool is_broadcast = 8 * stages[access.source].size() <= copy.size();
+      const bool own = counts[access.source] < too_many && (counts[id] < too_many || is_broadcast);
+      access.source = own ? recurse(access.source, recurse) : ids[access.source];
+    }
+    result.push_back(copy);
+    return static_cast<int>(result.size()) - 1;
+  };
+  for (const Stage& stage : stages) {
+    int count = stage.stored() || !stage.part.empty() ? too_many : 1;
+    for (const Access& access : stage.operands) count += counts[access.source];
+    counts.push_back(std::min(count, too_many));
+    ids.push_back(copy_of(static_cast<int>(ids.size()), copy_of));
+  }
+  stages = std::move(result);
+}
+
 inline void simplify(Stages& stages) {
+  prune(stages);
+  unshare_generated(stages);
   prune(stages);
   write_outputs_directly(stages);
   unshare_huge_windows(stages);

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <pleat/core/layout.hpp>
 #include <pleat/plan/factoring.hpp>
 #include <pleat/plan/graph.hpp>
+#include <pleat/plan/phases.hpp>
 #include <pleat/plan/stage.hpp>
 #include <pleat/plan/view.hpp>
 #include <vector>
@@ -36,7 +38,7 @@ class Staging {
       case Primitive::reshape:
         return reshape(views_[node.operands[0]], node.shape);
       case Primitive::pad:
-        return pad(node);
+        return pad(views_[node.operands[0]], node.shape, node.before, node.mode, node.slot);
       case Primitive::fold:
         return fold(node);
       case Primitive::map:
@@ -167,42 +169,84 @@ class Staging {
     return result;
   }
 
-  View pad(const Node& node) {
-    const Dims& old_shape = graph_.nodes[node.operands[0]].shape;
-    const auto padded = [&](int axis) { return node.before[axis] != 0 || node.shape[axis] != old_shape[axis]; };
-    View view = views_[node.operands[0]];
-    for (int axis = 0; axis < node.shape.size(); ++axis) {
+  View pad(View view, const Dims& shape, const Dims& before, PadMode mode, int slot) {
+    const auto padded = [&](int axis) {
+      return before[axis] != 0 || shape[axis] != product(extents_of(view.axes[axis]));
+    };
+    for (int axis = 0; axis < shape.size(); ++axis) {
       if (padded(axis)) merge_parts(view, axis);
     }
     std::vector<Dims> parts = parts_of(view);
-    Dims before;
-    for (int axis = 0; axis < node.shape.size(); ++axis) {
+    Dims fine_before;
+    for (int axis = 0; axis < shape.size(); ++axis) {
       if (padded(axis)) {
         single_part(view, axis);
-        parts[axis] = {node.shape[axis]};
+        parts[axis] = {shape[axis]};
       }
-      before.resize(before.size() + parts[axis].size(), node.before[axis]);
+      fine_before.resize(fine_before.size() + parts[axis].size(), before[axis]);
     }
     Stage stage = reading(StageKind::pad, view);
-    stage.before = before;
-    stage.mode = node.mode;
-    stage.slot = node.slot;
+    stage.before = fine_before;
+    stage.mode = mode;
+    stage.slot = slot;
     return add_over(stage, parts);
+  }
+
+  /// Adds zeros to the end of an axis, or crops it.
+  View resized(const View& view, int axis, int64_t extent, int slot_of_zero) {
+    Dims shape;
+    for (const Axis& each : view.axes) shape.push_back(product(extents_of(each)));
+    if (std::exchange(shape[axis], extent) == extent) return view;
+    return pad(view, shape, Dims(shape.size(), 0), PadMode::constant, slot_of_zero);
   }
 
   View fold(const Node& node) {
     View view = views_[node.operands[0]];
-    const int taps = node.shape.size();
-    merge_parts(view, taps);
-    const int windows = single_part(view, node.folding.axis);
-    single_part(view, taps);
+    merge_parts(view, node.shape.size());
+    single_part(view, node.folding.axis);
+    single_part(view, node.shape.size());
+    if (const std::optional<View> result = fold_in_phases(view, node)) return *result;
+    return add_fold(folding(view, node), view, node.folding.axis, {node.shape[node.folding.axis]});
+  }
+
+  /// See phases.hpp. A short step is only worth it where windows do not overlap, or come from a signal.
+  std::optional<View> fold_in_phases(View view, const Node& node) {
+    const auto [axis, step, dilation] = node.folding;
+    const int last = node.shape.size();
+    const int64_t taps = view.axes[last][0].extent;
+    const bool is_short = step < 8;
+    if (factoring_ == Factoring::for_gpu || step == 1 || dilation > 1 || step > taps || (is_short && taps % step != 0))
+      return std::nullopt;
+
+    view = resized(view, last, round_up(taps, step), node.slot);
+    single_part(view, axis);
+    const FineAxis tap = view.axes[last][0];
+    const int64_t rounds = view.axes[axis][0].extent + tap.extent / step - 1;
+    view.axes[axis].push_back({step, tap.step});
+    view.axes[last] = {{tap.extent / step, scaled(tap.step, step)}};
+    if (taps == step) {
+      view.axes.pop_back();
+      return resized(view_of(access_of(view), parts_of(view)), axis, node.shape[axis], node.slot);
+    }
+    Stage stage = folding(view, node);
+    stage.folding.step = 1;
+    const bool aligned = step < 2 * lanes && Phases::align(stages_, stage);
+    if (is_short && !aligned) return std::nullopt;
+    return resized(add_fold(stage, view, axis, {rounds, step}), axis, node.shape[axis], node.slot);
+  }
+
+  Stage folding(const View& view, const Node& node) const {
     Stage stage = reading(StageKind::fold, view);
-    stage.folding = {windows, node.folding.step, node.folding.dilation};
+    stage.folding = {first_part(view, node.folding.axis), node.folding.step, node.folding.dilation};
     stage.kernel = node.kernel;
     stage.slot = node.slot;
+    return stage;
+  }
+
+  View add_fold(const Stage& stage, const View& view, int axis, const Dims& folded) {
     std::vector<Dims> parts = parts_of(view);
     parts.pop_back();
-    parts[node.folding.axis] = {node.shape[node.folding.axis]};
+    parts[axis] = folded;
     return add_over(stage, parts, Dims{stage.operand_extents.back()});
   }
 
