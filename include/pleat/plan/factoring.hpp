@@ -8,7 +8,7 @@
 #include <numeric>
 #include <optional>
 #include <pleat/plan/reductions.hpp>
-#include <pleat/plan/short_rows.hpp>
+#include <pleat/plan/small_planes.hpp>
 #include <pleat/plan/windows.hpp>
 
 namespace pleat::detail {
@@ -23,11 +23,10 @@ class Computations {
 
   /// Adds a map or a reduction in its cheapest form. Returns its results.
   Access add(Stage stage) {
-    Access old_to_new = drop_repeats(stage);
+    const Access old_to_new = drop_repeats(stage);
     std::optional<Access> results;
     if (stage.reduces() && stage.taps() > 0) {
-      if (const auto joined = fully_ ? join_short_rows(stages_, stage) : std::nullopt)
-        old_to_new = compose(old_to_new, *joined);
+      if (fully_) turn_small_planes(stages_, stage);
       if (const std::optional<Cut> cut = best_cut(stage)) results = add_in_groups(stage, *cut);
       if (!results) results = split_into_parts(stages_, stage);
     }

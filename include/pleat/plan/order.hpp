@@ -57,6 +57,15 @@ class LoopSteps {
     return widest + (axis < stage_.rank && is_tap(axis) ? max_elements : 0);
   }
 
+  /// The result axis with the smallest steps.
+  int densest_result() const {
+    int best = stage_.rank - 1;
+    for (int axis = best - 1; axis >= 0; --axis) {
+      if (distance(axis) < distance(best)) best = axis;
+    }
+    return best;
+  }
+
   bool is_adjacent(int axis) const {
     return std::all_of(steps_.begin(), steps_.end(), [&](const Dims& steps) { return steps[axis] == 1; });
   }

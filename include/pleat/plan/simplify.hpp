@@ -30,16 +30,6 @@ inline void prune(Stages& stages) {
   stages = std::move(kept);
 }
 
-/// Whether a reduction is much cheaper than a `part` of it, as it is when it has joined short rows.
-inline bool is_cheaper_whole(const Stages& stages, const Stage& whole, const Stage& part) {
-  const auto cost = [&](const Stage& stage) {
-    return static_cast<double>(stage.size()) *
-           LoopSteps(stages, stage).cost_along(static_cast<int>(stage.order.back()));
-  };
-  return whole.reduces() && part.size() < whole.size() && whole.size() <= 3 * part.size() &&
-         2 * cost(whole) < cost(part);
-}
-
 /// Lets a stage write an output itself, where that output is a copy of it and nothing else reads it.
 inline void write_outputs_directly(Stages& stages) {
   std::vector<int> readers(stages.size(), 0);
@@ -63,7 +53,7 @@ inline void write_outputs_directly(Stages& stages) {
     direct.buffer = output.buffer;
     direct.strides = output.strides;
     arrange(stages, direct);
-    if (!is_cheaper_whole(stages, stages[read.source], direct)) output = direct;
+    output = direct;
   }
 }
 
