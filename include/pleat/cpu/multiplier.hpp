@@ -1,4 +1,4 @@
-// Runs a matrix product for one box. It packs both operands from any strides, so windows need no buffer of their own.
+// Runs a matrix product for one box. It takes both operands with any strides, so windows need no buffer of their own.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +6,9 @@
 #include <cstring>
 #include <pleat/cpu/moves.hpp>
 #include <pleat/cpu/scratch.hpp>
-#include <pleat/plan/products.hpp>
+#include <pleat/plan/product_cost.hpp>
+#include <utility>
+#include <vector>
 
 namespace pleat::detail {
 
@@ -15,20 +17,23 @@ class Multiplier {
   /// Adds the products for one chunk of the reduced axes to `total`, or with `first`, starts it from them.
   void add(const Stage& stage, const std::array<Region, 2>& operands, const Box& chunk, bool first, Scratch& total) {
     const int size = size_of(stage.type);
-    const Region& left = operands[row_operand(stage)];
-    const Region& right = operands[1 - row_operand(stage)];
-    const ProductShape shape = product_shape(stage, extents_of(chunk));
+    using enum ProductRole;
+    ProductShape shape = product_shape(stage, extents_of(chunk));
+    const bool transposed = is_cheaper_transposed(stage, shape);
+    if (transposed) std::swap(shape.rows, shape.columns);
+    const auto [down, across] = transposed ? std::pair(column, row) : std::pair(row, column);
+    const Region& left = operands[transposed ? 1 - row_operand(stage) : row_operand(stage)];
+    const Region& right = operands[transposed ? row_operand(stage) : 1 - row_operand(stage)];
     const int64_t rows = round_up(shape.rows, Panels::tile_rows);
     const int64_t row_bytes = round_up(shape.columns * size, vector_bytes);
-    const int64_t left_step = spread(shape.depth * size);
     const int64_t step = spread(row_bytes);
-    std::byte* const packed_left = left_.reserve(rows * left_step);
     std::byte* const packed_right = right_.reserve(shape.depth * step);
     total_ = total.reserve(shape.batch * rows * step);
 
-    using enum ProductRole;
-    const Copier pack_left(loops(stage, chunk, left, {{row, left_step}, {depth, size}}), size);
-    const Copier pack_right(loops(stage, chunk, right, {{depth, step}, {column, size}}), size);
+    list_offsets(loops(stage, chunk, left, {{down, 0}}), row_offsets_);
+    row_offsets_.resize(rows, 0);
+    list_offsets(loops(stage, chunk, left, {{depth, 0}}), depth_offsets_);
+    const Copier pack_right(loops(stage, chunk, right, {{depth, step}, {across, size}}), size);
     const Loops<2> left_batch = loops(stage, chunk, left, {{batch, rows * step}});
     const Loops<2> right_batch = loops(stage, chunk, right, {{batch, rows * step}});
     Loops<3> batches;
@@ -36,18 +41,17 @@ class Multiplier {
       const auto [extent, steps] = left_batch[i];
       batches.push_back({extent, {steps[from_side], right_batch[i].steps[from_side], steps[to_side]}});
     }
-    total_steps_ = {{{batch, rows * step}, {row, step}, {column, size}}};
+    total_steps_ = {{{batch, rows * step}, {down, step}, {across, size}}};
 
-    // What pads the panels is thrown away, but stray subnormal numbers there would be slow.
-    std::memset(packed_left + shape.rows * left_step, 0, (rows - shape.rows) * left_step);
+    // What pads the panel is thrown away, but stray subnormal numbers there would be slow.
     for (int64_t k = 0; k < shape.depth && row_bytes > shape.columns * size; ++k) {
       std::memset(packed_right + k * step + row_bytes - vector_bytes, 0, vector_bytes);
     }
     for_each_point(batches, [&](const auto& offsets) {
-      pack_left(left.first_of(chunk) + offsets[0], packed_left);
       pack_right(right.first_of(chunk) + offsets[1], packed_right);
-      stage.kernel->multiply({rows, row_bytes / size, shape.depth, packed_left, left_step, packed_right,
-                              total_ + offsets[2], step, !first});
+      stage.kernel->multiply({rows, row_bytes / size, shape.depth, left.first_of(chunk) + offsets[0],
+                              row_offsets_.data(), depth_offsets_.data(), packed_right, total_ + offsets[2], step,
+                              !first});
     });
   }
 
@@ -82,7 +86,17 @@ class Multiplier {
     return result;
   }
 
-  Scratch left_;
+  static void list_offsets(Loops<2> loops, std::vector<int64_t>& list) {
+    list.resize(count_points(loops));
+    const Loop<2> inner = pop_loop(loops);
+    int64_t* next = list.data();
+    for_each_point(loops, [&](const auto& offsets) {
+      for (int64_t i = 0; i < inner.extent; ++i) *next++ = offsets[from_side] + i * inner.steps[from_side];
+    });
+  }
+
+  std::vector<int64_t> row_offsets_;
+  std::vector<int64_t> depth_offsets_;
   Scratch right_;
 
   std::byte* total_ = nullptr;

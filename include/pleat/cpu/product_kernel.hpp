@@ -1,38 +1,45 @@
-// The innermost loops of a matrix product, over packed panels.
+// The innermost loops of a matrix product.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <pleat/cpu/prefetch.hpp>
 #include <pleat/plan/kernel.hpp>
 #include <pleat/scalar/intrinsics.hpp>
+#include <span>
 
 namespace pleat::detail {
 
 /// One register tile of the product, `Vectors` wide.
 template <class T, int Vectors>
-PLEAT_INLINE void multiply_tile(const Panels& panels, int64_t row, int64_t column) {
+[[gnu::noinline]] void multiply_tile(const Panels& panels, int64_t row, int64_t column) {
   using V = xsimd::batch<T>;
   constexpr int rows = Panels::tile_rows;
   const auto at = [](auto* start, int64_t offset) { return reinterpret_cast<const T*>(start + offset); };
-  const int64_t left_step = panels.left_step;
   const int64_t step = panels.step;
 
   std::array<V, size_t{rows} * Vectors> total;
   PLEAT_UNROLL
   for (V& vector : total) vector = V(0);
-  const std::byte* left = panels.left + row * left_step;
+  std::array<const std::byte*, rows> left;
+  PLEAT_UNROLL
+  for (int i = 0; i < rows; ++i) left[i] = panels.left + panels.row_offsets[row + i];
   const std::byte* right = panels.right + column * sizeof(T);
-  for (int64_t rest = panels.depth; rest > 0; --rest, left += sizeof(T), right += step) {
+  Prefetcher prefetcher;
+  prefetcher.refill();
+  for (const int64_t offset : std::span(panels.depth_offsets, panels.depth)) {
+    prefetcher.step();
     std::array<V, Vectors> terms;
     PLEAT_UNROLL
     for (int j = 0; j < Vectors; ++j) terms[j] = V::load_aligned(at(right, j * sizeof(V)));
     PLEAT_UNROLL
     for (int i = 0; i < rows; ++i) {
-      const V factor(*at(left, i * left_step));
+      const V factor(*at(left[i], offset));
       PLEAT_UNROLL
       for (int j = 0; j < Vectors; ++j) total[i * Vectors + j] += op::times(factor, terms[j]);
     }
+    right += step;
   }
 
   T* const product = reinterpret_cast<T*>(panels.product + row * step) + column;
@@ -48,9 +55,11 @@ PLEAT_INLINE void multiply_tile(const Panels& panels, int64_t row, int64_t colum
 template <class T, int Vectors>
 PLEAT_INLINE void multiply_columns(const Panels& panels, int64_t first) {
   constexpr int64_t width = Vectors * xsimd::batch<T>::size;
-  for (; first + width <= panels.columns; first += width) {
-    for (int64_t row = 0; row < panels.rows; row += Panels::tile_rows) multiply_tile<T, Vectors>(panels, row, first);
+  const int64_t end = panels.columns - (panels.columns - first) % width;
+  for (int64_t row = 0; row < panels.rows; row += Panels::tile_rows) {
+    for (int64_t column = first; column < end; column += width) multiply_tile<T, Vectors>(panels, row, column);
   }
+  first = end;
   if constexpr (Vectors > 1) multiply_columns<T, Vectors / 2>(panels, first);
 }
 

@@ -123,7 +123,7 @@ class Tiles {
     for (const int id : pass_->members) {
       const Stage& stage = (*stages_)[id];
       if (!next_demands_[id].any || pass_->steps[id].loop != Step::tile_loop) continue;
-      if (stage.multiplies || stage.kind == StageKind::gather) continue;
+      if (stage.kind == StageKind::gather) continue;
       const Box& box = next_demands_[id].box;
       for (int i = 0; i < std::ssize(stage.operands); ++i) {
         const Stage& source = (*stages_)[stage.operands[i].source];

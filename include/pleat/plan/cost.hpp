@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <pleat/plan/pass.hpp>
-#include <pleat/plan/products.hpp>
+#include <pleat/plan/product_cost.hpp>
 #include <pleat/plan/tuning.hpp>
 #include <vector>
 
@@ -126,17 +126,12 @@ class Estimate {
   /// It also counts the panels against the cache.
   double product_cycles(const Stage& stage, DimsRef extents) {
     const ProductShape shape = product_shape(stage, extents);
-    const int64_t size = size_of(stage.type);
-    const int64_t per_vector = lanes * int64_t{sizeof(float)} / size;
-    const auto rows = static_cast<double>(round_up(shape.rows, Panels::tile_rows));
-    const auto columns = static_cast<double>(round_up(shape.columns, per_vector));
-    const auto depth = static_cast<double>(shape.depth);
+    const ProductCost cost(shape, stage.type, is_cheaper_transposed(stage, shape));
     const auto batch = static_cast<double>(shape.batch);
-    const double panel_bytes = static_cast<double>(size) * (depth * (rows + columns) + batch * rows * columns);
+    const double panel_bytes = size_of(stage.type) * (cost.panel + batch * cost.total);
     panel_bytes_ = std::max(panel_bytes_, static_cast<int64_t>(panel_bytes));
-    const double arithmetic = rows * columns * depth / static_cast<double>(2 * per_vector);
-    arithmetic_share_ = arithmetic / (arithmetic + panel_bytes / batch);
-    return batch * (cycles_to_start + arithmetic + (depth * (rows + columns) + rows * columns) / 4);
+    arithmetic_share_ = cost.arithmetic / (cost.arithmetic + panel_bytes / batch);
+    return batch * (cycles_to_start + cost.cycles);
   }
 
   /// The cost of moving a strided box to or from memory. It also counts the box's bytes against the cache.

@@ -40,15 +40,16 @@ struct Block {
   bool streams = false;
 };
 
-/// The work of a matrix product's kernel: dense rows, padded to whole register tiles. Steps are in bytes.
+/// The work of a matrix product's kernel, padded to whole register tiles. Steps and offsets are in bytes.
 struct Panels {
   static constexpr int tile_rows = 6;
 
   int64_t rows;
   int64_t columns;
   int64_t depth;
-  const std::byte* left;  // [rows][depth]
-  int64_t left_step;
+  const std::byte* left;  // is read an element at a time, so it stays where it is
+  const int64_t* row_offsets;
+  const int64_t* depth_offsets;
   const std::byte* right;  // [depth][columns]
   std::byte* product;      // [rows][columns]
   int64_t step;            // of `right` and `product`

@@ -70,6 +70,13 @@ class LoopSteps {
     return std::all_of(steps_.begin(), steps_.end(), [&](const Dims& steps) { return steps[axis] == 1; });
   }
 
+  bool has_adjacent_taps(int operand) const {
+    for (int axis = stage_.rank; axis < stage_.extents.size(); ++axis) {
+      if (stage_.extents[axis] > 1 && std::abs(steps_[operand][axis]) <= 4) return true;
+    }
+    return false;
+  }
+
   /// Whether `outer` continues where `count` steps along `inner` end.
   bool continues(int inner, int64_t count, int outer) const {
     bool moves = false;
@@ -141,7 +148,7 @@ inline Dims choose_order(const Stages& stages, const Stage& stage) {
   return order;
 }
 
-/// A matrix product packs its operands. Its last axis has the vectors, unless the other side is much easier to pack.
+/// A matrix product's last axis has the vectors, unless the other side is much easier to pack.
 inline void order_product(const Stages& stages, Stage& stage) {
   const LoopSteps steps(stages, stage);
   stage.order.sort_by([&](int64_t axis) {
@@ -159,9 +166,11 @@ inline void order_product(const Stages& stages, Stage& stage) {
   const bool short_columns = column_run < lanes && steps.run_from(row) >= 2 * column_run &&
                              (shape.columns < lanes || steps.run_from(innermost(ProductRole::depth)) >= lanes);
   const bool long_rows = !stage.stored() && steps.distance(row) % max_elements == 1 && shape.rows > 4 * shape.columns;
-  if (!short_columns && !long_rows) return;
-  const Stage before = stage;
-  stage.order.sort_by([&](int64_t axis) { return product_role(before, axis) == ProductRole::row; });
+  if (short_columns || long_rows) {
+    const Stage before = stage;
+    stage.order.sort_by([&](int64_t axis) { return product_role(before, axis) == ProductRole::row; });
+  }
+  stage.may_transpose = steps.has_adjacent_taps(1 - row_operand(stage));
 }
 
 /// Chooses how a stage's loops run.

@@ -56,6 +56,11 @@ inline std::optional<Access> split_into_parts(Stages& stages, Stage stage) {
     const int64_t worthwhile = std::min(product(stage.extents) / tuning.part_taps, stage.taps() / tuning.chunk_taps);
     wanted = std::max(wanted, std::min(worthwhile, enough_for_threads));
   }
+  if (stage.multiplies) {
+    // Small tiles of a product's results would each read the operands again.
+    const int64_t tiles = ceil_div(stage.size(), tuning.chunk_taps * tuning.chunk_taps / 4 + 1);
+    wanted = std::max(wanted, std::min(enough_for_threads / 2 / tiles, stage.taps() / (4 * tuning.chunk_taps)));
+  }
   if (wanted < 4) return std::nullopt;
 
   Stage parts = stage;

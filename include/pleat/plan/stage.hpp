@@ -91,6 +91,9 @@ struct Stage {
   std::vector<Range> spans{};
   /// Whether it is a sum of products that runs as a matrix product.
   bool multiplies = false;
+  /// Whether the product's operands could change places, because the one with the columns is dense along a reduced
+  /// axis.
+  bool may_transpose = false;
   /// For a sum of moments: the elements for which each tap stands.
   int64_t group = 1;
 
