@@ -104,10 +104,10 @@ class KernelCalls {
   }
 
  private:
-  /// A sum of products loads its last factor once for several rows, if that rests along them. So it prefers such a
+  /// A sum of products loads its last factor once for several vectors, if that rests along the columns or the rows. So it prefers such a
   /// loop.
   SweepLoop take_rows(const SweepLoop& columns) {
-    swapped_ = false;
+    swapped_ = kernel_->multiply != nullptr && columns.steps[1] == 0 && columns.steps[2] != 0;
     for (int i = outer_.size() - 1; i >= 0 && kernel_->multiply != nullptr; --i) {
       for (const int factor : {2, 1}) {
         if (outer_[i].steps[factor] != 0 || outer_[i].extent < (columns.steps[factor] == 0 ? 4 : 7)) continue;

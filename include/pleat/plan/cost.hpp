@@ -23,6 +23,7 @@ class Estimate {
  private:
   static constexpr double cycles_to_start = 1200;  // to set up a stage's loops
   static constexpr double cycles_per_row = 6;
+  static constexpr double cycles_per_piece = 4;
   static constexpr double cycles_per_memory_run = 60;  // until the prefetcher has caught up
   static constexpr double cycles_per_byte = 0.12;
 
@@ -116,6 +117,10 @@ class Estimate {
     for (int i = stage.order.size() - 1; i >= 0 && row < lanes; --i) {
       if ((stage.order[i] >= stage.rank) == stage.reduces_along_vectors()) row *= extents[stage.order[i]];
     }
+    // If the tile cuts it short, the pieces have to be packed.
+    if (const int64_t inner = stage.order.empty() ? 0 : extents[stage.order.back()];
+        inner > 0 && inner < std::min<int64_t>(lanes, stage.extents[stage.order.back()]))
+      cycles += cycles_per_piece * static_cast<double>(product(extents) / inner);
     const double rows = static_cast<double>(product(extents)) / static_cast<double>(row);
     const double per_vector = stage.kernel != nullptr ? stage.kernel->cost : 2;
     cycles += rows * (static_cast<double>(ceil_div(row, lanes)) * per_vector + (stage.reduces() ? 1 : cycles_per_row));

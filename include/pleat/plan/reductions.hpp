@@ -46,7 +46,7 @@ inline void add_axis_of_parts(Stage& stage, int64_t count) {
 
 /// Cuts a long reduction into parts, if it has too few results to share among threads or is too long to sum well.
 /// The parts depend on the shape alone, so the result does not depend on the threads.
-inline std::optional<Access> split_into_parts(Stages& stages, Stage stage) {
+inline std::optional<Access> split_into_parts(Stages& stages, Stage stage, bool for_cpu) {
   constexpr int64_t enough_for_threads = 64;
   constexpr int64_t most = 1024;
   arrange(stages, stage);
@@ -56,7 +56,7 @@ inline std::optional<Access> split_into_parts(Stages& stages, Stage stage) {
     const int64_t worthwhile = std::min(product(stage.extents) / tuning.part_taps, stage.taps() / tuning.chunk_taps);
     wanted = std::max(wanted, std::min(worthwhile, enough_for_threads));
   }
-  if (stage.multiplies) {
+  if (stage.multiplies && for_cpu) {
     // Small tiles of a product's results would each read the operands again.
     const int64_t tiles = ceil_div(stage.size(), tuning.chunk_taps * tuning.chunk_taps / 4 + 1);
     wanted = std::max(wanted, std::min(enough_for_threads / 2 / tiles, stage.taps() / (4 * tuning.chunk_taps)));
