@@ -3,9 +3,7 @@
 
 #include <array>
 #include <bit>
-#include <cmath>
 #include <cstdint>
-#include <numbers>
 #include <pleat/core/error.hpp>
 #include <pleat/scalar/simd.hpp>
 #include <type_traits>
@@ -25,10 +23,19 @@ template <class C, class F>
   return xsimd::load_unaligned(left.data());
 }
 
+/// Applies `function` to operands of 32 bits as `double`, and converts its result back.
 template <class C>
-C checked_divisor(C divisor) {
-  if (divisor == 0) fail<Error>("integer division by zero");
-  return divisor;
+PLEAT_INLINE Batch<C> in_doubles(Batch<C> a, Batch<C> b, const auto& function) {
+  const Pack<double> left = Simd::convert<double>(Pack<C>{a});
+  const Pack<double> right = Simd::convert<double>(Pack<C>{b});
+  const Pack<double> result{function(left.part[0], right.part[0]), function(left.part[1], right.part[1])};
+  return Simd::convert<C>(result).part[0];
+}
+
+/// Whether the sign bit is set, as it is in -0.
+template <class C>
+PLEAT_INLINE auto has_sign(Batch<C> x) {
+  return copysign(Batch<C>(1), x) < Batch<C>(0);
 }
 
 [[noreturn]] inline void fail_index(const char* operation, int64_t index, int64_t extent) {
@@ -92,68 +99,6 @@ PLEAT_INLINE Batch<C> smaller(Batch<C> a, Batch<C> b) {
 #endif
   if constexpr (std::is_floating_point_v<C>) return select((b < a) | isnan(b), b, a);
   return min(a, b);
-}
-
-/// Within about one unit in the last place, and a third faster than xsimd's. Results below 2^-125 are zero.
-PLEAT_INLINE Batch<float> exp(Batch<float> x) {
-  using V = Batch<float>;
-  // x = n ln 2 + r. Adding this rounds n, and leaves the exponent of 2^(n - 1) in the lowest bits.
-  const V rounder(0x1.8p23F + 126);
-  // Only n is bounded. A NaN, or what is too large, reaches the result through r.
-  const V shifted = fma(min(x, V(89)), V(std::numbers::log2e_v<float>), rounder);
-  const V n = shifted - rounder;
-  const V r = fma(n, V(-1.42860677e-6F), fma(n, V(-0.693145752F), x));
-  const V r2 = r * r;
-  const V high = fma(V(0.00275027775F), r2, fma(V(0.0167378485F), r, V(0.0833390653F)));
-  const V twice = fma(fma(high, r2, fma(V(0.333330363F), r, V(0.999999762F))), r2, r + r) + V(2);
-  const V half_scale = std::bit_cast<V::register_type>(std::bit_cast<Vector<uint32_t>>(shifted) << 23);
-  const auto result = std::bit_cast<Vector<float>>(twice * half_scale);
-  return std::bit_cast<V::register_type>(std::bit_cast<Vector<float>>(x) < -86.6F ? 0 : result);
-}
-
-/// C's integer `/`, with an `Error` or a wrapped result where that would raise a signal.
-template <class C>
-Batch<C> quotient(Batch<C> a, Batch<C> b) {
-  return per_lane(
-      a, b, [](C x, C y) { return y == -1 ? static_cast<C>(-static_cast<uint64_t>(x)) : x / checked_divisor(y); });
-}
-
-/// C's `%` or `fmod`.
-template <class C>
-Batch<C> modulo(Batch<C> a, Batch<C> b) {
-  if constexpr (std::is_integral_v<C>) {
-    return per_lane(a, b, [](C x, C y) { return y == -1 ? 0 : x % checked_divisor(y); });
-  } else {
-    return per_lane(a, b, [](C x, C y) { return std::fmod(x, y); });
-  }
-}
-
-template <class C>
-C integer_power(C base, C exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
-  uint64_t result = 1;
-  auto factor = static_cast<uint64_t>(base);
-  for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1, factor *= factor) {
-    if ((bits & 1) != 0) result *= factor;
-  }
-  return static_cast<C>(result);
-}
-
-template <class C>
-PLEAT_INLINE Batch<C> power(Batch<C> base, Batch<C> exponent) {
-  if (xsimd::all(exponent == Batch<C>(2))) return times(base, base);
-  if (xsimd::all(exponent == Batch<C>(1))) return base;
-  if (xsimd::all(exponent == Batch<C>(3))) return times(times(base, base), base);
-  if constexpr (std::is_integral_v<C>) {
-    return per_lane(base, exponent, integer_power<C>);
-  } else {
-    return per_lane(base, exponent, [](C x, C y) { return std::pow(x, y); });
-  }
-}
-
-template <class C>
-Batch<C> angle(Batch<C> y, Batch<C> x) {
-  return per_lane(y, x, [](C a, C b) { return std::atan2(a, b); });
 }
 
 }  // namespace pleat::detail::op

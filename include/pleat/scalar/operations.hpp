@@ -9,8 +9,10 @@
 
 #include <numbers>
 #include <pleat/core/element.hpp>
+#include <pleat/scalar/division.hpp>
 #include <pleat/scalar/intrinsics.hpp>
 #include <pleat/scalar/operation.hpp>
+#include <pleat/scalar/transcendental.hpp>
 #include <type_traits>
 
 namespace pleat::detail::op {

@@ -148,8 +148,10 @@ struct Simd {
   /// Rounds or wraps each lane to a value that the narrow type `T` can hold.
   template <class T>
   PLEAT_INLINE static Pack<Compute<T>> narrow(const Pack<Compute<T>>& wide) {
-    if constexpr (Reduced16<T>) {
+    if constexpr (std::is_same_v<T, Half>) {
       return decode<T>(encode<T>(wide));
+    } else if constexpr (Reduced16<T>) {
+      return from_bits<T>(to_bits<T>(wide));
     } else {
       constexpr int spare = 32 - 8 * sizeof(T);
       const auto high = std::bit_cast<Vector<uint32_t>>(wide.part[0]) << spare;
@@ -168,11 +170,10 @@ struct Simd {
     } else {
       Vector<Stored<T>> stored;
       std::memcpy(&stored, from, sizeof stored);
-      const Vector<int32_t> words = extended<Stored<T>>(stored);
       if constexpr (Reduced16<T>) {
-        return decode<T>(std::bit_cast<Vector<uint32_t>>(words));
+        return decode<T>(stored);
       } else {
-        return {batch<int32_t>(words)};
+        return {batch<int32_t>(extended<Stored<T>>(stored))};
       }
     }
   }
@@ -191,7 +192,7 @@ struct Simd {
     } else {
       Vector<Stored<T>> stored;
       if constexpr (Reduced16<T>) {
-        stored = resized<uint16_t>(encode<T>(pack));
+        stored = encode<T>(pack);
       } else {
         stored = resized<Stored<T>>(resized<int16_t>(vector(pack.part[0])));
       }
@@ -256,12 +257,33 @@ struct Simd {
   }
 
   template <class T>
-  PLEAT_INLINE static Vector<uint32_t> encode(const Pack<float>& pack) {
+  PLEAT_INLINE static Vector<uint32_t> to_bits(const Pack<float>& pack) {
     return T::Format::template encode<Vector<float>>(std::bit_cast<Vector<uint32_t>>(pack.part[0]));
   }
   template <class T>
-  PLEAT_INLINE static Pack<float> decode(Vector<uint32_t> bits) {
+  PLEAT_INLINE static Pack<float> from_bits(Vector<uint32_t> bits) {
     return {batch<float>(T::Format::template decode<Vector<float>>(bits))};
+  }
+
+  template <class T>
+  PLEAT_INLINE static Vector<uint16_t> encode(const Pack<float>& pack) {
+#ifdef __AVX512F__
+    if constexpr (std::is_same_v<T, Half>)
+      return std::bit_cast<Vector<uint16_t>>(_mm512_maskz_cvtps_ph(0xffff, pack.part[0].data, 0));
+#elif defined(__F16C__)
+    if constexpr (std::is_same_v<T, Half>)
+      return std::bit_cast<Vector<uint16_t>>(_mm256_cvtps_ph(pack.part[0].data, 0));
+#endif
+    return resized<uint16_t>(to_bits<T>(pack));
+  }
+  template <class T>
+  PLEAT_INLINE static Pack<float> decode(Vector<uint16_t> bits) {
+#ifdef __AVX512F__
+    if constexpr (std::is_same_v<T, Half>) return {_mm512_maskz_cvtph_ps(0xffff, std::bit_cast<__m256i>(bits))};
+#elif defined(__F16C__)
+    if constexpr (std::is_same_v<T, Half>) return {_mm256_cvtph_ps(std::bit_cast<__m128i>(bits))};
+#endif
+    return from_bits<T>(std::bit_cast<Vector<uint32_t>>(extended<uint16_t>(bits)));
   }
 };
 

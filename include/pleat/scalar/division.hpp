@@ -1,0 +1,49 @@
+// Exact quotients and remainders of batches. What `double` cannot hold exactly goes a lane at a time.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <pleat/core/error.hpp>
+#include <pleat/scalar/intrinsics.hpp>
+#include <type_traits>
+
+namespace pleat::detail::op {
+
+template <class C>
+C checked_divisor(C divisor) {
+  if (divisor == 0) fail<Error>("integer division by zero");
+  return divisor;
+}
+
+/// C's integer `/`, with an `Error` or a wrapped result where that would raise a signal.
+template <class C>
+[[gnu::noinline]] Batch<C> quotient(Batch<C> a, Batch<C> b) {
+  if constexpr (sizeof(C) == 4) {
+    if (!xsimd::any((b == Batch<C>(0)) | (b == Batch<C>(-1))))
+      return in_doubles(a, b, [](auto x, auto y) { return over(x, y); });
+  }
+  return per_lane(
+      a, b, [](C x, C y) { return y == -1 ? static_cast<C>(-static_cast<uint64_t>(x)) : x / checked_divisor(y); });
+}
+
+/// C's `%` or `fmod`.
+template <class C>
+[[gnu::noinline]] Batch<C> modulo(Batch<C> a, Batch<C> b) {
+  if constexpr (std::is_same_v<C, float>) {
+    using Wide = Batch<double>;
+    if (xsimd::all((abs(a) < abs(b) * Batch<C>(0x1p23F)) & (abs(b) < Batch<C>(std::numeric_limits<C>::infinity())))) {
+      // The product has at most 47 bits, so nothing is rounded.
+      return copysign(in_doubles(a, b, [](Wide x, Wide y) { return x - trunc(over(x, y)) * y; }), a);
+    }
+  } else if constexpr (sizeof(C) == 4) {
+    if (!xsimd::any(b == Batch<C>(-1))) return a - times(quotient(a, b), b);
+  }
+  if constexpr (std::is_integral_v<C>) {
+    return per_lane(a, b, [](C x, C y) { return y == -1 ? 0 : x % checked_divisor(y); });
+  } else {
+    return per_lane(a, b, [](C x, C y) { return std::fmod(x, y); });
+  }
+}
+
+}  // namespace pleat::detail::op
