@@ -9,6 +9,7 @@
 #include <pleat/cpu/planes.hpp>
 #include <pleat/cpu/streaming.hpp>
 #include <pleat/cpu/tapes.hpp>
+#include <pleat/cpu/transposes.hpp>
 
 namespace pleat::detail {
 
@@ -88,14 +89,26 @@ class Copier {
       return copy;
     }
     for (int i = 0; i < outer_.size(); ++i) {
-      if (outer_[i].steps[from_side] != size || outer_[i].extent < Size) continue;
-      PlaneCopy copy = columns >= Size ? transpose_blocks<T, Size, Size> : nullptr;
-      if (outer_[i].steps[to_side] == columns * size) {
-        if (columns == 2) copy = transpose_blocks<T, Size, 2>;
-        if (columns == 4) copy = transpose_blocks<T, Size, 4>;
+      if (outer_[i].steps[from_side] != size) continue;
+      if (const PlaneCopy copy = for_transposing<T, Size>(outer_[i], columns)) {
+        plane_.rows = outer_.erase(i);
+        return copy;
       }
-      if (copy != nullptr) plane_.rows = outer_.erase(i);
-      return copy;
+    }
+    return nullptr;
+  }
+
+  template <class T, int Size>
+  static PlaneCopy for_transposing(const Loop<2>& rows, int64_t columns) {
+    if (rows.extent >= Size && rows.steps[to_side] == columns * int64_t{sizeof(T)}) {
+      if (columns == 2) return transpose_blocks<T, Size, 2>;
+      if (columns == 3) return transpose_blocks<T, Size, 3>;
+      if (columns == 4) return transpose_blocks<T, Size, 4>;
+    }
+    if (rows.extent >= Size && columns >= Size) return transpose_blocks<T, Size, Size>;
+    if constexpr (Size > 4 && sizeof(T) >= 4) {
+      if (rows.extent >= Size && columns >= 4) return transpose_fours<T, Size, true>;
+      if (rows.extent >= 4 && columns >= Size) return transpose_fours<T, Size, false>;
     }
     return nullptr;
   }

@@ -97,45 +97,6 @@ void gather_rows(const Plane& plane, const std::byte* from, std::byte* to) {
   });
 }
 
-/// One round of a transposition: interleaves the first half of the vectors with the second.
-template <class V, size_t Count, size_t... I>
-PLEAT_INLINE void interleave(std::array<V, Count>& vectors, std::index_sequence<I...> /*lanes*/) {
-  constexpr size_t size = sizeof...(I);
-  std::array<V, Count> mixed;
-  PLEAT_UNROLL
-  for (size_t i = 0; i < Count / 2; ++i) {
-    const V a = vectors[i];
-    const V b = vectors[i + Count / 2];
-    mixed[2 * i] = shuffled<(I / 2 + I % 2 * size)...>(a, b);
-    mixed[2 * i + 1] = shuffled<(size / 2 + I / 2 + I % 2 * size)...>(a, b);
-  }
-  PLEAT_UNROLL
-  for (size_t i = 0; i < Count; ++i) vectors[i] = mixed[i];
-}
-
-/// For a source that is adjacent down the rows. It moves blocks of `Rows` by `Columns` through registers.
-/// If the blocks are not square, they span the destination's rows, which follow one another.
-template <class T, int Rows, int Columns>
-void transpose_blocks(const Plane& plane, const std::byte* from, std::byte* to) {
-  const auto [rows, columns] = plane;
-  const int64_t vector_step = Rows == Columns ? rows.steps[to_side] : Rows * int64_t{sizeof(T)};
-  for (int64_t next_row = 0; next_row < rows.extent; next_row += Rows) {
-    const int64_t row = std::min(next_row, rows.extent - Rows);
-    for (int64_t next = 0; next < columns.extent; next += Columns) {
-      const int64_t column = std::min(next, columns.extent - Columns);
-      std::array<Vector<T, Rows>, Columns> block;
-      const std::byte* source = from + row * sizeof(T) + column * columns.steps[from_side];
-      PLEAT_UNROLL
-      for (int i = 0; i < Columns; ++i) block[i] = read<Vector<T, Rows>>(source + i * columns.steps[from_side]);
-      PLEAT_UNROLL
-      for (int round = 1; round < Columns; round *= 2) interleave(block, std::make_index_sequence<Rows>{});
-      std::byte* target = to + row * rows.steps[to_side] + column * sizeof(T);
-      PLEAT_UNROLL
-      for (int i = 0; i < Columns; ++i) write(target + i * vector_step, block[i]);
-    }
-  }
-}
-
 /// For any steps.
 template <class T>
 void copy_elements(const Plane& plane, const std::byte* from, std::byte* to) {
