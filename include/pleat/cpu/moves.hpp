@@ -69,9 +69,14 @@ inline void fill_box(const Word& element, const Region& to, const Box& box, DTyp
 }
 
 inline void count_into(const Region& to, Range range) {
+  using Counts = Vector<int64_t, lanes / 2>;
   std::byte* const data = to.data;
   const int64_t origin = to.origin;
   const int64_t step = to.steps[0];
+  Counts counts{};
+  for (int lane = 0; lane < lanes / 2; ++lane) counts[lane] = lane;
+  for (; step == sizeof(int64_t) && range.size() >= lanes / 2; range.begin += lanes / 2)
+    write(data + (origin + range.begin * step), counts + range.begin);
   for (int64_t index = range.begin; index < range.end; ++index) write(data + (origin + index * step), index);
 }
 
