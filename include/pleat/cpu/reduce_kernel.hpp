@@ -22,11 +22,12 @@ struct Patch {
   }
 };
 
-/// The patch of 2^`size` vectors that covers a block with the least overlap. A wide one wins ties.
+/// The patch of 2^`size` vectors that covers a block with the least overlap. A wide one wins ties, and more than
+/// ties if the processor has to see a stream in its reads.
 inline Patch best_patch(const Block& block, int size) {
   Patch best{0, size};
   for (Patch patch{1, size - 1}; patch.across >= 0; ++patch.down, --patch.across) {
-    if (patch.count_in(block) < best.count_in(block)) best = patch;
+    if (patch.count_in(block) * (block.reads_memory ? 3 : 2) < 2 * best.count_in(block)) best = patch;
   }
   return best;
 }

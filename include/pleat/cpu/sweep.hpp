@@ -25,6 +25,7 @@ struct Sweep {
   Addresses data;
   Loops<capacity> results;
   Loops<capacity> taps;
+  bool reads_memory = false;
   bool streams = false;
 
   int arrays() const { return 1 + static_cast<int>(kernel->inputs.size()); }
@@ -70,6 +71,7 @@ class KernelCalls {
     block_.columns = columns.extent;
     block_.output_row_step = rows.steps[Sweep::output];
     block_.constants = sweep.constants;
+    block_.reads_memory = sweep.reads_memory;
     block_.streams = sweep.streams;
     block_.every_other = sweep.takes_every_other(columns);
     for (int i = 0; i < inputs_; ++i) block_.inputs[i] = {nullptr, rows.steps[array_of(i)], columns.steps[array_of(i)]};
@@ -104,8 +106,8 @@ class KernelCalls {
   }
 
  private:
-  /// A sum of products loads its last factor once for several vectors, if that rests along the columns or the rows. So it prefers such a
-  /// loop.
+  /// A sum of products loads its last factor once for several vectors, if that rests along the columns or the rows. So
+  /// it prefers such a loop.
   SweepLoop take_rows(const SweepLoop& columns) {
     swapped_ = kernel_->multiply != nullptr && columns.steps[1] == 0 && columns.steps[2] != 0;
     for (int i = outer_.size() - 1; i >= 0 && kernel_->multiply != nullptr; --i) {

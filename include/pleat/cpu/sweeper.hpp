@@ -29,6 +29,7 @@ class Sweeper {
     for (int array = 0; array < sweep.arrays(); ++array) {
       if (packing.route(array) != Route::direct) prepare_buffer(sweep, packing, array);
     }
+    sweep.reads_memory = false;
     sweep.streams = sweep.streams && packing.route(Sweep::output) == Route::direct;
     if (packing.padded()) widen_to_a_vector(sweep, packing);
     calls_.prepare(sweep);

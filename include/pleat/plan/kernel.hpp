@@ -36,6 +36,8 @@ struct Block {
   int64_t output_column_step = 0;
   /// For a reduction that allows it: the inputs that move along a row step by two elements.
   bool every_other = false;
+  /// For a reduction: most of what it reads comes from beyond the cache.
+  bool reads_memory = false;
   /// For a map: it may store around the cache.
   bool streams = false;
 };

@@ -34,6 +34,8 @@ struct Step {
   Access shift{};
 
   Writes writes = Writes::cached;
+  /// Whether it waits for memory more than it computes.
+  bool reads_memory = false;
 
   // Estimates.
   Dims box;

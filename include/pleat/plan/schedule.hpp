@@ -10,8 +10,8 @@
 #include <pleat/plan/simplify.hpp>
 #include <pleat/plan/staging.hpp>
 #include <pleat/plan/tiling.hpp>
+#include <pleat/plan/traffic.hpp>
 #include <pleat/plan/tuning.hpp>
-#include <pleat/plan/writes.hpp>
 #include <vector>
 
 namespace pleat::detail {
@@ -33,7 +33,7 @@ class Scheduler {
     while (const std::optional<int> stage = scheduler.try_passes()) scheduler.store(*stage);
     for (Pass& pass : scheduler.schedule_.passes) {
       find_repeats(scheduler.stages(), pass);
-      choose_writes(scheduler.stages(), pass);
+      plan_traffic(scheduler.stages(), pass);
     }
     return std::move(scheduler.schedule_);
   }

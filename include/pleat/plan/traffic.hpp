@@ -1,6 +1,7 @@
-// Chooses how a pass's results reach memory. Those that are too large for the cache go around it, in whole lines.
+// Finds the stages whose reads or writes go beyond the cache.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <pleat/plan/order.hpp>
 #include <pleat/plan/pass.hpp>
@@ -31,7 +32,16 @@ inline Writes writes_of(const Stages& stages, const Stage& root, const Dims& til
   return steps.is_adjacent(inner) && is_long(steps.run_from(inner)) ? Writes::streamed : Writes::collected;
 }
 
-inline void choose_writes(const Stages& stages, Pass& pass) {
+inline bool reads_memory(const Stages& stages, const Stage& stage) {
+  constexpr int64_t few_taps = 16;
+  return stage.taps() <= few_taps &&
+         std::any_of(stage.operands.begin(), stage.operands.end(), [&](const Access& access) {
+           return stages[access.source].stored() && stages[access.source].bytes() > tuning.streamed_bytes;
+         });
+}
+
+inline void plan_traffic(const Stages& stages, Pass& pass) {
+  for (const int id : pass.members) pass.steps[id].reads_memory = reads_memory(stages, stages[id]);
   for (const int id : pass.roots) {
     pass.steps[id].writes = writes_of(stages, stages[id], pass.tile);
     if (pass.steps[id].writes == Writes::collected) pass.scratch_bytes += product(pass.tile) * size_of(stages[id].type);
