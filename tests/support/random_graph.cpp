@@ -84,6 +84,8 @@ Tuning RandomGraph::tiny_tuning() {
           .cached_bytes = 0,
           .streamed_bytes = 0,
           .streamed_run = 1,
+          .unpadded_row = random_.one_in(2) ? 0 : 16,
+          .unpadded_percent = 0,
           .tiles_of_a_kind = 1,
           .product_extent = random_.between(1, 3)};
 }

@@ -10,6 +10,7 @@
 #include <pleat/cpu/multiplier.hpp>
 #include <pleat/cpu/scratch.hpp>
 #include <pleat/cpu/sweeper.hpp>
+#include <pleat/plan/borders.hpp>
 #include <pleat/plan/graph.hpp>
 #include <pleat/plan/pass.hpp>
 #include <vector>
@@ -82,7 +83,7 @@ class Worker {
 
   void run_loop(int loop, const std::vector<int>& members) {
     for (const int id : members) {
-      if (pass_->steps[id].loop != loop || !demands_[id].any) continue;
+      if (pass_->steps[id].loop != loop || !demands_[id].any || pass_->steps[id].deferred) continue;
       Place& place = places_[id];
       if (place.kept || (place.filled && place.box == demands_[id].box)) continue;
       const Stage& stage = (*stages_)[id];
@@ -162,6 +163,37 @@ class Worker {
 
   /// `box` includes the reduced axes.
   void compute(int id, const Region& to, const Box& box) {
+    pass_->steps[id].deferred_pad == Step::absent ? sweep(id, to, box) : sweep_and_pad(id, to, box);
+  }
+
+  void sweep_and_pad(int id, const Region& to, Box box) {
+    const Stage& stage = (*stages_)[id];
+    const Access& windows = stage.operands[pass_->steps[id].deferred_pad];
+    const Stage& pad = (*stages_)[windows.source];
+    Place& place = places_[windows.source];
+    const auto sweep_padded = [&](const Box& slab) {
+      if (is_empty(slab)) return;
+      const Box padded = image(windows, slab);
+      place.region = dense_region(pad, padded, place.memory);
+      run_stage(windows.source, place.region, padded);
+      sweep(id, to, slab);
+    };
+    const Box inside = inside_of_borders(stage, windows, pad, box);
+    if (is_empty(inside)) return sweep_padded(box);
+    place.region = operand(pad, 0);
+    place.region.origin -= dot(pad.before, place.region.steps);
+    sweep(id, to, inside);
+    for (const int64_t axis : stage.order) {
+      for (const Range border : {Range{box[axis].begin, inside[axis].begin}, Range{inside[axis].end, box[axis].end}}) {
+        Box slab = box;
+        slab[axis] = border;
+        sweep_padded(slab);
+      }
+      box[axis] = inside[axis];
+    }
+  }
+
+  void sweep(int id, const Region& to, const Box& box) {
     const Stage& stage = (*stages_)[id];
     BoxSweep all(stage, box, stage.kernel, stage.group > 1 ? places_[id].constants.data() : constants_ + stage.slot,
                  to);

@@ -48,7 +48,8 @@ class Estimate {
     pass_.scratch_bytes = panel_bytes_;
     pass_.cycles = 0;
     for (const int id : pass_.members) {
-      if (!stages_[id].stored()) pass_.scratch_bytes += product(pass_.steps[id].box) * size_of(stages_[id].type);
+      if (!stages_[id].stored() && !pass_.steps[id].deferred)
+        pass_.scratch_bytes += product(pass_.steps[id].box) * size_of(stages_[id].type);
       pass_.cycles += pass_.steps[id].cycles;
     }
     const auto scratch = static_cast<double>(pass_.scratch_bytes);

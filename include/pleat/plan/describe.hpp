@@ -75,6 +75,7 @@ class Description {
       write_formula(stage);
       if (stage.reduces()) text_ << " over " << taps;
       if (stage.multiplies) text_ << ", a matrix product";
+      if (pass.steps[id].deferred) text_ << ", only at the borders";
       if (stage.reduces_along_vectors()) text_ << ", vectors along the taps";
       text_ << '\n';
     }

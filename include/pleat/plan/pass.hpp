@@ -33,6 +33,11 @@ struct Step {
   /// How far the points at which it reads its operands move, from one tile to the next along each axis.
   Access shift{};
 
+  /// The operand that is a pad, if this stage computes the pieces of it that it needs. See borders.hpp.
+  int deferred_pad = absent;
+  /// Whether it is such a pad.
+  bool deferred = false;
+
   Writes writes = Writes::cached;
   /// Whether it waits for memory more than it computes.
   bool reads_memory = false;

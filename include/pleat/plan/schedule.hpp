@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <pleat/plan/borders.hpp>
 #include <pleat/plan/graph.hpp>
 #include <pleat/plan/pass.hpp>
 #include <pleat/plan/repeats.hpp>
@@ -95,6 +96,7 @@ class Scheduler {
         const bool heavy = stage.makes_whole_lines() || (stage.reduces() && !merges_parts(stages(), stage));
         if (++appearances[*id] > (heavy ? 1 : 4) && storable(stage)) return *id;
       }
+      defer_pads(stages(), pass);
       choose_tiles(stages(), pass);
       if (const std::optional<int> stage = wasteful_stage(pass)) return stage;
     }

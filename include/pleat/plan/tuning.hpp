@@ -24,6 +24,9 @@ struct Tuning {
   /// Larger results than this would not stay in the cache. They go around it, if they come in runs of these bytes.
   int64_t streamed_bytes = 8 << 20;
   int64_t streamed_run = 1 << 10;
+  /// Only the borders of a pad are copied if it has whole rows this long, and so many windows meet no border.
+  int64_t unpadded_row = 16;
+  int64_t unpadded_percent = 75;
   /// A tile's calls are taped if a pass has at least this many tiles for each kind.
   int64_t tiles_of_a_kind = 4;
   /// A matrix product has at least this many rows, columns and terms.
