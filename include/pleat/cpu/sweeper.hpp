@@ -111,11 +111,14 @@ class Sweeper {
     for (int i = sweep.results.size() - 1; i >= packing.first_column() && !splat; --i) move_to_buffer(sweep.results[i]);
     bytes = std::max(bytes, one_vector.extent * size);
     const int row_loops = loops.size();
-    for (int i = packing.first_column() - 1; i >= 0; --i) {
-      if (sweep.results[i].steps[array] != 0) move_to_buffer(sweep.results[i]);
-    }
-    for (int i = sweep.taps.size() - 1; i >= 0; --i) {
-      if (sweep.taps[i].steps[array] != 0) move_to_buffer(sweep.taps[i]);
+    SmallVector<SweepLoop*> others;
+    for (int i = packing.first_column() - 1; i >= 0; --i) others.push_back(&sweep.results[i]);
+    for (int i = sweep.taps.size() - 1; i >= 0; --i) others.push_back(&sweep.taps[i]);
+    // A wide step is packed by transposing. In the order that they have in memory, the loops join into longer rows.
+    if (!loops.empty() && std::abs(loops[0].steps[from_side]) > 4 * size)
+      others.sort_by([&](const SweepLoop* loop) { return std::abs(loop->steps[array]); });
+    for (SweepLoop* loop : others) {
+      if (loop->steps[array] != 0) move_to_buffer(*loop);
     }
 
     Buffer& buffer = buffers_[array];

@@ -8,7 +8,7 @@
 #include <numeric>
 #include <optional>
 #include <pleat/plan/reductions.hpp>
-#include <pleat/plan/small_planes.hpp>
+#include <pleat/plan/turning.hpp>
 #include <pleat/plan/windows.hpp>
 
 namespace pleat::detail {
@@ -28,6 +28,7 @@ class Computations {
     if (stage.reduces() && stage.taps() > 0) {
       if (fully_) turn_small_planes(stages_, stage);
       if (const std::optional<Cut> cut = best_cut(stage)) results = add_in_groups(stage, *cut);
+      if (!results && fully_) turn_packed_windows(stages_, stage);
       if (!results) results = split_into_parts(stages_, stage, fully_);
     }
     return compose(old_to_new, results ? *results : add_stage(stages_, stage));

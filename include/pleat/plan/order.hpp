@@ -66,6 +66,8 @@ class LoopSteps {
     return best;
   }
 
+  int64_t step(int operand, int axis) const { return steps_[operand][axis]; }
+
   bool is_adjacent(int axis) const {
     return std::all_of(steps_.begin(), steps_.end(), [&](const Dims& steps) { return steps[axis] == 1; });
   }

@@ -1,4 +1,4 @@
-// Windows over planes whose rows are too short for vectors. The planes are turned, so that vectors run across channels.
+// Gives a reduction over windows a turned copy of their source, whose elements are adjacent along its vectors.
 #pragma once
 
 #include <algorithm>
@@ -38,7 +38,7 @@ inline Access turned(Stages& stages, Access read, const Dims& extents, int inner
   return own ? compose(old_to_new, add_turned(stages, copy, *own)) : read;
 }
 
-/// Turns the windows of a reduction, if its own vectors would be short and it has enough planes.
+/// Lets vectors run across channels, if rows are too short for them and there are enough planes.
 inline void turn_small_planes(Stages& stages, Stage& stage) {
   if (stage.rank < 2 || is_matrix_product(stage)) return;
   const LoopSteps steps(stages, stage);
@@ -55,6 +55,22 @@ inline void turn_small_planes(Stages& stages, Stage& stage) {
     int planes = stage.rank - 1;
     while (planes >= 0 && (stage.extents[planes] < lanes || slides(planes) || is_zero(access.steps[planes]))) --planes;
     if (planes >= 0 && slides(across)) access = turned(stages, access, stage.extents, planes);
+  }
+}
+
+/// Turns the overlapping windows that a reduction would otherwise pack again for each tap.
+inline void turn_packed_windows(Stages& stages, Stage& stage) {
+  if (stage.rank == 0 || is_matrix_product(stage)) return;
+  const auto inner = static_cast<int>(choose_order(stages, stage).back());
+  const LoopSteps steps(stages, stage);
+  for (int i = 0; i < std::ssize(stage.operands) && inner < stage.rank; ++i) {
+    Stage copy{StageKind::copy, stage.type, stage.extents, stage.extents.size(), {stage.operands[i]}};
+    int64_t packed = 1;
+    for (int axis = 0; axis < stage.extents.size(); ++axis)
+      packed *= steps.step(i, axis) != 0 ? stage.extents[axis] : 1;
+    drop_repeats(copy);
+    if (std::abs(steps.step(i, inner)) > 2 && 3 * copy.size() <= packed)
+      stage.operands[i] = turned(stages, stage.operands[i], stage.extents, inner);
   }
 }
 
