@@ -1,8 +1,10 @@
 // Runs a matrix product for one box. It takes both operands with any strides, so windows need no buffer of their own.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <pleat/cpu/moves.hpp>
 #include <pleat/cpu/scratch.hpp>
@@ -30,9 +32,19 @@ class Multiplier {
     std::byte* const packed_right = right_.reserve(shape.depth * step);
     total_ = total.reserve(shape.batch * rows * step);
 
-    list_offsets(loops(stage, chunk, left, {{down, 0}}), row_offsets_);
+    // The left operand stays where it is, unless it is read often and each term would take a cache line.
+    const int64_t left_step = spread(shape.depth * size);
+    const Loops<2> left_rows = loops(stage, chunk, left, {{down, left_step}});
+    const Loops<2> left_depth = loops(stage, chunk, left, {{depth, size}});
+    const bool packs_left =
+        shape.columns >= 8 * lanes && std::all_of(left_depth.begin(), left_depth.end(), [](const Loop<2>& loop) {
+          return loop.extent == 1 || std::abs(loop.steps[from_side]) >= cache_line;
+        });
+    std::byte* const packed_left = packs_left ? left_.reserve(shape.rows * left_step) : nullptr;
+    list_offsets(left_rows, packs_left ? to_side : from_side, row_offsets_);
     row_offsets_.resize(rows, 0);
-    list_offsets(loops(stage, chunk, left, {{depth, 0}}), depth_offsets_);
+    list_offsets(left_depth, packs_left ? to_side : from_side, depth_offsets_);
+    const Copier pack_left(loops(stage, chunk, left, {{down, left_step}, {depth, size}}), size);
     const Copier pack_right(loops(stage, chunk, right, {{depth, step}, {across, size}}), size);
     const Loops<2> left_batch = loops(stage, chunk, left, {{batch, rows * step}});
     const Loops<2> right_batch = loops(stage, chunk, right, {{batch, rows * step}});
@@ -48,8 +60,10 @@ class Multiplier {
       std::memset(packed_right + k * step + row_bytes - vector_bytes, 0, vector_bytes);
     }
     for_each_point(batches, [&](const auto& offsets) {
+      const std::byte* const own_left = left.first_of(chunk) + offsets[0];
+      if (packs_left) pack_left(own_left, packed_left);
       pack_right(right.first_of(chunk) + offsets[1], packed_right);
-      stage.kernel->multiply({rows, row_bytes / size, shape.depth, left.first_of(chunk) + offsets[0],
+      stage.kernel->multiply({rows, row_bytes / size, shape.depth, packs_left ? packed_left : own_left,
                               row_offsets_.data(), depth_offsets_.data(), packed_right, total_ + offsets[2], step,
                               !first});
     });
@@ -86,17 +100,18 @@ class Multiplier {
     return result;
   }
 
-  static void list_offsets(Loops<2> loops, std::vector<int64_t>& list) {
+  static void list_offsets(Loops<2> loops, Side side, std::vector<int64_t>& list) {
     list.resize(count_points(loops));
     const Loop<2> inner = pop_loop(loops);
     int64_t* next = list.data();
     for_each_point(loops, [&](const auto& offsets) {
-      for (int64_t i = 0; i < inner.extent; ++i) *next++ = offsets[from_side] + i * inner.steps[from_side];
+      for (int64_t i = 0; i < inner.extent; ++i) *next++ = offsets[side] + i * inner.steps[side];
     });
   }
 
   std::vector<int64_t> row_offsets_;
   std::vector<int64_t> depth_offsets_;
+  Scratch left_;
   Scratch right_;
 
   std::byte* total_ = nullptr;

@@ -1,13 +1,13 @@
 // The innermost loops of a matrix product.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <pleat/cpu/prefetch.hpp>
 #include <pleat/plan/kernel.hpp>
 #include <pleat/scalar/intrinsics.hpp>
-#include <span>
 
 namespace pleat::detail {
 
@@ -26,20 +26,25 @@ template <class T, int Vectors>
   PLEAT_UNROLL
   for (int i = 0; i < rows; ++i) left[i] = panels.left + panels.row_offsets[row + i];
   const std::byte* right = panels.right + column * sizeof(T);
+  const int64_t* offset = panels.depth_offsets;
+  const int64_t* const end = offset + panels.depth;
   Prefetcher prefetcher;
-  prefetcher.refill();
-  for (const int64_t offset : std::span(panels.depth_offsets, panels.depth)) {
-    prefetcher.step();
-    std::array<V, Vectors> terms;
+  while (offset != end) {
+    prefetcher.refill();
     PLEAT_UNROLL
-    for (int j = 0; j < Vectors; ++j) terms[j] = V::load_aligned(at(right, j * sizeof(V)));
-    PLEAT_UNROLL
-    for (int i = 0; i < rows; ++i) {
-      const V factor(*at(left[i], offset));
+    for (int i = 0; i < 2 * Vectors; ++i) prefetcher.step();
+    for (const int64_t* const pause = offset + std::min<int64_t>(end - offset, 64); offset != pause;
+         ++offset, right += step) {
+      std::array<V, Vectors> terms;
       PLEAT_UNROLL
-      for (int j = 0; j < Vectors; ++j) total[i * Vectors + j] += op::times(factor, terms[j]);
+      for (int j = 0; j < Vectors; ++j) terms[j] = V::load_aligned(at(right, j * sizeof(V)));
+      PLEAT_UNROLL
+      for (int i = 0; i < rows; ++i) {
+        const V factor(*at(left[i], *offset));
+        PLEAT_UNROLL
+        for (int j = 0; j < Vectors; ++j) total[i * Vectors + j] += op::times(factor, terms[j]);
+      }
     }
-    right += step;
   }
 
   T* const product = reinterpret_cast<T*>(panels.product + row * step) + column;
@@ -56,10 +61,14 @@ template <class T, int Vectors>
 PLEAT_INLINE void multiply_columns(const Panels& panels, int64_t first) {
   constexpr int64_t width = Vectors * xsimd::batch<T>::size;
   const int64_t end = panels.columns - (panels.columns - first) % width;
-  for (int64_t row = 0; row < panels.rows; row += Panels::tile_rows) {
-    for (int64_t column = first; column < end; column += width) multiply_tile<T, Vectors>(panels, row, column);
+  // All rows pass by a strip of the right panel if that stays in the first-level cache. Else a tile's rows do.
+  const int64_t strip = panels.depth * Vectors * vector_bytes <= (24 << 10) ? width : end - first;
+  for (; first < end; first += strip) {
+    for (int64_t row = 0; row < panels.rows; row += Panels::tile_rows) {
+      for (int64_t column = first; column < first + strip; column += width)
+        multiply_tile<T, Vectors>(panels, row, column);
+    }
   }
-  first = end;
   if constexpr (Vectors > 1) multiply_columns<T, Vectors / 2>(panels, first);
 }
 

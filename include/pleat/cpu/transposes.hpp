@@ -38,16 +38,11 @@ PLEAT_INLINE void interleave(std::array<V, Count>& vectors, std::index_sequence<
 /// Calls `move` with the addresses of each block of `Rows` by `Columns`. The last ones overlap those before them.
 template <class T, int Rows, int Columns>
 PLEAT_INLINE void for_each_block(Plane plane, const std::byte* from, std::byte* to, const auto& move) {
-  constexpr int steps = std::min(Columns, 4);
   const auto [rows, columns] = plane;
-  Prefetcher prefetcher;
   for (int64_t next_row = 0; next_row < rows.extent; next_row += Rows) {
     const int64_t row = std::min(next_row, rows.extent - Rows);
-    prefetcher.refill();
     for (int64_t next = 0; next < columns.extent; next += Columns) {
       const int64_t column = std::min(next, columns.extent - Columns);
-      PLEAT_UNROLL
-      for (int i = 0; i < steps; ++i) prefetcher.step();
       move(from + row * sizeof(T) + column * columns.steps[from_side],
            to + row * rows.steps[to_side] + column * sizeof(T));
     }

@@ -49,7 +49,7 @@ struct Panels {
   int64_t rows;
   int64_t columns;
   int64_t depth;
-  const std::byte* left;  // is read an element at a time, so it stays where it is
+  const std::byte* left;  // read an element at a time, at the sum of two offsets
   const int64_t* row_offsets;
   const int64_t* depth_offsets;
   const std::byte* right;  // [depth][columns]

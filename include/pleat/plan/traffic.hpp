@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <pleat/plan/order.hpp>
 #include <pleat/plan/pass.hpp>
 #include <pleat/plan/tuning.hpp>
+#include <vector>
 
 namespace pleat::detail {
 
@@ -40,8 +42,24 @@ inline bool reads_memory(const Stages& stages, const Stage& stage) {
          });
 }
 
+/// Of the tensors that a pass reads and writes.
+inline int64_t bytes_touched(const Stages& stages, const Pass& pass) {
+  std::vector<int64_t> bytes;  // by buffer
+  const auto add = [&](const Stage& stage) {
+    if (!stage.stored()) return;
+    bytes.resize(std::max<size_t>(bytes.size(), stage.buffer + 1));
+    bytes[stage.buffer] = std::max(bytes[stage.buffer], stage.bytes());
+  };
+  for (const int id : pass.members) {
+    add(stages[id]);
+    for (const Access& access : stages[id].operands) add(stages[access.source]);
+  }
+  return std::accumulate(bytes.begin(), bytes.end(), int64_t{0});
+}
+
 inline void plan_traffic(const Stages& stages, Pass& pass) {
   for (const int id : pass.members) pass.steps[id].reads_memory = reads_memory(stages, stages[id]);
+  if (bytes_touched(stages, pass) <= 5 * tuning.streamed_bytes) return;
   for (const int id : pass.roots) {
     pass.steps[id].writes = writes_of(stages, stages[id], pass.tile);
     if (pass.steps[id].writes == Writes::collected) pass.scratch_bytes += product(pass.tile) * size_of(stages[id].type);

@@ -21,7 +21,7 @@ struct Tuning {
   int64_t tolerated_waste = 50'000;
   /// Tensors up to this size are taken to be in the cache, and are not prefetched.
   int64_t cached_bytes = 1 << 20;
-  /// Larger results than this would not stay in the cache. They go around it, if they come in runs of these bytes.
+  /// Larger results than this go around the cache, if their pass touches five times as much and writes runs this long.
   int64_t streamed_bytes = 8 << 20;
   int64_t streamed_run = 1 << 10;
   /// Only the borders of a pad are copied if it has whole rows this long, and so many windows meet no border.

@@ -44,6 +44,9 @@ inline void turn_small_planes(Stages& stages, Stage& stage) {
   const LoopSteps steps(stages, stage);
   const int across = steps.densest_result();
   if (steps.run_from(across) >= lanes) return;
+  // The gradient of a filter has long rows of taps.
+  const auto inner = static_cast<int>(choose_order(stages, stage).back());
+  if (inner >= stage.rank && steps.run_from(inner) >= int64_t{2} * lanes) return;
 
   for (Access& access : stage.operands) {
     const auto slides = [&](int axis) {

@@ -30,10 +30,10 @@ PLEAT_INLINE Batch<float> exp(Batch<float> x) {
 }
 
 /// The coefficients begin with the highest power's.
-template <class... Lower>
-PLEAT_INLINE Batch<float> polynomial(Batch<float> x, float highest, Lower... lower) {
-  Batch<float> total(highest);
-  return ((total = fma(total, x, Batch<float>(lower))), ...);
+template <class C, class... Lower>
+PLEAT_INLINE Batch<C> polynomial(Batch<C> x, C highest, Lower... lower) {
+  Batch<C> total(highest);
+  return ((total = fma(total, x, Batch<C>(lower))), ...);
 }
 
 /// Within two units in the last place. Both polynomials are minimax fits; the second is of log(1 - erf) from 1 to 4.
@@ -58,6 +58,31 @@ C integer_power(C base, C exponent) {
   return static_cast<C>(result);
 }
 
+/// e^(exponent log base) for `float`s, to 30 bits. Half as many terms as in `double`'s own functions give those.
+PLEAT_INLINE Batch<double> rough_power(Batch<double> base, Batch<double> exponent) {
+  using V = Batch<double>;
+  using Bits = Vector<uint64_t, V::size>;
+  const auto number = [](Bits bits) { return V(std::bit_cast<V::register_type>(bits)); };
+  // base = m 2^e, with m from sqrt(1/2) to sqrt(2).
+  const Bits biased =
+      (std::bit_cast<Bits>(base) + (std::bit_cast<uint64_t>(1.0) - std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2))) >>
+      52;
+  const V e = number(biased | std::bit_cast<uint64_t>(0x1p52)) - V(0x1p52 + 1023);
+  const V m = number(std::bit_cast<Bits>(base) - ((biased - 1023) << 52));
+  const V s = over(m - V(1), m + V(1));
+  const V finite =
+      fma(e, V(std::numbers::ln2), s * polynomial(s * s, 2. / 13, 2. / 11, 2. / 9, 2. / 7, 2. / 5, 2. / 3, 2.));
+  const V infinity(std::numeric_limits<double>::infinity());
+  const V t = exponent * select(base == V(0), -infinity, select(base < infinity, finite, base));
+
+  const V bounded = select(abs(t) > V(200), copysign(V(200), t), t);
+  const V rounder(0x1.8p52 + 1023);
+  const V shifted = fma(bounded, V(std::numbers::log2e), rounder);
+  const V r = fma(rounder - shifted, V(std::numbers::ln2), bounded);
+  return polynomial(r, 1. / 40320, 1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, 0.5, 1., 1.) *
+         number(std::bit_cast<Bits>(shifted) << 52);
+}
+
 /// For a base that is not negative, and an exponent that is the same in all lanes.
 PLEAT_INLINE Batch<double> power_of_halves(Batch<double> base, int halves) {
   Batch<double> result = halves % 2 == 0 ? Batch<double>(1) : root(base);
@@ -67,7 +92,7 @@ PLEAT_INLINE Batch<double> power_of_halves(Batch<double> base, int halves) {
 
 /// C's `pow`. A `float` goes through `double`, unless that leaves a NaN, as 0^0 does.
 template <class C>
-[[gnu::noinline]] Batch<C> real_power(Batch<C> base, Batch<C> exponent) {
+[[gnu::noinline, gnu::flatten]] Batch<C> real_power(Batch<C> base, Batch<C> exponent) {
   using V = Batch<C>;
   if (xsimd::all(exponent == V(-1))) return over(V(1), base);
   if (xsimd::all((exponent == V(0.5)) & (base >= V(0)))) return root(abs(base));
@@ -76,7 +101,7 @@ template <class C>
     const float first = exponent.get(0);
     const bool simple = xsimd::all((exponent == V(first)) & is_whole(exponent + exponent) & (abs(exponent) <= V(7)));
     const V size = in_doubles(abs(base), exponent, [&](auto x, auto y) {
-      return simple ? power_of_halves(x, static_cast<int>(2 * first)) : xsimd::exp(y * xsimd::log(x));
+      return simple ? power_of_halves(x, static_cast<int>(2 * first)) : rough_power(x, y);
     });
     if (!xsimd::any(isnan(size) | ((base < V(0)) & ~is_whole(exponent))))
       return select(is_whole(exponent) & ~is_whole(exponent * V(0.5)), copysign(size, base), size);
