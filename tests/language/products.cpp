@@ -56,6 +56,16 @@ TEST_CASE("large products agree with Eigen, and are planned as matrix products")
   }
 }
 
+TEST_CASE("a deep product may have another inside its loop, each with its operands either way round") {
+  using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+  const auto mapped = [](const auto& x) { return Eigen::Map<Matrix>(x.data(), x.size(0), x.size(1)); };
+  const auto a = sample(16, 1500).sign().eval();
+  const auto b = sample(200, 24).sign().eval();
+  const auto c = sample(1500, 24).sign().eval();
+  const Matrix product = mapped(a) * (mapped(c) * mapped(b).transpose());
+  CHECK_VALUES(matmul(a, matmul(b, c.t()).t()), borrow(product.data(), 16, 200));
+}
+
 #define CHECK_EINSUM(equation, ...) \
   CHECK_TORCH("torch.einsum('" equation "', " #__VA_ARGS__ ")", einsum<equation>(__VA_ARGS__))
 

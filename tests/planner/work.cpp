@@ -129,3 +129,20 @@ TEST_CASE("a generic lambda that divides integers leaves its destination whole w
   CHECK_THROWS_AS(y.copy_(map([](auto v) { return cast<float>(7 % cast<int32_t>(v)); }, x)), Error);
   CHECK_FALSE(y.any().item());
 }
+
+TEST_CASE("threads share a deep product that has few results") {
+  const int threads = get_num_threads();
+  set_num_threads(2);
+  const Tensor x = ones(50'000, 32);
+  CHECK_EQ(explain(matmul(x.t(), x)).threads, 2);
+  CHECK_VALUES(matmul(x.t(), x), full({32, 32}, 50'000.F));
+  set_num_threads(threads);
+}
+
+TEST_CASE("a pool with channels last pads only its borders") {
+  const Tensor x = ones(2, 40, 40, 32);
+  const auto sums = nn::pad(x, {0, 0, 1, 1, 1, 1}).unfold(1, 3, 2).unfold(2, 3, 2).sum(-2, -1);
+  const Tensor taps = where(arange(20) == 0, 2.F, 3.F);
+  CHECK_NE(explain(sums).loops.find("only at the borders"), std::string::npos);
+  CHECK_VALUES(sums, (taps.reshape(20, 1, 1) * taps.unsqueeze(1)).expand(2, 20, 20, 32));
+}
