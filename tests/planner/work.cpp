@@ -135,7 +135,7 @@ TEST_CASE("threads share a deep product that has few results") {
   set_num_threads(2);
   const Tensor x = ones(50'000, 32);
   CHECK_EQ(explain(matmul(x.t(), x)).threads, 2);
-  CHECK_VALUES(matmul(x.t(), x), full({32, 32}, 50'000.F));
+  CHECK_VALUES(matmul(x.t(), x), ones(32, 32) * 50'000);
   set_num_threads(threads);
 }
 

@@ -119,9 +119,9 @@ class Estimate {
       if ((stage.order[i] >= stage.rank) == stage.reduces_along_vectors()) row *= extents[stage.order[i]];
     }
     // If the tile cuts it short, the pieces have to be packed.
-    if (const int64_t inner = stage.order.empty() ? 0 : extents[stage.order.back()];
-        inner > 0 && inner < std::min<int64_t>(lanes, stage.extents[stage.order.back()]))
-      cycles += cycles_per_piece * static_cast<double>(product(extents) / inner);
+    if (const int64_t inner = stage.order.empty() ? -1 : stage.order.back();
+        inner >= 0 && extents[inner] < std::min<int64_t>(lanes, stage.extents[inner]))
+      cycles += cycles_per_piece * static_cast<double>(product(extents)) / static_cast<double>(extents[inner]);
     const double rows = static_cast<double>(product(extents)) / static_cast<double>(row);
     const double per_vector = stage.kernel != nullptr ? stage.kernel->cost : 2;
     cycles += rows * (static_cast<double>(ceil_div(row, lanes)) * per_vector + (stage.reduces() ? 1 : cycles_per_row));
