@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <pleat/core/layout.hpp>
 #include <pleat/cpu/planes.hpp>
 
 namespace pleat::detail {
