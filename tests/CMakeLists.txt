@@ -11,7 +11,8 @@ function(pleat_test_program name)
   target_compile_definitions(${name} PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
                                              PLEAT_RECORDING="${CMAKE_CURRENT_SOURCE_DIR}/recorded.tsv")
   # A precompiled header loses the pragma that keeps g++ 12 from warning about its own intrinsics.
-  target_compile_options(${name} PRIVATE -O${PLEAT_TEST_LEVEL} $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  target_compile_options(${name} PRIVATE -O${PLEAT_TEST_LEVEL}
+                                         "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
   target_precompile_headers(${name} PRIVATE support/values.hpp)
   pleat_use(${name} PRIVATE doctest eigen)
 endfunction()
