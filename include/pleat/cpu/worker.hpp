@@ -95,15 +95,20 @@ class Worker {
     }
   }
 
+  /// A pad's source, by the pad's own indices.
+  Region inside_of(const Stage& pad) const {
+    Region source = operand(pad, 0);
+    source.origin -= dot(pad.before, source.steps);
+    return source;
+  }
+
   /// A pad away from its borders is only its source, and so is a regroup of evenly spaced parts. The source must have
   /// the rows that their readers expect.
   bool borrows_source(const Stage& stage, Place& place) const {
     if (stage.stored() || (stage.kind != StageKind::pad && stage.kind != StageKind::regroup)) return false;
-    Region source = operand(stage, 0);
-    if (stage.kind == StageKind::pad) {
-      if (!is_clear_of_borders(stage, place.box, Dims(stage.rank, 1))) return false;
-      source.origin -= dot(stage.before, source.steps);
-    }
+    const bool pads = stage.kind == StageKind::pad;
+    if (pads && !is_clear_of_borders(stage, place.box, Dims(stage.rank, 1))) return false;
+    Region source = pads ? inside_of(stage) : operand(stage, 0);
     for (const int64_t extent : stage.kind == StageKind::regroup ? merged_extents(stage).subspan(1) : DimsRef()) {
       if (const int64_t outer = source.steps.erase(stage.axis); outer != extent * source.steps[stage.axis])
         return false;
@@ -180,8 +185,7 @@ class Worker {
     };
     const Box inside = inside_of_borders(stage, windows, pad, box);
     if (is_empty(inside)) return sweep_padded(box);
-    place.region = operand(pad, 0);
-    place.region.origin -= dot(pad.before, place.region.steps);
+    place.region = inside_of(pad);
     sweep(id, to, inside);
     for (const int64_t axis : stage.order) {
       for (const Range border : {Range{box[axis].begin, inside[axis].begin}, Range{inside[axis].end, box[axis].end}}) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <pleat/plan/boxes.hpp>
+#include <pleat/plan/order.hpp>
 #include <pleat/plan/pass.hpp>
 #include <vector>
 
@@ -29,11 +30,9 @@ inline Box inside_of_borders(const Stage& stage, const Access& windows, const St
 /// It is not worth it where the borders would cut the vectors, or where the copy is a small share of the work.
 inline bool is_worth_deferring(const Stages& stages, const Stage& stage, const Access& windows) {
   const Stage& pad = stages[windows.source];
-  const Stage& source = stages[pad.operands[0].source];
   const int64_t inner = pad.order.back();
-  const Dims strides = source.stored() ? source.strides : dense_strides(source, source.extents);
   const bool unbroken = pad.before[inner] == 0 && pad.extents[inner] == pad.operand_extents[inner] &&
-                        memory_steps(pad.operands[0], strides)[inner] == 1;
+                        LoopSteps(stages, pad).is_adjacent(static_cast<int>(inner));
   if ((unbroken ? pad.extents[inner] : 0) < tuning.unpadded_row || stage.taps() > 25) return false;
   const Box inside = inside_of_borders(stage, windows, pad, whole_box(stage.extents));
   return !is_empty(inside) && product(extents_of(inside)) >= product(stage.extents) / 100 * tuning.unpadded_percent;
