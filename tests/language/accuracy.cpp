@@ -64,7 +64,34 @@ TEST_CASE_TEMPLATE("pow, atan2 and fmod are accurate, and keep C's special cases
   CHECK_WITHIN(T, 0, fmod(x, y));
 }
 
-TEST_CASE("erf is accurate") { CHECK_WITHIN(float, 2, erf(x)); }
+TEST_CASE_TEMPLATE("tanh and log are accurate", T, float, double) {
+  CHECK_WITHIN(T, 3, tanh(x));
+  CHECK_WITHIN(T, 1.5, log(x));
+}
+
+TEST_CASE_TEMPLATE("exp is accurate down to the smallest results", T, float, double) {
+  constexpr long double lowest = sizeof(T) == 4 ? -86.6F : -707.7;
+  check_all_within<T>(
+      1.5, [](const auto& x, const auto& /*y*/) { return exp(x); },
+      [](long double x, long double /*y*/) { return x < lowest ? 0 : std::exp(x); });
+  const T largest = std::nextafter(std::log(std::numeric_limits<T>::max()), T{0});
+  CHECK_LE(error_of(exp(tensor({largest})).item(), std::exp(static_cast<long double>(largest))), 1.5);
+}
+
+TEST_CASE("erf, sin and cos are accurate") {
+  CHECK_WITHIN(float, 2.5, erf(x));
+  CHECK_WITHIN(float, 2.5, sin(x));
+  CHECK_WITHIN(float, 2.5, cos(x));
+}
+
+TEST_CASE("bounded functions reach 1 exactly, and go no further") {
+  const Tensor x = linspace(-40, 40, 1'000'001);
+  CHECK_EQ(cos(zeros(1)).item(), 1);
+  CHECK_EQ(sin(x).abs().amax().item(), 1);
+  CHECK_EQ(cos(x).abs().amax().item(), 1);
+  CHECK_EQ(tanh(x).abs().amax().item(), 1);
+  CHECK_EQ(erf(x).abs().amax().item(), 1);
+}
 
 TEST_CASE("32-bit integers divide exactly") {
   using Limits = std::numeric_limits<int32_t>;

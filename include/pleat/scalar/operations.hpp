@@ -12,6 +12,7 @@
 #include <pleat/scalar/division.hpp>
 #include <pleat/scalar/intrinsics.hpp>
 #include <pleat/scalar/operation.hpp>
+#include <pleat/scalar/powers.hpp>
 #include <pleat/scalar/transcendental.hpp>
 #include <type_traits>
 

@@ -1,10 +1,9 @@
-// The transcendental functions of batches for which xsimd's are slow, or miss C's special cases.
+// The transcendental functions of batches for which xsimd's are slow. The polynomials are minimax fits.
 #pragma once
 
+#include <array>
 #include <bit>
-#include <cmath>
 #include <cstdint>
-#include <cstdlib>
 #include <limits>
 #include <numbers>
 #include <pleat/scalar/intrinsics.hpp>
@@ -12,126 +11,157 @@
 
 namespace pleat::detail::op {
 
-/// Within about one unit in the last place, and a third faster than xsimd's. Results below 2^-125 are zero.
-PLEAT_INLINE Batch<float> exp(Batch<float> x) {
-  using V = Batch<float>;
-  // x = n ln 2 + r. Adding this rounds n, and leaves the exponent of 2^(n - 1) in the lowest bits.
-  const V rounder(0x1.8p23F + 126);
-  // Only n is bounded. A NaN, or what is too large, reaches the result through r.
-  const V shifted = fma(min(x, V(89)), V(std::numbers::log2e_v<float>), rounder);
-  const V n = shifted - rounder;
-  const V r = fma(n, V(-1.42860677e-6F), fma(n, V(-0.693145752F), x));
-  const V r2 = r * r;
-  const V high = fma(V(0.00275027775F), r2, fma(V(0.0167378485F), r, V(0.0833390653F)));
-  const V twice = fma(fma(high, r2, fma(V(0.333330363F), r, V(0.999999762F))), r2, r + r) + V(2);
-  const V half_scale = std::bit_cast<V::register_type>(std::bit_cast<Vector<uint32_t>>(shifted) << 23);
-  const auto result = std::bit_cast<Vector<float>>(twice * half_scale);
-  return std::bit_cast<V::register_type>(std::bit_cast<Vector<float>>(x) < -86.6F ? 0 : result);
-}
+template <class C>
+using BitsOf = Vector<std::conditional_t<sizeof(C) == 4, uint32_t, uint64_t>, Batch<C>::size>;
 
-/// The coefficients begin with the highest power's.
-template <class C, class... Lower>
-PLEAT_INLINE Batch<C> polynomial(Batch<C> x, C highest, Lower... lower) {
-  Batch<C> total(highest);
-  return ((total = fma(total, x, Batch<C>(lower))), ...);
-}
-
-/// Within two units in the last place. Both polynomials are minimax fits; the second is of log(1 - erf) from 1 to 4.
-PLEAT_INLINE Batch<float> erf(Batch<float> x) {
-  using V = Batch<float>;
-  const V size = abs(x);
-  const V near = polynomial(x * x, 7.85381053e-5F, -8.01017974e-4F, 0.00518832635F, -0.026853811F, 0.112835854F,
-                            -0.37612626F, 0.128379166F);
-  const V far = polynomial(min(size, V(4)) - V(1), 1.85575729e-4F, -0.0018261706F, 0.00989090279F, -0.041500695F,
-                           -0.84311831F, -2.6389668F, -1.84960556F);
-  return select(size >= V(1), copysign(V(1) - exp(far), x), fma(near, x, x));
+template <class C>
+PLEAT_INLINE BitsOf<C> bits_of(Batch<C> x) {
+  return std::bit_cast<BitsOf<C>>(x);
 }
 
 template <class C>
-C integer_power(C base, C exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
-  uint64_t result = 1;
-  auto factor = static_cast<uint64_t>(base);
-  for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1, factor *= factor) {
-    if ((bits & 1) != 0) result *= factor;
+PLEAT_INLINE Batch<C> from_bits(BitsOf<C> bits) {
+  return std::bit_cast<typename Batch<C>::register_type>(bits);
+}
+
+/// The coefficients begin with the constant. They are paired off, because one long chain would keep a loop waiting.
+template <class C, class... Higher>
+PLEAT_INLINE Batch<C> polynomial(Batch<C> x, C constant, Higher... higher) {
+  std::array<Batch<C>, 1 + sizeof...(Higher)> terms{Batch<C>(constant), Batch<C>(higher)...};
+  PLEAT_UNROLL
+  for (size_t gap = 1; gap < terms.size(); gap *= 2, x *= x) {
+    PLEAT_UNROLL
+    for (size_t i = 0; i + gap < terms.size(); i += 2 * gap) terms[i] = fma(terms[i + gap], x, terms[i]);
   }
-  return static_cast<C>(result);
+  return terms[0];
 }
 
-/// e^(exponent log base) for `float`s, to 30 bits. Half as many terms as in `double`'s own functions give those.
-PLEAT_INLINE Batch<double> rough_power(Batch<double> base, Batch<double> exponent) {
-  using V = Batch<double>;
-  using Bits = Vector<uint64_t, V::size>;
-  const auto number = [](Bits bits) { return V(std::bit_cast<V::register_type>(bits)); };
-  // base = m 2^e, with m from sqrt(1/2) to sqrt(2).
-  const Bits biased =
-      (std::bit_cast<Bits>(base) + (std::bit_cast<uint64_t>(1.0) - std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2))) >>
-      52;
-  const V e = number(biased | std::bit_cast<uint64_t>(0x1p52)) - V(0x1p52 + 1023);
-  const V m = number(std::bit_cast<Bits>(base) - ((biased - 1023) << 52));
-  const V s = over(m - V(1), m + V(1));
-  const V finite =
-      fma(e, V(std::numbers::ln2), s * polynomial(s * s, 2. / 13, 2. / 11, 2. / 9, 2. / 7, 2. / 5, 2. / 3, 2.));
-  const V infinity(std::numeric_limits<double>::infinity());
-  const V t = exponent * select(base == V(0), -infinity, select(base < infinity, finite, base));
+/// x = n ln 2 + `rest`, and `scale` is 2^(n + Offset).
+template <class C, int Offset>
+struct Octaves {
+  /// Only n comes from `bounded`. A NaN, or what is too large, reaches the result through the rest.
+  PLEAT_INLINE Octaves(Batch<C> x, Batch<C> bounded) {
+    using V = Batch<C>;
+    using Limits = std::numeric_limits<C>;
+    constexpr bool single = sizeof(C) == 4;
+    // Adding this rounds n, and leaves the scale's exponent in the lowest bits.
+    const V rounder(C{1.5} / Limits::epsilon() + (Limits::max_exponent - 1 + Offset));
+    const V shifted = fma(bounded, V(std::numbers::log2e_v<C>), rounder);
+    const V n = shifted - rounder;
+    rest = fma(n, V(single ? -1.42860677e-6F : 0x1.8432a1b0e2634p-43),
+               fma(n, V(single ? -0.693145752F : -0x1.62e42fefa4p-1), x));
+    scale = from_bits<C>(bits_of(shifted) << (Limits::digits - 1));
+  }
 
-  const V bounded = select(abs(t) > V(200), copysign(V(200), t), t);
-  const V rounder(0x1.8p52 + 1023);
-  const V shifted = fma(bounded, V(std::numbers::log2e), rounder);
-  const V r = fma(rounder - shifted, V(std::numbers::ln2), bounded);
-  return polynomial(r, 1. / 40320, 1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, 0.5, 1., 1.) *
-         number(std::bit_cast<Bits>(shifted) << 52);
+  Batch<C> rest;
+  Batch<C> scale;
+};
+
+// e^x - 1, within half of ln 2 from zero.
+PLEAT_INLINE Batch<float> small_expm1(Batch<float> x) {
+  return fma(polynomial(x, 0.49999997F, 0.166665435F, 0.0416675098F, 0.00836653821F, 0.00138638692F), x * x, x);
 }
 
-/// For a base that is not negative, and an exponent that is the same in all lanes.
-PLEAT_INLINE Batch<double> power_of_halves(Batch<double> base, int halves) {
-  Batch<double> result = halves % 2 == 0 ? Batch<double>(1) : root(base);
-  for (int i = std::abs(halves); i >= 2; i -= 2) result *= base;
-  return halves < 0 ? over(Batch<double>(1), result) : result;
+PLEAT_INLINE Batch<double> small_expm1(Batch<double> x) {
+  return fma(polynomial(x, 0.5, 0.16666666666666677, 0.04166666666666664, 0.008333333333321483, 0.0013888888888907952,
+                        1.9841269886410927e-4, 2.480158726898178e-5, 2.7557243976753983e-6, 2.755732670600376e-7,
+                        2.5109105753500456e-8, 2.089731906678222e-9),
+             x * x, x);
 }
 
-/// C's `pow`. A `float` goes through `double`, unless that leaves a NaN, as 0^0 does.
+/// Within about one unit in the last place. Results below 2^-125, or in `double` 2^-1021, are zero.
 template <class C>
-[[gnu::noinline, gnu::flatten]] Batch<C> real_power(Batch<C> base, Batch<C> exponent) {
+PLEAT_INLINE Batch<C> exp(Batch<C> x) {
   using V = Batch<C>;
-  if (xsimd::all(exponent == V(-1))) return over(V(1), base);
-  if (xsimd::all((exponent == V(0.5)) & (base >= V(0)))) return root(abs(base));
-  if constexpr (std::is_same_v<C, float>) {
-    const auto is_whole = [](V x) { return trunc(x) == x; };
-    const float first = exponent.get(0);
-    const bool simple = xsimd::all((exponent == V(first)) & is_whole(exponent + exponent) & (abs(exponent) <= V(7)));
-    const V size = in_doubles(abs(base), exponent, [&](auto x, auto y) {
-      return simple ? power_of_halves(x, static_cast<int>(2 * first)) : rough_power(x, y);
-    });
-    if (!xsimd::any(isnan(size) | ((base < V(0)) & ~is_whole(exponent))))
-      return select(is_whole(exponent) & ~is_whole(exponent * V(0.5)), copysign(size, base), size);
-  }
-  return per_lane(base, exponent, [](C x, C y) { return std::pow(x, y); });
-}
-
-template <class C>
-PLEAT_INLINE Batch<C> power(Batch<C> base, Batch<C> exponent) {
-  if (xsimd::all(exponent == Batch<C>(2))) return times(base, base);
-  if (xsimd::all(exponent == Batch<C>(1))) return base;
-  if (xsimd::all(exponent == Batch<C>(3))) return times(times(base, base), base);
-  if constexpr (std::is_integral_v<C>) {
-    return per_lane(base, exponent, integer_power<C>);
+  constexpr bool single = sizeof(C) == 4;
+  // The largest results have an n whose own power would overflow.
+  const auto [r, half_scale] = Octaves<C, -1>(x, min(x, V(single ? 89 : 710)));
+  V twice;
+  if constexpr (single) {
+    twice = fma(polynomial(r, 0.999999762F, 0.333330363F, 0.0833390653F, 0.0167378485F, 0.00275027775F), r * r, r + r) +
+            V(2);
   } else {
-    return real_power(base, exponent);
+    twice = fma(small_expm1(r), V(2), V(2));
   }
+  using Native = Vector<C, V::size>;
+  const auto result = std::bit_cast<Native>(twice * half_scale);
+  return std::bit_cast<typename V::register_type>(std::bit_cast<Native>(x) < C(single ? -86.6 : -707.7) ? 0 : result);
 }
 
-/// C's `atan2`, from the angle to the nearer axis.
+/// e^x - 1, from -80 to 0.
 template <class C>
-[[gnu::noinline]] Batch<C> angle(Batch<C> y, Batch<C> x) {
-  using V = Batch<C>;
-  const V pi(std::numbers::pi_v<C>);
-  const auto steep = abs(y) > abs(x);
-  const V slope = abs(over(select(steep, x, y), select(steep, y, x)));
-  // Two zeros or two infinities have no quotient.
-  const V nearer = xsimd::atan(select(abs(y) == abs(x), select(y == V(0), V(0), V(1)), slope));
-  const V acute = select(steep, pi * V(0.5) - nearer, nearer);
-  return copysign(select(has_sign(x), pi - acute, acute), y);
+PLEAT_INLINE Batch<C> falling_expm1(Batch<C> x) {
+  const auto [r, scale] = Octaves<C, 0>(x, x);
+  return fma(small_expm1(r), scale, scale - Batch<C>(1));
 }
+
+/// It keeps a NaN.
+template <class C>
+PLEAT_INLINE Batch<C> size_up_to(Batch<C> x, std::type_identity_t<C> limit) {
+  return select(abs(x) > Batch<C>(limit), Batch<C>(limit), abs(x));
+}
+
+/// Within three units in the last place.
+template <class C>
+PLEAT_INLINE Batch<C> tanh(Batch<C> x) {
+  using V = Batch<C>;
+  const V t = falling_expm1(V(-2) * size_up_to(x, 20));
+  return copysign(over(t, t + V(2)), x);
+}
+
+/// Within about two units in the last place. The polynomial is log(1 - erf x) / x + 1.
+PLEAT_INLINE Batch<float> erf(Batch<float> x) {
+  const Batch<float> size = size_up_to(x, 4);
+  const Batch<float> slope = polynomial(size, -0.636619508F, -0.10277696F, 0.0191503782F, 1.64723373e-4F,
+                                        -0.00167090714F, 6.34776312e-4F, -1.18144562e-4F, 9.30887018e-6F);
+  return copysign(falling_expm1(fma(fma(slope, size, Batch<float>(-0.128379166F)), size, -size)), x);
+}
+
+/// xsimd's own function, for the rare lanes that a fast one does not cover.
+template <class F>
+[[gnu::noinline]] Batch<float> rarely(Batch<float> x, F function) {
+  return function(x);
+}
+
+/// Within about one unit in the last place.
+PLEAT_INLINE Batch<float> log(Batch<float> x) {
+  using V = Batch<float>;
+  // x = (1 + r) 2^n, with 1 + r from 2/3 to 4/3.
+  const auto exponent = (bits_of(x) - std::bit_cast<uint32_t>(2.F / 3)) & 0xff80'0000;
+  const V r = from_bits<float>(bits_of(x) - exponent) - V(1);
+  const V n = xsimd::to_float(Batch<int32_t>(std::bit_cast<Batch<int32_t>::register_type>(exponent)));
+  const V bend = polynomial(r, -0.499999374F, 0.333331943F, -0.250077486F, 0.200113446F, -0.164170295F, 0.139933795F,
+                            -0.153835982F, 0.140368432F);
+  const V result = fma(n, V(std::numbers::ln2_v<float> * 0x1p-23F), fma(bend, r * r, r));
+  const auto normal = (x >= V(std::numeric_limits<float>::min())) & (x <= V(std::numeric_limits<float>::max()));
+  return xsimd::all(normal) ? result : select(normal, result, rarely(x, [](V y) { return xsimd::log(y); }));
+}
+
+/// The sine or the cosine, within about two units in the last place.
+template <bool Cosine>
+PLEAT_INLINE Batch<float> wave(Batch<float> x) {
+  using V = Batch<float>;
+  // |x| = n pi / 2 + r. The lowest bits of `shifted` count n, and one more for the cosine.
+  const V size = abs(x);
+  const V rounder(0x1.8p23F + (Cosine ? 1 : 0));
+  const V shifted = fma(size, V(2 * std::numbers::inv_pi_v<float>), rounder);
+  const V n = shifted - rounder;
+  V r = size;
+  // The products with the first three parts of pi / 2 are exact.
+  PLEAT_UNROLL
+  for (const float part : {0x1.92p0F, 0x1.fbp-12F, 0x1.51p-22F, 0x1.0b4612p-34F}) r = fma(n, V(-part), r);
+  const V r2 = r * r;
+  const V sine = fma(polynomial(r2, -0.166666552F, 0.00833218358F, -0.000195169952F), r2 * r, r);
+  const V cosine = fma(polynomial(r2, -0.5F, 0.0416666456F, -0.00138873071F, 2.44317998e-05F), r2, V(1));
+  const auto quarters = bits_of(shifted);
+  const auto sign = (quarters >> 1 << 31) ^ (Cosine ? BitsOf<float>{} : bits_of(x) ^ bits_of(size));
+  const V result = from_bits<float>(((quarters & 1) == 0 ? bits_of(sine) : bits_of(cosine)) ^ sign);
+  const auto near = size < V(0x1p15F);
+  return xsimd::all(near) ? result
+                          : select(near, result, rarely(x, [](V y) { return Cosine ? xsimd::cos(y) : xsimd::sin(y); }));
+}
+
+PLEAT_INLINE Batch<float> sin(Batch<float> x) { return wave<false>(x); }
+PLEAT_INLINE Batch<float> cos(Batch<float> x) { return wave<true>(x); }
 
 }  // namespace pleat::detail::op
