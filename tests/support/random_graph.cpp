@@ -202,9 +202,9 @@ int RandomGraph::stencil(int id) {
   id = pad(id);
   const Dims plane = shape_of(id);
   if (plane.size() < 2 || product(plane) == 0 || product(plane) > most_elements) return id;
-  const int64_t step = random_.between(1, 2);
+  const int64_t step = random_.between(1, random_.one_in(4) ? 4 : 2);
   for (const int axis : {plane.size() - 2, plane.size() - 1}) {
-    const int64_t size = random_.between(1, std::min<int64_t>(plane[axis], 4));
+    const int64_t size = random_.between(1, std::min<int64_t>(plane[axis], random_.one_in(4) ? 30 : 4));
     id = graph.restride(id, movement::unfold(shape_of(id), axis, size, step, 1));
   }
   const Kernels kernels = kernels_of(graph.nodes[id].type);

@@ -134,7 +134,8 @@ inline constexpr Kernel reduce_kernel{&reduce_rows<Op, Formula>,
                                       combine_kernel<Merging<Op>, T>,
                                       product_of<Op, Formula, T>(),
                                       moments_of<Op, T>(),
-                                      takes_every_other<Op, Formula>()};
+                                      takes_every_other<Op, Formula>(),
+                                      sliding_vectors<Op, Formula>()};
 
 template <class T>
 MomentKernels moment_kernels() {

@@ -75,13 +75,16 @@ class Packing {
       if (routes_[array] == Route::direct) continue;
       int64_t bytes = sweep_.element_size(array);
       for (const SweepLoop& tap : sweep_.taps) bytes *= tap.steps[array] != 0 ? tap.extent : 1;
-      const bool moves = std::any_of(sweep_.results.begin(), sweep_.results.end(),
-                                     [&](const SweepLoop& loop) { return loop.steps[array] != 0; });
+      const bool packed = routes_[array] == Route::packed;
+      if (!packed) bytes = ceil_div(bytes * width_, columns_);
       // Rows that read the same elements share them.
-      for (const SweepLoop& loop : sweep_.results.first(first_column_)) {
-        if (routes_[array] == Route::packed && loop.steps[array] == 0) bytes = ceil_div(bytes, loop.extent);
+      bool moves = packed;
+      for (int i = first_column_ - 1; i >= 0; --i) {
+        const SweepLoop& loop = sweep_.results[i];
+        if (loop.steps[array] == 0 && (packed || !moves)) bytes = ceil_div(bytes, loop.extent);
+        moves = moves || loop.steps[array] != 0;
       }
-      total += routes_[array] == Route::packed ? bytes : moves ? ceil_div(bytes * width_, columns_) : 0;
+      total += moves ? bytes : 0;
     }
     return total;
   }

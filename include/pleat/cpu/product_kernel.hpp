@@ -74,11 +74,7 @@ PLEAT_INLINE void multiply_columns(const Panels& panels, int64_t first) {
 
 template <class T>
 void multiply_panels(const Panels& panels) {
-#if defined(__AVX512F__) || defined(__aarch64__)
-  multiply_columns<T, 4>(panels, 0);  // there are 32 vector registers
-#else
-  multiply_columns<T, 2>(panels, 0);
-#endif
+  multiply_columns<T, vector_registers / 8>(panels, 0);
 }
 
 }  // namespace pleat::detail

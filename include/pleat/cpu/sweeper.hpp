@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <pleat/cpu/copy.hpp>
+#include <pleat/cpu/kernel_calls.hpp>
 #include <pleat/cpu/packing.hpp>
 #include <pleat/cpu/scratch.hpp>
 #include <pleat/cpu/sweep.hpp>

@@ -9,6 +9,7 @@
 #include <pleat/plan/pass.hpp>
 #include <pleat/plan/product_cost.hpp>
 #include <pleat/plan/tuning.hpp>
+#include <pleat/plan/windows.hpp>
 #include <vector>
 
 namespace pleat::detail {
@@ -111,6 +112,12 @@ class Estimate {
     if (stage.kind == StageKind::fold) {
       cycles += cycles_to_start * static_cast<double>(extents.back());
       extents[stage.folding.axis] = ceil_div(extents[stage.folding.axis], stage.folding.step);
+    }
+
+    // Rows that slide go in whole patches, and fewer than one patch take twice as long.
+    if (const int axis = sliding_axis(stage); axis >= 0) {
+      const int patch = stage.kernel->sliding;
+      extents[axis] = extents[axis] < patch ? 2 * extents[axis] : round_up(extents[axis], patch);
     }
 
     // A short row goes on through the next axes.

@@ -28,6 +28,7 @@ class Computations {
     if (stage.reduces() && stage.taps() > 0) {
       if (fully_) turn_small_planes(stages_, stage);
       if (const std::optional<Cut> cut = best_cut(stage)) results = add_in_groups(stage, *cut);
+      if (!results && fully_) results = add_in_phases(stage);
       if (!results && fully_) turn_packed_windows(stages_, stage);
       if (!results) results = split_into_parts(stages_, stage, fully_);
     }
@@ -142,8 +143,31 @@ class Computations {
 
   Access add_in_groups(const Stage& stage, Cut cut) {
     const Stage groups = grouped(stage, cut);
-    const Access most = add(has_moments(stage) ? merging_moments(stage, groups, cut.size)
-                                               : merging(stage, add(groups), outer_taps(stage, groups)));
+    return with_left_over(stage, cut,
+                          add(has_moments(stage) ? merging_moments(stage, groups, cut.size)
+                                                 : merging(stage, add(groups), outer_taps(stage, groups))));
+  }
+
+  /// Long windows with a stride along the vectors. Each phase of that stride has adjacent windows, once it is turned.
+  std::optional<Access> add_in_phases(const Stage& stage) {
+    if (stage.operands.empty() || is_matrix_product(stage) || has_moments(stage)) return std::nullopt;
+    const auto inner = static_cast<int>(choose_order(stages_, stage).back());
+    for (int axis = stage.rank; axis < stage.extents.size() && inner < stage.rank; ++axis) {
+      for (int i = 0; i < std::ssize(stage.operands); ++i) {
+        const int64_t stride = multiple_of(stage.operands[i].steps[inner], stage.operands[i].steps[axis]);
+        if (stride < 2 || stage.extents[axis] < std::max<int64_t>(3 * stride, 16)) continue;
+        if (LoopSteps(stages_, stage).step(i, axis) != 1) continue;
+        Stage phases = grouped(stage, {axis, stride});
+        phases.rank = stage.rank;
+        phases.operands[i] = turned(stages_, phases.operands[i], phases.extents, inner);
+        return with_left_over(stage, {axis, stride}, add(phases));
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// Completes `most`, which has the whole groups of a cut.
+  Access with_left_over(const Stage& stage, Cut cut, const Access& most) {
     const int64_t left_over = stage.extents[cut.axis] % cut.size;
     if (left_over == 0) return most;
     Stage both = merging(stage, most, {});

@@ -15,6 +15,12 @@ inline constexpr int max_operands = 12;
 /// A stage of a gradient may also read the result and its gradient.
 inline constexpr int max_inputs = max_operands + 2;
 
+/// The direction in which the next vector of results reads what this one reads for a later tap.
+enum class Slide : uint8_t { none, down, across };
+
+/// Whether sliding saves enough loads, if the next vector's window begins `period` of its `taps` later.
+inline bool is_worth_sliding(int64_t taps, int64_t period) { return period > 0 && 2 * taps >= 3 * period; }
+
 /// The work of one call of a CPU kernel: `rows` rows of `columns` outputs, each reduced over `taps` taps.
 /// A row has at least the kernel's width. All steps and offsets are in bytes.
 struct Block {
@@ -38,6 +44,8 @@ struct Block {
   bool every_other = false;
   /// For a reduction: most of what it reads comes from beyond the cache.
   bool reads_memory = false;
+  /// For a reduction that allows it: the taps come in runs that slide this way.
+  Slide slide = Slide::none;
   /// For a map: it may store around the cache.
   bool streams = false;
 };
@@ -90,6 +98,8 @@ struct Kernel {
   MomentKernels (*moments)() = nullptr;
   /// For a reduction: whether it allows `Block::every_other`.
   bool every_other = false;
+  /// For a reduction: the vectors of results that slide together, or 0 if it does not allow `Block::slide`.
+  int sliding = 0;
 };
 
 }  // namespace pleat::detail

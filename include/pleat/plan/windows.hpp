@@ -27,6 +27,21 @@ inline int64_t overlap_factor(const Stage& stage, int inner, int outer) {
   return factor;
 }
 
+/// The innermost axis of rows along which a filter's kernel can slide, or -1.
+inline int sliding_axis(const Stage& stage) {
+  if (stage.kind != StageKind::compute || stage.kernel->sliding == 0 || stage.reduces_along_vectors()) return -1;
+  for (int i = stage.order.size() - 2; i >= 0; --i) {
+    const auto axis = static_cast<int>(stage.order[i]);
+    const Dims& first = stage.operands[0].steps[axis];
+    if (axis >= stage.rank || (!is_zero(first) && !is_zero(stage.operands[1].steps[axis]))) continue;
+    const Access& windows = stage.operands[is_zero(first) ? 1 : 0];
+    for (int tap = stage.rank; tap < stage.extents.size(); ++tap) {
+      if (is_worth_sliding(stage.extents[tap], multiple_of(windows.steps[axis], windows.steps[tap]))) return axis;
+    }
+  }
+  return -1;
+}
+
 /// Shrinks a map or reduction to the results that differ: it drops the axes along which nothing changes, and merges
 /// each window's taps with its position. Returns where each old result is among the new ones.
 inline Access drop_repeats(Stage& stage) {

@@ -43,6 +43,11 @@ namespace pleat::detail {
 
 inline constexpr int lanes = xsimd::batch<float>::size;
 inline constexpr int vector_bytes = lanes * sizeof(float);
+#if defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr int vector_registers = 32;
+#else
+inline constexpr int vector_registers = 16;
+#endif
 
 /// The compiler's own vector type. It converts and shuffles, which xsimd 8 cannot.
 template <class T, int Size = lanes>
