@@ -28,7 +28,7 @@ class Multiplier {
     const Region& right = operands[transposed ? row_operand(stage) : 1 - row_operand(stage)];
     const int64_t rows = round_up(shape.rows, Panels::tile_rows);
     const int64_t row_bytes = round_up(shape.columns * size, vector_bytes);
-    const int64_t step = spread(row_bytes);
+    const int64_t step = row_bytes <= int64_t{Panels::tile_vectors} * vector_bytes ? row_bytes : spread(row_bytes);
     std::byte* const packed_right = right_.reserve(shape.depth * step);
     total_ = total.reserve(shape.batch * rows * step);
 

@@ -69,12 +69,12 @@ PLEAT_INLINE void multiply_columns(const Panels& panels, int64_t first) {
         multiply_tile<T, Vectors>(panels, row, column);
     }
   }
-  if constexpr (Vectors > 1) multiply_columns<T, Vectors / 2>(panels, first);
+  if constexpr (Vectors > 1) multiply_columns<T, Vectors - 1>(panels, first);
 }
 
 template <class T>
 void multiply_panels(const Panels& panels) {
-  multiply_columns<T, vector_registers / 8>(panels, 0);
+  multiply_columns<T, Panels::tile_vectors>(panels, 0);
 }
 
 }  // namespace pleat::detail

@@ -139,7 +139,7 @@ class Estimate {
   /// It also counts the panels against the cache.
   double product_cycles(const Stage& stage, DimsRef extents) {
     const ProductShape shape = product_shape(stage, extents);
-    const ProductCost cost(shape, stage.type, is_cheaper_transposed(stage, shape));
+    const ProductCost cost(stage, shape, is_cheaper_transposed(stage, shape));
     const auto batch = static_cast<double>(shape.batch);
     const double panel_bytes = size_of(stage.type) * (cost.panel + batch * cost.total);
     panel_bytes_ = std::max(panel_bytes_, static_cast<int64_t>(panel_bytes));

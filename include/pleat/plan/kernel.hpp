@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <pleat/core/element.hpp>
 #include <pleat/scalar/formula.hpp>
+#include <pleat/scalar/simd.hpp>
 #include <span>
 
 namespace pleat::detail {
@@ -53,6 +54,7 @@ struct Block {
 /// The work of a matrix product's kernel, padded to whole register tiles. Steps and offsets are in bytes.
 struct Panels {
   static constexpr int tile_rows = 6;
+  static constexpr int tile_vectors = vector_registers / 8;
 
   int64_t rows;
   int64_t columns;

@@ -173,6 +173,7 @@ inline void order_product(const Stages& stages, Stage& stage) {
     stage.order.sort_by([&](int64_t axis) { return product_role(before, axis) == ProductRole::row; });
   }
   stage.may_transpose = steps.has_adjacent_taps(1 - row_operand(stage));
+  stage.has_adjacent_columns = steps.step(1 - row_operand(stage), innermost(ProductRole::column)) == 1;
 }
 
 /// Chooses how a stage's loops run.

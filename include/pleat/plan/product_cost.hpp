@@ -10,17 +10,19 @@ namespace pleat::detail {
 
 struct ProductCost {
   /// With `transposed`, the operands change places.
-  ProductCost(const ProductShape& shape, DType type, bool transposed) {
+  ProductCost(const Stage& stage, const ProductShape& shape, bool transposed) {
     const int64_t rows = transposed ? shape.columns : shape.rows;
     const int64_t columns = transposed ? shape.rows : shape.columns;
-    const int64_t per_vector = vector_bytes / size_of(type);
+    const int64_t per_vector = vector_bytes / size_of(stage.type);
     const auto height = static_cast<double>(round_up(rows, Panels::tile_rows));
     const auto width = static_cast<double>(round_up(columns, per_vector));
     panel = static_cast<double>(shape.depth) * width;
     total = height * width;
-    // With a single vector of columns, the loads take longer than the products.
-    arithmetic = height * panel / static_cast<double>(2 * per_vector) * (columns > per_vector ? 1 : 1.1);
-    cycles = arithmetic + (panel + total) / (transposed ? 2 : 4);
+    // A narrow register tile at the end waits for its loads, as if it had a little of each vector that it lacks.
+    const int64_t vectors = ceil_div(columns, per_vector);
+    const auto lacking = static_cast<double>(round_up(vectors, Panels::tile_vectors) - vectors);
+    arithmetic = height * static_cast<double>(shape.depth) * (static_cast<double>(vectors) + 0.2 * lacking) / 2;
+    cycles = arithmetic + panel / (transposed || !stage.has_adjacent_columns ? 2 : 4) + total / (transposed ? 2 : 4);
   }
 
   double panel;  // elements
@@ -33,8 +35,7 @@ struct ProductCost {
 /// All chunks of the reduced axes get the same answer.
 inline bool is_cheaper_transposed(const Stage& stage, ProductShape shape) {
   shape.depth = stage.taps();
-  return stage.may_transpose &&
-         ProductCost(shape, stage.type, true).cycles < 0.95 * ProductCost(shape, stage.type, false).cycles;
+  return stage.may_transpose && ProductCost(stage, shape, true).cycles < 0.95 * ProductCost(stage, shape, false).cycles;
 }
 
 }  // namespace pleat::detail

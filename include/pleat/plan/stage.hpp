@@ -94,6 +94,8 @@ struct Stage {
   /// Whether the product's operands could change places, because the one with the columns is dense along a reduced
   /// axis.
   bool may_transpose = false;
+  /// Whether that operand can be packed by copying its rows.
+  bool has_adjacent_columns = false;
   /// For a sum of moments: the elements for which each tap stands.
   int64_t group = 1;
 
