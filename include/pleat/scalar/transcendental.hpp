@@ -1,7 +1,6 @@
 // The transcendental functions of batches for which xsimd's are slow. The polynomials are minimax fits.
 #pragma once
 
-#include <array>
 #include <bit>
 #include <cstdint>
 #include <limits>
@@ -26,14 +25,15 @@ PLEAT_INLINE Batch<C> from_bits(BitsOf<C> bits) {
 
 /// The coefficients begin with the constant. They are paired off, because one long chain would keep a loop waiting.
 template <class C, class... Higher>
-PLEAT_INLINE Batch<C> polynomial(Batch<C> x, C constant, Higher... higher) {
-  std::array<Batch<C>, 1 + sizeof...(Higher)> terms{Batch<C>(constant), Batch<C>(higher)...};
-  PLEAT_UNROLL
-  for (size_t gap = 1; gap < terms.size(); gap *= 2, x *= x) {
-    PLEAT_UNROLL
-    for (size_t i = 0; i + gap < terms.size(); i += 2 * gap) terms[i] = fma(terms[i + gap], x, terms[i]);
+PLEAT_INLINE Batch<C> polynomial(Batch<C> x, C constant, C linear, Higher... higher) {
+  const Batch<C> pair = fma(Batch<C>(linear), x, Batch<C>(constant));
+  if constexpr (sizeof...(Higher) == 0) {
+    return pair;
+  } else if constexpr (sizeof...(Higher) == 1) {
+    return fma(Batch<C>(higher...), x * x, pair);
+  } else {
+    return fma(polynomial(x, higher...), x * x, pair);
   }
-  return terms[0];
 }
 
 /// x = n ln 2 + `rest`, and `scale` is 2^(n + Offset).
