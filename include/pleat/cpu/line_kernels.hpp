@@ -58,29 +58,54 @@ void gather_lines(const Block& given) {
 template <class T>
 using Wrapping = std::conditional_t<Floating<T>, Compute<T>, uint64_t>;
 
+/// Scans `rows` adjacent lines from `first` on, one in each lane. They fill whole vectors, `Most` at most.
+template <class Op, class T, int Most>
+void scan_vectors(const Block& block, int64_t first, int64_t rows) {
+  using Total = std::conditional_t<Floating<T>, double, int64_t>;
+  std::array<Pack<Total>, Most> totals;
+  std::fill_n(totals.begin(), rows / lanes, Simd::splat<Total>(std::derived_from<Op, op::Add> ? 0 : 1));
+  Prefetcher prefetcher;
+  for (int64_t column = 0; column < block.columns; ++column) {
+    const auto* const from = reinterpret_cast<const std::byte*>(&input_at<T>(block, 0, first, column));
+    auto* const to = reinterpret_cast<std::byte*>(&output_at<T>(block, first, column));
+    prefetcher.refill();
+    for (int64_t row = 0; row < rows; row += lanes) {
+      prefetcher.step();
+      Pack<Total>& total = totals[row / lanes];
+      total = Simd::apply<Op, Total>(total, Simd::convert<Total>(Simd::load<T>(from + row * sizeof(T))));
+      Simd::store<T>(to + row * sizeof(T), Simd::convert<Compute<T>>(total));
+    }
+  }
+}
+
 /// As in PyTorch, floating-point totals run in `double`.
 template <class Op, class T>
 void scan_lines(const Block& given) {
   using Total = std::conditional_t<Floating<T>, double, uint64_t>;
   constexpr bool adds = std::derived_from<Op, op::Add>;
-  const bool abreast = std::abs(given.output_row_step) < std::abs(given.output_column_step);
-  const auto step = [](const Block& block, int64_t row, int64_t column, Total& total) {
+  constexpr int64_t most_abreast = 512;
+  const Block block = given;
+  const auto step = [&](int64_t row, int64_t column, Total& total) {
     const auto value = static_cast<Total>(input_at<T>(block, 0, row, column));
     total = adds ? total + value : total * value;
     output_at<T>(block, row, column) = static_cast<T>(total);
   };
-  const Block block = given;
-  std::array<Total, 256> totals;
-  for (int64_t first = 0; first < block.rows; first += abreast ? totals.size() : 1) {
-    if (abreast) {
-      const auto count = std::min<int64_t>(totals.size(), block.rows - first);
-      totals.fill(adds ? 0 : 1);
+  const bool abreast = std::abs(block.output_row_step) < std::abs(block.output_column_step);
+  const bool adjacent = block.inputs[0].row_step == sizeof(T) && block.output_row_step == sizeof(T);
+  std::array<Total, most_abreast> totals;
+  for (int64_t first = 0, count = 0; first < block.rows; first += count) {
+    count = abreast ? std::min(most_abreast, block.rows - first) : 1;
+    if (adjacent && count >= lanes) {
+      count -= count % lanes;
+      scan_vectors<Op, T, most_abreast / lanes>(block, first, count);
+    } else if (count > 1) {
+      std::fill_n(totals.begin(), count, adds ? 0 : 1);
       for (int64_t column = 0; column < block.columns; ++column) {
-        for (int64_t i = 0; i < count; ++i) step(block, first + i, column, totals[i]);
+        for (int64_t i = 0; i < count; ++i) step(first + i, column, totals[i]);
       }
     } else {
       Total total = adds ? 0 : 1;
-      for (int64_t column = 0; column < block.columns; ++column) step(block, first, column, total);
+      for (int64_t column = 0; column < block.columns; ++column) step(first, column, total);
     }
   }
 }
