@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <numbers>
 #include <pleat/expr/lines.hpp>
 #include <pleat/ops/products.hpp>
 #include <pleat/tensor/tensor.hpp>
@@ -38,17 +37,8 @@ auto layer_norm(const X& x, const W& weight, const Expression auto& bias, double
   return detail::as<typename X::value_type>((wide - wide.mean(axes, keepdim)) * scale * weight + bias);
 }
 
-template <Expression X>
-auto gelu(const X& x) {
-  const auto wide = detail::widened(x);
-  return detail::as<detail::RealType<typename X::value_type>>(wide * 0.5 * (1 + erf(wide * (std::numbers::sqrt2 / 2))));
-}
-
-template <Expression X>
-auto silu(const X& x) {
-  const auto wide = detail::widened(x);
-  return detail::as<detail::RealType<typename X::value_type>>(wide * sigmoid(wide));
-}
+auto gelu(const Expression auto& x) { return detail::elementwise(detail::op::Gelu{}, x); }
+auto silu(const Expression auto& x) { return detail::elementwise(detail::op::Silu{}, x); }
 
 /// A new last axis of `int64_t`, with a 1 at each label.
 auto one_hot(const Expression auto& labels, detail::Integer classes) {

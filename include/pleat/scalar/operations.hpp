@@ -316,6 +316,23 @@ struct Sigmoid : Real {
   PLEAT_DERIVATIVE(0, V g, V y, Unused) { return g * (1 - y) * y; }
 };
 
+// Composed of the others, these two would each take two loops.
+struct Gelu : Real {
+  PLEAT_APPLY("gelu", V x) { return x * V(0.5) * (V(1) + erf(x * V(std::numbers::sqrt2 / 2))); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) {
+    const V z = x * (std::numbers::sqrt2 / 2);
+    return g * (0.5 * (1 + z.erf()) + std::numbers::inv_sqrtpi * z * (-z * z).exp());
+  }
+};
+
+struct Silu : Real {
+  PLEAT_APPLY("silu", V x) { return over(x, V(1) + exp(-x)); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) {
+    const V share = x.sigmoid();
+    return g * share * (1 + x * (1 - share));
+  }
+};
+
 }  // namespace pleat::detail::op
 
 // Each of these becomes a method and a free function.
