@@ -27,7 +27,7 @@ endforeach()
 # The tests that reach all of the planner and the loops, again under ASan and UBSan.
 option(PLEAT_SANITIZE "Also run a selection of the tests under the sanitizers" ON)
 if(PLEAT_SANITIZE)
-  pleat_test_program(pleat_sanitized planner/properties.cpp planner/limits.cpp language/writes.cpp
+  pleat_test_program(pleat_sanitized planner/properties.cpp planner/limits.cpp planner/pixels.cpp language/writes.cpp
                      ${PROJECT_SOURCE_DIR}/cmake/precompiled.cpp)
   target_link_libraries(pleat_sanitized PRIVATE pleat::pleat)
   target_compile_definitions(pleat_sanitized PRIVATE PLEAT_PRECOMPILED _GLIBCXX_ASSERTIONS)

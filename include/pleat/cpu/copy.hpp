@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <pleat/cpu/loops.hpp>
+#include <pleat/cpu/pixels.hpp>
 #include <pleat/cpu/planes.hpp>
 #include <pleat/cpu/streaming.hpp>
 #include <pleat/cpu/tapes.hpp>
@@ -31,7 +32,9 @@ class Copier {
     if (plane_.columns.steps == std::array<int64_t, 2>{element_size, element_size}) {
       plane_.columns = {plane_.columns.extent * element_size, {1, 1}};
       plane_.rows = take_rows();
-      copy_ = stores == Stores::streamed ? stream_rows : for_adjacent_bytes<vector_bytes>();
+      copy_ = stores == Stores::streamed       ? stream_rows
+              : Pixels(plane_).suit_shuffles() ? Pixels::copy<uint8_t>
+                                               : for_adjacent_bytes<vector_bytes>();
     } else {
       copy_ = element_size == 1   ? for_elements<uint8_t>()
               : element_size == 2 ? for_elements<uint16_t>()
@@ -74,7 +77,12 @@ class Copier {
         if (const PlaneCopy copy = for_vectors<T, 4>()) return copy;
       }
     }
+    if (const Plane singles{plane_.columns, {1, {sizeof(T), sizeof(T)}}}; Pixels(singles).suit_shuffles()) {
+      plane_ = singles;
+      return Pixels::copy<T>;
+    }
     plane_.rows = take_rows();
+    if (plane_.columns.steps[to_side] == sizeof(T) && Pixels(plane_).suit_shuffles()) return Pixels::copy<T>;
     if (plane_.columns.extent < std::min<int64_t>(plane_.rows.extent, 8)) std::swap(plane_.rows, plane_.columns);
     return copy_elements<T>;
   }

@@ -1,0 +1,36 @@
+// Copies of images whose pixels or channels are mirrored or thinned out, against a plain loop.
+#include <vector>
+
+#include "support/values.hpp"
+
+using namespace test;
+
+TEST_CASE_TEMPLATE("short rows are copied whole, and nothing around them is touched", T, uint8_t, int16_t, float) {
+  Random random(3);
+  for (int round = 0; round < 400; ++round) {
+    const int64_t pixels = random.between(1, 700);
+    const int64_t channels = random.between(1, 5);
+    const int64_t channel_step = random.between(1, 2);
+    const int64_t pixel_step = random.between(1, 11);
+    const bool mirrored = random.one_in(2);
+    const bool swapped = random.one_in(2);
+    INFO(pixels, " of ", channels, " by ", pixel_step, ", ", channel_step, "; flips ", mirrored, swapped);
+
+    // No element is spare, so the sanitizers see any read past the ends.
+    std::vector<T> source((pixels - 1) * pixel_step + (channels - 1) * channel_step + 1);
+    for (T& element : source) element = static_cast<T>(random.below(100));
+    std::vector<T> expected(pixels * channels + 64, 101);
+    std::vector<T> actual = expected;
+    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        expected[pixel * channels + channel] = source[(mirrored ? pixels - 1 - pixel : pixel) * pixel_step +
+                                                      (swapped ? channels - 1 - channel : channel) * channel_step];
+      }
+    }
+
+    // Flipping a last axis of one element changes nothing.
+    const auto image = borrow(source.data(), Shape{pixels, channels, 1}, Shape{pixel_step, channel_step, 1});
+    borrow(actual.data(), Shape{pixels, channels, 1}).copy_(image.flip(mirrored ? 0 : 2).flip(swapped ? 1 : 2));
+    CHECK(actual == expected);
+  }
+}
