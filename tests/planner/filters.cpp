@@ -39,8 +39,8 @@ void check_filter(const Tensor<T, 3>& x, const Tensor<T, 3>& weights, int64_t st
 TEST_CASE_TEMPLATE("filters of images agree with a plain loop", T, float, double) {
   Random random(1);
   for (int round = 0; round < 60; ++round) {
-    const int64_t planes = random.one_in(3) ? 17 : 2;
-    const Tensor x = sample<T>(planes, random.between(21, 50), random.between(21, 70));
+    const int64_t planes = random.one_in(3) ? 17 : random.between(2, 3);
+    const Tensor x = sample<T>(planes, random.between(21, 50), random.between(21, 110));
     const Tensor channels_last = x.permute(1, 2, 0).contiguous().permute(2, 0, 1);
     const Tensor weights = sample<T>(planes, random.between(1, 11), random.between(1, 5));
     const int64_t step = random.between(1, 3);
@@ -56,6 +56,32 @@ TEST_CASE_TEMPLATE("long filters of signals agree with a plain loop", T, float, 
     const int64_t step = random.one_in(2) ? 1 : random.between(2, 7);
     check_filter<T>(x, weights, step, random.one_in(4) ? 2 : 1);
   }
+}
+
+TEST_CASE("a few filters of many channels agree with a plain loop") {
+  const Tensor x = sample(5, 21, 37);
+  const Tensor weights = sample(6, 5, 3, 3);
+  const Tensor expected = zeros(6, 19, 35);
+  for (int64_t at = 0; at < expected.numel(); ++at) {
+    for (int tap = 0; tap < 45; ++tap) {
+      expected.data()[at] +=
+          x.at(tap / 9, at / 35 % 19 + tap / 3 % 3, at % 35 + tap % 3) * weights.data()[at / 35 / 19 * 45 + tap];
+    }
+  }
+  CHECK(equal(nn::conv2d(x, weights), expected));
+}
+
+TEST_CASE("a correlation of small planes agrees with a plain loop") {
+  const Tensor a = sample(40, 7, 7);
+  const Tensor b = sample(40, 13, 13);
+  const Tensor expected = zeros(7, 7, 7, 7);
+  for (int at = 0; at < 49 * 49; ++at) {
+    const int row = at / 49 / 7;
+    const int column = at / 49 % 7;
+    for (int channel = 0; channel < 40; ++channel)
+      expected.data()[at] += a.at(channel, row, column) * b.at(channel, row + at / 7 % 7, column + at % 7);
+  }
+  CHECK(equal((a(ellipsis, newaxis, newaxis) * b.unfold(1, 7, 1).unfold(2, 7, 1)).sum(0), expected));
 }
 
 TEST_CASE("a NaN spoils only the filtered windows that it is in") {

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <pleat/cpu/copy.hpp>
 #include <pleat/cpu/kernel_calls.hpp>
 #include <pleat/cpu/packing.hpp>
@@ -19,6 +20,7 @@ class Sweeper {
   void across_results(Sweep& sweep) {
     coalesce(sweep.results);
     coalesce(sweep.taps);
+    group_short_rows(sweep);
     const Packing packing(sweep);
     if (packing.all_direct()) {
       calls_.prepare(sweep);
@@ -77,6 +79,30 @@ class Sweeper {
     Copier fill;  // gives the unused lanes a real element, so that they cannot make the kernel fail
     const std::byte* holds = nullptr;
   };
+
+  /// Short rows that follow one another, like pixels, but with weights that repeat for each. A group of them fills
+  /// whole vectors, so the weights need to be packed for just one group.
+  void group_short_rows(Sweep& sweep) {
+    const int count = sweep.results.size();
+    const int64_t width = sweep.kernel->width;
+    if (count < 2 || sweep.taps.empty() || sweep.results.back().extent >= width) return;
+    const SweepLoop row = sweep.results.back();
+    SweepLoop& rows = sweep.results[count - 2];
+    const int64_t group = round_up(ceil_div(4 * width, row.extent), width / std::gcd(width, row.extent));
+    for (int array = 0; array < sweep.arrays(); ++array) {
+      const int64_t size = sweep.element_size(array);
+      if (rows.steps[array] != 0 && (row.steps[array] != size || rows.steps[array] != size * row.extent)) return;
+    }
+    if (rows.extent < 2 * group) return;
+    if (rows.extent % group != 0) {
+      Sweep last = sweep;
+      last.narrow(last.results[count - 2], rows.extent - group, group);
+      across_results(last);
+    }
+    const SweepLoop groups = rows.by(group, rows.extent / group);
+    rows.extent = group;
+    sweep.results.insert(0, groups);
+  }
 
   /// Shrinks the sweep to its first piece and returns the loops over the pieces. It runs what is left over at once.
   Loops<Sweep::capacity> cut_into_pieces(Sweep& sweep, const Dims& piece) {

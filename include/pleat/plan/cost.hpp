@@ -125,15 +125,20 @@ class Estimate {
     for (int i = stage.order.size() - 1; i >= 0 && row < lanes; --i) {
       if ((stage.order[i] >= stage.rank) == stage.reduces_along_vectors()) row *= extents[stage.order[i]];
     }
-    // If the tile cuts it short, the pieces have to be packed.
-    if (const int64_t inner = stage.order.empty() ? -1 : stage.order.back();
-        inner >= 0 && extents[inner] < std::min<int64_t>(lanes, stage.extents[inner]))
-      cycles += cycles_per_piece * static_cast<double>(product(extents)) / static_cast<double>(extents[inner]);
+    cycles += static_cast<double>(product(extents)) * cycles_for_pieces(stage, extents);
     const double rows = static_cast<double>(product(extents)) / static_cast<double>(row);
     const double per_vector = stage.kernel != nullptr ? stage.kernel->cost : 2;
     cycles += rows * (static_cast<double>(ceil_div(row, lanes)) * per_vector + (stage.reduces() ? 1 : cycles_per_row));
     const double per_result = stage.reduces_along_vectors() ? 2 * lanes : 2.0 / lanes;
     return cycles + per_result * static_cast<double>(product(extents.first(stage.rank)));
+  }
+
+  /// For each element. If a tile cuts rows shorter than a vector, the pieces have to be packed.
+  static double cycles_for_pieces(const Stage& stage, DimsRef extents) {
+    if (stage.order.empty()) return 0;
+    const int64_t inner = stage.order.back();
+    const bool cut = extents[inner] < std::min<int64_t>(lanes, stage.extents[inner]);
+    return cut ? cycles_per_piece / static_cast<double>(extents[inner]) : 0;
   }
 
   /// It also counts the panels against the cache.
@@ -144,7 +149,7 @@ class Estimate {
     const double panel_bytes = size_of(stage.type) * (cost.panel + batch * cost.total);
     panel_bytes_ = std::max(panel_bytes_, static_cast<int64_t>(panel_bytes));
     arithmetic_share_ = cost.arithmetic / (cost.arithmetic + panel_bytes / batch);
-    return batch * (cycles_to_start + cost.cycles);
+    return batch * (cycles_to_start + cost.cycles + (cost.panel + cost.total) * cycles_for_pieces(stage, extents));
   }
 
   /// The cost of moving a strided box to or from memory. It also counts the box's bytes against the cache.

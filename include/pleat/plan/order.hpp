@@ -57,11 +57,12 @@ class LoopSteps {
     return widest + (axis < stage_.rank && is_tap(axis) ? max_elements : 0);
   }
 
-  /// The result axis with the smallest steps.
-  int densest_result() const {
+  /// The result axis along which an operand moves least, but moves.
+  int densest_result(int operand) const {
+    const auto size = [&](int axis) { return step(operand, axis) == 0 ? max_elements : std::abs(step(operand, axis)); };
     int best = stage_.rank - 1;
     for (int axis = best - 1; axis >= 0; --axis) {
-      if (distance(axis) < distance(best)) best = axis;
+      if (size(axis) < size(best)) best = axis;
     }
     return best;
   }
@@ -74,7 +75,7 @@ class LoopSteps {
 
   bool has_adjacent_taps(int operand) const {
     for (int axis = stage_.rank; axis < stage_.extents.size(); ++axis) {
-      if (stage_.extents[axis] > 1 && std::abs(steps_[operand][axis]) <= 4) return true;
+      if (stage_.extents[axis] > 1 && std::abs(steps_[operand][axis]) <= 8) return true;
     }
     return false;
   }

@@ -43,9 +43,23 @@ inline ProductShape product_shape(const Stage& stage, DimsRef extents) {
   return {counts[0], counts[1], counts[2], counts[3]};
 }
 
+/// Whether an operand is the overlapping windows of wide planes, to which only a few filters are applied.
+inline bool has_few_filters(const Stage& stage, const Access& windows) {
+  int64_t filters = 1;
+  int sliding = 0;
+  for (int axis = 0; axis < stage.rank; ++axis) {
+    if (is_zero(windows.steps[axis])) filters *= stage.extents[axis];
+    for (int tap = stage.rank; tap < stage.extents.size() && stage.extents[axis] >= lanes; ++tap)
+      sliding +=
+          stage.extents[tap] >= 3 && !is_zero(windows.steps[tap]) && windows.steps[tap] == windows.steps[axis] ? 1 : 0;
+  }
+  return sliding >= 2 && filters < int64_t{2} * Panels::tile_rows;
+}
+
 /// Whether each operand's elements are used often enough to be worth packing. A depthwise filter's are not.
 inline bool is_matrix_product(const Stage& stage) {
   if (stage.kind != StageKind::compute || !stage.reduces() || stage.kernel->multiply == nullptr) return false;
+  if (has_few_filters(stage, stage.operands[0]) || has_few_filters(stage, stage.operands[1])) return false;
   const auto [batch, rows, columns, depth] = product_shape(stage, stage.extents);
   const int64_t least = tuning.product_extent;
   return std::min({rows, columns, depth}) >= least && std::max(rows, columns) >= least * least;

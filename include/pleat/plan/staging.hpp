@@ -301,8 +301,9 @@ class Staging {
       const Dims& own = graph_.nodes[operand].shape;
       Dims shape = node.shape;
       shape[node.axis] = -1;
-      operands.push_back(restrided(views_[operand], movement::expand("map", own, shape)));
-      merge_parts(operands.back(), node.axis);
+      View view = views_[operand];
+      merge_parts(view, node.axis);
+      operands.push_back(restrided(view, movement::expand("map", own, shape)));
       const int64_t start = kind == StageKind::join && !stage.spans.empty() ? stage.spans.back().end : 0;
       stage.spans.push_back({start, start + own[node.axis]});
     }

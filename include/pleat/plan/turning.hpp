@@ -38,17 +38,42 @@ inline Access turned(Stages& stages, Access read, const Dims& extents, int inner
   return own ? compose(old_to_new, add_turned(stages, copy, *own)) : read;
 }
 
+/// The elements that a turned copy of an operand has.
+inline int64_t distinct_reads(const Stage& stage, const Access& operand) {
+  Stage copy{StageKind::copy, stage.type, stage.extents, stage.extents.size(), {operand}};
+  drop_repeats(copy);
+  return copy.size();
+}
+
+/// Lets vectors run along channels that are summed, as in attention, if each element is read many times.
+inline bool turn_along_taps(Stages& stages, Stage& stage) {
+  const auto longest = static_cast<int>(std::max_element(stage.extents.begin() + stage.rank, stage.extents.end()) -
+                                        stage.extents.begin());
+  if (stage.extents[longest] < int64_t{2} * lanes) return false;
+  for (const Access& access : stage.operands) {
+    const bool is_window = std::count(access.steps.begin(), access.steps.end(), access.steps[longest]) > 1;
+    if (is_window || is_zero(access.steps[longest]) || 8 * distinct_reads(stage, access) > product(stage.extents))
+      return false;
+  }
+  for (Access& access : stage.operands) access = turned(stages, access, stage.extents, longest);
+  return true;
+}
+
 /// Lets vectors run across channels, if rows are too short for them and there are enough planes.
 inline void turn_small_planes(Stages& stages, Stage& stage) {
-  if (stage.rank < 2 || is_matrix_product(stage)) return;
+  if (stage.rank < 2 || stage.operands.empty() || is_matrix_product(stage)) return;
   const LoopSteps steps(stages, stage);
-  const int across = steps.densest_result();
-  if (steps.run_from(across) >= lanes) return;
-  // The gradient of a filter has long rows of taps.
   const auto inner = static_cast<int>(choose_order(stages, stage).back());
-  if (inner >= stage.rank && steps.run_from(inner) >= int64_t{2} * lanes) return;
+  const int64_t run = steps.run_from(inner);
+  // The gradient of a filter has long rows of taps.
+  if (inner >= stage.rank && run >= int64_t{2} * lanes) return;
+  if (run < lanes && turn_along_taps(stages, stage)) return;
 
-  for (Access& access : stage.operands) {
+  for (int i = 0; i < std::ssize(stage.operands); ++i) {
+    Access& access = stage.operands[i];
+    const int across = steps.densest_result(i);
+    const bool suits = inner < stage.rank && run >= lanes && std::abs(steps.step(i, inner)) <= 1;
+    if (suits || steps.run_from(across) >= lanes) continue;
     const auto slides = [&](int axis) {
       return std::any_of(access.steps.begin() + stage.rank, access.steps.end(), [&](const Dims& tap) {
         const int64_t stride = multiple_of(access.steps[axis], tap);
@@ -67,12 +92,10 @@ inline void turn_packed_windows(Stages& stages, Stage& stage) {
   const auto inner = static_cast<int>(choose_order(stages, stage).back());
   const LoopSteps steps(stages, stage);
   for (int i = 0; i < std::ssize(stage.operands) && inner < stage.rank; ++i) {
-    Stage copy{StageKind::copy, stage.type, stage.extents, stage.extents.size(), {stage.operands[i]}};
     int64_t packed = 1;
     for (int axis = 0; axis < stage.extents.size(); ++axis)
       packed *= steps.step(i, axis) != 0 ? stage.extents[axis] : 1;
-    drop_repeats(copy);
-    if (std::abs(steps.step(i, inner)) > 2 && 3 * copy.size() <= packed)
+    if (std::abs(steps.step(i, inner)) > 2 && 3 * distinct_reads(stage, stage.operands[i]) <= packed)
       stage.operands[i] = turned(stages, stage.operands[i], stage.extents, inner);
   }
 }
