@@ -111,6 +111,8 @@ class Estimate {
     if (stage.makes_whole_lines()) extents[stage.axis] = std::max(extents[stage.axis], stage.spans.back().end);
     if (stage.kind == StageKind::fold) {
       cycles += cycles_to_start * static_cast<double>(extents.back());
+      // Unless all taps are at hand, each one reads and writes the sums again.
+      if (extents.back() < stage.taps()) extents.back() *= 3;
       extents[stage.folding.axis] = ceil_div(extents[stage.folding.axis], stage.folding.step);
     }
 
