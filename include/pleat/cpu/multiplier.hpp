@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 #include <pleat/cpu/moves.hpp>
 #include <pleat/cpu/scratch.hpp>
 #include <pleat/plan/product_cost.hpp>
@@ -28,23 +29,12 @@ class Multiplier {
     const Region& right = operands[transposed ? row_operand(stage) : 1 - row_operand(stage)];
     const int64_t rows = round_up(shape.rows, Panels::tile_rows);
     const int64_t row_bytes = round_up(shape.columns * size, vector_bytes);
+    // A panel of one register tile is read from end to end, and gaps would be fetched with it.
     const int64_t step = row_bytes <= int64_t{Panels::tile_vectors} * vector_bytes ? row_bytes : spread(row_bytes);
     std::byte* const packed_right = right_.reserve(shape.depth * step);
     total_ = total.reserve(shape.batch * rows * step);
 
-    // The left operand stays where it is, unless it is read often and each term would take a cache line.
-    const int64_t left_step = spread(shape.depth * size);
-    const Loops<2> left_rows = loops(stage, chunk, left, {{down, left_step}});
-    const Loops<2> left_depth = loops(stage, chunk, left, {{depth, size}});
-    const bool packs_left =
-        shape.columns >= 8 * lanes && std::all_of(left_depth.begin(), left_depth.end(), [](const Loop<2>& loop) {
-          return loop.extent == 1 || std::abs(loop.steps[from_side]) >= cache_line;
-        });
-    std::byte* const packed_left = packs_left ? left_.reserve(shape.rows * left_step) : nullptr;
-    list_offsets(left_rows, packs_left ? to_side : from_side, row_offsets_);
-    row_offsets_.resize(rows, 0);
-    list_offsets(left_depth, packs_left ? to_side : from_side, depth_offsets_);
-    const Copier pack_left(loops(stage, chunk, left, {{down, left_step}, {depth, size}}), size);
+    const std::optional<Copier> pack_left = locate_left(stage, chunk, left, down, shape);
     const Copier pack_right(loops(stage, chunk, right, {{depth, step}, {across, size}}), size);
     const Loops<2> left_batch = loops(stage, chunk, left, {{batch, rows * step}});
     const Loops<2> right_batch = loops(stage, chunk, right, {{batch, rows * step}});
@@ -60,12 +50,11 @@ class Multiplier {
       std::memset(packed_right + k * step + row_bytes - vector_bytes, 0, vector_bytes);
     }
     for_each_point(batches, [&](const auto& offsets) {
-      const std::byte* const own_left = left.first_of(chunk) + offsets[0];
-      if (packs_left) pack_left(own_left, packed_left);
+      const std::byte* own_left = left.first_of(chunk) + offsets[0];
+      if (pack_left) (*pack_left)(std::exchange(own_left, packed_left_), packed_left_);
       pack_right(right.first_of(chunk) + offsets[1], packed_right);
-      stage.kernel->multiply({rows, row_bytes / size, shape.depth, packs_left ? packed_left : own_left,
-                              row_offsets_.data(), depth_offsets_.data(), packed_right, total_ + offsets[2], step,
-                              !first});
+      stage.kernel->multiply({rows, row_bytes / size, shape.depth, own_left, row_offsets_.data(), depth_offsets_.data(),
+                              packed_right, total_ + offsets[2], step, !first});
     });
   }
 
@@ -100,6 +89,25 @@ class Multiplier {
     return result;
   }
 
+  /// Lists where the left operand's elements are. It stays where it is, unless it is read often and each term would
+  /// take a cache line. Then this returns the copy that packs it.
+  std::optional<Copier> locate_left(const Stage& stage, const Box& chunk, const Region& left, ProductRole down,
+                                    const ProductShape& shape) {
+    const int size = size_of(stage.type);
+    const Run rows{down, spread(shape.depth * size)};
+    const Run terms{ProductRole::depth, size};
+    const Loops<2> depth = loops(stage, chunk, left, {terms});
+    const bool packs = shape.columns >= 8 * lanes && std::all_of(depth.begin(), depth.end(), [](const Loop<2>& loop) {
+                         return loop.extent == 1 || std::abs(loop.steps[from_side]) >= cache_line;
+                       });
+    list_offsets(loops(stage, chunk, left, {rows}), packs ? to_side : from_side, row_offsets_);
+    row_offsets_.resize(round_up(shape.rows, Panels::tile_rows), 0);
+    list_offsets(depth, packs ? to_side : from_side, depth_offsets_);
+    if (!packs) return std::nullopt;
+    packed_left_ = left_.reserve(shape.rows * rows.step);
+    return Copier(loops(stage, chunk, left, {rows, terms}), size);
+  }
+
   static void list_offsets(Loops<2> loops, Side side, std::vector<int64_t>& list) {
     list.resize(count_points(loops));
     const Loop<2> inner = pop_loop(loops);
@@ -114,6 +122,7 @@ class Multiplier {
   Scratch left_;
   Scratch right_;
 
+  std::byte* packed_left_ = nullptr;
   std::byte* total_ = nullptr;
   std::array<Run, 3> total_steps_{};
 };

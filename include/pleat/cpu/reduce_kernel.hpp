@@ -6,72 +6,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <pleat/core/dims.hpp>
+#include <pleat/cpu/patches.hpp>
 #include <pleat/cpu/prefetch.hpp>
 #include <pleat/cpu/registers.hpp>
+#include <pleat/cpu/sliding_kernel.hpp>
 #include <pleat/scalar/moments.hpp>
 
 namespace pleat::detail {
-
-/// Vectors of results that are reduced together: 2^`down` rows of 2^`across`.
-struct Patch {
-  int down;
-  int across;
-
-  int64_t count_in(const Block& block) const {
-    return (((block.rows - 1) >> down) + 1) * (((block.columns - 1) / lanes >> across) + 1);
-  }
-};
-
-/// The patch of 2^`size` vectors that covers a block with the least overlap. A wide one wins ties, and more than
-/// ties if the processor has to see a stream in its reads.
-inline Patch best_patch(const Block& block, int size) {
-  Patch best{0, size};
-  for (Patch patch{1, size - 1}; patch.across >= 0; ++patch.down, --patch.across) {
-    if (patch.count_in(block) * (block.reads_memory ? 3 : 2) < 2 * best.count_in(block)) best = patch;
-  }
-  return best;
-}
-
-/// Whether the reduction takes inputs that step by two elements. It does so by also reducing the windows in between,
-/// and dropping their totals, so these must be cheap and unable to fail.
-template <class Op, class Formula>
-constexpr bool takes_every_other() {
-  const auto is_word = [](DType type) { return size_of(type) == 4; };
-  return Formula::cost <= 4 && !Stateful<Op> && !std::is_same_v<Op, op::SumAround> &&
-         sizeof(typename Formula::value_type) == 4 &&
-         std::all_of(Formula::inputs.begin(), Formula::inputs.end(), is_word);
-}
-
-/// Whether the reduction is a weighted sum, or as cheap as one.
-template <class Op, class Formula>
-inline constexpr bool is_filter = Formula::inputs.size() == 2 && Formula::cost <= 4 && std::is_same_v<Op, op::Sum>;
-
-/// The vectors that slide together. Each takes two registers: for its total, and for what it reads.
-template <class Op, class Formula>
-constexpr int sliding_vectors() {
-  constexpr int parts = Pack<Compute<typename Formula::value_type>>::parts;
-  return is_filter<Op, Formula> ? (vector_registers == 32 ? 8 : 6) / parts : 0;
-}
-
-/// Calls `use` with the inputs and the output of each patch of `rows` by `columns`. The last overlap those before them.
-template <class T>
-void for_each_patch(const Block& block, const auto& registers, int64_t rows, int64_t columns, const auto& use) {
-  const int64_t last_row = block.rows - rows;
-  const int64_t last_column = block.columns - columns;
-  for (int64_t row = 0;; row = std::min(row + rows, last_row)) {
-    auto start = registers.start_of(block, row);
-    std::byte* output = block.output + row * block.output_row_step;
-    for (int64_t left = last_column;;) {
-      use(start, output);
-      if (left == 0) break;
-      const int64_t move = std::min(left, columns);
-      left -= move;
-      registers.advance(start, move);
-      output += move * int64_t{sizeof(T)};
-    }
-    if (row == last_row) return;
-  }
-}
 
 /// What the compiler knows about the places that a patch's totals read.
 enum class Reads : uint8_t {
@@ -166,66 +107,6 @@ template <class Op, class Formula, int Count, Reads Known>
         total[slot] = call<Op, T, 1>(registers, total[slot], registers.evaluate(start, tap, slots.reads[slot]));
     }
     slots.store(total, output);
-  });
-}
-
-/// A filter whose taps come in runs, in which each total reads what the next one read for the tap before. A run is
-/// unrolled, so the compiler sees that and loads only one new vector of the first input for each tap.
-template <class Op, class Formula>
-[[gnu::flatten]] void reduce_sliding(const Block& block) {
-  using T = typename Formula::value_type;
-  constexpr int count = sliding_vectors<Op, Formula>();
-  using Totals = std::array<Value<T, Simd>, count>;
-
-  const bool down = block.slide == Slide::down;
-  const int64_t step = down ? block.inputs[0].row_step : lanes * block.inputs[0].column_step;
-  const int64_t output_step = down ? block.output_row_step : lanes * int64_t{sizeof(T)};
-  const int64_t* const first = block.tap_offsets;
-  const int64_t* const end = first + 2 * block.taps;
-  const Value<T, Simd> identity(from_word<T>(block.constants[0]));
-  Prefetcher prefetcher;
-  Registers<Formula, reduction_constants + Formula::constants> registers(block);
-
-  const auto totals_from = [&](const std::byte* windows, const std::byte* weights) {
-    Totals total;
-    PLEAT_UNROLL
-    for (auto& each : total) each = identity;
-    prefetcher.refill();
-    for (const int64_t* tap = first; tap != end;) {
-      std::array<const std::byte*, size_t{2} * count> at;
-      PLEAT_UNROLL
-      for (int slot = 0; slot < count; ++slot) at[slot] = slot == 0 ? windows + tap[0] : at[slot - 1] + step;
-      PLEAT_UNROLL
-      for (int i = 0; i < count / 2; ++i) prefetcher.step();
-      PLEAT_UNROLL
-      for (int shift = 0; shift < count; ++shift) {
-        PLEAT_UNROLL
-        for (int slot = 0; slot < count; ++slot)
-          total[slot] =
-              call<Op, T, 1>(registers, total[slot], registers.evaluate({at[slot + shift], weights + tap[1]}));
-        tap += 2;
-        if (tap == end || tap[0] != tap[-2] + step) break;
-        at[count + shift] = at[count + shift - 1] + step;
-      }
-    }
-    return total;
-  };
-
-  const int64_t columns = down ? lanes : count * lanes;
-  for_each_patch<T>(block, registers, down ? count : 1, columns, [&](const auto& start, std::byte* output) {
-    const std::byte* windows = start[0];
-    for (bool second = false;; second = true, windows += (lanes - 1) * sizeof(T)) {
-      Totals total = totals_from(windows, start[1]);
-      PLEAT_UNROLL
-      for (int slot = 0; slot < count; ++slot) {
-        std::byte* const to = output + slot * output_step;
-        if constexpr (takes_every_other<Op, Formula>()) {
-          if (second) total[slot].raw = Simd::every_other(Simd::load<T>(to), total[slot].raw);
-        }
-        Simd::store<T>(to, total[slot].raw);
-      }
-      if (second || !block.every_other) return;
-    }
   });
 }
 

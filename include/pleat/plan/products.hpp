@@ -49,9 +49,9 @@ inline bool has_few_filters(const Stage& stage, const Access& windows) {
   int sliding = 0;
   for (int axis = 0; axis < stage.rank; ++axis) {
     if (is_zero(windows.steps[axis])) filters *= stage.extents[axis];
-    for (int tap = stage.rank; tap < stage.extents.size() && stage.extents[axis] >= lanes; ++tap)
-      sliding +=
-          stage.extents[tap] >= 3 && !is_zero(windows.steps[tap]) && windows.steps[tap] == windows.steps[axis] ? 1 : 0;
+    if (is_zero(windows.steps[axis]) || stage.extents[axis] < lanes) continue;
+    for (int tap = stage.rank; tap < stage.extents.size(); ++tap)
+      sliding += stage.extents[tap] >= 3 && windows.steps[tap] == windows.steps[axis] ? 1 : 0;
   }
   return sliding >= 2 && filters < int64_t{2} * Panels::tile_rows;
 }
