@@ -58,11 +58,14 @@ void gather_lines(const Block& given) {
 template <class T>
 using Wrapping = std::conditional_t<Floating<T>, Compute<T>, uint64_t>;
 
-/// Scans `rows` adjacent lines from `first` on, one in each lane. They fill whole vectors, `Most` at most.
-template <class Op, class T, int Most>
+/// The most lines that are scanned side by side.
+inline constexpr int64_t most_abreast = 512;
+
+/// Scans `rows` adjacent lines from `first` on, one in each lane. They fill whole vectors.
+template <class Op, class T>
 void scan_vectors(const Block& block, int64_t first, int64_t rows) {
   using Total = std::conditional_t<Floating<T>, double, int64_t>;
-  std::array<Pack<Total>, Most> totals;
+  std::array<Pack<Total>, most_abreast / lanes> totals;
   std::fill_n(totals.begin(), rows / lanes, Simd::splat<Total>(std::derived_from<Op, op::Add> ? 0 : 1));
   Prefetcher prefetcher;
   for (int64_t column = 0; column < block.columns; ++column) {
@@ -83,7 +86,6 @@ template <class Op, class T>
 void scan_lines(const Block& given) {
   using Total = std::conditional_t<Floating<T>, double, uint64_t>;
   constexpr bool adds = std::derived_from<Op, op::Add>;
-  constexpr int64_t most_abreast = 512;
   const Block block = given;
   const auto step = [&](int64_t row, int64_t column, Total& total) {
     const auto value = static_cast<Total>(input_at<T>(block, 0, row, column));
@@ -97,7 +99,7 @@ void scan_lines(const Block& given) {
     count = abreast ? std::min(most_abreast, block.rows - first) : 1;
     if (adjacent && count >= lanes) {
       count -= count % lanes;
-      scan_vectors<Op, T, most_abreast / lanes>(block, first, count);
+      scan_vectors<Op, T>(block, first, count);
     } else if (count > 1) {
       std::fill_n(totals.begin(), count, adds ? 0 : 1);
       for (int64_t column = 0; column < block.columns; ++column) {

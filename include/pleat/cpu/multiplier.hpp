@@ -50,11 +50,12 @@ class Multiplier {
       std::memset(packed_right + k * step + row_bytes - vector_bytes, 0, vector_bytes);
     }
     for_each_point(batches, [&](const auto& offsets) {
-      const std::byte* own_left = left.first_of(chunk) + offsets[0];
-      if (pack_left) (*pack_left)(std::exchange(own_left, packed_left_), packed_left_);
+      const std::byte* const own_left = left.first_of(chunk) + offsets[0];
+      if (pack_left) (*pack_left)(own_left, packed_left_);
       pack_right(right.first_of(chunk) + offsets[1], packed_right);
-      stage.kernel->multiply({rows, row_bytes / size, shape.depth, own_left, row_offsets_.data(), depth_offsets_.data(),
-                              packed_right, total_ + offsets[2], step, !first});
+      stage.kernel->multiply({rows, row_bytes / size, shape.depth, pack_left ? packed_left_ : own_left,
+                              row_offsets_.data(), depth_offsets_.data(), packed_right, total_ + offsets[2], step,
+                              !first});
     });
   }
 

@@ -88,11 +88,11 @@ class Sweeper {
     if (count < 2 || sweep.taps.empty() || sweep.results.back().extent >= width) return;
     const SweepLoop row = sweep.results.back();
     SweepLoop& rows = sweep.results[count - 2];
-    const int64_t group = round_up(ceil_div(4 * width, row.extent), width / std::gcd(width, row.extent));
     for (int array = 0; array < sweep.arrays(); ++array) {
       const int64_t size = sweep.element_size(array);
       if (rows.steps[array] != 0 && (row.steps[array] != size || rows.steps[array] != size * row.extent)) return;
     }
+    const int64_t group = round_up(ceil_div(4 * width, row.extent), width / std::gcd(width, row.extent));
     if (rows.extent < 2 * group) return;
     if (rows.extent % group != 0) {
       Sweep last = sweep;

@@ -26,14 +26,11 @@ C integer_power(C base, C exponent) {
 /// e^(exponent log base) for `float`s, to 30 bits. Half as many terms as in `double`'s own functions give those.
 PLEAT_INLINE Batch<double> rough_power(Batch<double> base, Batch<double> exponent) {
   using V = Batch<double>;
-  using Bits = Vector<uint64_t, V::size>;
-  const auto number = [](Bits bits) { return V(std::bit_cast<V::register_type>(bits)); };
   // base = m 2^e, with m from sqrt(1/2) to sqrt(2).
-  const Bits biased =
-      (std::bit_cast<Bits>(base) + (std::bit_cast<uint64_t>(1.0) - std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2))) >>
-      52;
-  const V e = number(biased | std::bit_cast<uint64_t>(0x1p52)) - V(0x1p52 + 1023);
-  const V m = number(std::bit_cast<Bits>(base) - ((biased - 1023) << 52));
+  const auto biased =
+      (bits_of(base) + (std::bit_cast<uint64_t>(1.0) - std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2))) >> 52;
+  const V e = from_bits<double>(biased | std::bit_cast<uint64_t>(0x1p52)) - V(0x1p52 + 1023);
+  const V m = from_bits<double>(bits_of(base) - ((biased - 1023) << 52));
   const V s = over(m - V(1), m + V(1));
   const V finite =
       fma(e, V(std::numbers::ln2), s * polynomial(s * s, 2., 2. / 3, 2. / 5, 2. / 7, 2. / 9, 2. / 11, 2. / 13));
@@ -41,11 +38,8 @@ PLEAT_INLINE Batch<double> rough_power(Batch<double> base, Batch<double> exponen
   const V t = exponent * select(base == V(0), -infinity, select(base < infinity, finite, base));
 
   const V bounded = select(abs(t) > V(200), copysign(V(200), t), t);
-  const V rounder(0x1.8p52 + 1023);
-  const V shifted = fma(bounded, V(std::numbers::log2e), rounder);
-  const V r = fma(rounder - shifted, V(std::numbers::ln2), bounded);
-  return polynomial(r, 1., 1., 0.5, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320) *
-         number(std::bit_cast<Bits>(shifted) << 52);
+  const auto [r, scale] = Octaves<double, 0>(bounded, bounded);
+  return polynomial(r, 1., 1., 0.5, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320) * scale;
 }
 
 /// For a base that is not negative, and an exponent that is the same in all lanes.
