@@ -35,6 +35,16 @@ inline int64_t dot(DimsRef a, DimsRef b) {
   return result;
 }
 
+inline void add_scaled(Dims& sum, const Dims& step, int64_t factor) {
+  for (int i = 0; i < sum.size(); ++i) sum[i] += step[i] * factor;
+}
+
+inline Dims scaled(const Dims& step, int64_t factor) {
+  Dims result(step.size(), 0);
+  add_scaled(result, step, factor);
+  return result;
+}
+
 // Both round as their names say for a numerator of either sign. The divisor is positive.
 constexpr int64_t floor_div(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return a / b + (a % b > 0 ? 1 : 0); }

@@ -52,5 +52,12 @@ template <class E = ShapeError, class... Parts>
 template <class...>
 inline constexpr bool never = false;
 
+/// Makes the templates that take `value` wait until `Parameter` is known. Else each file that includes them would
+/// instantiate them, used or not.
+template <class Parameter>
+constexpr auto later(auto value) {
+  return value;
+}
+
 }  // namespace detail
 }  // namespace pleat

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <pleat/core/threads.hpp>
+#include <pleat/cpu/kernels.hpp>
 #include <pleat/cpu/run.hpp>
 #include <pleat/engine/engine.hpp>
 #include <pleat/plan/aliasing.hpp>
@@ -44,6 +45,10 @@ PLEAT_ENGINE void Engine::overwrite(Graph& graph) {
 PLEAT_ENGINE Plan Engine::explain(const Graph& graph) {
   if (graph.device().is_cuda()) return Devices::backend(graph.device()).explain(graph);
   return Description::of(*schedule_for(graph), get_num_threads());
+}
+
+PLEAT_ENGINE const Kernel& Engine::sum_kernel(DType type) {
+  return type == DType::float64 ? reduce_kernel<op::Sum, Input<double>> : reduce_kernel<op::Sum, Input<float>>;
 }
 
 // NOLINTEND(misc-definitions-in-headers)

@@ -26,6 +26,8 @@ struct EngineFor<lanes> {
   /// Computes the graph's one output as if all inputs were read first. On an error, the output is unchanged.
   PLEAT_ENGINE static void overwrite(Graph& graph);
   PLEAT_ENGINE static Plan explain(const Graph& graph);
+  /// The plain sum of `float` or of `double`.
+  PLEAT_ENGINE static const Kernel& sum_kernel(DType type);
 };
 
 using Engine = EngineFor<lanes>;

@@ -3,9 +3,8 @@
 
 #include <cstdint>
 #include <numeric>
-#include <pleat/cpu/kernels.hpp>
+#include <pleat/engine/engine.hpp>
 #include <pleat/plan/graph.hpp>
-#include <pleat/plan/stage.hpp>
 
 namespace pleat::detail {
 
@@ -97,10 +96,7 @@ class Adjoints {
  private:
   Dims shape_of(int id) const { return graph_.nodes[id].shape; }
 
-  const Kernel& sum_kernel(int id) const {
-    return graph_.nodes[id].type == DType::float64 ? reduce_kernel<op::Sum, Input<double>>
-                                                   : reduce_kernel<op::Sum, Input<float>>;
-  }
+  const Kernel& sum_kernel(int id) const { return Engine::sum_kernel(graph_.nodes[id].type); }
 
   /// Folds the last axis of `g` into `axis`.
   int fold_last(int g, int axis, int64_t step, int64_t dilation) const {

@@ -103,9 +103,10 @@ auto adaptive_means(const E& x, int axis, int64_t count) {
   if (count > 0 && extent % count == 0) return sealed(x.unfold(axis, extent / count, extent / count).mean(-1));
   const int64_t divisor = std::max<int64_t>(count, 1);
   checked_product("adaptive_avg_pool", count, extent);
-  const auto start = (indices<1>(count) * extent).trunc_divide(divisor);
-  const auto stop = ((indices<1>(count) + 1) * extent + divisor - 1).trunc_divide(divisor);
-  const auto taps = own_stage(start + indices(extent / divisor + 2));
+  const auto stretch = indices<1>(later<E>(count));
+  const auto start = (stretch * extent).trunc_divide(divisor);
+  const auto stop = ((stretch + 1) * extent + divisor - 1).trunc_divide(divisor);
+  const auto taps = own_stage(start + indices(later<E>(extent / divisor + 2)));
   const auto windows = x.movedim(axis, -1)(ellipsis, taps.clamp_max(extent - 1));
   return sealed((where(taps < stop, windows, 0).sum(-1) / (stop - start).squeeze(1)).movedim(-1, axis));
 }

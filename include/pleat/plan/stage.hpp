@@ -22,16 +22,6 @@ struct Access {
   bool operator==(const Access&) const = default;
 };
 
-inline void add_scaled(Dims& sum, const Dims& step, int64_t factor) {
-  for (int i = 0; i < sum.size(); ++i) sum[i] += step[i] * factor;
-}
-
-inline Dims scaled(const Dims& step, int64_t factor) {
-  Dims result(step.size(), 0);
-  add_scaled(result, step, factor);
-  return result;
-}
-
 inline bool is_zero(const Dims& step) { return std::count(step.begin(), step.end(), 0) == step.size(); }
 
 /// Reads through `outer` and then through `inner`. Axes of `inner` that `outer` does not reach follow unchanged.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <concepts>
 #include <cstdint>
 #include <limits>
 #include <numbers>
@@ -124,8 +125,9 @@ template <class F>
 }
 
 /// Within about one unit in the last place.
-PLEAT_INLINE Batch<float> log(Batch<float> x) {
-  using V = Batch<float>;
+template <std::same_as<float> C>
+PLEAT_INLINE Batch<C> log(Batch<C> x) {
+  using V = Batch<C>;
   // x = (1 + r) 2^n, with 1 + r from 2/3 to 4/3.
   const auto exponent = (bits_of(x) - std::bit_cast<uint32_t>(2.F / 3)) & 0xff80'0000;
   const V r = from_bits<float>(bits_of(x) - exponent) - V(1);
@@ -138,9 +140,8 @@ PLEAT_INLINE Batch<float> log(Batch<float> x) {
 }
 
 /// The sine or the cosine, within about two units in the last place.
-template <bool Cosine>
-PLEAT_INLINE Batch<float> wave(Batch<float> x) {
-  using V = Batch<float>;
+template <bool Cosine, class V>
+PLEAT_INLINE V wave(V x) {
   // |x| = n pi / 2 + r. The lowest bits of `shifted` count n, and one more for the cosine.
   const V size = abs(x);
   const V rounder(0x1.8p23F + (Cosine ? 1 : 0));
@@ -161,7 +162,14 @@ PLEAT_INLINE Batch<float> wave(Batch<float> x) {
                           : select(near, result, rarely(x, [](V y) { return Cosine ? xsimd::cos(y) : xsimd::sin(y); }));
 }
 
-PLEAT_INLINE Batch<float> sin(Batch<float> x) { return wave<false>(x); }
-PLEAT_INLINE Batch<float> cos(Batch<float> x) { return wave<true>(x); }
+template <std::same_as<float> C>
+PLEAT_INLINE Batch<C> sin(Batch<C> x) {
+  return wave<false>(x);
+}
+
+template <std::same_as<float> C>
+PLEAT_INLINE Batch<C> cos(Batch<C> x) {
+  return wave<true>(x);
+}
 
 }  // namespace pleat::detail::op

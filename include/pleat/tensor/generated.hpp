@@ -99,7 +99,7 @@ auto linspace(double start, double stop, detail::Integer steps) {
   detail::check_shape("linspace", Shape{steps.value});
   const auto last = static_cast<double>(std::max<int64_t>(steps - 1, 1));
   const double step = (stop - start) / last;
-  const auto index = cast<double>(detail::indices(steps));
+  const auto index = cast<double>(detail::indices(detail::later<T>(steps)));
   return detail::own_stage(cast<T>(where(index < last / 2, start + index * step, stop - (last - index) * step)));
 }
 
@@ -107,7 +107,7 @@ auto linspace(double start, double stop, detail::Integer steps) {
 template <class T = float>
 auto eye(detail::Integer rows, detail::Integer columns) {
   detail::check_shape("eye", Shape{rows.value, columns.value});
-  return cast<T>(detail::indices<1>(rows) == detail::indices(columns));
+  return cast<T>(detail::indices<1>(detail::later<T>(rows)) == detail::indices(detail::later<T>(columns)));
 }
 
 template <class T = float>
