@@ -34,7 +34,9 @@ def print_times(build: Path) -> None:
         )
         return time.perf_counter() - start
 
+    rounds = [(seconds(PLEAT, "-UPLEAT_PRECOMPILED"), seconds(PLEAT), seconds(EIGEN)) for _ in range(3)]
+    alone, precompiled, eigen = map(min, zip(*rounds, strict=True))
     print(
-        f"\nOne max pool compiles in {seconds(PLEAT, '-UPLEAT_PRECOMPILED'):.1f} s, in {seconds(PLEAT):.1f} s with "
-        f"pleat::precompiled, and in {seconds(EIGEN):.1f} s with Eigen's Tensor module."
+        f"\nOne max pool compiles in {alone:.1f} s, in {precompiled:.1f} s with pleat::precompiled, and in "
+        f"{eigen:.1f} s with Eigen's Tensor module: each the best of three."
     )

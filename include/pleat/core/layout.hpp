@@ -95,6 +95,13 @@ inline bool overlaps_itself(DimsRef shape, DimsRef strides) {
   return false;
 }
 
+inline void check_writable(const char* operation, DimsRef shape, DimsRef strides) {
+  if (overlaps_itself(shape, strides)) {
+    fail(operation, ": elements of the destination share memory (shape ", Dims(shape), ", strides ", Dims(strides),
+         ")");
+  }
+}
+
 /// The strides under which the same elements have `new_shape`, if there are any.
 inline std::optional<Dims> reshaped_strides(DimsRef shape, DimsRef strides, DimsRef new_shape) {
   if (is_row_major(shape, strides)) return row_major_strides(new_shape);

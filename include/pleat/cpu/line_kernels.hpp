@@ -128,7 +128,7 @@ template <class T>
 void sort_lines(const Block& block) {
   const int64_t reverse = block.constants[0] != 0 ? -1 : 0;
   // With its index, no key equals another, and so any sort is stable.
-  std::vector<std::pair<int64_t, int64_t>> keys(block.taps);
+  std::vector<std::pair<decltype(sort_key(T{})), int64_t>> keys(block.taps);
   const auto first = keys.begin() + static_cast<int64_t>(block.constants[1]);
   const auto last = first + block.columns;
   for (int64_t row = 0; row < block.rows; ++row) {

@@ -9,7 +9,9 @@
 #include <pleat/plan/aliasing.hpp>
 #include <pleat/plan/cache.hpp>
 #include <pleat/plan/describe.hpp>
+#include <pleat/plan/graph_building.hpp>
 #include <pleat/plan/schedule.hpp>
+#include <pleat/scalar/recording.hpp>
 
 namespace pleat::detail {
 

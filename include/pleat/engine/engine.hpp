@@ -1,17 +1,10 @@
 // The door between the templates, which only build graphs, and the plain code that plans and runs them.
-//
-// With `PLEAT_PRECOMPILED` defined, that code comes from a library and is not compiled again in each file.
 #pragma once
 
+#include <pleat/core/linkage.hpp>
 #include <pleat/plan/graph.hpp>
 #include <pleat/plan/plan.hpp>
 #include <pleat/scalar/simd.hpp>
-
-#ifdef PLEAT_PRECOMPILED
-#define PLEAT_ENGINE
-#else
-#define PLEAT_ENGINE inline
-#endif
 
 namespace pleat::detail {
 

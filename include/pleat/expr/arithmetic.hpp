@@ -105,7 +105,7 @@ struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank.
       return graph.compute(element_kernel<Op, typename Children::value_type...>, terms, this->shape, this->shape);
     } else {
       const int id = graph.compute(map_kernel<Formula>, terms, this->shape, this->shape);
-      if constexpr (Map::varies) graph.set_rule(id, &FormulaRule<Formula, varying(), false>::apply);
+      if constexpr (Map::varies) graph.set_rule(id, {&FormulaRule<Formula, varying(), false>::apply});
       return id;
     }
   }
@@ -128,7 +128,7 @@ struct Reduce : NodeBase<typename Child::value_type, Child::rank, Child> {
     using Formula = typename FormulaOf<Child, max_operands>::type;
     const int id = graph.compute(reduce_kernel<Op, Formula>, terms, child.shape, this->shape);
     if constexpr (Reduce::varies)
-      graph.set_rule(id, &FormulaRule<Formula, varying_inputs<Child, max_operands>(), true>::apply);
+      graph.set_rule(id, {&FormulaRule<Formula, varying_inputs<Child, max_operands>(), true>::apply});
     return id;
   }
 };

@@ -29,7 +29,7 @@ struct Along : NodeBase<TypeOf<Code->result>, Rank, Children...> {
     const int id = graph.along(Which, axis, Code, terms, this->shape);
     // A scatter is always stored, which refuses one that varies.
     if constexpr (Along::varies && Which != Primitive::scatter) {
-      graph.set_rule(id, &AlongRule<Which, Compute<typename Along::value_type>>::apply);
+      graph.set_rule(id, {&AlongRule<Which, Compute<typename Along::value_type>>::apply});
     }
     return id;
   }

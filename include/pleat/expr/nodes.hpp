@@ -101,7 +101,7 @@ struct Substituted : NodeBase<typename Values::value_type, Values::rank, Values,
 
   int lower(Graph& graph) const {
     const int id = graph.mark({values.lower(graph), stand_in.lower(graph)}, Graph::Mark::plain);
-    graph.set_rule(id, &StandInRule<typename Values::value_type>::apply);
+    graph.set_rule(id, {&StandInRule<typename Values::value_type>::apply});
     return id;
   }
 };

@@ -35,7 +35,7 @@ class Backward {
 
  private:
   void step(int id, int g) {
-    if (const Rule rule = graph.rule_of(id)) return rule(*this, id, g);
+    if (const auto apply = graph.rule_of(id).apply) return apply(*this, id, g);
     const Node node = graph.nodes[id];
     if (node.operands.empty() || node.is_mark()) return;
     const int64_t first = node.operands[0];

@@ -39,13 +39,16 @@ struct WithRule : NodeBase<typename Result::value_type, Result::rank> {
     Dims operands{Trees::of(result).lower(graph)};
     std::apply([&](const auto&... xs) { (operands.push_back(Trees::of(xs).lower(graph)), ...); }, arguments);
     const int id = graph.mark(operands, Graph::Mark::unique);
-    graph.set_rule(id, [this](Backward& backward, int own, int g) {
-      pull(backward, own, g, std::index_sequence_for<Arguments...>{});
-    });
+    graph.set_rule(id, {&apply, this});
     return id;
   }
 
  private:
+  static void apply(Backward& backward, int id, int g) {
+    const auto* self = static_cast<const WithRule*>(backward.graph.rule_of(id).context);
+    self->pull(backward, id, g, std::index_sequence_for<Arguments...>{});
+  }
+
   template <size_t... I>
   void pull(Backward& backward, int id, int g, std::index_sequence<I...> /*arguments*/) const {
     using T = typename Result::value_type;

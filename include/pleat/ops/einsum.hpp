@@ -54,16 +54,18 @@ Shape<E::rank> kept_by(const std::vector<E>& operands, size_t a, size_t b, int r
 /// The two operands whose contraction leaves the least behind, and of those pairs, the one with the least work.
 template <Expression E>
 std::pair<size_t, size_t> cheapest_pair(const std::vector<E>& operands, int result_rank) {
-  std::vector<std::tuple<int64_t, int64_t, size_t, size_t>> pairs;
+  std::pair<size_t, size_t> cheapest;
+  std::pair least{highest<int64_t>(), highest<int64_t>()};
   for (size_t b = 1; b < operands.size(); ++b) {
     for (size_t a = 0; a < b; ++a) {
       const int64_t work = (operands[a] * operands[b]).numel();
       const int64_t growth = product(kept_by(operands, a, b, result_rank)) - operands[a].numel() - operands[b].numel();
-      pairs.emplace_back(growth, work, a, b);
+      if (std::pair{growth, work} >= least) continue;
+      least = {growth, work};
+      cheapest = {a, b};
     }
   }
-  const auto [growth, work, a, b] = *std::min_element(pairs.begin(), pairs.end());
-  return {a, b};
+  return cheapest;
 }
 
 template <Expression E>

@@ -5,12 +5,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
+#include <optional>
 #include <pleat/core/border.hpp>
 #include <pleat/core/device.hpp>
 #include <pleat/core/dims.hpp>
 #include <pleat/core/element.hpp>
+#include <pleat/core/linkage.hpp>
 #include <pleat/core/restriding.hpp>
 #include <pleat/plan/kernel.hpp>
 #include <utility>
@@ -71,8 +72,11 @@ struct Terms {
 
 class Backward;
 
-/// Sends the gradient `g` of node `id` on to its operands.
-using Rule = std::function<void(Backward& backward, int id, int g)>;
+struct Rule {
+  /// Sends the gradient `g` of node `id` on to its operands.
+  void (*apply)(Backward& backward, int id, int g) = nullptr;
+  const void* context = nullptr;  // for it to look up
+};
 
 class Graph {
  public:
@@ -95,147 +99,49 @@ class Graph {
   }
 
   /// Adds a node with its constants, or finds an equal one: what is written twice is computed once.
-  int add(Node node, std::span<const Word> own_constants = {}) {
-    if (!own_constants.empty()) node.slot = slot_for(node, own_constants);
-    for (int id = 0; id < std::ssize(nodes); ++id) {
-      if (nodes[id].operands == node.operands && nodes[id] == node) return id;
-    }
-    nodes.push_back(node);
-    return static_cast<int>(nodes.size()) - 1;
-  }
-
-  int load(DType type, const void* data, DimsRef shape, DimsRef strides) {
-    // A loaded buffer is never written through this pointer.
-    auto* bytes = static_cast<std::byte*>(const_cast<void*>(data));
-    const auto slot = static_cast<int>(std::find(buffers.begin(), buffers.end(), bytes) - buffers.begin());
-    if (slot == std::ssize(buffers)) buffers.push_back(bytes);
-    return add({.primitive = Primitive::load, .type = type, .shape = shape, .slot = slot, .strides = strides});
-  }
-
-  int restride(int operand, const Restriding& restriding) {
-    Dims shape;
-    for (const Walk& axis : restriding.walks) shape.push_back(axis.extent);
-    return add({.primitive = Primitive::restride,
-                .type = nodes[operand].type,
-                .shape = shape,
-                .operands = {operand},
-                .restriding = restriding});
-  }
+  PLEAT_ENGINE int add(Node node, std::span<const Word> own_constants = {});
+  PLEAT_ENGINE int load(DType type, const void* data, DimsRef shape, DimsRef strides);
+  PLEAT_ENGINE int restride(int operand, const Restriding& restriding);
 
   enum class Mark { plain, unique };
 
   /// The values of the first operand, as a node that a gradient passes only by a rule. That may use the other operands.
-  int mark(const Dims& operands, Mark kind) {
-    const Dims shape = nodes[operands[0]].shape;
-    return add({.primitive = Primitive::restride,
-                .type = nodes[operands[0]].type,
-                .shape = shape,
-                .operands = operands,
-                .slot = kind == Mark::unique ? static_cast<int>(nodes.size()) : -1,
-                .restriding = movement::identity(shape)});
-  }
-
-  int reshape(int operand, DimsRef shape) {
-    if (nodes[operand].shape == shape) return operand;
-    return add({.primitive = Primitive::reshape, .type = nodes[operand].type, .shape = shape, .operands = {operand}});
-  }
-
-  int pad(int operand, DimsRef shape, DimsRef before, PadMode mode, Word constant) {
-    if (nodes[operand].shape == shape && Dims(length(before), 0) == before) return operand;
-    return add({.primitive = Primitive::pad,
-                .type = nodes[operand].type,
-                .shape = shape,
-                .operands = {operand},
-                .before = before,
-                .mode = mode},
-               {&constant, 1});
-  }
-
-  int fold(int operand, DimsRef shape, Folding folding, const Kernel* sum) {
-    return add({.primitive = Primitive::fold,
-                .type = sum->result,
-                .shape = shape,
-                .operands = {operand},
-                .kernel = sum,
-                .folding = folding},
-               std::array{Word{0}});
-  }
+  PLEAT_ENGINE int mark(const Dims& operands, Mark kind);
+  PLEAT_ENGINE int reshape(int operand, DimsRef shape);
+  PLEAT_ENGINE int pad(int operand, DimsRef shape, DimsRef before, PadMode mode, Word constant);
+  PLEAT_ENGINE int fold(int operand, DimsRef shape, Folding folding, const Kernel* sum);
 
   /// A map over `domain`, or a reduction of one to `shape`.
-  int compute(const Kernel& kernel, const Terms& terms, DimsRef domain, DimsRef shape) {
-    return add({.primitive = kernel.merge == nullptr ? Primitive::map : Primitive::reduce,
-                .type = kernel.result,
-                .shape = shape,
-                .operands = terms.operands,
-                .kernel = &kernel,
-                .domain = domain},
-               terms.constants);
-  }
+  PLEAT_ENGINE int compute(const Kernel& kernel, const Terms& terms, DimsRef domain, DimsRef shape);
 
   /// One of the primitives that work along `axis`. Indices are `int64_t`, and known to be in range.
-  int along(Primitive primitive, int axis, const Kernel* kernel, const Terms& terms, DimsRef shape) {
-    return add({.primitive = primitive,
-                .type = kernel != nullptr ? kernel->result : nodes[terms.operands[0]].type,
-                .shape = shape,
-                .operands = terms.operands,
-                .kernel = kernel,
-                .axis = axis},
-               terms.constants);
-  }
+  PLEAT_ENGINE int along(Primitive primitive, int axis, const Kernel* kernel, const Terms& terms, DimsRef shape);
+  PLEAT_ENGINE void store(int node, void* data, DimsRef strides);
 
-  void store(int node, void* data, DimsRef strides) {
-    outputs.push_back({node, static_cast<int>(buffers.size()), strides});
-    buffers.push_back(static_cast<std::byte*>(data));
-  }
+  /// Stores into a tensor that exists: the node is broadcast to its shape, and its elements must not share memory.
+  PLEAT_ENGINE void write(const char* operation, int node, void* data, DimsRef shape, DimsRef strides);
 
   /// The node for the shared subtree at `address`. Only the first request calls `lower`.
   int shared(const void* address, const auto& lower) {
-    for (const auto& [seen, id] : shared_) {
-      if (seen == address) return id;
-    }
-    if (++nesting_ > max_nesting)
-      fail("the expression nests more than ", max_nesting, " rounds; store a round in a Tensor");
-    const int id = lower();
-    --nesting_;
-    shared_.emplace_back(address, id);
-    return id;
+    const std::optional<int> known = enter_shared(address);
+    return known ? *known : leave_shared(address, lower());
   }
 
-  void set_rule(int id, Rule rule) {
-    rules_.resize(nodes.size());
-    rules_[id] = std::move(rule);
-  }
-  Rule rule_of(int id) const { return id < std::ssize(rules_) ? rules_[id] : nullptr; }
+  PLEAT_ENGINE void set_rule(int id, Rule rule);
+  PLEAT_ENGINE Rule rule_of(int id) const;
 
   /// Holds on to what nodes refer to, if no expression does.
-  void keep(std::shared_ptr<const void> owner) { kept_.push_back(std::move(owner)); }
+  PLEAT_ENGINE void keep(std::shared_ptr<const void> owner);
 
   /// Empties the graph and keeps its memory.
-  void clear() {
-    nodes.clear();
-    outputs.clear();
-    buffers.clear();
-    constants.clear();
-    shared_.clear();
-    rules_.clear();
-    kept_.clear();
-    placement = {};
-    may_fail = false;
-    nesting_ = 0;
-  }
+  PLEAT_ENGINE void clear();
 
  private:
+  PLEAT_ENGINE std::optional<int> enter_shared(const void* address);
+  PLEAT_ENGINE int leave_shared(const void* address, int id);
+
   /// Nodes that do the same share their constants, so that the planner can merge them if their operands prove equal.
-  int slot_for(const Node& node, std::span<const Word> own) {
-    for (const Node& other : nodes) {
-      if (other.primitive == node.primitive && other.kernel == node.kernel && other.shape == node.shape &&
-          std::equal(own.begin(), own.end(), constants.begin() + other.slot)) {
-        return other.slot;
-      }
-    }
-    for (const Word word : own) constants.push_back(word);
-    return static_cast<int>(constants.size() - own.size());
-  }
+  PLEAT_ENGINE int slot_for(const Node& node, std::span<const Word> own);
 
   /// Shared subtrees have one type at any depth, so a loop can nest them until the stack overflows.
   static constexpr int max_nesting = 500;
@@ -247,3 +153,7 @@ class Graph {
 };
 
 }  // namespace pleat::detail
+
+#ifndef PLEAT_PRECOMPILED
+#include <pleat/plan/graph_building.hpp>
+#endif

@@ -1,7 +1,6 @@
 // Writing into a tensor's memory. A write behaves as if its whole right side were read first.
 #pragma once
 
-#include <pleat/core/layout.hpp>
 #include <pleat/core/lease.hpp>
 #include <pleat/engine/engine.hpp>
 #include <pleat/expr/expression.hpp>
@@ -9,22 +8,6 @@
 #include <type_traits>
 
 namespace pleat::detail {
-
-inline void check_writable(const char* operation, DimsRef shape, DimsRef strides) {
-  if (overlaps_itself(shape, strides)) {
-    fail(operation, ": elements of the destination share memory (shape ", Dims(shape), ", strides ", Dims(strides),
-         ")");
-  }
-}
-
-/// Broadcasts node `id` to a destination's shape, and writes it there.
-inline void write_node(const char* operation, Graph& graph, int id, void* data, DimsRef shape, DimsRef strides) {
-  if (graph.nodes[id].shape != shape)
-    id = graph.restride(id, movement::expand(operation, graph.nodes[id].shape, shape));
-  check_writable(operation, shape, strides);
-  graph.store(id, data, strides);
-  Engine::overwrite(graph);
-}
 
 /// The result of an in-place operation on a `Destination`.
 template <class Destination, class Result>
@@ -83,7 +66,8 @@ class WriteMethods {
       if (alike && ran_directly(Trees::of(source), leaf.data)) return self();
       const Lease<Graph> graph;
       graph->placement = leaf.placement;
-      write_node(operation, *graph, graph->lower(operation, Trees::of(source)), leaf.data, leaf.shape, leaf.strides);
+      graph->write(operation, graph->lower(operation, Trees::of(source)), leaf.data, leaf.shape, leaf.strides);
+      Engine::overwrite(*graph);
     }
     return self();
   }
