@@ -4,12 +4,14 @@
 #include <algorithm>
 #include <cstdint>
 #include <pleat/cpu/box_sweep.hpp>
+#include <span>
 
 namespace pleat::detail {
 
 /// The part of `range` on which a fold lands all the taps that it lands anywhere, if that is worth a loop of its own.
 inline Range fully_covered(const Stage& stage, Range range) {
-  const auto [axis, step, dilation] = stage.folding;
+  if (stage.computes_windows()) return {0, 0};
+  const auto [axis, step, dilation] = stage.foldings[0];
   const bool along_vectors = stage.order.back() == axis;
   if (step > stage.taps() || (step > 1 && (dilation > 1 || along_vectors))) return {0, 0};
   const int64_t reach = (stage.taps() - 1) * dilation + 1 - step;
@@ -23,7 +25,7 @@ inline Range fully_covered(const Stage& stage, Range range) {
 
 /// For a box that is `fully_covered`. Each phase of the step is one sum.
 inline void gather_taps(Sweeper& sweeper, const Stage& stage, const Region& windows, const Region& to, const Box& box) {
-  const auto [axis, step, dilation] = stage.folding;
+  const auto [axis, step, dilation] = stage.foldings[0];
   for (int64_t first = box[axis].begin; first < std::min(box[axis].begin + step, box[axis].end); ++first) {
     const int64_t phase = first % step;
     Box points = box;
@@ -47,9 +49,12 @@ class Landing {
  public:
   /// It starts at zero.
   Landing(const Stage& stage, const Region& to, const Box& box, Scratch& memory)
-      : stage_(stage), axis_(stage.folding.axis), to_(to), box_(box), sums_(to) {
-    const int64_t step = stage.folding.step;
-    if (step == 1 || step > stage.taps() || stage.order.back() != axis_ || box[axis_].size() < step * lanes) {
+      : stage_(stage), axis_(stage.order.back()), to_(to), box_(box), sums_(to) {
+    int64_t step = 1;
+    for (int tap = stage.rank; const Folding folding : stage.foldings) {
+      if (folding.step <= stage.extents[tap++] && folding.axis == axis_) step = folding.step;
+    }
+    if (step == 1 || box[axis_].size() < step * lanes) {
       fill_box(zero_words[0], to, box, stage.type);
       return;
     }
@@ -63,16 +68,20 @@ class Landing {
     fill_box(zero_words[0], {sums_.data, 0, {size}}, {{0, step * plane_bytes_ / size}}, stage.type);
   }
 
-  void add_taps(Sweeper& sweeper, Region windows, Range taps) const {
-    const int64_t tap_step = windows.steps.pop_back();
-    windows.origin += taps.begin * tap_step;
-    Box landed = box_;
-    for (int64_t tap = taps.begin; tap < taps.end; ++tap, windows.origin += tap_step) {
-      landed[axis_] = windows_over(stage_, box_[axis_], {tap, tap + 1});
+  void add_taps(Sweeper& sweeper, std::span<const Region> operands, const Word* constants,
+                std::span<const Range> taps) const {
+    const Kernel* kernel = stage_.computes_windows() ? stage_.kernel : stage_.kernel->combine;
+    const Dims one_tap(static_cast<int>(taps.size()), 1);
+    Box all = box_;
+    all.append(taps);
+    for (int64_t index = 0, count = count_tiles(taps, one_tap); index < count; ++index) {
+      const Box landed = windows_over(stage_, nth_tile(all, stage_.rank, one_tap, stage_.order, index));
       if (is_empty(landed)) continue;
-      const Region sums = of_tap(tap);
-      BoxSweep adding(stage_, landed, stage_.kernel->combine, zero_words.data(), sums);
-      sweeper.across_results(adding.add(sums).add(windows).sweep);
+      const Region sums = of_tap(landed.from(stage_.rank));
+      BoxSweep adding(stage_, landed, kernel, constants, sums);
+      adding.sweep.adds = stage_.computes_windows();
+      for (const Region& operand : operands.first(stage_.operands.size())) adding.add(operand);
+      sweeper.across_results(adding.add(sums).sweep);
     }
   }
 
@@ -96,16 +105,20 @@ class Landing {
 
  private:
   /// Where one tap of each window lands, by the window's index.
-  Region of_tap(int64_t tap) const {
-    const int64_t position = tap * stage_.folding.dilation;
+  Region of_tap(std::span<const Range> tap) const {
     Region region = sums_;
-    region.origin += position / phases_ * sums_.steps[axis_] + position % phases_ * plane_bytes_;
-    region.steps[axis_] *= stage_.folding.step / phases_;
+    for (size_t i = 0; i < tap.size(); ++i) {
+      const auto [axis, step, dilation] = stage_.foldings[i];
+      const int64_t phases = axis == axis_ ? phases_ : 1;
+      const int64_t position = tap[i].begin * dilation;
+      region.origin += position / phases * sums_.steps[axis] + position % phases * plane_bytes_;
+      region.steps[axis] *= step / phases;
+    }
     return region;
   }
 
   const Stage& stage_;
-  int axis_;
+  int64_t axis_;  // of the vectors
   const Region& to_;
   const Box& box_;
   Region sums_;

@@ -25,6 +25,7 @@ class KernelCalls {
     block_.constants = sweep.constants;
     block_.reads_memory = sweep.reads_memory;
     block_.streams = sweep.streams;
+    block_.adds = sweep.adds;
     block_.every_other = sweep.takes_every_other(columns);
     for (int i = 0; i < inputs_; ++i) block_.inputs[i] = {nullptr, rows.steps[array_of(i)], columns.steps[array_of(i)]};
     list_taps(sweep.taps);

@@ -25,9 +25,12 @@ struct Sweep {
   Loops<capacity> taps;
   bool reads_memory = false;
   bool streams = false;
+  bool adds = false;  // one more input, as `Block::adds` does
 
-  int arrays() const { return 1 + static_cast<int>(kernel->inputs.size()); }
-  int element_size(int array) const { return size_of(array == output ? kernel->result : kernel->inputs[array - 1]); }
+  int arrays() const { return 1 + static_cast<int>(kernel->inputs.size()) + (adds ? 1 : 0); }
+  int element_size(int array) const {
+    return size_of(array == output || array > std::ssize(kernel->inputs) ? kernel->result : kernel->inputs[array - 1]);
+  }
 
   /// Whether the inputs that move along `columns` all step by two elements, and the kernel can take them so.
   bool takes_every_other(const Loop<capacity>& columns) const {

@@ -82,7 +82,7 @@ class Tapes {
   }
 
   void add(const Kernel& kernel, const Block& block) {
-    const auto inputs = static_cast<int>(kernel.inputs.size());
+    const int inputs = static_cast<int>(kernel.inputs.size()) + (block.adds ? 1 : 0);
     const std::span<const int64_t> table(block.tap_offsets, block.taps * std::max(inputs, 1));
     const bool repeated =
         tap_offsets_.size() >= table.size() && std::equal(table.rbegin(), table.rend(), tap_offsets_.rbegin());

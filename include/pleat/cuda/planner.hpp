@@ -92,7 +92,8 @@ class Planner {
     for (int id = 0; id <= roots.back(); ++id) {
       const Stage& stage = stages()[id];
       if (!members[id]) continue;
-      const int64_t taps = stage.kind == StageKind::fold ? ceil_div(stage.taps(), stage.folding.step) : stage.taps();
+      const int64_t taps =
+          stage.kind == StageKind::fold ? ceil_div(stage.taps(), stage.foldings[0].step) : stage.taps();
       total += static_cast<double>(stage.size()) * static_cast<double>(taps) *
                (stage.kernel != nullptr ? stage.kernel->cost : 1);
     }

@@ -53,7 +53,7 @@ class Adjoints {
     for (int axis = 0; axis < walks.size(); ++axis) {
       if (walks[axis].twin != Walk::none) g = onto_diagonal(g, walks, axis);
     }
-    for (int axis = 0; axis < source.size(); ++axis) g = onto_axis(g, walks, axis);
+    for (int axis = 0; axis < source.size(); ++axis) g = onto_axis(g, walks, axis, source[axis] - origin[axis]);
 
     Dims order;
     for (int axis = 0; axis < walks.size(); ++axis) order.push_back(axis);
@@ -98,13 +98,16 @@ class Adjoints {
 
   const Kernel& sum_kernel(int id) const { return Engine::sum_kernel(graph_.nodes[id].type); }
 
-  /// Folds the last axis of `g` into `axis`.
-  int fold_last(int g, int axis, int64_t step, int64_t dilation) const {
+  /// Folds the last axis of `g` into `axis`. That gets the extent `room`, if no further window would fit it.
+  int fold_last(int g, int axis, int64_t step, int64_t dilation, int64_t room = 0) const {
     Dims shape = shape_of(g);
     const int64_t taps = shape.pop_back();
     const int64_t windows = shape[axis];
     shape[axis] = (windows - 1) * step + (taps - 1) * dilation + 1;
-    if (dilation != 1 || step != taps) return graph_.fold(g, shape, {axis, step, dilation}, &sum_kernel(g));
+    if (dilation != 1 || step != taps) {
+      if (room > shape[axis] && room < shape[axis] + step) shape[axis] = room;
+      return graph_.fold(g, shape, {axis, step, dilation}, &sum_kernel(g));
+    }
     // Windows that tile their axis only have to be laid side by side.
     return graph_.reshape(graph_.restride(g, movement::movedim(shape_of(g), Dims{-1}, Dims{axis + 1})), shape);
   }
@@ -124,7 +127,7 @@ class Adjoints {
   }
 
   /// Leaves at most one axis of `g` that walks the source's `axis`, with a step of 1.
-  int onto_axis(int g, SmallVector<Walk>& walks, int axis) const {
+  int onto_axis(int g, SmallVector<Walk>& walks, int axis, int64_t room) const {
     while (true) {
       Dims walkers;
       for (int i = 0; i < walks.size(); ++i) {
@@ -148,7 +151,8 @@ class Adjoints {
       g = graph_.restride(g, movement::movedim(shape_of(g), Dims{tap_axis}, Dims{-1}));
       const int64_t unit = std::gcd(fine.step, coarse.step);
       const int64_t dilation = walks.erase(static_cast<int>(tap_axis)).step / unit;
-      g = fold_last(g, static_cast<int>(window_axis), walks[window_axis].step / unit, dilation);
+      g = fold_last(g, static_cast<int>(window_axis), walks[window_axis].step / unit, dilation,
+                    walkers.size() == 2 && unit == 1 ? room : 0);
       walks[window_axis] = walk(shape_of(g)[window_axis], axis, unit);
     }
   }

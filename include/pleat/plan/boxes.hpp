@@ -74,14 +74,18 @@ inline Range unpadded(const Stage& stage, int axis, Range range) {
 }
 
 /// The windows that would land in `range` with one of `taps`, if there were windows without end.
-inline Range windows_anywhere_over(const Stage& stage, Range range, Range taps) {
-  const auto [axis, step, dilation] = stage.folding;
-  return {ceil_div(range.begin - (taps.end - 1) * dilation, step),
-          floor_div(range.end - 1 - taps.begin * dilation, step) + 1};
+inline Range windows_anywhere_over(Folding folding, Range range, Range taps) {
+  return {ceil_div(range.begin - (taps.end - 1) * folding.dilation, folding.step),
+          floor_div(range.end - 1 - taps.begin * folding.dilation, folding.step) + 1};
 }
 
-inline Range windows_over(const Stage& stage, Range range, Range taps) {
-  return overlap(windows_anywhere_over(stage, range, taps), {0, stage.operand_extents[stage.folding.axis]});
+/// The windows of a fold that land in `box`, with its taps.
+inline Box windows_over(const Stage& stage, Box box) {
+  for (int tap = stage.rank; const Folding folding : stage.foldings) {
+    Range& range = box[folding.axis];
+    range = overlap(windows_anywhere_over(folding, range, box[tap++]), {0, stage.operand_extents[folding.axis]});
+  }
+  return box;
 }
 
 /// The extents of the operand's axes that a regroup merges.
@@ -98,7 +102,7 @@ inline Box operand_box(const Stage& stage, int operand, Box box) {
   } else if (stage.kind == StageKind::pad) {
     for (int axis = 0; axis < box.size(); ++axis) box[axis] = unpadded(stage, axis, box[axis]);
   } else if (stage.kind == StageKind::fold) {
-    box[stage.folding.axis] = windows_over(stage, box[stage.folding.axis], box.back());
+    return windows_over(stage, box);
   } else if (stage.kind == StageKind::regroup) {
     const Range flat = box.erase(stage.axis);
     const DimsRef merged = merged_extents(stage);

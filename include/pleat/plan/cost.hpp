@@ -110,10 +110,12 @@ class Estimate {
     if (stage.multiplies) return cycles + product_cycles(stage, extents);
     if (stage.makes_whole_lines()) extents[stage.axis] = std::max(extents[stage.axis], stage.spans.back().end);
     if (stage.kind == StageKind::fold) {
-      cycles += cycles_to_start * static_cast<double>(extents.back());
+      const int64_t taps = product(extents.from(stage.rank));
+      cycles += cycles_to_start * static_cast<double>(taps);
       // Unless all taps are at hand, each one reads and writes the sums again.
-      if (extents.back() < stage.taps()) extents.back() *= 3;
-      extents[stage.folding.axis] = ceil_div(extents[stage.folding.axis], stage.folding.step);
+      if (taps < stage.taps() && !stage.computes_windows()) extents.back() *= 3;
+      for (const Folding folding : stage.foldings)
+        extents[folding.axis] = ceil_div(extents[folding.axis], folding.step);
     }
 
     // Rows that slide go in whole patches, and fewer than one patch take twice as long.

@@ -82,15 +82,17 @@ class Description {
   }
 
   void write_formula(const Stage& stage) {
-    if (stage.kind == StageKind::compute) {
-      const Token* token = stage.kernel->tokens.data();
-      const Access* operand = stage.operands.data();
-      return write_term(token, operand);
-    }
+    const Access* operand = stage.operands.data();
+    const Token* token = stage.kernel != nullptr ? stage.kernel->tokens.data() : nullptr;
+    if (stage.kind == StageKind::compute) return write_term(token, operand);
     constexpr std::array kinds{"load", "iota", "",       "copy", "pad",  "regroup",
                                "fold", "join", "gather", "scan", "sort", "scatter"};
     text_ << kinds[static_cast<int>(stage.kind)] << '(';
-    for (size_t i = 0; i < stage.operands.size(); ++i) text_ << (i > 0 ? ", " : "") << names_[stage.operands[i].source];
+    if (stage.kind == StageKind::fold && stage.computes_windows()) {
+      write_term(token, operand);
+    } else {
+      for (size_t i = 0; i < stage.operands.size(); ++i) text_ << (i > 0 ? ", " : "") << names_[operand[i].source];
+    }
     text_ << ')';
   }
 

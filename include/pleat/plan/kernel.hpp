@@ -13,8 +13,8 @@ namespace pleat::detail {
 
 /// The most tensors that one stage of an expression reads, and so the most operands of `map`.
 inline constexpr int max_operands = 12;
-/// A stage of a gradient may also read the result and its gradient.
-inline constexpr int max_inputs = max_operands + 2;
+/// A stage of a gradient may also read the result and its gradient, and then add to a total.
+inline constexpr int max_inputs = max_operands + 3;
 
 /// The direction in which the next vector of results reads what this one reads for a later tap.
 enum class Slide : uint8_t { none, down, across };
@@ -49,6 +49,8 @@ struct Block {
   Slide slide = Slide::none;
   /// For a map: it may store around the cache.
   bool streams = false;
+  /// For a map that allows it: it adds one more input to its results.
+  bool adds = false;
 };
 
 /// The work of a matrix product's kernel, padded to whole register tiles. Steps and offsets are in bytes.
@@ -102,6 +104,8 @@ struct Kernel {
   bool every_other = false;
   /// For a reduction: the vectors of results that slide together, or 0 if it does not allow `Block::slide`.
   int sliding = 0;
+  /// For a map: whether it allows `Block::adds`.
+  bool can_add = false;
 };
 
 }  // namespace pleat::detail

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <pleat/plan/folds.hpp>
 #include <pleat/plan/reductions.hpp>
 
 namespace pleat::detail {
@@ -17,7 +18,7 @@ class Phases {
   /// Makes the fold read such stages, if that is possible. Its phases are the axis after that of its windows.
   static bool align(Stages& stages, Stage& fold) {
     Stages trial = stages;
-    Phases phases(trial, fold.folding.axis);
+    Phases phases(trial, fold.foldings[0].axis);
     const std::optional<Access> windows = phases.aligned(fold.operands[0], fold.operand_extents);
     if (!windows || !phases.found_signal_) return false;
     fold.operands[0] = *windows;
@@ -35,42 +36,33 @@ class Phases {
     if (steps[window_] == 0 && steps[phase_] == 0) return read;
     if (steps[window_] == extents[phase_] && steps[phase_] == 1) return found_signal_ = true, read;
     if (source.size() < product(extents)) return spread(read, extents);
-    if (source.kind == StageKind::fold) return refolded(source, read, extents);
-    return source.kind == StageKind::compute && !source.reduces() ? over(extents, source, read, extents) : std::nullopt;
+    if (source.kind == StageKind::fold) return aligned_fold(source, read, extents);
+    return source.kind == StageKind::compute && !source.reduces() ? aligned_map(source, read, extents) : std::nullopt;
   }
 
-  /// The stage again, with the axes of its reader.
-  std::optional<Access> over(const Dims& extents, Stage stage, const Access& read, const Dims& operand_extents) {
+  std::optional<Access> aligned_map(Stage map, const Access& read, const Dims& extents) {
+    for (Access& access : map.operands) access = compose(read, access);
+    map.extents = extents;
+    map.rank = extents.size();
+    return add_aligned(map, extents);
+  }
+
+  /// The fold of other axes.
+  std::optional<Access> aligned_fold(const Stage& fold, const Access& read, const Dims& extents) {
+    const std::optional<Refolded> own = Refolded::of(fold, read, extents, {window_, phase_});
+    std::optional<Access> result = own ? add_aligned(own->fold, own->fold.operand_extents) : std::nullopt;
+    if (result) result->origin = own->first;
+    return result;
+  }
+
+  /// Adds a stage that has the axes of its reader.
+  std::optional<Access> add_aligned(Stage stage, const Dims& operand_extents) {
     for (Access& access : stage.operands) {
-      const std::optional<Access> operand = aligned(compose(read, access), operand_extents);
+      const std::optional<Access> operand = aligned(access, operand_extents);
       if (!operand) return std::nullopt;
       access = *operand;
     }
-    const Dims taps = stage.extents.from(stage.rank);
-    stage.extents = extents;
-    stage.extents.append(taps);
-    stage.rank = extents.size();
     return add_stage(stages_, stage);
-  }
-
-  /// The fold of another axis. The reader may take just a part of that.
-  std::optional<Access> refolded(Stage fold, Access read, Dims extents) {
-    const int axis = fold.folding.axis;
-    const auto moves = [&](const Dims& step) { return step[axis] != 0; };
-    const auto own = static_cast<int>(std::find_if(read.steps.begin(), read.steps.end(), moves) - read.steps.begin());
-    if (std::count_if(read.steps.begin(), read.steps.end(), moves) != 1 || own == window_ || own == phase_ ||
-        read.steps[own] != identity_access(0, fold.rank).steps[axis])
-      return std::nullopt;
-    const int64_t first = std::exchange(read.origin[axis], 0);
-    Dims windows = extents;
-    windows[own] = fold.operand_extents[axis];
-    windows.push_back(fold.taps());
-    extents[own] = fold.extents[axis];
-    fold.operand_extents = windows;
-    fold.folding.axis = own;
-    std::optional<Access> result = over(extents, fold, read, windows);
-    if (result) result->origin[own] = first;
-    return result;
   }
 
   /// A copy of a small operand, such as a mean or a taper, that repeats it for each phase or for each window.

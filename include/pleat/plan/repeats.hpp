@@ -15,10 +15,10 @@ inline bool shift_reads(const Stage& stage, Dims& shift) {
   switch (stage.kind) {
     case StageKind::compute:
       return !stage.multiplies && stage.part.empty();
-    case StageKind::fold: {
-      int64_t& windows = shift[stage.folding.axis];
-      return std::exchange(windows, windows / stage.folding.step) % stage.folding.step == 0;
-    }
+    case StageKind::fold:
+      return std::all_of(stage.foldings.begin(), stage.foldings.end(), [&](Folding folding) {
+        return std::exchange(shift[folding.axis], shift[folding.axis] / folding.step) % folding.step == 0;
+      });
     case StageKind::regroup:
       while (shift.size() < stage.operand_extents.size()) shift.insert(stage.axis + 1, 0);
       return shift[stage.axis] == 0;
@@ -54,17 +54,15 @@ inline bool follow_shifts(const Stages& stages, Pass& pass) {
 
 /// Whether a box would meet no border of a pad or a fold, if it moved a little by `shift`.
 inline bool is_clear_of_borders(const Stage& stage, const Box& box, const Dims& shift) {
-  for (int axis = 0; axis < stage.rank; ++axis) {
-    Range read = box[axis];
-    if (shift[axis] == 0) continue;
-    if (stage.kind == StageKind::pad) {
-      read = {read.begin - stage.before[axis], read.end - stage.before[axis]};
-    } else if (stage.kind == StageKind::fold && axis == stage.folding.axis) {
-      read = windows_anywhere_over(stage, read, {0, stage.taps()});
-    } else {
-      continue;
-    }
-    if (read.begin < 0 || read.end > stage.operand_extents[axis]) return false;
+  const auto sticks_out = [&](int axis, Range read) {
+    return shift[axis] != 0 && (read.begin < 0 || read.end > stage.operand_extents[axis]);
+  };
+  for (int axis = 0; axis < stage.rank && stage.kind == StageKind::pad; ++axis) {
+    if (sticks_out(axis, {box[axis].begin - stage.before[axis], box[axis].end - stage.before[axis]})) return false;
+  }
+  for (int tap = stage.rank; const Folding folding : stage.foldings) {
+    if (sticks_out(folding.axis, windows_anywhere_over(folding, box[folding.axis], {0, stage.extents[tap++]})))
+      return false;
   }
   return true;
 }

@@ -69,7 +69,9 @@ inline bool is_window_sized(const Stage& stage, const Stage& reduction) {
 
 /// Whether even the smallest useful tile of `stage` has more taps than scratch should hold.
 inline bool has_huge_windows(const Stage& stage) {
-  if (stage.kind == StageKind::fold) return stage.taps() > 4 * stage.folding.step;
+  for (int tap = stage.rank; const Folding folding : stage.foldings) {
+    if (stage.extents[tap++] > 4 * folding.step) return true;
+  }
   return stage.taps() * (stage.reduces_along_vectors() ? 1 : lanes) * size_of(stage.type) > tuning.scratch_limit / 2;
 }
 

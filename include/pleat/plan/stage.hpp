@@ -51,7 +51,7 @@ enum class StageKind : uint8_t {
   copy,     // its operand
   pad,      // its operand, shifted by `before` and continued by `mode`
   regroup,  // its operand, with a run of axes merged into `axis`
-  fold,     // the sum of its operand's windows, each where it came from. The last axis is the tap.
+  fold,     // the sum of its operand's windows, each where it came from. The reduced axes are the taps.
   // As the primitives of these names, along `axis`.
   join,
   gather,
@@ -76,7 +76,7 @@ struct Stage {
   Dims before{};
   PadMode mode = PadMode::constant;
   int axis = 0;
-  Folding folding{};
+  std::vector<Folding> foldings{};  // one for each reduced axis
   /// For a stage that works along `axis`: the range of it that each operand covers.
   std::vector<Range> spans{};
   /// Whether it is a sum of products that runs as a matrix product.
@@ -101,6 +101,8 @@ struct Stage {
   bool stored() const { return buffer != in_scratch; }
   /// Whether it makes all the results along `axis` at once.
   bool makes_whole_lines() const { return kind >= StageKind::scan; }
+  /// For a fold: whether its kernel is the map that makes the windows, and not a plain sum.
+  bool computes_windows() const { return kernel->merge == nullptr; }
   bool reduces() const { return extents.size() > rank; }
   bool reduces_along_vectors() const { return reduces() && order.back() >= rank; }
   int64_t size() const { return product(extents.first(rank)); }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <pleat/core/layout.hpp>
 #include <pleat/plan/factoring.hpp>
+#include <pleat/plan/folds.hpp>
 #include <pleat/plan/graph.hpp>
 #include <pleat/plan/phases.hpp>
 #include <pleat/plan/stage.hpp>
@@ -128,9 +129,9 @@ class Staging {
     for (const Dims& extents : parts) stage.extents.append(extents);
     stage.rank = stage.extents.size();
     stage.extents.append(taps);
-    return view_of(
-        stage.kind == StageKind::compute ? Computations(stages_, factoring_).add(stage) : add_stage(stages_, stage),
-        parts);
+    if (stage.kind == StageKind::compute) return view_of(Computations(stages_, factoring_).add(stage), parts);
+    const bool rewrites = stage.kind == StageKind::fold && factoring_ == Factoring::fully;
+    return view_of(rewrites ? Folds(stages_).add(stage) : add_stage(stages_, stage), parts);
   }
 
   View restride(View view, const Restriding& restriding) {
@@ -229,7 +230,7 @@ class Staging {
       return resized(view_of(access_of(view), parts_of(view)), axis, node.shape[axis], node.slot);
     }
     Stage stage = folding(view, node);
-    stage.folding.step = 1;
+    stage.foldings[0].step = 1;
     const bool aligned = step < 2 * lanes && Phases::align(stages_, stage);
     if (is_short && !aligned) return std::nullopt;
     return resized(add_fold(stage, view, axis, {rounds, step}), axis, node.shape[axis], node.slot);
@@ -237,7 +238,7 @@ class Staging {
 
   Stage folding(const View& view, const Node& node) const {
     Stage stage = reading(StageKind::fold, view);
-    stage.folding = {first_part(view, node.folding.axis), node.folding.step, node.folding.dilation};
+    stage.foldings = {{first_part(view, node.folding.axis), node.folding.step, node.folding.dilation}};
     stage.kernel = node.kernel;
     stage.slot = node.slot;
     return stage;
