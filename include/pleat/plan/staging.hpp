@@ -59,14 +59,7 @@ class Staging {
   }
 
   int add_load(DType type, int buffer, int64_t extent) {
-    stages_.push_back({.kind = StageKind::load,
-                       .type = type,
-                       .extents = {extent},
-                       .rank = 1,
-                       .order = {0},
-                       .buffer = buffer,
-                       .strides = {1}});
-    return static_cast<int>(stages_.size()) - 1;
+    return add_arranged(stages_, {.kind = StageKind::load, .type = type, .extents = {extent}, .rank = 1, .order = {0}, .buffer = buffer, .strides = {1}});
   }
 
   /// A view without elements. Nothing ever reads its source.
