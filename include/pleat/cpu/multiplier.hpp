@@ -9,6 +9,7 @@
 #include <optional>
 #include <pleat/cpu/moves.hpp>
 #include <pleat/cpu/scratch.hpp>
+#include <pleat/plan/pass.hpp>
 #include <pleat/plan/product_cost.hpp>
 #include <utility>
 #include <vector>
@@ -17,22 +18,39 @@ namespace pleat::detail {
 
 class Multiplier {
  public:
-  /// Adds the products for one chunk of the reduced axes to `total`, or with `first`, starts it from them.
-  void add(const Stage& stage, const std::array<Region, 2>& operands, const Box& chunk, bool first, Scratch& total) {
+  /// Starts on a box, which includes all its taps. A kept operand stays packed for as long as boxes need that part.
+  void begin(const Stage& stage, const Step& step, const Box& box) {
+    const ProductShape shape = product_shape(stage, extents_of(box));
+    transposed_ = is_cheaper_transposed(stage, shape);
+    const bool keeps = packed_operand(stage, transposed_) == step.kept_operand;
+    const Box part = keeps ? moving_part(stage.operands[step.kept_operand], box) : Box{};
+    is_packed_ = keeps && part == kept_;
+    kept_ = part;
+    kept_depth_ = keeps ? shape.depth : 0;
+    fetches_left_ = step.fetches_left;
+    done_ = 0;
+  }
+
+  void forget() { kept_ = {}; }
+
+  int64_t bytes() const { return left_.size() + right_.size() + totals_.size(); }
+
+  /// Adds the products for the next chunk of the reduced axes.
+  void add(const Stage& stage, const std::array<Region, 2>& operands, const Box& chunk) {
     const int size = size_of(stage.type);
     using enum ProductRole;
     ProductShape shape = product_shape(stage, extents_of(chunk));
-    const bool transposed = is_cheaper_transposed(stage, shape);
-    if (transposed) std::swap(shape.rows, shape.columns);
-    const auto [down, across] = transposed ? std::pair(column, row) : std::pair(row, column);
-    const Region& left = operands[transposed ? 1 - row_operand(stage) : row_operand(stage)];
-    const Region& right = operands[transposed ? row_operand(stage) : 1 - row_operand(stage)];
+    if (transposed_) std::swap(shape.rows, shape.columns);
+    const auto [down, across] = transposed_ ? std::pair(column, row) : std::pair(row, column);
+    const Region& left = operands[1 - packed_operand(stage, transposed_)];
+    const Region& right = operands[packed_operand(stage, transposed_)];
     const int64_t rows = round_up(shape.rows, Panels::tile_rows);
     const int64_t row_bytes = round_up(shape.columns * size, vector_bytes);
     // A panel of one register tile is read from end to end, and gaps would be fetched with it.
     const int64_t step = row_bytes <= int64_t{Panels::tile_vectors} * vector_bytes ? row_bytes : spread(row_bytes);
-    std::byte* const packed_right = right_.reserve(shape.depth * step);
-    total_ = total.reserve(shape.batch * rows * step);
+    std::byte* const packed_right =
+        kept_depth_ > 0 ? right_.reserve(kept_depth_ * step) + done_ * step : right_.reserve(shape.depth * step);
+    total_ = totals_.reserve(shape.batch * rows * step);
 
     const std::optional<Copier> pack_left = locate_left(stage, chunk, left, down, shape);
     const Copier pack_right(loops(stage, chunk, right, {{depth, step}, {across, size}}), size);
@@ -46,20 +64,21 @@ class Multiplier {
     total_steps_ = {{{batch, rows * step}, {down, step}, {across, size}}};
 
     // What pads the panel is thrown away, but stray subnormal numbers there would be slow.
-    for (int64_t k = 0; k < shape.depth && row_bytes > shape.columns * size; ++k) {
+    for (int64_t k = 0; k < shape.depth && !is_packed_ && row_bytes > shape.columns * size; ++k) {
       std::memset(packed_right + k * step + row_bytes - vector_bytes, 0, vector_bytes);
     }
     for_each_point(batches, [&](const auto& offsets) {
       const std::byte* const own_left = left.first_of(chunk) + offsets[0];
       if (pack_left) (*pack_left)(own_left, packed_left_);
-      pack_right(right.first_of(chunk) + offsets[1], packed_right);
+      if (!is_packed_) pack_right(right.first_of(chunk) + offsets[1], packed_right);
       stage.kernel->multiply({rows, row_bytes / size, shape.depth, pack_left ? packed_left_ : own_left,
                               row_offsets_.data(), depth_offsets_.data(), packed_right, total_ + offsets[2], step,
-                              !first});
+                              done_ > 0, fetches_left_});
     });
+    done_ += shape.depth;
   }
 
-  /// Writes the total that was last added to into a box of results.
+  /// Writes the totals into a box of results.
   void finish(const Stage& stage, const Region& to, const Box& box) const {
     Loops<2> all = loops(stage, box, to, {total_steps_[0], total_steps_[1], total_steps_[2]});
     for (Loop<2>& loop : all) std::swap(loop.steps[from_side], loop.steps[to_side]);
@@ -122,7 +141,14 @@ class Multiplier {
   std::vector<int64_t> depth_offsets_;
   Scratch left_;
   Scratch right_;
+  Scratch totals_;
 
+  Box kept_;                // the part of the right operand that is packed, with all its chunks
+  int64_t kept_depth_ = 0;  // or 0 if only one chunk is
+  bool is_packed_ = false;  // whether an earlier box has done that
+  bool transposed_ = false;
+  bool fetches_left_ = false;
+  int64_t done_ = 0;  // taps
   std::byte* packed_left_ = nullptr;
   std::byte* total_ = nullptr;
   std::array<Run, 3> total_steps_{};

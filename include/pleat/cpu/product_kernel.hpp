@@ -28,13 +28,18 @@ template <class T, int Vectors>
   const std::byte* right = panels.right + column * sizeof(T);
   const int64_t* offset = panels.depth_offsets;
   const int64_t* const end = offset + panels.depth;
+  const bool fetches = panels.fetches_left && column == 0 && row + rows < panels.rows;
   Prefetcher prefetcher;
   while (offset != end) {
     prefetcher.refill();
     PLEAT_UNROLL
     for (int i = 0; i < 2 * Vectors; ++i) prefetcher.step();
-    for (const int64_t* const pause = offset + std::min<int64_t>(end - offset, 64); offset != pause;
-         ++offset, right += step) {
+    const int64_t* const pause = offset + std::min<int64_t>(end - offset, 64);
+    for (const int64_t* term = offset; fetches && term < pause; term += cache_line / sizeof(T)) {
+      PLEAT_UNROLL
+      for (int i = 0; i < rows; ++i) __builtin_prefetch(panels.left + panels.row_offsets[row + rows + i] + *term, 0, 2);
+    }
+    for (; offset != pause; ++offset, right += step) {
       std::array<V, Vectors> terms;
       PLEAT_UNROLL
       for (int j = 0; j < Vectors; ++j) terms[j] = V::load_aligned(at(right, j * sizeof(V)));

@@ -27,6 +27,7 @@ class Worker {
     for (size_t id = 0; id < stages.size(); ++id) {
       const Stage& stage = stages[id];
       places_[id].filled = places_[id].kept = false;
+      places_[id].multiplier.forget();
       if (stage.group > 1) places_[id].constants = constants_of_groups(stage);
       places_[id].region.data = stage.stored() ? graph.buffers[stage.buffer] : nullptr;
       places_[id].region.origin = 0;
@@ -66,7 +67,7 @@ class Worker {
   void clear() {
     constexpr int64_t worth_keeping = 8 << 20;
     int64_t total = 0;
-    for (const Place& place : places_) total += place.memory.size() + place.chunk.size();
+    for (const Place& place : places_) total += place.memory.size() + place.chunk.size() + place.multiplier.bytes();
     if (total > worth_keeping) places_.clear();
   }
 
@@ -78,7 +79,8 @@ class Worker {
     bool kept = false;
     std::array<Word, reduction_constants + 1> constants;  // of a stage that has none in the graph
     Scratch memory;
-    Scratch chunk;  // one chunk's share of a reduction, or the total of a matrix product
+    Scratch chunk;  // one chunk's share of a reduction, or the phases of a fold
+    Multiplier multiplier;
   };
 
   void run_loop(int loop, const std::vector<int>& members) {
@@ -235,11 +237,12 @@ class Worker {
 
   void multiply(int id, const Region& to, const Box& box) {
     const Stage& stage = (*stages_)[id];
-    Scratch& total = places_[id].chunk;
-    for_each_chunk(id, box, [&](const Box& chunk, int64_t index) {
-      multiplier_.add(stage, {operand(stage, 0), operand(stage, 1)}, chunk, index == 0, total);
+    Multiplier& multiplier = places_[id].multiplier;
+    multiplier.begin(stage, pass_->steps[id], with_taps(stage, box));
+    for_each_chunk(id, box, [&](const Box& chunk, int64_t /*index*/) {
+      multiplier.add(stage, {operand(stage, 0), operand(stage, 1)}, chunk);
     });
-    multiplier_.finish(stage, to, box);
+    multiplier.finish(stage, to, box);
   }
 
   /// The thread owns the whole box, so nothing has to be atomic.
@@ -274,7 +277,6 @@ class Worker {
   std::vector<Place> places_;  // one for each stage
   std::span<Demand> demands_;
   Sweeper sweeper_;
-  Multiplier multiplier_;
 };
 
 }  // namespace pleat::detail

@@ -132,6 +132,12 @@ inline Box image(const Access& access, const Box& box) {
   return result;
 }
 
+/// `box`, emptied along the axes that `access` ignores.
+inline Box moving_part(const Access& access, Box box) {
+  for (int axis = 0; axis < box.size(); ++axis) box[axis] = is_zero(access.steps[axis]) ? Range{0, 0} : box[axis];
+  return box;
+}
+
 /// What is asked of a stage. A box of rank 0 has one point, so "nothing" needs a flag.
 struct Demand {
   bool any = false;

@@ -68,6 +68,7 @@ struct Panels {
   std::byte* product;      // [rows][columns]
   int64_t step;            // of `right` and `product`
   bool accumulate;
+  bool fetches_left;  // whether a register tile prefetches the rows of the next
 };
 
 /// A reduction's constants begin with its identity and its combining function; those of its formula follow.

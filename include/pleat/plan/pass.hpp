@@ -38,6 +38,11 @@ struct Step {
   /// Whether it is such a pad.
   bool deferred = false;
 
+  /// For a matrix product: the operand that all tiles need whole, and that stays packed. See panels.hpp.
+  int kept_operand = absent;
+  /// Whether it prefetches the operand that it reads in place.
+  bool fetches_left = false;
+
   Writes writes = Writes::cached;
   /// Whether it waits for memory more than it computes.
   bool reads_memory = false;

@@ -31,6 +31,10 @@ struct ProductCost {
   double cycles;
 };
 
+inline int packed_operand(const Stage& stage, bool transposed) {
+  return transposed ? row_operand(stage) : 1 - row_operand(stage);
+}
+
 /// Whether to compute the transposed product. So a convolution packs its few weights, and not its many windows.
 /// All chunks of the reduced axes get the same answer.
 inline bool is_cheaper_transposed(const Stage& stage, ProductShape shape) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <pleat/plan/borders.hpp>
 #include <pleat/plan/graph.hpp>
+#include <pleat/plan/panels.hpp>
 #include <pleat/plan/pass.hpp>
 #include <pleat/plan/repeats.hpp>
 #include <pleat/plan/simplify.hpp>
@@ -34,6 +35,7 @@ class Scheduler {
     while (const std::optional<int> stage = scheduler.try_passes()) scheduler.store(*stage);
     for (Pass& pass : scheduler.schedule_.passes) {
       find_repeats(scheduler.stages(), pass);
+      plan_panels(scheduler.stages(), pass);
       plan_traffic(scheduler.stages(), pass);
     }
     return std::move(scheduler.schedule_);
