@@ -105,7 +105,8 @@ class Estimate {
       if (!source.stored()) continue;
       // A gather may read anywhere, but reads only as much as it writes.
       const Dims read = extents_of(stage.kind == StageKind::gather ? box : operand_box(stage, i, box));
-      cycles += memory_cycles(read, memory_steps(stage.operands[i], source.strides), source.type);
+      cycles += exposure(stage, extents, i) *
+                memory_cycles(read, memory_steps(stage.operands[i], source.strides), source.type);
     }
     if (stage.multiplies) return cycles + product_cycles(stage, extents);
     if (stage.makes_whole_lines()) extents[stage.axis] = std::max(extents[stage.axis], stage.spans.back().end);
@@ -143,6 +144,12 @@ class Estimate {
     const int64_t inner = stage.order.back();
     const bool cut = extents[inner] < std::min<int64_t>(lanes, stage.extents[inner]);
     return cut ? cycles_per_piece / static_cast<double>(extents[inner]) : 0;
+  }
+
+  /// How much a stage waits for an operand's memory. Packing does nothing else, while arithmetic hides other reads.
+  static double exposure(const Stage& stage, DimsRef extents, int operand) {
+    if (!stage.multiplies) return 1;
+    return operand == packed_operand(stage, is_cheaper_transposed(stage, product_shape(stage, extents))) ? 3 : 1;
   }
 
   /// It also counts the panels against the cache.
