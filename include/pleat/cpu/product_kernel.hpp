@@ -13,7 +13,7 @@ namespace pleat::detail {
 
 /// One register tile of the product, `Vectors` wide.
 template <class T, int Vectors>
-[[gnu::noinline]] void multiply_tile(const Panels& panels, int64_t row, int64_t column) {
+[[gnu::noinline, gnu::flatten]] void multiply_tile(const Panels& panels, int64_t row, int64_t column) {
   using V = xsimd::batch<T>;
   constexpr int rows = Panels::tile_rows;
   const auto at = [](auto* start, int64_t offset) { return reinterpret_cast<const T*>(start + offset); };
@@ -28,6 +28,19 @@ template <class T, int Vectors>
   const std::byte* right = panels.right + column * sizeof(T);
   const int64_t* offset = panels.depth_offsets;
   const int64_t* const end = offset + panels.depth;
+  const auto add_term = [&] {
+    std::array<V, Vectors> terms;
+    PLEAT_UNROLL
+    for (int j = 0; j < Vectors; ++j) terms[j] = V::load_aligned(at(right, j * sizeof(V)));
+    PLEAT_UNROLL
+    for (int i = 0; i < rows; ++i) {
+      const V factor(*at(left[i], *offset));
+      PLEAT_UNROLL
+      for (int j = 0; j < Vectors; ++j) total[i * Vectors + j] += op::times(factor, terms[j]);
+    }
+    ++offset;
+    right += step;
+  };
   const bool fetches = panels.fetches_left && column == 0 && row + rows < panels.rows;
   Prefetcher prefetcher;
   while (offset != end) {
@@ -39,17 +52,9 @@ template <class T, int Vectors>
       PLEAT_UNROLL
       for (int i = 0; i < rows; ++i) __builtin_prefetch(panels.left + panels.row_offsets[row + rows + i] + *term, 0, 2);
     }
-    for (; offset != pause; ++offset, right += step) {
-      std::array<V, Vectors> terms;
-      PLEAT_UNROLL
-      for (int j = 0; j < Vectors; ++j) terms[j] = V::load_aligned(at(right, j * sizeof(V)));
-      PLEAT_UNROLL
-      for (int i = 0; i < rows; ++i) {
-        const V factor(*at(left[i], *offset));
-        PLEAT_UNROLL
-        for (int j = 0; j < Vectors; ++j) total[i * Vectors + j] += op::times(factor, terms[j]);
-      }
-    }
+    // Four terms a round gain 5%, where registers are to spare.
+    while (Vectors >= 3 && offset + 4 <= pause) add_term(), add_term(), add_term(), add_term();
+    while (offset != pause) add_term();
   }
 
   T* const product = reinterpret_cast<T*>(panels.product + row * step) + column;
@@ -65,7 +70,9 @@ template <class T, int Vectors>
 template <class T, int Vectors>
 PLEAT_INLINE void multiply_columns(const Panels& panels, int64_t first) {
   constexpr int64_t width = Vectors * xsimd::batch<T>::size;
-  const int64_t end = panels.columns - (panels.columns - first) % width;
+  int64_t end = panels.columns - (panels.columns - first) % width;
+  // Two tiles of three vectors are faster than one of four and one of two.
+  if (Vectors == 4 && end > first && panels.columns - end == width / 2) end -= width;
   // All rows pass by a strip of the right panel if that stays in the first-level cache. Else a tile's rows do.
   const int64_t strip = panels.depth * Vectors * vector_bytes <= (24 << 10) ? width : end - first;
   for (; first < end; first += strip) {
