@@ -60,7 +60,7 @@ template <class Formula>
     prefetcher.refill();
     for_each_vector(
         block.columns,
-        [&] {
+        [&]() PLEAT_INLINE_LAMBDA {
           prefetcher.step();
           auto value = registers.evaluate(inputs).raw;
           if (streams) return Simd::stream(output, value);

@@ -28,7 +28,7 @@ template <class T, int Vectors>
   const std::byte* right = panels.right + column * sizeof(T);
   const int64_t* offset = panels.depth_offsets;
   const int64_t* const end = offset + panels.depth;
-  const auto add_term = [&] {
+  const auto add_term = [&]() PLEAT_INLINE_LAMBDA {
     std::array<V, Vectors> terms;
     PLEAT_UNROLL
     for (int j = 0; j < Vectors; ++j) terms[j] = V::load_aligned(at(right, j * sizeof(V)));
@@ -36,7 +36,8 @@ template <class T, int Vectors>
     for (int i = 0; i < rows; ++i) {
       const V factor(*at(left[i], *offset));
       PLEAT_UNROLL
-      for (int j = 0; j < Vectors; ++j) total[i * Vectors + j] += op::times(factor, terms[j]);
+      for (int j = 0; j < Vectors; ++j)
+        total[i * Vectors + j] = op::plus(total[i * Vectors + j], op::times(factor, terms[j]));
     }
     ++offset;
     right += step;

@@ -52,22 +52,29 @@ PLEAT_INLINE Batch<C> in_range(const char* operation, Batch<C> index, Batch<C> l
   });
 }
 
-/// The product. Integers wrap, which xsimd's stand-in for a missing instruction does not promise.
+/// The compiler's own type for arithmetic on a batch. Integers wrap, which xsimd's stand-ins do not promise.
+template <class C>
+using Native =
+    Vector<typename std::conditional_t<std::is_integral_v<C>, std::make_unsigned<C>, std::type_identity<C>>::type,
+           Batch<C>::size>;
+
+template <class C>
+PLEAT_INLINE Batch<C> plus(Batch<C> a, Batch<C> b) {
+  PLEAT_MAY_FUSE
+  return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Native<C>>(a) + std::bit_cast<Native<C>>(b));
+}
+
 template <class C>
 PLEAT_INLINE Batch<C> times(Batch<C> a, Batch<C> b) {
-  if constexpr (std::is_integral_v<C>) {
-    using Unsigned = Vector<std::make_unsigned_t<C>, Batch<C>::size>;
-    return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Unsigned>(a) * std::bit_cast<Unsigned>(b));
-  } else {
-    return a * b;
-  }
+  PLEAT_MAY_FUSE
+  return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Native<C>>(a) * std::bit_cast<Native<C>>(b));
 }
 
 // For NEON, xsimd only estimates a float's quotient and square root, so that x / x may be less than 1.
 template <class C>
 PLEAT_INLINE Batch<C> over(Batch<C> a, Batch<C> b) {
-  using Native = Vector<C, Batch<C>::size>;
-  return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Native>(a) / std::bit_cast<Native>(b));
+  static_assert(std::is_floating_point_v<C>);
+  return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Native<C>>(a) / std::bit_cast<Native<C>>(b));
 }
 
 template <class C>

@@ -28,7 +28,7 @@ struct Cast : Operation {
 
 struct Add : Operation {
   static constexpr bool wide_scalars = true;
-  PLEAT_APPLY("add", V a, V b) { return a + b; }
+  PLEAT_APPLY("add", V a, V b) { return plus(a, b); }
   PLEAT_DERIVATIVE(0, V g, Unused, Unused, Unused) { return g; }
   PLEAT_DERIVATIVE(1, V g, Unused, Unused, Unused) { return g; }
 };

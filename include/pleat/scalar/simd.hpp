@@ -34,6 +34,14 @@
 #else
 #define PLEAT_INLINE inline
 #endif
+// Two things that g++ does unasked: it flattens a kernel's lambdas too, and fuses a product with a later sum.
+#ifdef __clang__
+#define PLEAT_INLINE_LAMBDA __attribute__((always_inline))
+#define PLEAT_MAY_FUSE _Pragma("clang fp contract(fast)")
+#else
+#define PLEAT_INLINE_LAMBDA
+#define PLEAT_MAY_FUSE
+#endif
 #define PLEAT_UNROLL _Pragma("GCC unroll 64")
 #ifdef __NVCC__
 #pragma nv_diag_suppress 1675  // it does not know that pragma, and hands it on
@@ -129,11 +137,13 @@ struct Simd {
   /// Converts as `static_cast` does.
   template <class To, class From>
   PLEAT_INLINE static Pack<To> convert(const Pack<From>& from) {
-    constexpr auto half = std::make_index_sequence<lanes / 2>{};
     if constexpr (std::is_same_v<To, From>) {
       return from;
     } else if constexpr (sizeof(To) > sizeof(From)) {
-      return widen<To>(from, half);
+      // g++ 12 would convert each half in quarters.
+      const auto all = __builtin_convertvector(vector(from.part[0]), Vector<To>);
+      const auto halves = __builtin_bit_cast(std::array<Vector<To, lanes / 2>, 2>, all);
+      return {batch<To>(halves[0]), batch<To>(halves[1])};
     } else if constexpr (sizeof(To) < sizeof(From)) {
       return join<To>(from, std::make_index_sequence<lanes>{});
     } else if constexpr (sizeof(To) == 4) {
@@ -250,12 +260,6 @@ struct Simd {
 #endif
   }
 
-  template <class To, class From, size_t... I>
-  PLEAT_INLINE static Pack<To> widen(const Pack<From>& from, std::index_sequence<I...> /*half*/) {
-    const auto all = vector(from.part[0]);
-    return {batch<To>(resized<To>(shuffled<I...>(all, all))),
-            batch<To>(resized<To>(shuffled<(I + lanes / 2)...>(all, all)))};
-  }
   template <class To, class From, size_t... I>
   PLEAT_INLINE static Pack<To> join(const Pack<From>& from, std::index_sequence<I...> /*all*/) {
     return {batch<To>(shuffled<I...>(resized<To>(vector(from.part[0])), resized<To>(vector(from.part[1]))))};

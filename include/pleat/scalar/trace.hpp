@@ -46,6 +46,7 @@ struct Symbol {
   friend Mask operator>(Symbol a, Symbol b) { return b < a; }
 
   friend Symbol select(Mask mask, Symbol a, Symbol b) { return of("# ? # : #", mask, a, b); }
+  friend Symbol plus(Symbol a, Symbol b) { return a + b; }
   friend Symbol times(Symbol a, Symbol b) { return a * b; }
   friend Symbol over(Symbol a, Symbol b) { return a / b; }
   friend Symbol root(Symbol a) { return sqrt(a); }
