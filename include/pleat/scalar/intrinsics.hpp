@@ -70,6 +70,12 @@ PLEAT_INLINE Batch<C> times(Batch<C> a, Batch<C> b) {
   return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Native<C>>(a) * std::bit_cast<Native<C>>(b));
 }
 
+/// xsimd 8 leaves the fusing to the compiler too, but does not allow clang to.
+template <class C>
+PLEAT_INLINE Batch<C> fma(Batch<C> a, Batch<C> b, Batch<C> c) {
+  return plus(times(a, b), c);
+}
+
 // For NEON, xsimd only estimates a float's quotient and square root, so that x / x may be less than 1.
 template <class C>
 PLEAT_INLINE Batch<C> over(Batch<C> a, Batch<C> b) {

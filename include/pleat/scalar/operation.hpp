@@ -30,6 +30,8 @@ struct Operation {
   static constexpr int conditions = 0;
   /// Whether a C++ scalar keeps the precision of `float` beside a 16-bit float.
   static constexpr bool wide_scalars = false;
+  /// Whether its result always fits its operands' type, and so needs no rounding or wrapping.
+  static constexpr bool fits = false;
   /// Whether a zero in the last operand is an error for integers.
   static constexpr bool divides = false;
   /// Whether it is a user's function that takes plain numbers.

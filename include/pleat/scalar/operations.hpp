@@ -122,12 +122,14 @@ struct Atan2 : Real {
 
 // Both give NaN if either operand is NaN.
 struct Maximum : Operation {
+  static constexpr bool fits = true;
   PLEAT_APPLY("maximum", V a, V b) { return larger(a, b); }
   PLEAT_DERIVATIVE(0, V g, Unused, V a, V b) { return where(a == b, g * 0.5, where(a < b, 0, g)); }
   PLEAT_DERIVATIVE(1, V g, Unused, V a, V b) { return where(a == b, g * 0.5, where(b < a, 0, g)); }
 };
 
 struct Minimum : Operation {
+  static constexpr bool fits = true;
   PLEAT_APPLY("minimum", V a, V b) { return smaller(a, b); }
   PLEAT_DERIVATIVE(0, V g, Unused, V a, V b) { return where(a == b, g * 0.5, where(b < a, 0, g)); }
   PLEAT_DERIVATIVE(1, V g, Unused, V a, V b) { return where(a == b, g * 0.5, where(a < b, 0, g)); }
@@ -145,6 +147,7 @@ struct ClampMax : Minimum {
 };
 
 struct Where : Operation {
+  static constexpr bool fits = true;
   static constexpr int conditions = 1;
   PLEAT_APPLY("where", V condition, V a, V b) { return select(condition == V(0), b, a); }
   PLEAT_DERIVATIVE(1, V g, Unused, V condition, Unused, Unused) { return where(condition == 0, 0, g); }
@@ -178,14 +181,17 @@ struct Ge : Predicate {
 struct Bitwise : Operation {};
 
 struct And : Bitwise {
+  static constexpr bool fits = true;
   PLEAT_APPLY("bitwise_and", V a, V b) { return a & b; }
 };
 
 struct Or : Bitwise {
+  static constexpr bool fits = true;
   PLEAT_APPLY("bitwise_or", V a, V b) { return a | b; }
 };
 
 struct Xor : Bitwise {
+  static constexpr bool fits = true;
   PLEAT_APPLY("bitwise_xor", V a, V b) { return a ^ b; }
 };
 
@@ -215,6 +221,7 @@ struct Square : Operation {
 };
 
 struct Relu : Operation {
+  static constexpr bool fits = true;
   PLEAT_APPLY("relu", V x) { return select(x < V(0), V(0), x); }
   PLEAT_DERIVATIVE(0, V g, Unused, V x) { return where(x <= 0, 0, g); }
 };

@@ -95,6 +95,7 @@ PLEAT_INLINE void stream(std::byte* to, Vector<int32_t> value) {
 #else
   std::memcpy(to, &value, sizeof value);
 #endif
+  asm volatile("");  // Else clang merges it with a plain store in another branch.
 }
 
 /// Lets other threads see what this one has streamed.
@@ -209,7 +210,7 @@ struct Simd {
       if constexpr (Reduced16<T>) {
         stored = encode<T>(pack);
       } else {
-        stored = resized<Stored<T>>(resized<int16_t>(vector(pack.part[0])));
+        stored = truncated<Stored<T>>(vector(pack.part[0]));
       }
       std::memcpy(to, &stored, sizeof stored);
     }
@@ -258,6 +259,15 @@ struct Simd {
 #else
     return resized<int32_t>(resized<std::conditional_t<sizeof(Narrow) == 1, int16_t, Narrow>>(from));
 #endif
+  }
+
+  template <class Narrow>
+  PLEAT_INLINE static Vector<Narrow> truncated(Vector<int32_t> from) {
+#ifdef __AVX512F__
+    if constexpr (sizeof(Narrow) == 1)
+      return std::bit_cast<Vector<Narrow>>(_mm512_maskz_cvtepi32_epi8(0xffff, std::bit_cast<__m512i>(from)));
+#endif
+    return resized<Narrow>(resized<int16_t>(from));
   }
 
   template <class To, class From, size_t... I>

@@ -46,6 +46,8 @@ PLEAT_INLINE auto compute(const Value<Ts, Machine>&... operands) {
   const auto raw = Machine::template apply<Op, T>(convert<T>(operands).raw...);
   if constexpr (std::derived_from<Op, op::Predicate>) {
     return Value<bool, Machine>(std::in_place, Machine::template convert<int32_t>(raw));
+  } else if constexpr (Op::fits) {
+    return Value<T, Machine>(std::in_place, raw);
   } else {
     return settle<T, Machine>(raw);
   }
