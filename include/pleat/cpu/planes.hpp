@@ -44,6 +44,9 @@ PLEAT_INLINE void write_rows(Plane plane, const std::byte* from, std::byte* to, 
     const std::byte* source = from + row * plane.rows.steps[from_side];
     std::byte* target = to + row * plane.rows.steps[to_side];
     prefetcher.refill();
+#ifdef __clang__  // Rows are often short, and would pay for the choice among versions of this loop.
+#pragma clang loop vectorize(disable) unroll(disable)
+#endif
     for (int64_t column = 0; column < last; column += Size) {
       prefetcher.step();
       write(target + column * sizeof(T), make(source, column));

@@ -136,7 +136,9 @@ PLEAT_INLINE Batch<C> log(Batch<C> x) {
                             -0.153835982F, 0.140368432F);
   const V result = fma(n, V(std::numbers::ln2_v<float> * 0x1p-23F), fma(bend, r * r, r));
   const auto normal = (x >= V(std::numeric_limits<float>::min())) & (x <= V(std::numeric_limits<float>::max()));
-  return xsimd::all(normal) ? result : select(normal, result, rarely(x, [](V y) { return xsimd::log(y); }));
+  if (xsimd::all(normal)) [[likely]]
+    return result;
+  return select(normal, result, rarely(x, [](V y) { return xsimd::log(y); }));
 }
 
 /// The sine or the cosine, within about two units in the last place.
@@ -158,8 +160,9 @@ PLEAT_INLINE V wave(V x) {
   const auto sign = (quarters >> 1 << 31) ^ (Cosine ? BitsOf<float>{} : bits_of(x) ^ bits_of(size));
   const V result = from_bits<float>(((quarters & 1) == 0 ? bits_of(sine) : bits_of(cosine)) ^ sign);
   const auto near = size < V(0x1p15F);
-  return xsimd::all(near) ? result
-                          : select(near, result, rarely(x, [](V y) { return Cosine ? xsimd::cos(y) : xsimd::sin(y); }));
+  if (xsimd::all(near)) [[likely]]
+    return result;
+  return select(near, result, rarely(x, [](V y) { return Cosine ? xsimd::cos(y) : xsimd::sin(y); }));
 }
 
 template <std::same_as<float> C>
