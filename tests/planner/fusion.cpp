@@ -1,0 +1,45 @@
+// Folds that compute their own windows, and products that keep an operand packed. Their terms are exact in any order.
+#include <cmath>
+
+#include "support/values.hpp"
+
+using namespace test;
+
+TEST_CASE_TEMPLATE("a fold of a map is one stage, and agrees with a plain loop", T, float, double) {
+  for (const int64_t step : {1, 2, 3}) {
+    for (const int64_t width : {5, 17, 71}) {
+      const int64_t size = 2 * step + 1;
+      const Tensor<T, 2> x = cast<T>(arange(9 * width) % 7).reshape(9, width);
+      const Tensor<T, 2> taper = cast<T>(arange(size * size) % 5).reshape(size, size);
+      x.at(4, 2) = std::nan("");
+      const int64_t rows = 8 * step + size;
+      const int64_t columns = (width - 1) * step + size;
+      const Tensor<T, 2> expected = zeros<T>(rows, columns);
+      for (int64_t at = 0; at < x.numel() * taper.numel(); ++at) {
+        const auto [window, tap] = std::div(at, taper.numel());
+        expected.at(window / width * step + tap / size, window % width * step + tap % size) +=
+            x.data()[window] * taper.data()[tap];
+      }
+      const auto folded = (x(ellipsis, newaxis, newaxis) * taper).fold(1, columns, step).fold(0, rows, step);
+      INFO(explain(folded));
+      CHECK_VALUES(folded, expected);
+      if (width > 70) CHECK_NE(explain(folded).loops.find("fold(mul(in0, in1))"), std::string::npos);
+    }
+  }
+}
+
+TEST_CASE("weights that stay packed are read again by the next evaluation") {
+  const Tensor x = cast<float>(arange(6000 * 500) % 3).reshape(6000, 500);
+  const Tensor<float, 2> weights = ones(500, 24);
+  const auto product = matmul(x, weights);
+  CHECK_VALUES(product, x.sum(1, keepdim).expand(6000, 24));
+  weights.copy_(arange(24));
+  CHECK_VALUES(product, x.sum(1, keepdim) * arange(24));
+}
+
+TEST_CASE("a product reads the patches of large images where they are") {
+  const Tensor x = cast<float>(arange(3 * 368 * 304) % 5).reshape(1, 3, 368, 304);
+  const auto patches = nn::unfold(x, {.kernel = 16, .stride = 16}).transpose(1, 2);
+  const Tensor<float, 2> weights = cast<float>(arange(96)).expand(768, 96).contiguous();
+  CHECK_VALUES(matmul(patches, weights), patches.sum(-1, keepdim) * arange(96));
+}
