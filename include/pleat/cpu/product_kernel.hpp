@@ -49,12 +49,13 @@ template <class T, int Vectors>
     PLEAT_UNROLL
     for (int i = 0; i < 2 * Vectors; ++i) prefetcher.step();
     const int64_t* const pause = offset + std::min<int64_t>(end - offset, 64);
-    for (const int64_t* term = offset; fetches && term < pause; term += cache_line / sizeof(T)) {
+    for (int64_t term = 0; fetches && term < pause - offset; term += cache_line / sizeof(T)) {
       PLEAT_UNROLL
-      for (int i = 0; i < rows; ++i) __builtin_prefetch(panels.left + panels.row_offsets[row + rows + i] + *term, 0, 2);
+      for (int i = 0; i < rows; ++i)
+        __builtin_prefetch(panels.left + panels.row_offsets[row + rows + i] + offset[term], 0, 2);
     }
     // Four terms a round gain 5%, where registers are to spare.
-    while (Vectors >= 3 && offset + 4 <= pause) add_term(), add_term(), add_term(), add_term();
+    while (Vectors >= 3 && pause - offset >= 4) add_term(), add_term(), add_term(), add_term();
     while (offset != pause) add_term();
   }
 

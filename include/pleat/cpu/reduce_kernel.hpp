@@ -93,22 +93,22 @@ template <class Op, class Formula, int Count, Reads Known>
   const int64_t* const first = block.tap_offsets;
   const int64_t* const end = first + block.taps * stride;
 
-  for_each_patch<T>(
-      block, registers, slots.rows, slots.columns, [&](const auto& start, std::byte* output) PLEAT_INLINE_LAMBDA {
-        prefetcher.refill();
-        prefetcher.step();
-        std::array<Value<T, Simd>, Count> total;
-        PLEAT_UNROLL
-        for (int slot = 0; slot < Count; ++slot)
-          total[slot] = peel ? registers.evaluate(start, Tap<Op>{first}, slots.reads[slot]) : identity;
-        for (Tap<Op> tap{first + (peel ? stride : 0)}; tap.offsets != end; tap.offsets += stride) {
-          prefetcher.step();
-          PLEAT_UNROLL
-          for (int slot = 0; slot < Count; ++slot)
-            total[slot] = call<Op, T, 1>(registers, total[slot], registers.evaluate(start, tap, slots.reads[slot]));
-        }
-        slots.store(total, output);
-      });
+  const auto reduce_patch = [&](const auto& start, std::byte* output) PLEAT_INLINE_LAMBDA {
+    prefetcher.refill();
+    prefetcher.step();
+    std::array<Value<T, Simd>, Count> total;
+    PLEAT_UNROLL
+    for (int slot = 0; slot < Count; ++slot)
+      total[slot] = peel ? registers.evaluate(start, Tap<Op>{first}, slots.reads[slot]) : identity;
+    for (Tap<Op> tap{first + (peel ? stride : 0)}; tap.offsets != end; tap.offsets += stride) {
+      prefetcher.step();
+      PLEAT_UNROLL
+      for (int slot = 0; slot < Count; ++slot)
+        total[slot] = call<Op, T, 1>(registers, total[slot], registers.evaluate(start, tap, slots.reads[slot]));
+    }
+    slots.store(total, output);
+  };
+  for_each_patch<T>(block, registers, slots.rows, slots.columns, reduce_patch);
 }
 
 template <class Op, class Formula>

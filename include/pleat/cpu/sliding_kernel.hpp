@@ -65,24 +65,23 @@ template <class Op, class Formula>
   };
 
   const int64_t columns = down ? lanes : count * lanes;
-  for_each_patch<T>(block, registers, down ? count : 1, columns,
-                    [&](const auto& start, std::byte* output) PLEAT_INLINE_LAMBDA {
-                      // With a step of two, the output holds the totals of the first half of the windows until the
-                      // second is done.
-                      const std::byte* windows = start[0];
-                      for (bool second = false;; second = true, windows += (lanes - 1) * sizeof(T)) {
-                        Totals total = totals_from(windows, start[1]);
-                        PLEAT_UNROLL
-                        for (int slot = 0; slot < count; ++slot) {
-                          std::byte* const to = output + slot * output_step;
-                          if constexpr (takes_every_other<Op, Formula>()) {
-                            if (second) total[slot].raw = Simd::every_other(Simd::load<T>(to), total[slot].raw);
-                          }
-                          Simd::store<T>(to, total[slot].raw);
-                        }
-                        if (second || !block.every_other) return;
-                      }
-                    });
+  const auto slide_patch = [&](const auto& start, std::byte* output) PLEAT_INLINE_LAMBDA {
+    // With a step of two, the output holds the totals of the first half of the windows until the second is done.
+    const std::byte* windows = start[0];
+    for (bool second = false;; second = true, windows += (lanes - 1) * sizeof(T)) {
+      Totals total = totals_from(windows, start[1]);
+      PLEAT_UNROLL
+      for (int slot = 0; slot < count; ++slot) {
+        std::byte* const to = output + slot * output_step;
+        if constexpr (takes_every_other<Op, Formula>()) {
+          if (second) total[slot].raw = Simd::every_other(Simd::load<T>(to), total[slot].raw);
+        }
+        Simd::store<T>(to, total[slot].raw);
+      }
+      if (second || !block.every_other) return;
+    }
+  };
+  for_each_patch<T>(block, registers, down ? count : 1, columns, slide_patch);
 }
 
 }  // namespace pleat::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <pleat/plan/reductions.hpp>
@@ -50,16 +51,19 @@ class Folds {
   /// Adds a plain fold of one axis in its cheapest form. Returns its results.
   Access add(const Stage& fold) {
     const Stage source = stages_[fold.operands[0].source];
+    if (source.size() < product(fold.operand_extents)) return without_repeats(fold);
     std::optional<Access> results;
-    if (source.size() >= product(fold.operand_extents)) {
-      if (source.kind == StageKind::fold && source.computes_windows()) results = merged(fold, source);
-      if (source.kind == StageKind::compute && !source.reduces()) results = term_by_term(fold, source);
-      if (source.kind == StageKind::compute && !source.reduces() && !results) results = fused(fold, source);
+    if (source.kind == StageKind::fold && source.computes_windows()) {
+      results = merged(fold, source);
+    } else if (source.kind == StageKind::compute && !source.reduces()) {
+      results = term_by_term(fold, source);
+      if (!results) results = fused(fold, source);
     }
     return results ? *results : without_repeats(fold);
   }
 
  private:
+  /// Unless no order of loops suits both.
   std::optional<Access> fused(Stage fold, const Stage& map) {
     if (!map.kernel->can_add) return std::nullopt;
     const double apart = cost_of(map) + cost_of(fold);
@@ -93,7 +97,7 @@ class Folds {
     std::array terms{fold, fold};
     for (const int i : {0, 1}) terms[i].operands[0] = compose(fold.operands[0], map.operands[i]);
     const auto is_still = [](const Stage& term) { return is_zero(term.operands[0].steps.back()); };
-    if (std::none_of(terms.begin(), terms.end(), is_still)) return std::nullopt;
+    if (is_still(terms[0]) == is_still(terms[1])) return std::nullopt;
     Stage sum = map;
     sum.extents = fold.extents.first(fold.rank);
     sum.rank = fold.rank;
