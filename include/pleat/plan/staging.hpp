@@ -59,7 +59,13 @@ class Staging {
   }
 
   int add_load(DType type, int buffer, int64_t extent) {
-    return add_arranged(stages_, {.kind = StageKind::load, .type = type, .extents = {extent}, .rank = 1, .order = {0}, .buffer = buffer, .strides = {1}});
+    return add_arranged(stages_, {.kind = StageKind::load,
+                                  .type = type,
+                                  .extents = {extent},
+                                  .rank = 1,
+                                  .order = {0},
+                                  .buffer = buffer,
+                                  .strides = {1}});
   }
 
   /// A view without elements. Nothing ever reads its source.
