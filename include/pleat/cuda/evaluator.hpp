@@ -230,10 +230,11 @@ class Evaluator {
 
   /// Each output gathers the taps that land on it. They are evenly spaced, and the first follows from its position.
   Ids fold(const Stage& stage, const Points& points) {
-    const int axis = stage.foldings[0].axis;
-    const int64_t common = std::gcd(stage.foldings[0].step, stage.folding.dilation);
-    const int64_t step = stage.foldings[0].step / common;
-    const int64_t dilation = stage.foldings[0].dilation / common;
+    const Folding folding = stage.foldings[0];  // a GPU's plan has no fold of several axes
+    const int axis = folding.axis;
+    const int64_t common = std::gcd(folding.step, folding.dilation);
+    const int64_t step = folding.step / common;
+    const int64_t dilation = folding.dilation / common;
     const int64_t taps = stage.extents.back();
     const Id zero = code_.zero(stage.type);
     if (taps == 0) return Ids(points.size(), zero);
