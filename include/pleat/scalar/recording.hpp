@@ -7,21 +7,21 @@ namespace pleat::detail {
 
 // NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
 
-[[gnu::noinline]] PLEAT_ENGINE int Recorder::add(Instruction::Kind kind, DType type, Word word) {
+[[gnu::cold]] PLEAT_ENGINE int Recorder::add(Instruction::Kind kind, DType type, Word word) {
   return push({.kind = kind, .type = type, .word = word});
 }
 
-[[gnu::noinline]] PLEAT_ENGINE int Recorder::add(const char* form, DType type, int a, int b, int c) {
+[[gnu::cold]] PLEAT_ENGINE int Recorder::add(const char* form, DType type, int a, int b, int c) {
   return push({Instruction::formula, type, form, {a, b, c}});
 }
 
-[[gnu::noinline]] PLEAT_ENGINE int Recorder::check(const char* form, DType type, std::array<int, 4> operands) {
+[[gnu::cold]] PLEAT_ENGINE int Recorder::check(const char* form, DType type, std::array<int, 4> operands) {
   return push({Instruction::check, type, form, operands});
 }
 
 /// A product and a sum are fused here and not by the GPU's compiler, so that a formula rounds alike wherever it is
 /// used. A difference is never fused: `x * s - amax(x * s)` must be zero at the maximum.
-[[gnu::noinline]] PLEAT_ENGINE int Recorder::real_sum(DType type, int a, int b) {
+[[gnu::cold]] PLEAT_ENGINE int Recorder::real_sum(DType type, int a, int b) {
   for (const auto& [product, other] : {std::pair{b, a}, std::pair{a, b}}) {
     const Instruction& factors = current->trace_.instructions[product];
     if (factors.form == "# * #") return add("fma(#, #, #)", type, factors.operands[0], factors.operands[1], other);
@@ -31,7 +31,7 @@ namespace pleat::detail {
 
 /// A GPU is slow to convert between reals and integers. A comparison gives one of two literals, and those are
 /// converted instead.
-[[gnu::noinline]] PLEAT_ENGINE int Recorder::converted(const char* form, DType type, int x) {
+[[gnu::cold]] PLEAT_ENGINE int Recorder::converted(const char* form, DType type, int x) {
   const std::vector<Instruction>& all = current->trace_.instructions;
   const auto [mask, a, b, unused] = all[x].operands;
   if (all[x].form != "# ? # : #" || all[a].kind != Instruction::literal || all[b].kind != Instruction::literal)
@@ -42,7 +42,7 @@ namespace pleat::detail {
 
 /// A division is a long sequence with a branch. CUDA has a function for the reciprocal of a root, and the reciprocal
 /// of an ordinary constant is known here, from which the rounded quotient follows in three steps.
-[[gnu::noinline]] PLEAT_ENGINE int Recorder::real_quotient(DType type, int a, int b) {
+[[gnu::cold]] PLEAT_ENGINE int Recorder::real_quotient(DType type, int a, int b) {
   const Instruction above = current->trace_.instructions[a];
   const Instruction below = current->trace_.instructions[b];
   const Word one = type == DType::float32 ? to_word(1.0F) : to_word(1.0);
@@ -57,21 +57,21 @@ namespace pleat::detail {
 }
 
 /// A number in a user's function may be a captured one, so it must not become part of the kernel's text.
-[[gnu::noinline]] PLEAT_ENGINE int Recorder::number(DType type, Word bits) {
+[[gnu::cold]] PLEAT_ENGINE int Recorder::number(DType type, Word bits) {
   return current->in_function_ ? argument(type, bits) : add(Instruction::literal, type, bits);
 }
 
-[[gnu::noinline]] PLEAT_ENGINE int Recorder::argument(DType type, Word bits) {
+[[gnu::cold]] PLEAT_ENGINE int Recorder::argument(DType type, Word bits) {
   current->trace_.custom = true;
   current->constants_.push_back(bits);
   return add(Instruction::argument, type, current->constants_.size() - 1);
 }
 
-[[gnu::noinline]] PLEAT_ENGINE int Recorder::constant(DType type, int index) {
+[[gnu::cold]] PLEAT_ENGINE int Recorder::constant(DType type, int index) {
   return add(Instruction::argument, type, current->slot_ + index);
 }
 
-[[gnu::noinline]] PLEAT_ENGINE int Recorder::push(const Instruction& instruction) {
+[[gnu::cold]] PLEAT_ENGINE int Recorder::push(const Instruction& instruction) {
   current->trace_.instructions.push_back(instruction);
   return static_cast<int>(current->trace_.instructions.size()) - 1;
 }
