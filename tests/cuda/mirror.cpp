@@ -1,7 +1,10 @@
 // An engine that sends all the CPU's work to the GPU. Linked with it, the tests of the language test the CUDA back end
 // against PyTorch's values. With PLEAT_TINY set, their small inputs take the paths of large ones.
+#include <pleat/cpu/kernels.hpp>
 #include <pleat/plan/describe.hpp>
+#include <pleat/plan/graph_building.hpp>
 #include <pleat/plan/schedule.hpp>
+#include <pleat/scalar/recording.hpp>
 
 #include "gpu.hpp"
 
@@ -20,5 +23,9 @@ void Engine::overwrite(Graph& graph) { run(graph); }
 
 // What those tests assert of plans, they assert of the CPU's.
 Plan Engine::explain(const Graph& graph) { return Description::of(Scheduler::of(graph), get_num_threads()); }
+
+const Kernel& Engine::sum_kernel(DType type) {
+  return type == DType::float64 ? reduce_kernel<op::Sum, Input<double>> : reduce_kernel<op::Sum, Input<float>>;
+}
 
 }  // namespace pleat::detail
