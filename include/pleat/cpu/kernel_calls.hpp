@@ -36,7 +36,7 @@ class KernelCalls {
     for_each_point(outer_, [&](const auto& offsets) {
       block_.output = data[Sweep::output] + offsets[Sweep::output];
       for (int i = 0; i < inputs_; ++i) block_.inputs[i].data = data[array_of(i)] + offsets[array_of(i)];
-      if (tapes != nullptr) tapes->add(*kernel_, block_);
+      if (tapes != nullptr) tapes->add(kernel_->run, block_, inputs_);
       kernel_->run(block_);
     });
   }

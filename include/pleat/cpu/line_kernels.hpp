@@ -127,7 +127,8 @@ int64_t sort_key(T value) {
 template <class T>
 void sort_lines(const Block& block) {
   const int64_t reverse = block.constants[0] != 0 ? -1 : 0;
-  // With its index, no key equals another, and so any sort is stable.
+  // With its index, no key equals another, and so any sort is stable. The type depends on `T` only so that files
+  // without a sort do not compile one.
   std::vector<std::pair<decltype(sort_key(T{})), int64_t>> keys(block.taps);
   const auto first = keys.begin() + static_cast<int64_t>(block.constants[1]);
   const auto last = first + block.columns;

@@ -81,13 +81,12 @@ class Tapes {
     if (append(runs_, {first, bytes})) follow(runs_.back().first);
   }
 
-  void add(const Kernel& kernel, const Block& block) {
-    const int inputs = static_cast<int>(kernel.inputs.size()) + (block.adds ? 1 : 0);
+  void add(void (*run)(const Block&), const Block& block, int inputs) {
     const std::span<const int64_t> table(block.tap_offsets, block.taps * std::max(inputs, 1));
     const bool repeated =
         tap_offsets_.size() >= table.size() && std::equal(table.rbegin(), table.rend(), tap_offsets_.rbegin());
     for (size_t i = 0; i < table.size() && !repeated; ++i) append(tap_offsets_, table[i]);
-    if (!append(calls_, KernelCall{kernel.run, block})) return;
+    if (!append(calls_, KernelCall{run, block})) return;
     Block& own = std::get<KernelCall>(calls_.back()).block;
     own.tap_offsets = tap_offsets_.data() + tap_offsets_.size() - table.size();
     follow(own.output);

@@ -106,7 +106,7 @@ class Evaluator {
       case StageKind::scatter:
         return scatter(stage, points);
       case StageKind::compute:
-        return stage.kernel->merge != nullptr ? reduce(stage, points, shared) : map(stage, points);
+        return stage.kernel->reduces() ? reduce(stage, points, shared) : map(stage, points);
       default:
         return read(stage.operands[0], points);
     }

@@ -63,7 +63,7 @@ class Path<Apply<Op, T, Operands...>, Target> {
 
   /// Marks the inputs that `follow` reads.
   static constexpr void mark_inputs(bool* read, bool result_given) {
-    [&]<size_t... P>(std::index_sequence<P...>) PLEAT_INLINE_LAMBDA {
+    [&]<size_t... P>(std::index_sequence<P...>) {
       const bool all = reads_result && !result_given;
       (std::fill_n(read + F::template inputs_before<P>, all || reads<1 + P> ? sizes[P] : 0, true), ...);
     }

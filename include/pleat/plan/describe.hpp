@@ -66,7 +66,7 @@ class Description {
       const Stage& stage = stages_[id];
       const Step& step = pass.steps[id];
       if (step.loop != loop) continue;
-      const Dims taps = stage.part.empty() ? stage.extents.from(stage.rank) : DimsRef(stage.part);
+      const Dims taps = stage.tap_extents();
       const bool chunked = step.chunk != taps && !step.inside.empty();
       if (chunked) text_ << indent << "for each chunk " << step.chunk << " of " << taps << ":\n";
       const std::string inner = chunked ? indent + "  " : indent;

@@ -85,11 +85,7 @@ class Computations {
 
   /// In taps.
   double work(const Stage& stage) const {
-    double per_tap = 1;
-    if (fully_ && !stage.extents.empty()) {
-      const LoopSteps steps(stages_, stage);
-      per_tap = lanes * steps.cost_along(static_cast<int>(choose_order(stages_, stage).back()));
-    }
+    double per_tap = fully_ ? lanes * cycles_per_point(stages_, stage) : 1;
     if (has_moments(stage)) per_tap *= static_cast<double>(stage.operands.size() - 1);
     return static_cast<double>(stage.size()) * (per_tap * static_cast<double>(stage.taps()) + boundary);
   }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <pleat/plan/reductions.hpp>
+#include <pleat/plan/windows.hpp>
 #include <vector>
 
 namespace pleat::detail {
@@ -31,7 +32,7 @@ struct Refolded {
       windows[own] = fold.operand_extents[axis];
       folding.axis = static_cast<int>(own);
     }
-    for (Access& access : fold.operands) access = compose(read, access);
+    fold.operands = compose(read, fold.operands);
     fold.rank = results.size();
     fold.extents = results;
     fold.extents.append(taps);
@@ -66,13 +67,11 @@ class Folds {
   /// Unless no order of loops suits both.
   std::optional<Access> fused(Stage fold, const Stage& map) {
     if (!map.kernel->can_add) return std::nullopt;
-    const double apart = cost_of(map) + cost_of(fold);
-    const Access read = fold.operands[0];
-    fold.operands.clear();
-    for (const Access& access : map.operands) fold.operands.push_back(compose(read, access));
+    const double apart = cycles_per_point(stages_, map) + cycles_per_point(stages_, fold);
+    fold.operands = compose(fold.operands[0], map.operands);
     fold.kernel = map.kernel;
     fold.slot = map.slot;
-    if (cost_of(fold) > apart) return std::nullopt;
+    if (cycles_per_point(stages_, fold) > apart) return std::nullopt;
     return add_stage(stages_, fold);
   }
 
@@ -109,21 +108,13 @@ class Folds {
   Access without_repeats(Stage fold) {
     Access results = identity_access(0, fold.rank);
     int& folded = fold.foldings[0].axis;
-    std::vector<Dims>& steps = fold.operands[0].steps;
     for (int axis = fold.rank - 1; axis >= 0; --axis) {
-      if (axis == folded || !is_zero(steps[axis])) continue;
-      steps.erase(steps.begin() + axis);
-      for (Dims* list : {&fold.extents, &fold.operand_extents, &results.origin}) list->erase(axis);
-      for (Dims& step : results.steps) step.erase(axis);
+      if (axis == folded || !is_zero(fold.operands[0].steps[axis])) continue;
+      drop_axis(fold, axis, results);
+      fold.operand_extents.erase(axis);
       if (folded > axis) --folded;
-      --fold.rank;
     }
     return compose(results, add_stage(stages_, fold));
-  }
-
-  double cost_of(const Stage& stage) const {
-    if (stage.extents.empty()) return 0;
-    return LoopSteps(stages_, stage).cost_along(static_cast<int>(choose_order(stages_, stage).back()));
   }
 
   Stages& stages_;

@@ -73,7 +73,7 @@ PLEAT_ENGINE int Graph::fold(int operand, DimsRef shape, Folding folding, const 
 }
 
 PLEAT_ENGINE int Graph::compute(const Kernel& kernel, const Terms& terms, DimsRef domain, DimsRef shape) {
-  return add({.primitive = kernel.merge == nullptr ? Primitive::map : Primitive::reduce,
+  return add({.primitive = kernel.reduces() ? Primitive::reduce : Primitive::map,
               .type = kernel.result,
               .shape = shape,
               .operands = terms.operands,

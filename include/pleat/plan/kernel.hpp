@@ -107,6 +107,8 @@ struct Kernel {
   int sliding = 0;
   /// For a map: whether it allows `Block::adds`.
   bool can_add = false;
+
+  bool reduces() const { return merge != nullptr; }
 };
 
 }  // namespace pleat::detail

@@ -151,6 +151,12 @@ inline Dims choose_order(const Stages& stages, const Stage& stage) {
   return order;
 }
 
+/// In the best order.
+inline double cycles_per_point(const Stages& stages, const Stage& stage) {
+  if (stage.extents.empty()) return 1.0 / lanes;
+  return LoopSteps(stages, stage).cost_along(static_cast<int>(choose_order(stages, stage).back()));
+}
+
 /// A matrix product's last axis has the vectors, unless the other side is much easier to pack.
 inline void order_product(const Stages& stages, Stage& stage) {
   const LoopSteps steps(stages, stage);

@@ -25,7 +25,7 @@ inline void plan_panels(const Stages& stages, Pass& pass) {
     Step& step = pass.steps[id];
     if (!stage.multiplies || step.loop != Step::tile_loop) continue;
     Dims extents = step.box;
-    extents.append(stage.part.empty() ? stage.extents.from(stage.rank) : DimsRef(stage.part));
+    extents.append(stage.tap_extents());
     const ProductShape shape = product_shape(stage, extents);
     const bool transposed = is_cheaper_transposed(stage, shape);
     const int operand = packed_operand(stage, transposed);

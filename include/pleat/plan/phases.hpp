@@ -41,7 +41,7 @@ class Phases {
   }
 
   std::optional<Access> aligned_map(Stage map, const Access& read, const Dims& extents) {
-    for (Access& access : map.operands) access = compose(read, access);
+    map.operands = compose(read, map.operands);
     map.extents = extents;
     map.rank = extents.size();
     return add_aligned(map, extents);

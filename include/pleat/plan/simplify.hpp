@@ -42,7 +42,7 @@ inline void write_outputs_directly(Stages& stages) {
     Stage direct = stages[read.source];
     if (direct.stored() || readers[read.source] > 1) continue;
     if (direct.kind == StageKind::compute && (output.size() <= direct.size() || direct.operands.empty())) {
-      for (Access& access : direct.operands) access = compose(read, access);
+      direct.operands = compose(read, direct.operands);
       const Dims taps = direct.extents.from(direct.rank);
       direct.extents = output.extents;
       direct.extents.append(taps);

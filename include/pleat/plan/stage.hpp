@@ -38,6 +38,11 @@ inline Access compose(const Access& outer, const Access& inner) {
   return result;
 }
 
+inline std::vector<Access> compose(const Access& outer, std::vector<Access> inner) {
+  for (Access& access : inner) access = compose(outer, access);
+  return inner;
+}
+
 inline Access identity_access(int source, int rank) {
   Access access{source, Dims(rank, 0), std::vector<Dims>(rank, Dims(rank, 0))};
   for (int axis = 0; axis < rank; ++axis) access.steps[axis][axis] = 1;
@@ -102,13 +107,14 @@ struct Stage {
   /// Whether it makes all the results along `axis` at once.
   bool makes_whole_lines() const { return kind >= StageKind::scan; }
   /// For a fold: whether its kernel is the map that makes the windows, and not a plain sum.
-  bool computes_windows() const { return kernel->merge == nullptr; }
+  bool computes_windows() const { return !kernel->reduces(); }
   bool reduces() const { return extents.size() > rank; }
   bool reduces_along_vectors() const { return reduces() && order.back() >= rank; }
   int64_t size() const { return product(extents.first(rank)); }
   int64_t bytes() const { return size() * size_of(type); }
   /// The elements that make up one result.
-  int64_t taps() const { return product(part.empty() ? extents.from(rank) : DimsRef(part)); }
+  DimsRef tap_extents() const { return part.empty() ? extents.from(rank) : DimsRef(part); }
+  int64_t taps() const { return product(tap_extents()); }
 };
 
 /// A stage whose taps are groups is the planner's own, so the graph has no constants for it.

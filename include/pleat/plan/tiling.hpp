@@ -27,7 +27,7 @@ inline void shrink_to(int64_t limit, Dims& extents, const Stage& stage, int firs
 }
 
 inline Dims largest_chunk(const Stage& stage) {
-  Dims chunk = stage.part.empty() ? stage.extents.from(stage.rank) : DimsRef(stage.part);
+  Dims chunk = stage.tap_extents();
   for (int64_t& extent : chunk) extent = std::max<int64_t>(extent, 1);
   if (stage.multiplies) {
     shrink_to(tuning.chunk_taps * 3 / 2, chunk, stage, stage.rank);

@@ -42,28 +42,30 @@ inline int sliding_axis(const Stage& stage) {
   return -1;
 }
 
+/// Takes an axis from a stage's results, and from an access to those.
+inline void drop_axis(Stage& stage, int axis, Access& results) {
+  for (Access& access : stage.operands) access.steps.erase(access.steps.begin() + axis);
+  stage.extents.erase(axis);
+  --stage.rank;
+  for (Dims& step : results.steps) step.erase(axis);
+  results.origin.erase(axis);
+}
+
 /// Shrinks a map or reduction to the results that differ: it drops the axes along which nothing changes, and merges
 /// each window's taps with its position. Returns where each old result is among the new ones.
 inline Access drop_repeats(Stage& stage) {
   Access old_to_new = identity_access(0, stage.rank);
-  const auto drop = [&](int axis) {
-    for (Access& access : stage.operands) access.steps.erase(access.steps.begin() + axis);
-    for (Dims& step : old_to_new.steps) step.erase(axis);
-    old_to_new.origin.erase(axis);
-    stage.extents.erase(axis);
-    --stage.rank;
-  };
   const auto drop_one = [&] {
     for (int outer = stage.rank - 1; outer >= 0; --outer) {
       bool moves = false;
       for (const Access& access : stage.operands) moves = moves || !is_zero(access.steps[outer]);
-      if (!moves) return drop(outer), true;
+      if (!moves) return drop_axis(stage, outer, old_to_new), true;
       for (int inner = 0; inner < stage.rank; ++inner) {
         const int64_t factor = inner == outer ? 0 : overlap_factor(stage, inner, outer);
         if (factor == 0) continue;
         stage.extents[inner] += factor * (stage.extents[outer] - 1);
         for (Dims& step : old_to_new.steps) step[inner] += factor * step[outer];
-        return drop(outer), true;
+        return drop_axis(stage, outer, old_to_new), true;
       }
     }
     return false;
