@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <numeric>
 #include <optional>
+#include <pleat/plan/levels.hpp>
 #include <pleat/plan/reductions.hpp>
 #include <pleat/plan/turning.hpp>
 #include <pleat/plan/windows.hpp>
@@ -42,9 +43,6 @@ class Computations {
     int64_t size;
   };
 
-  /// What writing a result to scratch and reading it back costs, in taps.
-  static constexpr double boundary = 3;
-
   static constexpr int64_t long_axis = 128;
 
   static bool has_moments(const Stage& stage) { return stage.kernel->moments != nullptr; }
@@ -69,11 +67,17 @@ class Computations {
   Dims group_sizes(const Stage& stage, int axis) const {
     const int64_t extent = stage.extents[axis];
     Dims sizes{extent};
-    if (!fully_ && extent < long_axis) return sizes;
-    const auto root = static_cast<int64_t>(std::sqrt(extent));
-    int64_t divisor = root;
-    while (extent % divisor != 0 && divisor > root - 64) --divisor;
-    sizes.append(Dims{divisor, root});
+    if (fully_) {
+      const int64_t step = LoopSteps(stages_, stage).step(0, axis);
+      sizes.push_back(Levels{extent, step, has_moments(stage), stage.group > 1}.first_size());
+    } else {
+      if (extent < long_axis) return sizes;
+      // Two levels are the fewest launches.
+      const auto root = static_cast<int64_t>(std::sqrt(extent));
+      int64_t divisor = root;
+      while (extent % divisor != 0 && divisor > root - 64) --divisor;
+      sizes.append(Dims{divisor, root});
+    }
     // Windows with a stride share the blocks between their starts.
     const Access& windows = stage.operands[0];
     for (int position = 0; position < stage.rank; ++position) {
@@ -87,7 +91,7 @@ class Computations {
   double work(const Stage& stage) const {
     double per_tap = fully_ ? lanes * cycles_per_point(stages_, stage) : 1;
     if (has_moments(stage)) per_tap *= static_cast<double>(stage.operands.size() - 1);
-    return static_cast<double>(stage.size()) * (per_tap * static_cast<double>(stage.taps()) + boundary);
+    return static_cast<double>(stage.size()) * (per_tap * static_cast<double>(stage.taps()) + stage_boundary);
   }
 
   double work(const Stage& stage, Cut cut) {
@@ -103,7 +107,7 @@ class Computations {
     stages_.pop_back();
     const double rest =
         left_over == 0 ? 0
-                       : work(narrowed(stage, cut.axis, 0, left_over)) + boundary * static_cast<double>(stage.size());
+                       : work(narrowed(stage, cut.axis, 0, left_over)) + stage_boundary * static_cast<double>(stage.size());
     return (has_moments(stage) ? 2 : 1) * work(first) + (has_moments(stage) ? 2.5 : 1) * second + rest;
   }
 
