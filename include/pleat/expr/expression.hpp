@@ -45,6 +45,11 @@ concept ExpressionOrScalar = Expression<E> || Scalar<E>;
 struct Trees {
   static const auto& of(const Expression auto& x) { return x.tree(); }
 
+  template <class N>
+  static N&& take(Lazy<N>&& x) {
+    return std::move(x.root_);
+  }
+
   template <class T, int Rank>
   static Tensor<T, Rank> tensor(Leaf<T, Rank> leaf) {
     return {std::in_place, std::move(leaf)};
@@ -174,11 +179,13 @@ auto indices(int64_t extent) {
 
 /// The map of `Op` over nodes, which must broadcast together.
 template <class Op, class T, class... Children>
-Map<Op, T, Children...> map_node(const Children&... children) {
-  auto shape = uniform_shape<std::max({Children::rank...})>(1);
+auto map_node(Children&&... children) {
+  using Node = Map<Op, T, std::remove_cvref_t<Children>...>;
+  auto shape = uniform_shape<Node::rank>(1);
   if (!(broadcast_into(shape, children.shape) && ...)) fail_to_broadcast(Op::name, {children.shape...});
   check_shape(Op::name, shape);
-  return {{shape, common_placement(Op::name, {children.placement...})}, hana::basic_tuple<Children...>(children...)};
+  return Node{{shape, common_placement(Op::name, {children.placement...})},
+              decltype(Node::children)(std::forward<Children>(children)...)};
 }
 
 template <class Op, class T, class A>
@@ -190,19 +197,22 @@ decltype(auto) operand_node(const A& operand) {
   }
 }
 
-template <class Op, ExpressionOrScalar... As>
-requires(Expression<As> || ...) auto elementwise(Op /*op*/, const As&... operands) {
-  using T = OperandType<Op, As...>;
-  if constexpr (accepts<Op, As...>()) {
-    auto node = map_node<Op, T>(operand_node<Op, T>(operands)...);
+template <class Op, class T, class N>
+N&& operand_node(Lazy<N>&& temporary) {
+  return Trees::take(std::move(temporary));
+}
+
+template <class Op, class... As>
+requires(Expression<As> || ...) auto elementwise(Op /*op*/, As&&... operands) {
+  using T = OperandType<Op, std::remove_cvref_t<As>...>;
+  if constexpr (accepts<Op, std::remove_cvref_t<As>...>()) {
+    constexpr bool ends_in_scalar = !Expression<std::tuple_element_t<sizeof...(As) - 1, std::tuple<As...>>>;
+    auto node = map_node<Op, T>(operand_node<Op, T>(std::forward<As>(operands))...);
     if constexpr (Op::divides && !Floating<T>) {
-      const auto& divisor = hana::at_c<1>(node.children);
-      constexpr bool known = Scalar<std::tuple_element_t<1, std::tuple<As...>>>;
-      if constexpr (known) op::checked_divisor(divisor.value);
-      node.may_fail = !known;
+      if constexpr (ends_in_scalar) op::checked_divisor(hana::at_c<1>(node.children).value);
+      node.may_fail = !ends_in_scalar;
     }
-    if constexpr (std::is_same_v<Op, op::Pow> && !Floating<T> &&
-                  Scalar<std::tuple_element_t<sizeof...(As) - 1, std::tuple<As...>>>) {
+    if constexpr (std::is_same_v<Op, op::Pow> && !Floating<T> && ends_in_scalar) {
       if (const auto exponent = static_cast<int64_t>(std::get<1>(std::tie(operands...))); exponent < 0)
         fail<Error>("pow: integers cannot be raised to the negative power ", exponent, "; cast them to float");
     }

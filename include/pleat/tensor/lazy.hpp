@@ -75,3 +75,20 @@ class Lazy : public Methods<Lazy<Root>, typename Root::value_type, Root::rank> {
 };
 
 }  // namespace pleat::detail
+
+namespace pleat {
+
+// A chain such as `a * b + c` moves its tree along. A copy would count a reference to each tensor in it, which takes
+// longer than the arithmetic of a small one.
+#define PLEAT_OPERATOR(name, Op)                                                \
+  template <class N>                                                            \
+  auto name(detail::Lazy<N>&& a, const detail::ExpressionOrScalar auto& b) {    \
+    return elementwise(detail::op::Op{}, std::move(a), b);                      \
+  }
+PLEAT_OPERATOR(operator+, Add)
+PLEAT_OPERATOR(operator-, Sub)
+PLEAT_OPERATOR(operator*, Mul)
+PLEAT_OPERATOR(operator/, Div)
+#undef PLEAT_OPERATOR
+
+}  // namespace pleat
