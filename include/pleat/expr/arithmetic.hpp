@@ -9,7 +9,6 @@
 #include <pleat/expr/nodes.hpp>
 #include <pleat/scalar/formula.hpp>
 #include <type_traits>
-#include <variant>
 
 namespace pleat::detail {
 
@@ -65,9 +64,11 @@ struct Fill : NodeBase<T, Rank> {
   }
 };
 
+struct NoState {};
+
 /// A user's function, or nothing for one of pleat's own operations.
 template <class Op>
-struct StateOf : std::type_identity<std::monostate> {};
+struct StateOf : std::type_identity<NoState> {};
 template <Stateful Op>
 struct StateOf<Op> : std::type_identity<std::shared_ptr<const typename Op::Function>> {};
 

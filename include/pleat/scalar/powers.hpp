@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <cstdlib>
 #include <limits>
@@ -24,8 +25,8 @@ C integer_power(C base, C exponent) {
 }
 
 /// e^(exponent log base) for `float`s, to 30 bits. Half as many terms as in `double`'s own functions give those.
-PLEAT_INLINE Batch<double> rough_power(Batch<double> base, Batch<double> exponent) {
-  using V = Batch<double>;
+template <std::same_as<Batch<double>> V>
+PLEAT_INLINE V rough_power(V base, V exponent) {
   // base = m 2^e, with m from sqrt(1/2) to sqrt(2).
   const auto biased =
       (bits_of(base) + (std::bit_cast<uint64_t>(1.0) - std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2))) >> 52;
@@ -38,15 +39,16 @@ PLEAT_INLINE Batch<double> rough_power(Batch<double> base, Batch<double> exponen
   const V t = exponent * select(base == V(0), -infinity, select(base < infinity, finite, base));
 
   const V bounded = select(abs(t) > V(200), copysign(V(200), t), t);
-  const auto [r, scale] = Octaves<double, 0>(bounded, bounded);
+  const auto [r, scale] = Octaves<typename V::value_type, 0>(bounded, bounded);
   return polynomial(r, 1., 1., 0.5, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320) * scale;
 }
 
 /// For a base that is not negative, and an exponent that is the same in all lanes.
-PLEAT_INLINE Batch<double> power_of_halves(Batch<double> base, int halves) {
-  Batch<double> result = halves % 2 == 0 ? Batch<double>(1) : root(base);
+template <class V>
+PLEAT_INLINE V power_of_halves(V base, int halves) {
+  V result = halves % 2 == 0 ? V(1) : root(base);
   for (int i = std::abs(halves); i >= 2; i -= 2) result *= base;
-  return halves < 0 ? over(Batch<double>(1), result) : result;
+  return halves < 0 ? over(V(1), result) : result;
 }
 
 /// C's `pow`. A `float` goes through `double`, unless that leaves a NaN, as 0^0 does.
