@@ -80,6 +80,13 @@ class LoopSteps {
     return false;
   }
 
+  bool has_dense_taps(int operand) const {
+    const Dims taps = stage_.extents.from(stage_.rank);
+    const Dims& steps = steps_[operand];
+    const bool all_move = std::count(steps.begin() + stage_.rank, steps.end(), 0) == 0;
+    return all_move && reach("", taps, steps.from(stage_.rank)).size() == product(taps);
+  }
+
   /// Whether `outer` continues where `count` steps along `inner` end.
   bool continues(int inner, int64_t count, int outer) const {
     bool moves = false;
@@ -160,8 +167,11 @@ inline double cycles_per_point(const Stages& stages, const Stage& stage) {
 /// A matrix product's last axis has the vectors, unless the other side is much easier to pack.
 inline void order_product(const Stages& stages, Stage& stage) {
   const LoopSteps steps(stages, stage);
+  // The terms follow an operand that has them all side by side, such as a convolution's weights, which packs quickly.
+  const int dense = steps.has_dense_taps(0) ? 0 : steps.has_dense_taps(1) ? 1 : -1;
   stage.order.sort_by([&](int64_t axis) {
-    if (axis >= stage.rank) return std::pair(0, -steps.distance(static_cast<int>(axis)));
+    const auto own = static_cast<int>(axis);
+    if (axis >= stage.rank) return std::pair(0, dense >= 0 ? -steps.step(dense, own) : -steps.distance(own));
     return std::pair(1, stage.stored() ? -std::abs(stage.strides[axis]) : axis);
   });
   const auto innermost = [&](ProductRole role) {
