@@ -9,6 +9,7 @@
 #include <optional>
 #include <pleat/plan/levels.hpp>
 #include <pleat/plan/reductions.hpp>
+#include <pleat/plan/short_rows.hpp>
 #include <pleat/plan/turning.hpp>
 #include <pleat/plan/windows.hpp>
 
@@ -25,14 +26,8 @@ class Computations {
   /// Adds a map or a reduction in its cheapest form. Returns its results.
   Access add(Stage stage) {
     const Access old_to_new = drop_repeats(stage);
-    std::optional<Access> results;
-    if (stage.reduces() && stage.taps() > 0) {
-      if (fully_) turn_small_planes(stages_, stage);
-      if (const std::optional<Cut> cut = best_cut(stage)) results = add_in_groups(stage, *cut);
-      if (!results && fully_) results = add_in_phases(stage);
-      if (!results && fully_) turn_packed_windows(stages_, stage);
-      if (!results) results = split_into_parts(stages_, stage, fully_);
-    }
+    if (fully_ && !stage.reduces()) join_short_rows(stages_, stage);
+    const std::optional<Access> results = stage.reduces() && stage.taps() > 0 ? add_rewritten(stage) : std::nullopt;
     return compose(old_to_new, results ? *results : add_stage(stages_, stage));
   }
 
@@ -46,6 +41,20 @@ class Computations {
   static constexpr int64_t long_axis = 128;
 
   static bool has_moments(const Stage& stage) { return stage.kernel->moments != nullptr; }
+
+  /// Adds a reduction as several stages if that pays. If not, it may still have turned the operands.
+  std::optional<Access> add_rewritten(Stage& stage) {
+    if (fully_) {
+      if (std::optional<Access> results = add_short_axis_last(stage)) return results;
+      turn_small_planes(stages_, stage);
+    }
+    if (const std::optional<Cut> cut = best_cut(stage)) return add_in_groups(stage, *cut);
+    if (fully_) {
+      if (std::optional<Access> results = add_in_phases(stage)) return results;
+      turn_packed_windows(stages_, stage);
+    }
+    return split_into_parts(stages_, stage, fully_);
+  }
 
   std::optional<Cut> best_cut(const Stage& stage) {
     if (stage.operands.empty() || is_matrix_product(stage)) return std::nullopt;
@@ -100,15 +109,21 @@ class Computations {
     Stage first = groups;
     const Access old_to_new = drop_repeats(first);
     if (first.size() == groups.size()) return std::numeric_limits<double>::infinity();
-    arrange(stages_, first);
-    stages_.push_back(first);
-    const Access partials = compose(old_to_new, identity_access(static_cast<int>(stages_.size()) - 1, first.rank));
-    const double second = work(merging(stage, partials, outer_taps(stage, groups)));
-    stages_.pop_back();
+    const double second = work_to_merge(stage, first, old_to_new, outer_taps(stage, groups));
     const double rest =
         left_over == 0 ? 0
                        : work(narrowed(stage, cut.axis, 0, left_over)) + stage_boundary * static_cast<double>(stage.size());
     return (has_moments(stage) ? 2 : 1) * work(first) + (has_moments(stage) ? 2.5 : 1) * second + rest;
+  }
+
+  /// Of finishing `stage` over `taps`, which `read` finds among the results of `first`.
+  double work_to_merge(const Stage& stage, Stage first, Access read, DimsRef taps) {
+    arrange(stages_, first);
+    read.source = static_cast<int>(stages_.size());
+    stages_.push_back(first);
+    const double result = work(merging(stage, read, taps));
+    stages_.pop_back();
+    return result;
   }
 
   static Stage narrowed(Stage stage, int axis, int64_t first, int64_t count) {
@@ -146,6 +161,17 @@ class Computations {
     return with_left_over(stage, cut,
                           add(has_moments(stage) ? merging_moments(stage, groups, cut.size)
                                                  : merging(stage, add(groups), outer_taps(stage, groups))));
+  }
+
+  /// Vectors run along joined rows first, and only their totals have to be packed.
+  std::optional<Access> add_short_axis_last(const Stage& stage) {
+    for (int axis = stage.rank; axis < stage.extents.size() && !is_matrix_product(stage); ++axis) {
+      const std::optional<Stage> rows = over_joined_rows(stages_, stage, axis);
+      const Dims taps{stage.extents[axis]};
+      if (rows && work(*rows) + work_to_merge(stage, *rows, identity_access(0, rows->rank), taps) < 0.6 * work(stage))
+        return add(merging(stage, add(*rows), taps));
+    }
+    return std::nullopt;
   }
 
   /// Long windows with a stride along the vectors. Each phase of that stride has adjacent windows, once it is turned.

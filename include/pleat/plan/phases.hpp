@@ -10,6 +10,7 @@
 #include <optional>
 #include <pleat/plan/folds.hpp>
 #include <pleat/plan/reductions.hpp>
+#include <pleat/plan/short_rows.hpp>
 
 namespace pleat::detail {
 
@@ -35,7 +36,7 @@ class Phases {
     const Dims steps = memory_steps(read, source.stored() ? source.strides : dense_strides(source, source.extents));
     if (steps[window_] == 0 && steps[phase_] == 0) return read;
     if (steps[window_] == extents[phase_] && steps[phase_] == 1) return found_signal_ = true, read;
-    if (source.size() < product(extents)) return spread(read, extents);
+    if (source.size() < product(extents)) return spread(stages_, read, extents, {window_, phase_}, 2);
     if (source.kind == StageKind::fold) return aligned_fold(source, read, extents);
     return source.kind == StageKind::compute && !source.reduces() ? aligned_map(source, read, extents) : std::nullopt;
   }
@@ -63,26 +64,6 @@ class Phases {
       access = *operand;
     }
     return add_stage(stages_, stage);
-  }
-
-  /// A copy of a small operand, such as a mean or a taper, that repeats it for each phase or for each window.
-  std::optional<Access> spread(const Access& read, const Dims& extents) {
-    Stage copy{StageKind::copy, stages_[read.source].type, {}, 0, {{read.source, read.origin, {}}}};
-    Dims kept;
-    for (int axis = 0; axis < extents.size(); ++axis) {
-      if (axis != window_ && axis != phase_ && !is_zero(read.steps[axis])) kept.push_back(axis);
-    }
-    kept.append(Dims{window_, phase_});
-    Access result{0, Dims(kept.size(), 0), std::vector(extents.size(), Dims(kept.size(), 0))};
-    for (const int64_t axis : kept) {
-      copy.extents.push_back(extents[axis]);
-      copy.operands[0].steps.push_back(read.steps[axis]);
-      copy.order.push_back(copy.rank);
-      result.steps[axis][copy.rank++] = 1;
-    }
-    if (2 * copy.size() > product(extents)) return std::nullopt;
-    result.source = add_arranged(stages_, copy);
-    return result;
   }
 
   Stages& stages_;
