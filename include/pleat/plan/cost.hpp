@@ -119,10 +119,10 @@ class Estimate {
         extents[folding.axis] = ceil_div(extents[folding.axis], folding.step);
     }
 
-    // Rows that slide go in whole patches, and fewer than one patch take twice as long.
+    // Rows that slide go in whole patches, and much less than one patch takes twice as long.
     if (const int axis = sliding_axis(stage); axis >= 0) {
       const int patch = stage.kernel->sliding;
-      extents[axis] = extents[axis] < patch ? 2 * extents[axis] : round_up(extents[axis], patch);
+      extents[axis] = extents[axis] < patch - 1 ? 2 * extents[axis] : round_up(extents[axis], patch);
     }
 
     // A short row goes on through the next axes.

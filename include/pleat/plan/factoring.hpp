@@ -51,7 +51,7 @@ class Computations {
     if (const std::optional<Cut> cut = best_cut(stage)) return add_in_groups(stage, *cut);
     if (fully_) {
       if (std::optional<Access> results = add_in_phases(stage)) return results;
-      turn_packed_windows(stages_, stage);
+      turn_packed_operands(stages_, stage);
     }
     return split_into_parts(stages_, stage, fully_);
   }

@@ -86,8 +86,8 @@ inline void turn_small_planes(Stages& stages, Stage& stage) {
   }
 }
 
-/// Turns the overlapping windows that a reduction would otherwise pack again for each tap.
-inline void turn_packed_windows(Stages& stages, Stage& stage) {
+/// Turns what a reduction would otherwise pack many times: overlapping windows for each tap, and weights for each row.
+inline void turn_packed_operands(Stages& stages, Stage& stage) {
   if (stage.rank == 0 || is_matrix_product(stage)) return;
   const auto inner = static_cast<int>(choose_order(stages, stage).back());
   const LoopSteps steps(stages, stage);
@@ -95,7 +95,9 @@ inline void turn_packed_windows(Stages& stages, Stage& stage) {
     int64_t packed = 1;
     for (int axis = 0; axis < stage.extents.size(); ++axis)
       packed *= steps.step(i, axis) != 0 ? stage.extents[axis] : 1;
-    if (std::abs(steps.step(i, inner)) > 2 && 3 * distinct_reads(stage, stage.operands[i]) <= packed)
+    const bool repeats =
+        3 * distinct_reads(stage, stage.operands[i]) <= packed || packed <= product(stage.extents) / 64;
+    if (std::abs(steps.step(i, inner)) > 2 && repeats)
       stage.operands[i] = turned(stages, stage.operands[i], stage.extents, inner);
   }
 }
