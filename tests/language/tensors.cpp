@@ -123,3 +123,9 @@ TEST_CASE("printing") {
   CHECK_PRINTS("y.expand(40, 30)", y.expand(40, 30));
 #undef CHECK_PRINTS
 }
+
+TEST_CASE("a chain of operators keeps its temporary tensors alive, and leaves a named expression as it was") {
+  const auto chain = (ones(3).eval() * 2 + arange(3).eval() - 1) / 2;
+  CHECK_VALUES(chain * 2 + chain, tensor({1.5F, 3.0F, 4.5F}));
+  CHECK_VALUES(chain, tensor({0.5F, 1.0F, 1.5F}));
+}

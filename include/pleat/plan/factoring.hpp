@@ -110,9 +110,9 @@ class Computations {
     const Access old_to_new = drop_repeats(first);
     if (first.size() == groups.size()) return std::numeric_limits<double>::infinity();
     const double second = work_to_merge(stage, first, old_to_new, outer_taps(stage, groups));
-    const double rest =
-        left_over == 0 ? 0
-                       : work(narrowed(stage, cut.axis, 0, left_over)) + stage_boundary * static_cast<double>(stage.size());
+    const double rest = left_over == 0 ? 0
+                                       : work(narrowed(stage, cut.axis, 0, left_over)) +
+                                             stage_boundary * static_cast<double>(stage.size());
     return (has_moments(stage) ? 2 : 1) * work(first) + (has_moments(stage) ? 2.5 : 1) * second + rest;
   }
 

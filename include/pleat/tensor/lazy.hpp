@@ -80,10 +80,10 @@ namespace pleat {
 
 // A chain such as `a * b + c` moves its tree along. A copy would count a reference to each tensor in it, which takes
 // longer than the arithmetic of a small one.
-#define PLEAT_OPERATOR(name, Op)                                                \
-  template <class N>                                                            \
-  auto name(detail::Lazy<N>&& a, const detail::ExpressionOrScalar auto& b) {    \
-    return elementwise(detail::op::Op{}, std::move(a), b);                      \
+#define PLEAT_OPERATOR(name, Op)                                             \
+  template <class N>                                                         \
+  auto name(detail::Lazy<N>&& a, const detail::ExpressionOrScalar auto& b) { \
+    return elementwise(detail::op::Op{}, std::move(a), b);                   \
   }
 PLEAT_OPERATOR(operator+, Add)
 PLEAT_OPERATOR(operator-, Sub)
