@@ -146,3 +146,19 @@ TEST_CASE("a pool with channels last pads only its borders") {
   CHECK_NE(explain(sums).loops.find("only at the borders"), std::string::npos);
   CHECK_VALUES(sums, (taps.reshape(20, 1, 1) * taps.unsqueeze(1)).expand(2, 20, 20, 32));
 }
+
+TEST_CASE("a large lookup is written in place, unless an index is bad") {
+  const Tensor table = sample(50, 512);
+  const Tensor rows = arange(1000) % 50;
+  const Tensor out = zeros(1000, 512);
+  const auto lookup = table.index_select(0, rows);
+  CHECK_LT(cold_bytes([&] { out.copy_(lookup); }), out.numel() * 2);
+  CHECK_VALUES(out, table.repeat(20, 1));
+
+  out.zero_();
+  rows.at(999) = 50;
+  CHECK_THROWS_AS(out.copy_(lookup), IndexError);
+  CHECK_FALSE(out.any().item());
+  out.narrow(0, 0, 900).copy_(lookup.narrow(0, 0, 900));
+  CHECK_VALUES(out.narrow(0, 0, 900), table.repeat(18, 1));
+}

@@ -12,12 +12,36 @@
 #include <pleat/plan/graph_building.hpp>
 #include <pleat/plan/schedule.hpp>
 #include <pleat/scalar/recording.hpp>
+#include <vector>
 
 namespace pleat::detail {
 
 inline std::shared_ptr<const Schedule> schedule_for(const Graph& graph) {
   thread_local PlanCache<Schedule> cache;
   return cache.find_or(graph, Scheduler::of);
+}
+
+/// Whether all indices are known to be in range. It tries them only if that is much less work than a copy of the
+/// result.
+inline bool has_good_indices(const Graph& graph) {
+  if (graph.checks.empty()) return true;
+  const Node& result = graph.nodes[graph.outputs[0].node];
+  if (product(result.shape) * size_of(result.type) <= tuning.cached_bytes) return false;
+  Graph trial = graph;
+  trial.outputs.clear();
+  std::vector<std::shared_ptr<Storage>> indices;
+  for (const int id : graph.checks) {
+    const Dims& shape = graph.nodes[id].shape;
+    if (product(shape) > product(result.shape) / 8 || !is_moved_load(graph, graph.nodes[id].operands[0])) return false;
+    indices.push_back(allocate_storage(product(shape) * size_of(DType::int64), graph.device()));
+    trial.store(id, indices.back()->data, row_major_strides(shape));
+  }
+  try {
+    Engine::run(trial);
+    return true;
+  } catch (const IndexError&) {
+    return false;  // The result may not read that index.
+  }
 }
 
 // NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
@@ -29,7 +53,7 @@ PLEAT_ENGINE void Engine::run(Graph& graph) {
 
 PLEAT_ENGINE void Engine::overwrite(Graph& graph) {
   Output& output = graph.outputs[0];
-  if (!graph.may_fail && !endangers_inputs(graph, output)) return run(graph);
+  if (!graph.may_fail && !endangers_inputs(graph, output) && has_good_indices(graph)) return run(graph);
 
   const DType type = graph.nodes[output.node].type;
   const Dims shape = graph.nodes[output.node].shape;

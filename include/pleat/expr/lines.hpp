@@ -78,14 +78,21 @@ struct InRange : Operation {
 
 }  // namespace op
 
+/// Marks its child as a check, which a write may make before it touches its destination.
+template <class Child>
+struct Checked : NodeBase<int64_t, Child::rank, Child> {
+  Child child;
+
+  int lower(Graph& graph) const { return graph.checks.emplace_back(child.lower(graph)); }
+};
+
 /// Indices into an axis of `extent`, as `int64_t`. One that is out of range is an `IndexError` when it is read.
 template <Name Caller, Expression E>
 auto checked_indices(const E& index, int64_t extent, bool negatives_wrap = false) {
   static_assert(kind_of(dtype_of<typename E::value_type>) == 1, "pleat: indices must have integer elements");
   auto node = map_node<op::InRange<Caller>, int64_t>(
       Trees::of(index), Fill<int64_t, 0>{{}, negatives_wrap ? -extent : 0}, Fill<int64_t, 0>{{}, extent});
-  node.may_fail = true;
-  return lazy(std::move(node));
+  return lazy(Checked<decltype(node)>{{node.shape, node.placement}, std::move(node)});
 }
 
 /// A result of `extent` along `axis`.

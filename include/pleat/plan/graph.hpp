@@ -85,7 +85,8 @@ class Graph {
   std::vector<std::byte*> buffers;
   std::vector<Word> constants;
   Placement placement;
-  bool may_fail = false;  // whether some values make a kernel throw
+  std::vector<int> checks;  // the nodes that throw for an index out of range
+  bool may_fail = false;    // whether some values make another kernel throw
 
   Device device() const { return placement.value_or(cpu); }
 

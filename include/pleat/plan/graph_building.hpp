@@ -117,6 +117,7 @@ PLEAT_ENGINE void Graph::clear() {
   outputs.clear();
   buffers.clear();
   constants.clear();
+  checks.clear();
   shared_.clear();
   rules_.clear();
   kept_.clear();
