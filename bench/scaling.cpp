@@ -21,6 +21,7 @@ std::array<double, 2> seconds_of(const std::array<Call, 2>& calls, int repeats =
   std::array<std::array<double, 15>, 2> times{};
   for (size_t round = 0; round < times[0].size(); ++round) {
     for (int which = 0; which < 2; ++which) {
+      calls[which]();  // wakes the threads, and fills the caches
       const auto start = std::chrono::steady_clock::now();
       for (int i = 0; i < repeats; ++i) calls[which]();
       times[which][round] = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / repeats;

@@ -1,5 +1,5 @@
 // Rewrites a reduction over windows as several, where neighbouring windows can share the work: 7 x 7 taps take 7 + 7
-// steps, and 60 take 6 + 10. Nothing is ever subtracted, so a NaN spoils only the windows that it is in.
+// steps, and 100 take 4 + 5 + 5. Nothing is ever subtracted, so a NaN spoils only the windows that it is in.
 #pragma once
 
 #include <algorithm>
@@ -76,11 +76,11 @@ class Computations {
   Dims group_sizes(const Stage& stage, int axis) const {
     const int64_t extent = stage.extents[axis];
     Dims sizes{extent};
+    if (!fully_ && extent < long_axis) return sizes;
     if (fully_) {
       const int64_t step = LoopSteps(stages_, stage).step(0, axis);
       sizes.push_back(Levels{extent, step, has_moments(stage), stage.group > 1}.first_size());
     } else {
-      if (extent < long_axis) return sizes;
       // Two levels are the fewest launches.
       const auto root = static_cast<int64_t>(std::sqrt(extent));
       int64_t divisor = root;

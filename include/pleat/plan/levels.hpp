@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <numeric>
 #include <pleat/scalar/simd.hpp>
 #include <utility>
@@ -14,48 +15,45 @@ namespace pleat::detail {
 /// What writing a result to scratch and reading it back costs, in taps.
 inline constexpr double stage_boundary = 3;
 
-/// Taps that are still to be reduced. Costs count the loads that straddle two cache lines.
+/// Taps that are still to be reduced. A cost of 1 is a load that straddles two cache lines.
 struct Levels {
   int64_t taps;
   int64_t step;  // in elements
   bool moments;
   bool are_groups;  // whether a level lies below
 
-  /// The taps that the next level should take.
-  int64_t first_size() const {
-    std::pair best(cost_with(smallest, 2), smallest);
-    for (int64_t size = smallest + 1; size <= std::min(taps / 2, largest); ++size)
-      best = std::min(best, {cost_with(size, 2), size});
-    return best.second;
-  }
+  /// The taps that the next level should take, or 0 if there are too few for two levels.
+  int64_t first_size() const { return best_level(2).second; }
 
  private:
-  static constexpr int64_t smallest = 2;
-  static constexpr int64_t largest = 16;
+  /// The cost and the size of the best next level. It tries `foresight` more, and guesses at those beyond.
+  std::pair<double, int64_t> best_level(int foresight) const {
+    std::pair<double, int64_t> best(std::numeric_limits<double>::infinity(), 0);
+    for (int64_t size = 2; size <= std::min<int64_t>(taps / 2, 16); ++size) {
+      if (taps % size != 0 && size != 4 && size != 8) continue;
+      const Levels above{taps / size, step % lanes * size, moments, true};
+      const double more = foresight > 0 ? above.best_level(foresight - 1).first : above.guess();
+      best = std::min(best, {cost_of_level(size) + std::min(above.cost_as_last(above.taps), more), size});
+    }
+    return best;
+  }
 
-  /// Of one stage that reads `inputs` for each of `count` taps. An aligned load costs half.
-  double cost_of(int64_t count, int inputs) const {
-    const double aligned = static_cast<double>(std::gcd(step, int64_t{lanes})) / lanes;
-    return static_cast<double>(count * inputs) * (1 - aligned / 2) + stage_boundary;
+  double guess() const { return std::log(taps) / std::log(5) * cost_as_last(5) * (moments ? 2 : 1); }
+
+  /// With what it leaves over. Groups of moments take two stages, one for each of their sums.
+  double cost_of_level(int64_t size) const {
+    const double distances = moments ? cost_of_stage(size * (are_groups ? 2 : 1)) : 0;
+    const double left_over = taps % size == 0 ? 0 : cost_as_last(taps % size) + cost_of_stage(2);
+    return cost_as_last(size) + distances + left_over;
   }
 
   /// A group of moments is a pivot and two sums.
-  int inputs() const { return moments && are_groups ? 3 : 1; }
+  double cost_as_last(int64_t count) const { return cost_of_stage(count * (moments && are_groups ? 3 : 1)); }
 
-  double cost_with(int64_t size, int foresight) const {
-    const double distances = moments ? cost_of(size, are_groups ? 2 : 1) : 0;
-    const double left_over = taps % size == 0 ? 0 : cost_of(taps % size, inputs()) + cost_of(2, 1);
-    return cost_of(size, inputs()) + distances + left_over +
-           Levels{taps / size, step % lanes * size, moments, true}.least_cost(foresight);
-  }
-
-  /// It tries so many more levels, and guesses that those beyond take five taps each.
-  double least_cost(int foresight) const {
-    double least = cost_of(taps, inputs());
-    if (foresight == 0) return std::min(least, std::log(taps) / std::log(5) * cost_of(5, inputs()) * (moments ? 2 : 1));
-    for (int64_t size = smallest; size <= std::min(taps / 2, largest); ++size)
-      least = std::min(least, cost_with(size, foresight - 1));
-    return least;
+  /// An aligned load costs half.
+  double cost_of_stage(int64_t loads) const {
+    const double aligned = static_cast<double>(std::gcd(step, int64_t{lanes})) / lanes;
+    return static_cast<double>(loads) * (1 - aligned / 2) + stage_boundary;
   }
 };
 
