@@ -49,6 +49,12 @@ auto layer_norm(const Expression auto& x, const Expression auto& weight, const E
   return nn::layer_norm(x, weight, bias);
 }
 
+auto group_norm_nhwc(const Expression auto& x) {
+  auto groups = x.unflatten(3, 32, -1);
+  auto variance = groups.var(1, 2, 4, Correction{0}, keepdim);
+  return ((groups - groups.mean(1, 2, 4, keepdim)) * rsqrt(variance + 1e-5)).flatten(3_c);
+}
+
 auto conv_batch_1(const Expression auto& x, const Expression auto& weight) {
   return nn::conv2d(x, weight, {.stride = 2, .padding = 3});
 }
@@ -95,6 +101,7 @@ bench::Runners bench::relatives() {
       LAYER(forward, erode_uint8, Tensor<uint8_t, 4>),
       LAYER(forward, median_3x3, F<4>),
       LAYER(forward, layer_norm, F<3>, F<1>, F<1>),
+      LAYER(forward, group_norm_nhwc, F<4>),
       LAYER(forward, conv_batch_1, F<4>, F<4>),
       LAYER(forward, non_local_means, F<4>),
       LAYER(forward, census, Tensor<uint8_t, 4>, Tensor<int32_t, 2>),

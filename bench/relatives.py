@@ -101,6 +101,12 @@ RELATIVES = [
         lambda x, w, b: F.layer_norm(x, (768,), w, b),
     ),
     Workload(
+        "group_norm_nhwc",
+        8,
+        lambda n: (randn(n, 32, 32, 320),),
+        lambda x: F.group_norm(x.permute(0, 3, 1, 2), 32).permute(0, 2, 3, 1),
+    ),
+    Workload(
         "conv_batch_1",
         1,
         lambda n: (randn(n, 3, 224, 224), randn(64, 3, 7, 7) / 12),

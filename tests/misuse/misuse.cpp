@@ -21,6 +21,9 @@ void misuse([[maybe_unused]] const Tensor<float, 2>& x, [[maybe_unused]] const T
 #elif defined(UPDATE_OF_NAMED_SUBSCRIPT)   // a lazy expression cannot be written to
   const auto rows = x(n);
   rows += 1;
+#elif defined(ASSIGN_OTHER_RANK)           // needs the same rank and element type
+  Tensor y = x;
+  y = x.sum(1);
 #elif defined(WRITE_TO_CONST)              // const elements cannot be written to
   Tensor<const float, 2>(x).zero_();
 #elif defined(NARROWING_UPDATE)            // that the tensor cannot hold

@@ -14,6 +14,12 @@
 #include <utility>
 
 namespace pleat {
+namespace detail {
+
+template <class E, class T, int Rank>
+concept Unlike = Expression<E> &&(E::rank != Rank || !std::is_same_v<const typename E::value_type, const T>);
+
+}  // namespace detail
 
 /// A shared handle on strided memory. A `const` handle still writes; a `Tensor<const T, Rank>` does not.
 template <class T, int Rank>
@@ -48,6 +54,7 @@ class Tensor : public detail::Methods<Tensor<T, Rank>, std::remove_const_t<T>, R
   /// On a named tensor, `=` rebinds the name, as in Python.
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & noexcept = default;
+  void operator=(const detail::Unlike<T, Rank> auto&) & = delete;  // pleat: = needs the same rank and element type
   /// On a temporary view, as in `x(0) = 5`, it writes.
   // NOLINTNEXTLINE(misc-unconventional-assign-operator)
   const Tensor& operator=(const detail::ExpressionOrScalar auto& source) const&& { return this->copy_(source); }
