@@ -1,5 +1,6 @@
 // Folds that compute their own windows, and products that keep an operand packed. Their terms are exact in any order.
 #include <cmath>
+#include <random>
 
 #include "support/values.hpp"
 
@@ -25,6 +26,36 @@ TEST_CASE_TEMPLATE("a fold of a map is one stage, and agrees with a plain loop",
       CHECK_VALUES(folded, expected);
       if (width > 70) CHECK_NE(explain(folded).loops.find("fold(mul(in0, in1))"), std::string::npos);
     }
+  }
+}
+
+TEST_CASE("a fold's middle and its borders meet, for any steps, dilations and layout") {
+  std::mt19937 random(1);
+  const auto up_to = [&](int64_t most) { return 1 + static_cast<int64_t>(random() % most); };
+  for (int round = 0; round < 200; ++round) {
+    const Shape<2> windows{up_to(20), up_to(150)};
+    const Shape<2> size{up_to(5), up_to(5)};
+    const Shape<2> step{up_to(3), up_to(2)};
+    const Shape<2> dilation{up_to(2), up_to(2)};
+    const auto length = [&](int i) { return (windows[i] - 1) * step[i] + (size[i] - 1) * dilation[i] + 1; };
+    const auto counting = cast<float>(arange(windows[0] * windows[1]) % 7);
+    const Tensor<float, 2> upright = counting.reshape(windows[0], windows[1]);
+    const Tensor<float, 2> turned = counting.reshape(windows[1], windows[0]);
+    const Tensor<float, 2> x = round % 4 == 0 ? turned.transpose(0, 1) : upright;
+    const Tensor<float, 2> taper = cast<float>(arange(size[0] * size[1]) % 5).reshape(size[0], size[1]);
+    const Tensor<float, 2> expected = zeros(length(0), length(1));
+    for (int64_t at = 0; at < x.numel() * taper.numel(); ++at) {
+      const auto [row, column] = std::div(at / taper.numel(), windows[1]);
+      const auto [down, across] = std::div(at % taper.numel(), size[1]);
+      expected.at(row * step[0] + down * dilation[0], column * step[1] + across * dilation[1]) +=
+          x.at(row, column) * taper.at(down, across);
+    }
+    const auto fold = [&](const auto& terms) {
+      return terms.fold(1, length(1), step[1], dilation[1]).fold(0, length(0), step[0], dilation[0]);
+    };
+    INFO(round);
+    CHECK_VALUES(fold(x(ellipsis, newaxis, newaxis) * taper), expected);
+    CHECK_VALUES(fold(eval(x(ellipsis, newaxis, newaxis) * taper)), expected);
   }
 }
 

@@ -1,4 +1,4 @@
-// The two ways to add a fold's windows up: as a plain sum where none is missing, and else one tap at a time.
+// Adds a fold's windows up. A kernel sums the taps along the axes where none is missing, and others land one at a time.
 #pragma once
 
 #include <algorithm>
@@ -8,52 +8,54 @@
 
 namespace pleat::detail {
 
-/// The part of `range` on which a fold lands all the taps that it lands anywhere, if that is worth a loop of its own.
-inline Range fully_covered(const Stage& stage, Range range) {
-  if (stage.computes_windows()) return {0, 0};
-  const auto [axis, step, dilation] = stage.foldings[0];
-  const bool along_vectors = stage.order.back() == axis;
-  if (step > stage.taps() || (step > 1 && (dilation > 1 || along_vectors))) return {0, 0};
-  const int64_t reach = (stage.taps() - 1) * dilation + 1 - step;
-  Range inner = overlap(range, {reach, stage.operand_extents[axis] * step});
-  if (!along_vectors) return inner;
-  // Each tap should have a whole vector of a border.
-  if (inner.begin > range.begin) inner.begin += lanes;
-  if (inner.end < range.end) inner.end -= lanes;
-  return inner.size() >= std::max<int64_t>(range.size() / 2, lanes) ? inner : Range{0, 0};
+/// The results along one folded axis on which all the taps land that land anywhere, if a kernel could sum those.
+inline Range fully_covered(const Stage& stage, int folding) {
+  const auto [axis, step, dilation] = stage.foldings[folding];
+  const int64_t taps = stage.tap_extents()[folding];
+  if (step > taps || (step > 1 && (dilation > 1 || stage.order.back() == axis))) return {0, 0};
+  return {(taps - 1) * dilation + 1 - step, stage.operand_extents[axis] * step};
 }
 
-/// For a box that is `fully_covered`. Each phase of the step is one sum.
-inline void gather_taps(Sweeper& sweeper, const Stage& stage, const Region& windows, const Region& to, const Box& box) {
-  const auto [axis, step, dilation] = stage.foldings[0];
-  for (int64_t first = box[axis].begin; first < std::min(box[axis].begin + step, box[axis].end); ++first) {
-    const int64_t phase = first % step;
-    Box points = box;
-    points[axis] = {first / step, ceil_div(box[axis].end - phase, step)};
-    points.push_back({0, ceil_div(stage.taps() - phase, step)});
-    Region sums = to;
-    sums.origin += phase * sums.steps[axis];
-    sums.steps[axis] *= step;
-    Region taps = windows;
-    taps.origin += phase * taps.steps.back();
-    taps.steps.back() = step * taps.steps.back() - dilation * taps.steps[axis];
-    sweeper.across_results(BoxSweep(stage, points, stage.kernel, zero_words.data(), sums).add(taps).sweep);
+/// Cuts a box into borders and a middle that is `fully_covered`, along each axis where the middle is worth it.
+inline void for_each_part(const Stage& stage, Box box, const auto& use) {
+  for (int folding = std::ssize(stage.foldings) - 1; folding >= 0; --folding) {
+    const int axis = stage.foldings[folding].axis;
+    const Range all = box[axis];
+    Range middle = overlap(all, fully_covered(stage, folding));
+    int64_t run = 1;
+    for (int i = stage.order.size() - 1; stage.order[i] != axis; --i)
+      run *= stage.order[i] < stage.rank ? box[stage.order[i]].size() : 1;
+    // Each tap should have a whole vector of a border, and the middle should begin with one.
+    const int64_t vector = ceil_div(lanes, run);
+    if (vector > 1 && middle.begin > all.begin)
+      middle.begin = all.begin + round_up(middle.begin - all.begin, vector) + vector;
+    if (vector > 1 && middle.end < all.end) middle.end -= vector;
+    if (middle.size() < std::max(all.size() / 2, vector)) continue;
+    for (const Range border : {Range{all.begin, middle.begin}, Range{middle.end, all.end}}) {
+      box[axis] = border;
+      if (border.size() > 0) use(box);
+    }
+    box[axis] = middle;
   }
+  use(box);
 }
 
-/// Where taps are added one at a time.
+/// The sums of one box of a fold.
 ///
 /// Along the axis of the vectors, windows with a step would land on every so many elements. There, each phase of that
 /// step gets a dense plane of its own, and the planes are interleaved once at the end.
 class Landing {
  public:
-  /// It starts at zero.
-  Landing(const Stage& stage, const Region& to, const Box& box, Scratch& memory)
+  /// Unless the taps come `at_once`, they come in chunks.
+  Landing(const Stage& stage, const Region& to, const Box& box, Scratch& memory, bool at_once)
       : stage_(stage), axis_(stage.order.back()), to_(to), box_(box), sums_(to) {
     int64_t step = 1;
-    for (int tap = stage.rank; const Folding folding : stage.foldings) {
-      if (folding.step <= stage.extents[tap++] && folding.axis == axis_) step = folding.step;
+    for (int i = 0; const Folding folding : stage.foldings) {
+      if (folding.step <= stage.tap_extents()[i] && folding.axis == axis_) step = folding.step;
+      summed_.push_back(at_once && overlap(box[folding.axis], fully_covered(stage, i)) == box[folding.axis]);
+      adds_ = adds_ || !summed_[i++];
     }
+    if (!adds_) return;
     if (step == 1 || box[axis_].size() < step * lanes) {
       fill_box(zero_words[0], to, box, stage.type);
       return;
@@ -70,18 +72,24 @@ class Landing {
 
   void add_taps(Sweeper& sweeper, std::span<const Region> operands, const Word* constants,
                 std::span<const Range> taps) const {
-    const Kernel* kernel = stage_.computes_windows() ? stage_.kernel : stage_.kernel->combine;
+    const bool combines = adds_ && !stage_.computes_windows();
+    const Kernel* kernel = combines ? stage_.kernel->combine : stage_.kernel;
     const Dims one_tap(static_cast<int>(taps.size()), 1);
-    Box all = box_;
-    all.append(taps);
-    for (int64_t index = 0, count = count_tiles(taps, one_tap); index < count; ++index) {
-      const Box landed = windows_over(stage_, nth_tile(all, stage_.rank, one_tap, stage_.order, index));
+    Box firsts = box_;
+    for (int i = 0; i < summed_.size(); ++i) firsts.push_back(summed_[i] ? Range{0, stage_.foldings[i].step} : taps[i]);
+    for (int64_t index = 0, count = count_tiles(firsts.from(stage_.rank), one_tap); index < count; ++index) {
+      Box landed = windows_over(stage_, nth_tile(firsts, stage_.rank, one_tap, stage_.order, index));
       if (is_empty(landed)) continue;
       const Region sums = of_tap(landed.from(stage_.rank));
-      BoxSweep adding(stage_, landed, kernel, constants, sums);
-      adding.sweep.adds = stage_.computes_windows();
-      for (const Region& operand : operands.first(stage_.operands.size())) adding.add(operand);
-      sweeper.across_results(adding.add(sums).sweep);
+      for (int i = 0; i < summed_.size(); ++i) {
+        Range& tap = landed[stage_.rank + i];
+        if (summed_[i]) tap.end = tap.begin + ceil_div(taps[i].end - tap.begin, stage_.foldings[i].step);
+      }
+      BoxSweep adding(stage_, landed, kernel, stage_.computes_windows() ? constants : zero_words.data(), sums);
+      adding.sweep.adds = adds_ && !combines;
+      for (const Region& windows : operands.first(stage_.operands.size())) adding.add(meeting_taps(windows, landed));
+      if (adds_) adding.add(sums);
+      sweeper.across_results(adding.sweep);
     }
   }
 
@@ -104,6 +112,19 @@ class Landing {
   }
 
  private:
+  /// Makes a step along a summed axis of taps go to the earlier window whose next tap lands on the same result.
+  Region meeting_taps(Region windows, const Box& landed) const {
+    for (int i = 0; i < summed_.size(); ++i) {
+      if (!summed_[i]) continue;
+      const auto [axis, step, dilation] = stage_.foldings[i];
+      const int tap = stage_.rank + i;
+      const int64_t more = (step - 1) * windows.steps[tap] - dilation * windows.steps[axis];
+      windows.steps[tap] += more;
+      windows.origin -= landed[tap].begin * more;
+    }
+    return windows;
+  }
+
   /// Where one tap of each window lands, by the window's index.
   Region of_tap(std::span<const Range> tap) const {
     Region region = sums_;
@@ -122,6 +143,8 @@ class Landing {
   const Region& to_;
   const Box& box_;
   Region sums_;
+  SmallVector<bool> summed_;  // for each folded axis
+  bool adds_ = false;         // whether the sums start at zero, and grow
   int64_t phases_ = 1;
   int64_t plane_bytes_ = 0;
 };

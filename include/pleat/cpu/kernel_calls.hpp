@@ -14,6 +14,7 @@ class KernelCalls {
  public:
   void prepare(const Sweep& sweep) {
     kernel_ = sweep.kernel;
+    run_ = kernel_->fold != nullptr && (sweep.adds || !sweep.taps.empty()) ? kernel_->fold : kernel_->run;
     inputs_ = sweep.arrays() - 1;
     outer_ = sweep.results;
     coalesce(outer_);
@@ -36,8 +37,8 @@ class KernelCalls {
     for_each_point(outer_, [&](const auto& offsets) {
       block_.output = data[Sweep::output] + offsets[Sweep::output];
       for (int i = 0; i < inputs_; ++i) block_.inputs[i].data = data[array_of(i)] + offsets[array_of(i)];
-      if (tapes != nullptr) tapes->add(kernel_->run, block_, inputs_);
-      kernel_->run(block_);
+      if (tapes != nullptr) tapes->add(run_, block_, inputs_);
+      run_(block_);
     });
   }
 
@@ -63,6 +64,8 @@ class KernelCalls {
     const int64_t vectors = down ? block_.rows : block_.columns / lanes;
     const int64_t step = taps.steps[array_of(0)];
     if (vectors < kernel_->sliding || step_of(1) != 0 || step == 0 || step_of(0) % step != 0) return 0;
+    // Rows whole pages apart evict one another from the first-level cache, before narrow vectors are done with a line.
+    if (down && vector_bytes < cache_line && step_of(0) % 4096 == 0) return 0;
     return is_worth_sliding(taps.extent, step_of(0) / step) ? step_of(0) / step : 0;
   }
 
@@ -113,6 +116,7 @@ class KernelCalls {
   int array_of(int input) const { return swapped_ ? 2 - input : 1 + input; }
 
   const Kernel* kernel_ = nullptr;
+  void (*run_)(const Block&) = nullptr;
   bool swapped_ = false;
   int inputs_ = 0;
   Loops<Sweep::capacity> outer_;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <pleat/core/dims.hpp>
+#include <pleat/cpu/fold_kernel.hpp>
 #include <pleat/cpu/prefetch.hpp>
 #include <pleat/cpu/product_kernel.hpp>
 #include <pleat/cpu/reduce_kernel.hpp>
@@ -36,10 +37,6 @@ inline bool has_aligned_output(const Block& block) {
          block.columns % lanes == 0;
 }
 
-/// A costlier map is better computed once than for each fold that reads it.
-template <class Formula>
-inline constexpr bool can_add = sizeof(typename Formula::value_type) >= 4 && Formula::cost <= 16;
-
 /// A vector that may overlap the next is stored one round late, so the output may be an input too.
 template <class Formula>
 [[gnu::flatten]] void map_rows(const Block& block) {
@@ -50,23 +47,16 @@ template <class Formula>
   std::byte* destination = nowhere.data();
   auto pending = Simd::splat(Compute<T>{0});
   const bool streams = sizeof(T) >= 4 && block.streams && has_aligned_output(block);
-  const bool adds = can_add<Formula> && block.adds;
   for (int64_t row = 0; row < block.rows; ++row) {
     auto inputs = registers.start_of(block, row);
     std::byte* output = block.output + row * block.output_row_step;
-    const Block::Input& total = block.inputs[registers.inputs];
-    const intptr_t to_total =
-        adds ? reinterpret_cast<intptr_t>(total.data + row * total.row_step) - reinterpret_cast<intptr_t>(output) : 0;
     prefetcher.refill();
     for_each_vector(
         block.columns,
         [&]() PLEAT_INLINE_LAMBDA {
           prefetcher.step();
-          auto value = registers.evaluate(inputs).raw;
+          const auto value = registers.evaluate(inputs).raw;
           if (streams) return Simd::stream(output, value);
-          if constexpr (can_add<Formula>) {
-            if (adds) value = Simd::apply<op::Add, T>(Simd::load<T>(output + to_total), value);
-          }
           Simd::store<T>(std::exchange(destination, output), pending);
           pending = value;
         },
@@ -96,7 +86,8 @@ void map_elements(const Block& block) {
 }
 
 template <class Formula>
-constexpr Kernel kernel_for(void (*run)(const Block&), int width, int (*trace)()) {
+constexpr Kernel kernel_for(void (*run)(const Block&), int width, int (*trace)(),
+                            void (*fold)(const Block&) = nullptr) {
   return {.run = run,
           .width = width,
           .result = dtype_of<typename Formula::value_type>,
@@ -104,11 +95,12 @@ constexpr Kernel kernel_for(void (*run)(const Block&), int width, int (*trace)()
           .tokens = Formula::tokens,
           .cost = Formula::cost,
           .trace = trace,
-          .can_add = width > 1 && can_add<Formula>};
+          .fold = fold};
 }
 
 template <class Formula>
-inline constexpr Kernel map_kernel = kernel_for<Formula>(&map_rows<Formula>, lanes, &trace_map<Formula>);
+inline constexpr Kernel map_kernel = kernel_for<Formula>(&map_rows<Formula>, lanes, &trace_map<Formula>,
+                                                         fold_of<Formula>());
 
 template <class Op, class... Ts>
 inline constexpr Kernel element_kernel = kernel_for<Apply<Op, void, Input<Ts>...>>(&map_elements<Op, Ts...>, 1,

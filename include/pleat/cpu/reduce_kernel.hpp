@@ -22,10 +22,10 @@ enum class Reads : uint8_t {
 };
 
 /// A patch's totals, and the distance in bytes from the first one's inputs and output to each one's.
-template <class Op, class Formula, int Count, Reads Known>
+template <class Formula, int Count, Reads Known, bool EveryOther = false>
 struct Slots {
   using T = typename Formula::value_type;
-  static constexpr bool may_pair = takes_every_other<Op, Formula>() && Known != Reads::adjacent;
+  static constexpr bool may_pair = EveryOther && Known != Reads::adjacent;
   static constexpr int inputs = Formula::inputs.size();
   static constexpr int64_t size = sizeof(T);
 
@@ -86,7 +86,7 @@ template <class Op, class Formula, int Count, Reads Known>
   constexpr bool peel = Formula::cost <= 4 && !Stateful<Op>;
   constexpr int stride = std::max<int>(Formula::inputs.size(), 1);
 
-  const Slots<Op, Formula, Count, Known> slots(block, patch);
+  const Slots<Formula, Count, Known, takes_every_other<Op, Formula>()> slots(block, patch);
   Prefetcher prefetcher;
   Registers<Formula, reduction_constants + Formula::constants> registers(block);
   const Value<T, Simd> identity(from_word<T>(block.constants[0]));

@@ -248,26 +248,22 @@ class Worker {
   /// The thread owns the whole box, so nothing has to be atomic.
   void fold(int id, const Region& to, const Box& box) {
     const Stage& stage = (*stages_)[id];
-    const int axis = stage.foldings[0].axis;
-    const Range inner = fully_covered(stage, box[axis]);
     const auto land = [&](const Landing& landing, const Box& chunk) {
       std::array<Region, max_inputs> operands;
       for (int i = 0; i < std::ssize(stage.operands); ++i) operands[i] = operand(stage, i);
       landing.add_taps(sweeper_, operands, constants_ + stage.slot, chunk.from(stage.rank));
     };
-    if (inner.size() <= 0 || pass_->steps[id].chunk[0] < stage.taps()) {
-      const Landing landing(stage, to, box, places_[id].chunk);
+    if (count_tiles(with_taps(stage, box).from(stage.rank), pass_->steps[id].chunk) != 1) {
+      const Landing landing(stage, to, box, places_[id].chunk, false);
       for_each_chunk(id, box, [&](const Box& chunk, int64_t /*index*/) { land(landing, chunk); });
       return landing.finish();
     }
     for_each_chunk(id, box, [&](const Box& chunk, int64_t /*index*/) {
-      Box part = box;
-      for (const Range border : {Range{box[axis].begin, inner.begin}, Range{inner.end, box[axis].end}}) {
-        part[axis] = border;
-        if (border.size() > 0) land(Landing(stage, to, part, places_[id].chunk), chunk);
-      }
-      part[axis] = inner;
-      gather_taps(sweeper_, stage, operand(stage, 0), to, part);
+      for_each_part(stage, box, [&](const Box& part) {
+        const Landing landing(stage, to, part, places_[id].chunk, true);
+        land(landing, chunk);
+        landing.finish();
+      });
     });
   }
 

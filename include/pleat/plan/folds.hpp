@@ -66,7 +66,7 @@ class Folds {
  private:
   /// Unless no order of loops suits both.
   std::optional<Access> fused(Stage fold, const Stage& map) {
-    if (!map.kernel->can_add) return std::nullopt;
+    if (map.kernel->fold == nullptr) return std::nullopt;
     const double apart = cycles_per_point(stages_, map) + cycles_per_point(stages_, fold);
     fold.operands = compose(fold.operands[0], map.operands);
     fold.kernel = map.kernel;

@@ -49,7 +49,7 @@ struct Block {
   Slide slide = Slide::none;
   /// For a map: it may store around the cache.
   bool streams = false;
-  /// For a map that allows it: it adds one more input to its results.
+  /// For `Kernel::fold`: the sums start from one more input, which is laid out as the output is.
   bool adds = false;
 };
 
@@ -105,8 +105,8 @@ struct Kernel {
   bool every_other = false;
   /// For a reduction: the vectors of results that slide together, or 0 if it does not allow `Block::slide`.
   int sliding = 0;
-  /// For a map: whether it allows `Block::adds`.
-  bool can_add = false;
+  /// For a cheap map: the sum of its values over a block's taps.
+  void (*fold)(const Block&) = nullptr;
 
   bool reduces() const { return merge != nullptr; }
 };
