@@ -7,6 +7,7 @@ list(FILTER headers EXCLUDE REGEX ^pleat/cuda)  # they need the toolkit
 add_library(pleat_headers OBJECT)
 target_link_libraries(pleat_headers PRIVATE pleat::precompiled pleat_optional)
 target_compile_options(pleat_headers PRIVATE -O0)
+target_precompile_headers(pleat_headers PRIVATE <xsimd/xsimd.hpp>)
 foreach(header IN LISTS headers)
   file(CONFIGURE OUTPUT alone/${header}.cpp CONTENT "#include <${header}>\n")
   target_sources(pleat_headers PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/alone/${header}.cpp)
