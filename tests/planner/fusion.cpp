@@ -33,9 +33,9 @@ TEST_CASE("a fold's middle and its borders meet, for any steps, dilations and la
   std::mt19937 random(1);
   const auto up_to = [&](int64_t most) { return 1 + static_cast<int64_t>(random() % most); };
   for (int round = 0; round < 200; ++round) {
-    const Shape<2> windows{up_to(20), up_to(150)};
+    const Shape<2> windows{up_to(20), up_to(200)};
     const Shape<2> size{up_to(5), up_to(5)};
-    const Shape<2> step{up_to(3), up_to(2)};
+    const Shape<2> step{up_to(3), up_to(3)};
     const Shape<2> dilation{up_to(2), up_to(2)};
     const auto length = [&](int i) { return (windows[i] - 1) * step[i] + (size[i] - 1) * dilation[i] + 1; };
     const auto counting = cast<float>(arange(windows[0] * windows[1]) % 7);

@@ -12,21 +12,24 @@ namespace pleat::detail {
 inline Range fully_covered(const Stage& stage, int folding) {
   const auto [axis, step, dilation] = stage.foldings[folding];
   const int64_t taps = stage.tap_extents()[folding];
-  if (step > taps || (step > 1 && (dilation > 1 || stage.order.back() == axis))) return {0, 0};
+  if (step > taps || (step > 1 && dilation > 1)) return {0, 0};
   return {(taps - 1) * dilation + 1 - step, stage.operand_extents[axis] * step};
 }
 
+/// The results along a folded axis that give each tap a whole vector, both to compute and to write.
+inline int64_t vector_along(const Stage& stage, const Region& to, Folding folding) {
+  if (folding.axis == stage.order.back()) return lanes * folding.step;
+  return ceil_div(lanes * int64_t{size_of(stage.type)}, std::max<int64_t>(to.steps[folding.axis], 1));
+}
+
 /// Cuts a box into borders and a middle that is `fully_covered`, along each axis where the middle is worth it.
-inline void for_each_part(const Stage& stage, Box box, const auto& use) {
+inline void for_each_part(const Stage& stage, const Region& to, Box box, const auto& use) {
   for (int folding = std::ssize(stage.foldings) - 1; folding >= 0; --folding) {
     const int axis = stage.foldings[folding].axis;
     const Range all = box[axis];
     Range middle = overlap(all, fully_covered(stage, folding));
-    int64_t run = 1;
-    for (int i = stage.order.size() - 1; stage.order[i] != axis; --i)
-      run *= stage.order[i] < stage.rank ? box[stage.order[i]].size() : 1;
-    // Each tap should have a whole vector of a border, and the middle should begin with one.
-    const int64_t vector = ceil_div(lanes, run);
+    // A border has at least a vector, and the middle begins with one.
+    const int64_t vector = vector_along(stage, to, stage.foldings[folding]);
     if (vector > 1 && middle.begin > all.begin)
       middle.begin = all.begin + round_up(middle.begin - all.begin, vector) + vector;
     if (vector > 1 && middle.end < all.end) middle.end -= vector;
@@ -55,9 +58,8 @@ class Landing {
       summed_.push_back(at_once && overlap(box[folding.axis], fully_covered(stage, i)) == box[folding.axis]);
       adds_ = adds_ || !summed_[i++];
     }
-    if (!adds_) return;
     if (step == 1 || box[axis_].size() < step * lanes) {
-      fill_box(zero_words[0], to, box, stage.type);
+      if (adds_) fill_box(zero_words[0], to, box, stage.type);
       return;
     }
     phases_ = step;
@@ -67,7 +69,7 @@ class Landing {
     sums_ = dense_region(stage, plane, memory, step);
     for (int axis = 0; axis < stage.rank; ++axis)
       plane_bytes_ = std::max(plane_bytes_, plane[axis].size() * sums_.steps[axis]);
-    fill_box(zero_words[0], {sums_.data, 0, {size}}, {{0, step * plane_bytes_ / size}}, stage.type);
+    if (adds_) fill_box(zero_words[0], {sums_.data, 0, {size}}, {{0, step * plane_bytes_ / size}}, stage.type);
   }
 
   void add_taps(Sweeper& sweeper, std::span<const Region> operands, const Word* constants,

@@ -259,7 +259,7 @@ class Worker {
       return landing.finish();
     }
     for_each_chunk(id, box, [&](const Box& chunk, int64_t /*index*/) {
-      for_each_part(stage, box, [&](const Box& part) {
+      for_each_part(stage, to, box, [&](const Box& part) {
         const Landing landing(stage, to, part, places_[id].chunk, true);
         land(landing, chunk);
         landing.finish();
