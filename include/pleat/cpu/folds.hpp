@@ -33,12 +33,7 @@ inline void for_each_part(const Stage& stage, const Region& to, Box box, const a
     if (vector > 1 && middle.begin > all.begin)
       middle.begin = all.begin + round_up(middle.begin - all.begin, vector) + vector;
     if (vector > 1 && middle.end < all.end) middle.end -= vector;
-    if (middle.size() < std::max(all.size() / 2, vector)) continue;
-    for (const Range border : {Range{all.begin, middle.begin}, Range{middle.end, all.end}}) {
-      box[axis] = border;
-      if (border.size() > 0) use(box);
-    }
-    box[axis] = middle;
+    if (middle.size() >= std::max(all.size() / 2, vector)) peel_borders(box, axis, middle, use);
   }
   use(box);
 }

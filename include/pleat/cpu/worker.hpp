@@ -189,14 +189,7 @@ class Worker {
     if (is_empty(inside)) return sweep_padded(box);
     place.region = inside_of(pad);
     sweep(id, to, inside);
-    for (const int64_t axis : stage.order) {
-      for (const Range border : {Range{box[axis].begin, inside[axis].begin}, Range{inside[axis].end, box[axis].end}}) {
-        Box slab = box;
-        slab[axis] = border;
-        sweep_padded(slab);
-      }
-      box[axis] = inside[axis];
-    }
+    for (const int64_t axis : stage.order) peel_borders(box, axis, inside[axis], sweep_padded);
   }
 
   void sweep(int id, const Region& to, const Box& box) {

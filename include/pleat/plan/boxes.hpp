@@ -164,4 +164,13 @@ inline void demand_operands(const Stages& stages, const Stage& stage, const Box&
   }
 }
 
+/// Calls `use` with what a box has on either side of `middle` along one axis, and leaves it with the middle.
+inline void peel_borders(Box& box, int64_t axis, Range middle, const auto& use) {
+  for (const Range border : {Range{box[axis].begin, middle.begin}, Range{middle.end, box[axis].end}}) {
+    box[axis] = border;
+    if (border.size() > 0) use(box);
+  }
+  box[axis] = middle;
+}
+
 }  // namespace pleat::detail
