@@ -49,6 +49,9 @@ struct BFloat16 {
   uint16 bits;
 };
 
+// A real as an integer, rounded toward zero.
+template <class T, class Real> HELPER T truncated(Real x) { return T(x); }
+
 // NaN wins.
 template <class T> HELPER T larger(T a, T b) { return b > a || b != b ? b : a; }
 template <class T> HELPER T smaller(T a, T b) { return b < a || b != b ? b : a; }

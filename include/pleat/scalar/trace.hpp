@@ -97,6 +97,9 @@ struct Tracer {
   static Symbol<To> convert(Symbol<From> from) {
     if constexpr (std::is_same_v<To, From>) {
       return from;
+    } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+      const char* form = sizeof(To) == 4 ? "truncated<int>(#)" : "truncated<int64>(#)";
+      return {std::in_place, Recorder::converted(form, dtype_of<To>, from.id)};
     } else {
       return as<To, To>(from);
     }
