@@ -44,6 +44,7 @@ if(PLEAT_SANITIZE)
 endif()
 
 add_subdirectory(files)
+add_subdirectory(process)
 if(TARGET pleat::cuda)
   add_subdirectory(cuda)
 endif()

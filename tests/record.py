@@ -38,10 +38,16 @@ def gradients(function, *arguments):
     return torch.cat([gradient.flatten() for gradient in found])
 
 
+def magnified(tensor):
+    """As in gradients/special_points.cpp."""
+    return (tensor.double() * 1e38).asinh().float()
+
+
 def answer(python, inputs):
     tensors = [parse(text) for text in inputs]
     names = {"torch": torch, "F": torch.nn.functional, "inf": torch.inf, "inputs": tensors, "gradients": gradients}
     names |= {
+        "magnified": magnified,
         "workloads": {workload.name: workload for workload in WORKLOADS},
         **dict(zip("xyzw", tensors, strict=False)),
     }

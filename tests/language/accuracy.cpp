@@ -1,5 +1,6 @@
 // The vectorized functions against the C library's, in `long double`.
 #include <cmath>
+#include <iomanip>
 #include <limits>
 
 #include "support/values.hpp"
@@ -15,73 +16,115 @@ long double error_of(T value, long double exact) {
   if (std::isnan(rounded) || std::isnan(value)) return std::isnan(rounded) == std::isnan(value) ? 0 : inf;
   if (std::signbit(rounded) != std::signbit(value)) return inf;
   if (value == rounded) return 0;
-  return std::abs(value - exact) / (std::abs(rounded) - std::nextafter(std::abs(rounded), T{-1}));
+  const T size = std::min(std::abs(rounded), std::numeric_limits<T>::max());
+  return std::abs(value - exact) / (size - std::nextafter(size, T{-1}));
 }
 
+/// The most units in the last place that a function may be off. The GPU's are CUDA's documented bounds, and half a
+/// unit more because those count from the rounded result.
+struct Bounds {
+  double cpu;
+  double gpu;
+};
+
 template <class T>
-void check_within(double units, const Tensor<T, 2>& x, const Tensor<T, 2>& y, const auto& function, const auto& exact) {
+void check_within(Bounds bounds, const Tensor<T, 2>& x, const Tensor<T, 2>& y, const auto& function,
+                  const auto& exact) {
   const Tensor<T, 2> result = function(x, y);
-  for (int64_t row = 0; row < x.size(0); ++row) {
-    for (int64_t column = 0; column < x.size(1); ++column) {
-      const long double a = x.at(row, column);
-      const long double b = y.at(row, column);
-      if (!(error_of(result.at(row, column), exact(a, b)) <= units))
-        FAIL("of ", a, " and ", b, " it gives ", result.at(row, column), ", and not ", exact(a, b));
-    }
+  const std::vector<T> xs = x.to_vector(), ys = y.to_vector(), results = result.to_vector();
+  for (size_t i = 0; i < xs.size(); ++i) {
+    const long double right = exact(xs[i], ys[i]);
+    const long double error = error_of(results[i], right);
+    if (error <= (runs_on_gpu ? bounds.gpu : bounds.cpu)) continue;
+    FAIL_CHECK(text(std::setprecision(17), "of ", xs[i], " and ", ys[i], " it is ", error, " units from ", right));
+    return;
   }
+}
+
+/// Numbers of every size and sign, and many of those at which exponentials leave the range.
+template <class T>
+Tensor<T, 2> whole_range(uint64_t seed) {
+  using Limits = std::numeric_limits<T>;
+  Random random(seed);
+  const Tensor numbers = empty<T>(320, 64);
+  for (int64_t i = 0; i < numbers.numel(); ++i) {
+    const T share = static_cast<T>(random.between(-(int64_t{1} << 53), int64_t{1} << 53)) * T{0x1p-53};
+    const auto exponent = static_cast<int>(random.between(Limits::min_exponent - Limits::digits, Limits::max_exponent));
+    numbers.data()[i] = i % 5 == 0   ? std::log(Limits::max()) + share
+                        : i % 5 == 1 ? std::log(Limits::min()) + share * Limits::digits
+                                     : std::ldexp(share, exponent);
+  }
+  return numbers;
 }
 
 /// One special lane may send a whole vector another way, so each pair of special numbers fills a row of its own.
 template <class T>
-void check_all_within(double units, const auto& function, const auto& exact) {
+void check_all_within(Bounds bounds, const auto& function, const auto& exact) {
   const Tensor special =
       cast<T>(tensor({0.F,  -0.F, 1.F,  -1.F,   0.5F,    -0.5F,           1.5F,  -2.F, 3.F,  4.F,
                       -7.F, 9.F,  0.3F, 1e-40F, 0x1p23F, -0x1.000002p23F, 3e38F, inf,  -inf, test::nan}));
   const int64_t count = special.size(0);
   const auto rows = [&](const auto& pairs) { return pairs.expand(count, count, 16).flatten(0_c, 1_c); };
-  check_within<T>(units, rows(special.reshape(-1, 1, 1)), rows(special.reshape(1, -1, 1)), function, exact);
+  check_within<T>(bounds, rows(special.reshape(-1, 1, 1)), rows(special.reshape(1, -1, 1)), function, exact);
+  check_within<T>(bounds, whole_range<T>(1), whole_range<T>(2), function, exact);
 
   manual_seed(1);
   for (const double spread : {0.5, 3.0, 20.0}) {
     const Tensor x = randn<T>(200, 64).sign() * exp(spread * randn<T>(200, 64));
     const Tensor y = spread * randn<T>(200, 64);
-    check_within<T>(units, x, y, function, exact);
-    check_within<T>(units, x.abs(), y, function, exact);
-    check_within<T>(units, x.abs(), (y(Slice{}, Slice{0, 1}).round() / 2).expand(200, 64), function, exact);
+    check_within<T>(bounds, x, y, function, exact);
+    check_within<T>(bounds, x.abs(), y, function, exact);
+    check_within<T>(bounds, x.abs(), (y(Slice{}, Slice{0, 1}).round() / 2).expand(200, 64), function, exact);
   }
 }
 
 }  // namespace
 
-#define CHECK_WITHIN(T, units, call)                                             \
-  check_all_within<T>(                                                           \
-      units, [](const auto& x, [[maybe_unused]] const auto& y) { return call; }, \
-      [](long double x, [[maybe_unused]] long double y) { return std::call; })
+#define CHECK_AGAINST(cpu, gpu, call, exact)                                            \
+  {                                                                                     \
+    INFO(#call);                                                                        \
+    check_all_within<T>(                                                                \
+        {cpu, gpu}, [](const auto& x, [[maybe_unused]] const auto& y) { return call; }, \
+        [](long double x, [[maybe_unused]] long double y) { return exact; });           \
+  }
+#define CHECK_WITHIN(cpu, gpu, call) CHECK_AGAINST(cpu, gpu, call, std::call)
 
 TEST_CASE_TEMPLATE("pow, atan2 and fmod are accurate, and keep C's special cases", T, float, double) {
-  CHECK_WITHIN(T, 2, pow(x, y));
-  CHECK_WITHIN(T, 4, atan2(x, y));
-  CHECK_WITHIN(T, 0, fmod(x, y));
+  CHECK_WITHIN(2, 4.5, pow(x, y));
+  CHECK_WITHIN(4, 3.5, atan2(x, y));
+  CHECK_WITHIN(0, 0, fmod(x, y));
 }
 
-TEST_CASE_TEMPLATE("tanh and log are accurate", T, float, double) {
-  CHECK_WITHIN(T, 3, tanh(x));
-  CHECK_WITHIN(T, 1.5, log(x));
-}
-
-TEST_CASE_TEMPLATE("exp is accurate down to the smallest results", T, float, double) {
-  constexpr long double lowest = sizeof(T) == 4 ? -86.6F : -707.7;
-  check_all_within<T>(
-      1.5, [](const auto& x, const auto& /*y*/) { return exp(x); },
-      [](long double x, long double /*y*/) { return x < lowest ? 0 : std::exp(x); });
+TEST_CASE_TEMPLATE("exponentials and logarithms are accurate over their whole range", T, float, double) {
+  CHECK_WITHIN(1.5, 2.5, exp(x));
+  CHECK_WITHIN(2, 1.5, expm1(x));
+  CHECK_WITHIN(1.5, 1.5, log(x));
+  CHECK_WITHIN(1.5, 1.5, log1p(x));
+  CHECK_WITHIN(2, 1.5, log2(x));
+  CHECK_WITHIN(3, 2.5, tanh(x));
+  CHECK_AGAINST(3, 4.5, sigmoid(x), 1 / (1 + std::exp(-x)));
   const T largest = std::nextafter(std::log(std::numeric_limits<T>::max()), T{0});
-  CHECK_LE(error_of(exp(tensor({largest})).item(), std::exp(static_cast<long double>(largest))), 1.5);
+  CHECK_LE(error_of(exp(tensor({largest})).item(), std::exp(static_cast<long double>(largest))),
+           runs_on_gpu ? 2.5 : 1.5);
 }
 
-TEST_CASE("erf, sin and cos are accurate") {
-  CHECK_WITHIN(float, 2.5, erf(x));
-  CHECK_WITHIN(float, 2.5, sin(x));
-  CHECK_WITHIN(float, 2.5, cos(x));
+TEST_CASE_TEMPLATE("roots, erf, sin and cos are accurate over their whole range", T, float, double) {
+  CHECK_WITHIN(0.501, 0.501, sqrt(x));
+  CHECK_AGAINST(1.5, 2.5, rsqrt(x), 1 / std::sqrt(x));
+  CHECK_WITHIN(sizeof(T) == 4 ? 2.5 : 128, 2.5, erf(x));
+  CHECK_WITHIN(2.5, 2.5, sin(x));
+  CHECK_WITHIN(2.5, 2.5, cos(x));
+}
+
+TEST_CASE_TEMPLATE("rounding to whole numbers and division are exact over their whole range", T, float, double) {
+  CHECK_WITHIN(0, 0, floor(x));
+  CHECK_WITHIN(0, 0, ceil(x));
+  CHECK_AGAINST(0, 0, round(x), std::nearbyint(x));
+  CHECK_AGAINST(0.501, 0.501, x / y, x / y);
+}
+
+TEST_CASE("silu keeps its tail") {
+  CHECK_EQ(nn::silu(tensor(-90.F)).item() / (-90 * std::exp(-90.0)), doctest::Approx(1));
 }
 
 TEST_CASE("bounded functions reach 1 exactly, and go no further") {

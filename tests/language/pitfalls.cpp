@@ -115,3 +115,65 @@ TEST_CASE("plans are not shared between element types") {
   CHECK_VALUES(cast<float>(tensor<int8_t>({1, 2})) + 0.5, tensor({1.5F, 2.5F}));
   CHECK_VALUES(cast<float>(tensor<int32_t>({1, 2})) + 0.5, tensor({1.5F, 2.5F}));
 }
+
+TEST_CASE("the smallest probabilities keep their logarithm and its gradient") {
+  const auto [loss, slope] = value_and_grad([](auto x) { return -x.softmax(0).log()(1); }, tensor({0.F, -88.F}));
+  CHECK_VALUES(loss, tensor(88.F));
+  CHECK_VALUES(slope, tensor({1.F, -1.F}));
+  CHECK_VALUES(expm1(tensor(88.4F)), tensor(static_cast<float>(std::expm1(double{88.4F}))));
+}
+
+TEST_CASE_TEMPLATE("16-bit totals at an index do not stall", T, BFloat16, Half) {
+  const Tensor first = zeros<int64_t>(3072);
+  const Tensor line = zeros<T>(2);
+  CHECK_VALUES(line.scatter_add_(0, first, 1), cast<T>(tensor({3072, 0})));
+  const Tensor table = ones<T>(3, 40);
+  table.index_add_(0, 2 * (arange(6000) % 2), ones<T>(6000, 40));
+  CHECK_VALUES(table, cast<T>(tensor({{3001}, {1}, {3001}})).expand(3, 40));
+
+  // Alone, each of these few would be rounded away.
+  const Tensor large = full<T>(4096, 1);
+  const float step = std::is_same_v<T, Half> ? 1 : 8;
+  CHECK_EQ(large.index_add_(0, first.narrow(0, 0, 4), full<T>(step, 4)).item(), 4096 + 4 * step);
+}
+
+TEST_CASE("an integer that the elements cannot hold is compared as it is") {
+  const auto x = tensor<uint8_t>({0, 7, 255});
+  CHECK((x < 256).all().item());
+  CHECK((x > -1).all().item());
+  CHECK((256 > x).all().item());
+  CHECK((x != 263).all().item());
+  CHECK((x < int64_t{1} << 40).all().item());
+  CHECK((x < tensor(256)).all().item());
+  CHECK(map([](auto v) { return v <= 256; }, x).all().item());
+  CHECK((tensor({INT32_MIN, INT32_MAX}) < 1U << 31).all().item());
+  CHECK((tensor({INT32_MIN, INT32_MAX}) > -(int64_t{1} << 32)).all().item());
+  CHECK((tensor<int64_t>({-1, 5}) < UINT64_MAX).all().item());
+}
+
+TEST_CASE("an integer that the elements cannot hold is never wrapped into a bound, a divisor or an exponent") {
+  const auto x = tensor<uint8_t>({0, 7, 255});
+  CHECK_VALUES(minimum(x, 256), x);
+  CHECK_VALUES(maximum(-1, x), x);
+  CHECK_FAILS(Error, "maximum: 256 does not fit the element type uint8", maximum(x, 256));
+  CHECK_FAILS(Error, "where: 256 does not fit the element type uint8", where(x > 0, x, 256));
+  CHECK_VALUES(x % 256, x);
+  CHECK_VALUES(x.floor_divide(300), zeros<uint8_t>(3));
+  CHECK_VALUES(tensor<uint8_t>({0, 1, 2}).pow(256), tensor<uint8_t>({0, 1, 0}));
+  CHECK_THROWS_AS(tensor({5}) % (int64_t{1} << 32), Error);
+  CHECK_VALUES(x + 257, tensor<uint8_t>({1, 8, 0}));
+}
+
+TEST_CASE("steps that the elements cannot hold are refused") {
+  CHECK_FAILS(Error, "arange: float32 cannot hold the steps of 1 from 1.7e+09 to 1.7e+09; use arange<double>",
+              arange(1.7e9, 1.7e9 + 4));
+  CHECK_VALUES(arange<double>(1.7e9, 1.7e9 + 2) - 1.7e9, tensor({0.0, 1.0}));
+  CHECK_EQ(arange(0x1p24 + 1)(-1).item(), 0x1p24F);
+  CHECK_THROWS_AS(arange(0x1p24 + 2), Error);
+  CHECK_THROWS_AS(arange<BFloat16>(1000), Error);
+  CHECK_THROWS_AS(arange<Half>(0, 1e5, 1e3), Error);
+  CHECK_THROWS_AS(arange<uint8_t>(300), Error);
+  CHECK_THROWS_AS(linspace(1.7e9, 1.7e9 + 4, 5), Error);
+  CHECK_EQ(arange<uint8_t>(256)(-1).item(), 255);
+  CHECK_VALUES(linspace(1.7e9, 1.7e9, 2), full(1.7e9, 2));
+}

@@ -3,13 +3,21 @@
 #include <numeric>
 #include <span>
 
-#include "support/values.hpp"
+#include "support/schedule.hpp"
 
 using namespace test;
 
 namespace {
 
 bool mentions(const Expression auto& x, const char* part) { return explain(x).loops.find(part) != std::string::npos; }
+
+/// The taps of all the reductions in an expression's plan.
+int64_t taps_of(const Expression auto& x) {
+  const detail::Schedule schedule = schedule_of(x);
+  int64_t taps = 0;
+  for (const detail::Stage& stage : schedule.stages) taps += stage.reduces() ? stage.taps() : 0;
+  return taps;
+}
 
 }  // namespace
 
@@ -63,7 +71,11 @@ TEST_CASE("windows of any length agree with a plain loop, and long ones take few
     CHECK_VALUES(windows.sum(1), sums);
     CHECK_VALUES(windows.var(1), variances);
   }
-  CHECK_FALSE(mentions(empty(1 << 20).unfold(0, 1000, 1).var(1), "over [25]"));
+  for (const int64_t size : {997, 1000}) {
+    const auto windows = empty(1 << 20).unfold(0, size, 1);
+    CHECK_LE(taps_of(windows.sum(1)), 40);
+    CHECK_LE(taps_of(windows.var(1)), 80);
+  }
 }
 
 TEST_CASE("convolutions with channels last agree with a plain loop") {

@@ -281,3 +281,49 @@ def window_layer(g, t):
 def activation(g, _t):
     name = g.choice(["gelu", "silu"])
     return Step(f"nn::{name}($)", f"F.{name}($)", rounds=True)
+
+
+@step(range(6))
+def deepen(g, _t):
+    return Step(f"deepened<{g.randint(10, g.choice([50, 50, 50, 200]))}, {g.choice([1, 2, 7, 200])}>($)", "$")
+
+
+def scale(g, _t):
+    return Step(f"($ * {g.choice(['0.3', '-1.7'])})")
+
+
+MOVEMENTS = [
+    *(
+        (accepts, draw)
+        for accepts, draw in STEPS
+        if draw.__name__ in ("unfold", "permute", "reshape", "widen", "cut", "subscript", "join", "deepen")
+    ),
+    (lambda _t: True, scale),
+]
+
+
+def spread(g, t):
+    """A result is divided by the data's size, so that the tolerance sees it."""
+    axes = listed(g.sample(range(t.dim()), g.randint(1, min(t.dim(), 2))))
+    cpp, python = g.choice(
+        [
+            (f"$.std({axes}, Correction{{0}})", f"$.std(({axes},), correction=0)"),
+            *((f"$.norm({p}, {axes})", f"$.norm({p}, ({axes},))") for p in (2, 3)),
+        ]
+    )
+    unit = 1 if g.differentiated else g.size
+    return f"({cpp} / {unit})", f"({python} / {unit})"
+
+
+def normalise(g, t):
+    axis = g.axis(t)
+    endings = [(f"$.{name}({axis})",) * 2 for name in ("softmax", "log_softmax")]
+    if not g.differentiated:
+        width = t.size(-1)
+        endings += [(f"$.{name}({axis})",) * 2 for name in ("logsumexp", "var")]
+        endings += [(f"nn::layer_norm($, ones({width}), zeros({width}))", f"F.layer_norm($, ({width},))")]
+    return g.choice(endings)
+
+
+# The last steps of awkward programs. Each gives its C++ and its Python.
+ENDINGS = [spread, normalise]

@@ -1,7 +1,10 @@
 #include "random_graph.hpp"
 
+#include <cmath>
 #include <cstring>
+#include <map>
 
+#include "exact.hpp"
 #include "reference.hpp"
 
 namespace test {
@@ -11,12 +14,16 @@ using namespace detail;
 
 constexpr std::byte untouched{0xa5};
 constexpr int64_t most_elements = 12'000;
-constexpr std::array types{DType::int32, DType::int32, DType::int32, DType::int64, DType::uint8, DType::int16};
+constexpr std::array types{DType::int32,   DType::int32,   DType::int64,   DType::uint8,  DType::int16,
+                           DType::float32, DType::float32, DType::float32, DType::float64};
+/// A `float` holds each whole number up to this.
+constexpr double most_exact = 1 << 24;
 
 struct Kernels {
   const Kernel* add;
   const Kernel* multiply;
   const Kernel* scale_and_shift;
+  const Kernel* remainder;
   const Kernel* sum;
   const Kernel* sum_of_products;
   const Kernel* largest;
@@ -28,6 +35,7 @@ struct Kernels {
   const Kernel* scatter;
   const Kernel* scatter_add;
   Word lowest;
+  Word (*word_of)(double);
 };
 
 template <class T>
@@ -37,8 +45,9 @@ Kernels kernels_of() {
   return {combine_kernel<op::Add, T>,
           &map_kernel<Product>,
           &map_kernel<Apply<op::Add, T, Apply<op::Mul, T, X, Constant<T>>, Constant<T>>>,
-          &reduce_kernel<op::Add, X>,
-          &reduce_kernel<op::Add, Product>,
+          &map_kernel<Apply<op::Fmod, T, X, Constant<T>>>,
+          &reduce_kernel<op::Sum, X>,
+          &reduce_kernel<op::Sum, Product>,
           &reduce_kernel<op::Maximum, X>,
           &map_kernel<Apply<op::Cast<T>, T, Input<int64_t>>>,
           &map_kernel<Apply<op::Cast<int32_t>, int32_t, X>>,
@@ -47,14 +56,29 @@ Kernels kernels_of() {
           &sort_kernel<T>,
           &scatter_kernel<T, false>,
           &scatter_kernel<T, true>,
-          to_word(lowest<T>())};
+          to_word(Floating<T> ? T{0} : lowest<T>()),
+          [](double number) { return to_word(static_cast<T>(number)); }};
 }
 
 Kernels kernels_of(DType type) {
-  return type == DType::int32   ? kernels_of<int32_t>()
-         : type == DType::int64 ? kernels_of<int64_t>()
-         : type == DType::int16 ? kernels_of<int16_t>()
-                                : kernels_of<uint8_t>();
+  return type == DType::float32   ? kernels_of<float>()
+         : type == DType::float64 ? kernels_of<double>()
+         : type == DType::int32   ? kernels_of<int32_t>()
+         : type == DType::int64   ? kernels_of<int64_t>()
+         : type == DType::int16   ? kernels_of<int16_t>()
+                                  : kernels_of<uint8_t>();
+}
+
+/// The standard deviation or the norm of a node, as the library composes it.
+template <class T>
+int add_spread(Graph& graph, int id, const Dims& kept, bool is_norm) {
+  constexpr int rank = 9;
+  const Dims shape = Adjoints::aligned(graph.nodes[id].shape, rank);
+  const auto x = lazy(Pending<T, rank>{{to_shape<rank>(shape)}, &graph, graph.reshape(id, shape)});
+  const auto axes = to_shape<rank>(Adjoints::aligned(kept, rank));
+  return graph.reshape(is_norm ? Trees::of(euclidean_norm(x, axes)).lower(graph)
+                               : Trees::of(Moments(x, axes, 64).standard_deviation(Correction{0})).lower(graph),
+                       kept);
 }
 
 }  // namespace
@@ -65,12 +89,21 @@ RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) 
     const int64_t longest = std::min<int64_t>(random_.one_in(3) ? 150 : 9, 2000 / std::max<int64_t>(product(shape), 1));
     shape.insert(random_.below(shape.size() + 1), random_.one_in(60) ? 0 : random_.between(1, longest));
   }
-  std::vector<int> trail{input(kind == anything ? types[random_.below(types.size())] : DType::float64, shape)};
-  for (int steps = 1 + random_.below(9); steps > 0; --steps) {
-    const int id = grow(trail.back());
-    if (product(shape_of(id)) <= most_elements && shape_of(id).size() <= 7) trail.push_back(id);
+  std::vector<int> trail{input(kind == movement_only ? DType::float64 : types[random_.below(types.size())], shape)};
+  for (int steps = 1 + random_.below(kind == deep ? 200 : 9); steps > 0; --steps) {
+    const int last = trail.back();
+    const int id = grow(last);
+    const int64_t size = product(shape_of(id));
+    const Kernels kernels = kernels_of(graph.nodes[last].type);
+    if (kind != movement_only && is_floating(graph.nodes[last].type) && largest_in(id) > most_exact) {
+      const Dims own = shape_of(last);
+      trail.push_back(graph.compute(*kernels.remainder, {{last}, {kernels.word_of(11)}}, own, own));
+    } else if (shape_of(id).size() <= 7 && (kind == deep ? 16 <= size && size <= 2000 : size <= most_elements)) {
+      trail.push_back(id);
+    }
   }
-  output(trail.back());
+  const bool real = kind != movement_only && is_floating(graph.nodes[trail.back()].type);
+  output(real && random_.one_in(2) ? spread(trail.back()) : trail.back());
   if (random_.one_in(5)) output(trail[random_.below(std::ssize(trail))]);
 }
 
@@ -93,6 +126,10 @@ Tuning RandomGraph::tiny_tuning() {
 std::string RandomGraph::difference() const {
   const auto values = evaluate_plainly(graph);
   for (const Output& output : graph.outputs) {
+    if (spread_ && output.node > spread_->operand) {
+      if (std::string found = spread_difference(values[spread_->operand]); !found.empty()) return found;
+      continue;
+    }
     const Node& node = graph.nodes[output.node];
     const int size = size_of(node.type);
     std::vector<std::byte> expected(reach("", node.shape, output.strides).end * size, untouched);
@@ -105,6 +142,53 @@ std::string RandomGraph::difference() const {
     if (wrong != expected.end()) return text("offset ", (wrong - expected.begin()) / size, " of shape ", node.shape);
   }
   return "";
+}
+
+std::string RandomGraph::spread_difference(const std::vector<Word>& elements) const {
+  const Output& output = graph.outputs[0];
+  const Node& node = graph.nodes[output.node];
+  const auto number = [&](Word word) {
+    return node.type == DType::float32 ? from_word<float>(word) : from_word<double>(word);
+  };
+  std::map<int64_t, std::vector<long double>> results;  // the elements of each, by its offset
+  Dims strides = output.strides;
+  for (int axis = 0; axis < strides.size(); ++axis) strides[axis] *= node.shape[axis] == 1 ? 0 : 1;
+  Dims index(node.shape.size(), 0);
+  for (const Word element : elements) {
+    results[dot(index, strides)].push_back(number(element));
+    advance(index, shape_of(spread_->operand));
+  }
+  for (const auto& [offset, terms] : results) {
+    const long double exact = spread_->is_norm ? exact_norm(terms) : exact_moments(terms).deviation;
+    Word word = 0;
+    std::memcpy(&word, graph.buffers[output.buffer] + offset * size_of(node.type), size_of(node.type));
+    if (!(std::abs(number(word) - exact) <= 5e-6 * exact)) return text(number(word), " for ", exact, " at ", offset);
+  }
+  return "";
+}
+
+/// A bound on a node of floats, none of which is negative. A result of integers has the bound of what it came from.
+double RandomGraph::largest_in(int id) {
+  while (std::ssize(largest_) <= id) {
+    const Node& node = graph.nodes[largest_.size()];
+    const Kernels kernels = kernels_of(node.type);
+    const bool multiplies = node.kernel == kernels.multiply || node.kernel == kernels.sum_of_products;
+    const bool adds = node.kernel == kernels.add || node.primitive == Primitive::scatter;
+    double largest = node.primitive == Primitive::iota ? static_cast<double>(node.shape[0]) : multiplies ? 1 : 10;
+    for (const int64_t operand : node.operands) {
+      const double own = largest_[operand];
+      largest = multiplies ? largest * own : adds ? largest + own : std::max(largest, own);
+    }
+    int64_t terms = 1;
+    if (node.primitive == Primitive::reduce) terms = product(node.domain) / std::max<int64_t>(product(node.shape), 1);
+    if (node.primitive == Primitive::fold) terms = shape_of(node.operands[0]).back();
+    if (node.primitive == Primitive::scan) terms = node.shape[node.axis];
+    if (node.primitive == Primitive::scatter) terms = shape_of(node.operands[1])[node.axis];
+    if (node.kernel == kernels.scale_and_shift) terms = 4;
+    largest_.push_back(node.kernel == kernels.remainder ? 10
+                                                        : largest * static_cast<double>(std::max<int64_t>(terms, 1)));
+  }
+  return largest_[id];
 }
 
 Dims RandomGraph::random_strides(const Dims& shape) {
@@ -125,16 +209,18 @@ std::byte* RandomGraph::allocate(DType type, const Dims& shape, const Dims& stri
 }
 
 int RandomGraph::input(DType type, const Dims& shape) {
-  if (kind_ == anything && random_.one_in(12)) {
+  if (kind_ != movement_only && random_.one_in(12)) {
     const int numbers = graph.reshape(graph.add({Primitive::iota, DType::int64, {product(shape)}}), shape);
     return graph.compute(*kernels_of(type).from_int64, {.operands = {numbers}}, shape, shape);
   }
   const Dims strides = random_strides(shape);
   std::byte* data = allocate(type, shape, strides);
   for (std::byte& byte : memory.back()) byte = static_cast<std::byte>(random_.below(256));
-  if (type == DType::float64) {
-    std::generate_n(reinterpret_cast<double*>(data), memory.back().size() / sizeof(double),
-                    [&] { return 1 + random_.below(9); });
+  const int stretch = random_.one_in(4) ? 20 : 1;
+  Word number = 0;
+  for (size_t at = 0; is_floating(type) && at + size_of(type) <= memory.back().size(); at += size_of(type)) {
+    if (at == 0 || random_.one_in(stretch)) number = kernels_of(type).word_of(1 + random_.below(9));
+    std::memcpy(data + at, &number, size_of(type));
   }
   return graph.load(type, data, shape, strides);
 }
@@ -244,7 +330,8 @@ int RandomGraph::pad(int id) {
     before[axis] = random_.between(narrowest, widest);
     shape[axis] += before[axis] + random_.between(narrowest, widest);
   }
-  return graph.pad(id, shape, before, mode, kind_ == anything ? random_.below(100) : 0);
+  const Word constant = kernels_of(graph.nodes[id].type).word_of(kind_ == movement_only ? 0 : random_.below(10));
+  return graph.pad(id, shape, before, mode, constant);
 }
 
 int RandomGraph::map(int id) {
@@ -252,7 +339,9 @@ int RandomGraph::map(int id) {
   const Dims shape = shape_of(id);
   const int choice = random_.below(6);
   if (choice == 0) return graph.compute(*kernels.to_int32, {.operands = {id}}, shape, shape);
-  if (choice == 1) return graph.compute(*kernels.scale_and_shift, {{id}, {3, to_word(random_.below(9))}}, shape, shape);
+  if (choice == 1)
+    return graph.compute(*kernels.scale_and_shift, {{id}, {kernels.word_of(3), kernels.word_of(random_.below(9))}},
+                         shape, shape);
   return graph.compute(choice == 2 ? *kernels.multiply : *kernels.add, {.operands = {id, partner(id)}}, shape, shape);
 }
 
@@ -278,8 +367,7 @@ int RandomGraph::fold(int id) {
   int64_t& extent = shape[folding.axis];
   if (extent == 0) return id;
   extent = (extent - 1) * folding.step + window_span("", taps, folding.dilation) + random_.below(folding.step);
-  return graph.fold(id, shape, folding,
-                    kind_ == anything ? kernels_of(graph.nodes[id].type).sum : &reduce_kernel<op::Add, Input<double>>);
+  return graph.fold(id, shape, folding, kernels_of(graph.nodes[id].type).sum);
 }
 
 /// Cuts the last one or two axes into windows, works on those, and folds them back.
@@ -363,6 +451,30 @@ int RandomGraph::along(int id) {
   const Kernel* kernel = choice == 3 ? kernels.scatter : kernels.scatter_add;
   return graph.along(Primitive::scatter, axis, kernel, {{id, indices(others, extent), input(type, others)}, {0, 0}},
                      shape);
+}
+
+/// Gives the elements an offset or an extreme size, and takes their spread over some axes, often those of windows.
+int RandomGraph::spread(int id) {
+  const DType type = graph.nodes[id].type;
+  const Kernels kernels = kernels_of(type);
+  const bool single = type == DType::float32;
+  const std::array<std::pair<double, double>, 5> changes{
+      {{0.3, 0}, {single ? 0.003 : 0.3, single ? 2e4 : 1e15}, {1e-30, 0}, {1e27, -1e28}, {0, 101.3}}};
+  const auto [scale, offset] = changes[random_.below(changes.size())];
+  const Dims plane = shape_of(id);
+  id = graph.compute(*kernels.scale_and_shift, {{id}, {kernels.word_of(scale), kernels.word_of(offset)}}, plane, plane);
+  if (const int windows = unfold(id); product(shape_of(windows)) <= 4 * most_elements && !random_.one_in(3))
+    id = windows;
+
+  Dims kept = shape_of(id);
+  if (product(kept) == 0) return id;
+  const bool only_taps = kept.size() > plane.size() && !random_.one_in(4);
+  for (int axis = 0; axis < kept.size(); ++axis) {
+    if (axis >= plane.size() || (!only_taps && random_.one_in(2))) kept[axis] = 1;
+  }
+  spread_ = {id, random_.one_in(4)};
+  return single ? add_spread<float>(graph, id, kept, spread_->is_norm)
+                : add_spread<double>(graph, id, kept, spread_->is_norm);
 }
 
 void RandomGraph::output(int id) {

@@ -1,8 +1,9 @@
-// Random graphs of the primitives. Their arithmetic is on integers, which wrap, so that any order of evaluation gives
-// the same bits.
+// Random graphs of the primitives. Their arithmetic is on integers, which wrap, and on floats that hold small whole
+// numbers, so that any order of evaluation gives the same bits. Some end in a standard deviation or a norm.
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <pleat/plan/tuning.hpp>
 #include <vector>
 
@@ -12,8 +13,9 @@ namespace test {
 
 class RandomGraph {
  public:
-  /// With `movement_only`, the graph is a linear function of node 0, whose elements are `double`.
-  enum Kind { anything, movement_only };
+  /// A `deep` graph has up to 200 steps on few elements. With `movement_only`, the graph is a linear function of node
+  /// 0, whose elements are `double`.
+  enum Kind { anything, deep, movement_only };
 
   explicit RandomGraph(uint64_t seed, Kind kind = anything);
 
@@ -33,10 +35,19 @@ class RandomGraph {
  private:
   using Dims = detail::Dims;
 
+  /// The output that is rounded: a standard deviation or a norm of the node `operand`.
+  struct Spread {
+    int operand;
+    bool is_norm;
+  };
+
   Dims shape_of(int id) const { return graph.nodes[id].shape; }
   Dims random_strides(const Dims& shape);
   std::byte* allocate(detail::DType type, const Dims& shape, const Dims& strides);
 
+  std::string spread_difference(const std::vector<detail::Word>& elements) const;
+
+  double largest_in(int id);
   int partner(int id);
   int grow(int id);
   int restride(int id);
@@ -51,9 +62,13 @@ class RandomGraph {
   int multiply(int id);
   int join(int id);
   int along(int id);
+  int spread(int id);
   int indices(const Dims& shape, int64_t extent);
+
   Random random_;
   Kind kind_;
+  std::vector<double> largest_;  // for the first nodes
+  std::optional<Spread> spread_;
 };
 
 }  // namespace test

@@ -16,6 +16,9 @@ using detail::text;
 
 inline constexpr float nan = std::numeric_limits<float>::quiet_NaN();
 
+/// Whether the tests of the language are linked with an engine that sends their work to a GPU.
+inline bool runs_on_gpu = false;
+
 /// SplitMix64. The standard's distributions differ between libraries, and recorded values must not.
 class Random {
  public:

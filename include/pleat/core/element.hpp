@@ -71,6 +71,12 @@ using Compute = std::conditional_t<sizeof(T) >= 4, T, std::conditional_t<Floatin
 template <class T>
 using Accumulator = std::conditional_t<Floating<T>, Compute<T>, int64_t>;
 
+/// The binary digits of a floating-point type.
+template <class T>
+inline constexpr int digits_of = std::is_same_v<T, Half>       ? 11
+                                 : std::is_same_v<T, BFloat16> ? 8
+                                                               : std::numeric_limits<T>::digits;
+
 template <class T>
 constexpr T highest() {
   if constexpr (Floating<T>) {

@@ -1,6 +1,7 @@
 // The exceptions that pleat throws, and the one way it throws them.
 #pragma once
 
+#include <pleat/core/linkage.hpp>
 #include <sstream>
 #include <stdexcept>
 #include <string>

@@ -3,9 +3,10 @@
 
 #include <bit>
 #include <cstdint>
+#include <pleat/core/linkage.hpp>
 
 namespace pleat {
-namespace detail {
+namespace common_detail {
 
 // A format converts between its own bits and those of a `float`, rounding to nearest and even. The code has no branch,
 // so that `Bits` and `Real` can be `uint32_t` and `float`, or vectors of them.
@@ -59,12 +60,12 @@ class Float16 {
   uint16_t bits_;
 };
 
-}  // namespace detail
+}  // namespace common_detail
 
 /// IEEE 754's binary16. It converts to and from `float`.
-using Half = detail::Float16<detail::HalfFormat>;
+using Half = common_detail::Float16<common_detail::HalfFormat>;
 
 /// The upper half of a `float`. It converts to and from `float`.
-using BFloat16 = detail::Float16<detail::BFloat16Format>;
+using BFloat16 = common_detail::Float16<common_detail::BFloat16Format>;
 
 }  // namespace pleat

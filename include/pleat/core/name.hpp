@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <pleat/core/linkage.hpp>
 #include <string_view>
 
 namespace pleat::detail {

@@ -5,7 +5,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <pleat/cpu/reduce_kernel.hpp>
+#include <pleat/cpu/prefetch.hpp>
+#include <pleat/cpu/registers.hpp>
+#include <pleat/cpu/slots.hpp>
 
 namespace pleat::detail {
 
@@ -41,8 +43,7 @@ template <class Formula>
       prefetcher.step();
       PLEAT_UNROLL
       for (int slot = 0; slot < 2; ++slot)
-        total[slot].raw =
-            Simd::apply<op::Add, T>(total[slot].raw, registers.evaluate(start, tap, slots.reads[slot]).raw);
+        total[slot] = registers.template accumulate<op::Add>(total[slot], start, tap, slots.reads[slot]);
     }
     pending = total;
     destination = output;

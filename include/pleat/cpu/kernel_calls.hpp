@@ -60,8 +60,9 @@ class KernelCalls {
   /// After how many rounds `taps` reads what the next vector of results does, or 0 if sliding is no use.
   int64_t period_of(const SweepLoop& taps, Slide slide) const {
     const bool down = slide == Slide::down;
-    const auto step_of = [&](int i) { return down ? block_.inputs[i].row_step : lanes * block_.inputs[i].column_step; };
-    const int64_t vectors = down ? block_.rows : block_.columns / lanes;
+    const int64_t width = kernel_->width;
+    const auto step_of = [&](int i) { return down ? block_.inputs[i].row_step : width * block_.inputs[i].column_step; };
+    const int64_t vectors = down ? block_.rows : block_.columns / width;
     const int64_t step = taps.steps[array_of(0)];
     if (vectors < kernel_->sliding || step_of(1) != 0 || step == 0 || step_of(0) % step != 0) return 0;
     // Rows whole pages apart evict one another from the first-level cache, before narrow vectors are done with a line.

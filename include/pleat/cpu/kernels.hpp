@@ -122,15 +122,21 @@ constexpr decltype(Kernel::multiply) product_of() {
 template <class T>
 MomentKernels moment_kernels();
 
-template <class Op, class T>
+template <class Op, class Formula>
 constexpr decltype(Kernel::moments) moments_of() {
-  if constexpr (std::is_same_v<Op, op::SumAround>) return &moment_kernels<T>;
+  if constexpr (std::is_same_v<Op, op::SumAround>) {
+    using T = TypeOf<Formula::inputs[0]>;
+    static_assert(std::is_same_v<Formula, ElementDistance<T>> || std::is_same_v<Formula, ElementSquare<T>> ||
+                      std::is_same_v<Formula, GroupDistances<T>> || std::is_same_v<Formula, GroupSquares<T>>,
+                  "the planner knows the operands of these four formulas, and of no other");
+    return &moment_kernels<T>;
+  }
   return nullptr;
 }
 
 /// The operation that merges the partial results of `Op`.
 template <class Op>
-using Merging = std::conditional_t<std::is_same_v<Op, op::SumAround>, op::Sum, Op>;
+using Merging = std::conditional_t<std::derived_from<Op, op::Sum>, op::Sum, Op>;
 
 template <class Op, class Formula, class T = typename Formula::value_type>
 inline constexpr Kernel reduce_kernel{&reduce_rows<Op, Formula>,
@@ -143,14 +149,14 @@ inline constexpr Kernel reduce_kernel{&reduce_rows<Op, Formula>,
                                       &reduce_kernel<Merging<Op>, Input<T>>,
                                       combine_kernel<Merging<Op>, T>,
                                       product_of<Op, Formula, T>(),
-                                      moments_of<Op, T>(),
+                                      moments_of<Op, Formula>(),
                                       takes_every_other<Op, Formula>(),
                                       sliding_vectors<Op, Formula>()};
 
 template <class T>
 MomentKernels moment_kernels() {
-  return {{&reduce_kernel<op::SumAround, Distance<T>>, &reduce_kernel<op::SumAround, GroupDistance<T>>},
-          {&reduce_kernel<op::SumAround, SquaredDistance<T>>, &reduce_kernel<op::SumAround, GroupSquaredDistance<T>>}};
+  return {{&reduce_kernel<op::SumAround, ElementDistance<T>>, &reduce_kernel<op::SumAround, GroupDistances<T>>},
+          {&reduce_kernel<op::SumAround, ElementSquare<T>>, &reduce_kernel<op::SumAround, GroupSquares<T>>}};
 }
 
 }  // namespace pleat::detail

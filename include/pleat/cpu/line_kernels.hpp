@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
+#include <memory>
 #include <pleat/cpu/kernels.hpp>
 #include <utility>
 #include <vector>
@@ -145,10 +146,35 @@ void sort_lines(const Block& block) {
   }
 }
 
+/// Adds 16-bit floats up in `float`, and rounds each total once. Only the elements that are named are touched, for a
+/// cache line of neighbouring lines at a time.
+template <class T>
+void scatter_wide_sums(const Block& block) {
+  const bool abreast = std::abs(block.output_row_step) < std::abs(block.output_column_step);
+  const int64_t together = abreast ? std::min<int64_t>(block.rows, cache_line / sizeof(T)) : 1;
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would set all its elements
+  const auto totals = std::make_unique_for_overwrite<float[]>(together * block.columns);
+  for (int64_t first = 0; first < block.rows; first += together) {
+    const auto for_each_update = [&](const auto& use) {
+      for (int64_t update = 0; update < block.taps; ++update) {
+        for (int64_t row = first; row < std::min(first + together, block.rows); ++row) {
+          const int64_t index = input_at<int64_t>(block, 1, row, update);
+          use(totals[index * together + row - first], output_at<T>(block, row, index),
+              input_at<T>(block, 2, row, update));
+        }
+      }
+    };
+    for_each_update([](float& total, const T& element, const T& /*value*/) { total = element; });
+    for_each_update([](float& total, const T& /*element*/, const T& value) { total += value; });
+    for_each_update([](const float& total, T& element, const T& /*value*/) { element = total; });
+  }
+}
+
 /// The output already holds the base.
 template <class T, bool Adds>
 void scatter_lines(const Block& given) {
   const Block block = given;
+  if constexpr (Adds && Reduced16<T>) return scatter_wide_sums<T>(block);
   visit_lines(block, block.taps, [&](int64_t row, int64_t column) {
     T& element = output_at<T>(block, row, input_at<int64_t>(block, 1, row, column));
     const T value = input_at<T>(block, 2, row, column);
@@ -178,7 +204,7 @@ inline constexpr Kernel scan_kernel = line_kernel<T, T>(&scan_lines<Op, T>, 3, c
 template <class T>
 inline constexpr Kernel sort_kernel = line_kernel<int64_t, T>(&sort_lines<T>, 100);
 template <class T, bool Adds>
-inline constexpr Kernel scatter_kernel = line_kernel<T, T, int64_t, T>(&scatter_lines<T, Adds>, 2,
-                                                                       Adds ? combine_kernel<op::Add, T> : nullptr);
+inline constexpr Kernel scatter_kernel = line_kernel<T, T, int64_t, T>(
+    &scatter_lines<T, Adds>, 2, Adds ? combine_kernel<op::Add, std::conditional_t<Reduced16<T>, float, T>> : nullptr);
 
 }  // namespace pleat::detail

@@ -45,9 +45,10 @@ class Multiplier {
     const Region& left = operands[1 - packed_operand(stage, transposed_)];
     const Region& right = operands[packed_operand(stage, transposed_)];
     const int64_t rows = round_up(shape.rows, Panels::tile_rows);
-    const int64_t row_bytes = round_up(shape.columns * size, vector_bytes);
+    const int64_t vector = stage.kernel->width * int64_t{sizeof(float)};
+    const int64_t row_bytes = round_up(shape.columns * size, vector);
     // A panel of one register tile is read from end to end, and gaps would be fetched with it.
-    const int64_t step = row_bytes <= int64_t{Panels::tile_vectors} * vector_bytes ? row_bytes : spread(row_bytes);
+    const int64_t step = row_bytes <= Panels::tile_vectors * vector ? row_bytes : spread(row_bytes);
     std::byte* const packed_right =
         kept_depth_ > 0 ? right_.reserve(kept_depth_ * step) + done_ * step : right_.reserve(shape.depth * step);
     total_ = totals_.reserve(shape.batch * rows * step);
@@ -65,7 +66,7 @@ class Multiplier {
 
     // What pads the panel is thrown away, but stray subnormal numbers there would be slow.
     for (int64_t k = 0; k < shape.depth && !is_packed_ && row_bytes > shape.columns * size; ++k) {
-      std::memset(packed_right + k * step + row_bytes - vector_bytes, 0, vector_bytes);
+      std::memset(packed_right + k * step + row_bytes - vector, 0, vector);
     }
     for_each_point(batches, [&](const auto& offsets) {
       const std::byte* const own_left = left.first_of(chunk) + offsets[0];

@@ -36,8 +36,7 @@ template <class T, int Vectors>
     for (int i = 0; i < rows; ++i) {
       const V factor(*at(left[i], *offset));
       PLEAT_UNROLL
-      for (int j = 0; j < Vectors; ++j)
-        total[i * Vectors + j] = op::plus(total[i * Vectors + j], op::times(factor, terms[j]));
+      for (int j = 0; j < Vectors; ++j) total[i * Vectors + j] = op::fma(factor, terms[j], total[i * Vectors + j]);
     }
     ++offset;
     right += step;

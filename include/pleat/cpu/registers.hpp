@@ -37,11 +37,22 @@ class Registers {
     for (int i = 0; i < inputs; ++i) addresses[i] += columns * steps_[i];
   }
 
-  /// The formula's value at `start`, moved by each of `offsets`, which have some bytes for each input.
-  PLEAT_INLINE auto evaluate(const Addresses& start, const auto&... offsets) {
+  /// Points the inputs at `start`, moved by each of `offsets`, which have some bytes for each input.
+  PLEAT_INLINE const Registers& at(const Addresses& start, const auto&... offsets) {
     PLEAT_UNROLL
     for (int i = 0; i < inputs; ++i) at_[i] = (start[i] + ... + offsets[i]);
-    return Formula::template evaluate<0, Constants - Formula::constants>(*this);
+    return *this;
+  }
+
+  /// The formula's value there.
+  PLEAT_INLINE auto evaluate(const Addresses& start, const auto&... offsets) {
+    return Formula::template evaluate<0, Constants - Formula::constants>(at(start, offsets...));
+  }
+
+  /// `total`, combined with that value.
+  template <class Op>
+  PLEAT_INLINE auto accumulate(const auto& total, const Addresses& start, const auto&... offsets) {
+    return detail::accumulate<Op, Formula, Constants - Formula::constants>(at(start, offsets...), total);
   }
 
   template <class T, int I>

@@ -54,8 +54,7 @@ template <class Op, class Formula>
       for (int shift = 0; shift < count; ++shift) {
         PLEAT_UNROLL
         for (int slot = 0; slot < count; ++slot)
-          total[slot] =
-              call<Op, T, 1>(registers, total[slot], registers.evaluate({at[slot + shift], weights + tap[1]}));
+          total[slot] = registers.template accumulate<Op>(total[slot], {at[slot + shift], weights + tap[1]});
         tap += 2;
         if (tap == end || tap[0] != tap[-2] + step) break;
         at[count + shift] = at[count + shift - 1] + step;

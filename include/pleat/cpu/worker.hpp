@@ -28,7 +28,7 @@ class Worker {
       const Stage& stage = stages[id];
       places_[id].filled = places_[id].kept = false;
       places_[id].multiplier.forget();
-      if (stage.group > 1) places_[id].constants = constants_of_groups(stage);
+      if (stage.sums_moments()) places_[id].constants = constants_of_moments(stage);
       places_[id].region.data = stage.stored() ? graph.buffers[stage.buffer] : nullptr;
       places_[id].region.origin = 0;
       places_[id].region.steps = stage.stored() ? scaled(stage.strides, size_of(stage.type)) : Dims(stage.rank, 0);
@@ -77,7 +77,7 @@ class Worker {
     Box box;
     bool filled = false;
     bool kept = false;
-    std::array<Word, reduction_constants + 1> constants;  // of a stage that has none in the graph
+    MomentCounts::Constants constants;
     Scratch memory;
     Scratch chunk;  // one chunk's share of a reduction, or the phases of a fold
     Multiplier multiplier;
@@ -194,8 +194,8 @@ class Worker {
 
   void sweep(int id, const Region& to, const Box& box) {
     const Stage& stage = (*stages_)[id];
-    BoxSweep all(stage, box, stage.kernel, stage.group > 1 ? places_[id].constants.data() : constants_ + stage.slot,
-                 to);
+    BoxSweep all(stage, box, stage.kernel,
+                 stage.sums_moments() ? places_[id].constants.data() : constants_ + stage.slot, to);
     for (int i = 0; i < std::ssize(stage.operands); ++i) all.add(operand(stage, i));
     all.sweep.reads_memory = pass_->steps[id].reads_memory;
     all.sweep.streams = pass_->steps[id].writes == Writes::streamed;

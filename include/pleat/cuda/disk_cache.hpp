@@ -8,6 +8,7 @@
 #include <fstream>
 #include <functional>
 #include <optional>
+#include <pleat/core/linkage.hpp>
 #include <random>
 #include <sstream>
 #include <string>

@@ -1,6 +1,7 @@
 // The text that every generated kernel starts with. It stands in for CUDA's headers, which are slow to compile.
 #pragma once
 
+#include <pleat/core/linkage.hpp>
 #include <string_view>
 
 namespace pleat::detail::gpu {

@@ -1,6 +1,7 @@
 // The part of a matrix product's kernel that is the same for all operands.
 #pragma once
 
+#include <pleat/core/linkage.hpp>
 #include <string_view>
 
 namespace pleat::detail::gpu {

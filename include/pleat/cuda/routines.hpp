@@ -1,6 +1,7 @@
 // The parts of kernels that are the same for all operands: scans, sorts and scatters.
 #pragma once
 
+#include <pleat/core/linkage.hpp>
 #include <string_view>
 
 namespace pleat::detail::gpu {

@@ -85,7 +85,7 @@ class Work {
     prune(stages);
     for (Stage& stage : stages) {
       if (stage.kind == StageKind::load) measure(stage, graph);
-      if (stage.group > 1) stage.slot = traces.add_fixed(constants_of_groups(stage), constants);
+      if (stage.sums_moments()) stage.slot = traces.add_fixed(constants_of_moments(stage), constants);
       if (stage.multiplies) {
         const auto [batch, rows, columns, depth] = product_shape(stage, stage.extents);
         stage.multiplies = std::min({rows, columns, 2 * depth}) >= thresholds.product_extent;

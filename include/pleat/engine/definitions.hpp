@@ -17,8 +17,7 @@
 namespace pleat::detail {
 
 inline std::shared_ptr<const Schedule> schedule_for(const Graph& graph) {
-  thread_local PlanCache<Schedule> cache;
-  return cache.find_or(graph, Scheduler::of);
+  return Lease<PlanCache<Schedule>>()->find_or(graph, Scheduler::of);
 }
 
 /// Whether all indices are known to be in range. It tries them only if that is much less work than a copy of the

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <boost/hana/basic_tuple.hpp>
 #include <boost/hana/for_each.hpp>
+#include <boost/hana/unpack.hpp>
 #include <memory>
 #include <pleat/cpu/kernels.hpp>
 #include <pleat/expr/nodes.hpp>
@@ -91,6 +92,11 @@ struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank.
 
   static constexpr auto varying() { return concatenate(varying_inputs<Children, room>()...); }
 
+  template <class... Others>
+  Map<Op, T, Others...> with_children(Others... others) const {
+    return {{this->shape, this->placement}, hana::basic_tuple<Others...>(std::move(others)...), may_fail, state};
+  }
+
   void collect(Graph& graph, Terms& terms) const {
     graph.may_fail |= may_fail;
     if constexpr (Stateful<Op> && !Op::per_element)
@@ -111,6 +117,20 @@ struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank.
     }
   }
 };
+
+/// A tree with the same `FormulaOf<N, Room>`, and one node for each of that formula's inputs.
+template <int Room, class N>
+auto with_sealed_inputs(const N& node) {
+  if constexpr (N::weight == 1) {
+    return node;
+  } else if constexpr (Fusible<N, Room>) {
+    return hana::unpack(node.children, [&](const auto&... children) {
+      return node.with_children(with_sealed_inputs<N::room>(children)...);
+    });
+  } else {
+    return seal(node);
+  }
+}
 
 /// The child combined by `Op` along the axes at which the shape is 1.
 template <class Op, class Child>

@@ -65,15 +65,25 @@ concept Varying = TreeOf<E>::varies;
 
 Placement placement_of(const Expression auto& x) { return Trees::of(x).placement; }
 
-/// The expression of a tree. A large tree is sealed, so that `x = x * x + x` in a loop does not grow exponentially.
+/// A tree of more nodes than this has parts of it sealed, so that `x = x * x + x` in a loop does not grow
+/// exponentially.
+inline constexpr int heaviest_tree = 48;
+
+/// Whether a node's whole formula has to stay in its type, for the node that reads it to take over.
+template <class N>
+concept KeepsFormula = N::cheap &&(N::Formula::tokens.size() <= heaviest_tree);
+
+/// The expression of a tree. A large one is sealed only where a stage ends anyway, or where one formula alone is too
+/// long. So an operation becomes the same nodes of a graph however deep its operands are.
 template <class Given, class N = std::remove_cvref_t<Given>>
 auto lazy(Given&& node) {
-  constexpr int heaviest = 48;
   static_assert(N::rank <= max_rank, "pleat: the result would have more than 12 axes");
-  if constexpr (N::weight > heaviest) {
-    return lazy(seal(node));
-  } else {
+  if constexpr (N::weight <= heaviest_tree) {
     return Lazy<N>(std::in_place, std::forward<Given>(node));
+  } else if constexpr (KeepsFormula<N>) {
+    return lazy(with_sealed_inputs<max_operands>(node));
+  } else {
+    return lazy(seal(node));
   }
 }
 

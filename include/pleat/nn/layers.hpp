@@ -31,10 +31,12 @@ auto layer_norm(const X& x, const W& weight, const Expression auto& bias, double
     detail::fail("layer_norm: weight ", weight.shape(), " and bias ", bias.shape(), " do not match the end of shape ",
                  x.shape());
   }
-  const auto wide = detail::widened(x);
-  const auto axes = detail::axis_run<W::rank>(-W::rank);
-  const auto scale = rsqrt(wide.var(axes, keepdim, Correction{0}) + eps);
-  return detail::as<typename X::value_type>((wide - wide.mean(axes, keepdim)) * scale * weight + bias);
+  static_assert(detail::Floating<typename X::value_type>, "pleat: layer_norm needs floating-point elements");
+  // The rounding of the mean shows in each result, and not just squared as in a variance.
+  constexpr int64_t longest_around_an_element = 1024;
+  const auto axes = detail::axes_of("layer_norm", x.shape(), detail::axis_run<W::rank>(-W::rank));
+  const detail::Moments moments(detail::widened(x), axes.kept, longest_around_an_element);
+  return detail::as<typename X::value_type>(moments.normalised(eps) * weight + bias);
 }
 
 auto gelu(const Expression auto& x) { return detail::elementwise(detail::op::Gelu{}, x); }
@@ -79,7 +81,11 @@ auto cross_entropy(const Logits& logits, const Target& target) {
 template <class... Ts, int... Ranks>
 auto clip_grad_norm_(double max_norm, const Tensor<Ts, Ranks>&... gradients) {
   static_assert(sizeof...(Ts) > 0, "pleat: clip_grad_norm_ needs at least one gradient");
-  const auto norm = (detail::widened(gradients).square().sum() + ...).sqrt().eval();
+  using Norm = std::common_type_t<detail::Compute<Ts>...>;
+  const auto squares = [](const auto& x) {
+    return detail::sum_of_squares(detail::widened(x), detail::axes_of("clip_grad_norm_", x.shape()).kept).sum();
+  };
+  const auto norm = detail::as<Norm>((squares(gradients) + ...).sqrt()).eval();
   (gradients.mul_((max_norm / (norm + 1e-6)).clamp_max(1)), ...);
   return norm;
 }

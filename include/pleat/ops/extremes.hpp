@@ -59,16 +59,16 @@ struct Ranking : Composite {
 
 }  // namespace op
 
+/// Equal extremes share the gradient. As in PyTorch, so do NaNs, but in `amax` and `amin`, where all then get NaN.
 template <class Extreme, Expression E>
-auto extreme(const E& x, const Shape<E::rank>& kept) {
+auto extreme(const E& x, const Shape<E::rank>& kept, [[maybe_unused]] bool nans_share = true) {
   using T = typename E::value_type;
   if constexpr (Varying<E>) {
-    // Equal extremes share the gradient.
     const auto fixed = x.detach();
     const auto values = extreme<Extreme>(fixed, kept);
-    const auto wins = (fixed == values) | fixed.isnan();
+    const auto wins = (fixed == values) | (fixed.isnan() & nans_share);
     const auto winners = reduced<op::Sum>(cast<Compute<T>>(wins), 0, kept);
-    return with_gradient_of(values, as<T>(reduced<op::Sum>(where(wins, own_stage(widened(x)), 0), 0, kept) / winners));
+    return with_gradient_of(values, as<T>(reduced<op::Sum>(own_stage(widened(x)) * wins, 0, kept) / winners));
   } else {
     return reduced<Extreme>(x, Extreme::template identity<T>, kept);
   }
@@ -102,8 +102,8 @@ template <class Self, class T, int Rank>
 class ExtremeMethods {
  public:
   /// Over the given axes, or all. There must be an element to choose.
-  auto amax(const AxesPart auto&... axes) const { return value<op::Amax>("amax", axes...); }
-  auto amin(const AxesPart auto&... axes) const { return value<op::Amin>("amin", axes...); }
+  auto amax(const AxesPart auto&... axes) const { return value<op::Amax>("amax", false, axes...); }
+  auto amin(const AxesPart auto&... axes) const { return value<op::Amin>("amin", false, axes...); }
   PLEAT_BRACED_METHOD(amax)
   PLEAT_BRACED_METHOD(amin)
 
@@ -111,8 +111,8 @@ class ExtremeMethods {
   auto argmax(const AxesPart auto&... axis) const { return index<op::Amax>("argmax", axis...); }
   auto argmin(const AxesPart auto&... axis) const { return index<op::Amin>("argmin", axis...); }
 
-  auto max() const { return value<op::Amax>("max"); }
-  auto min() const { return value<op::Amin>("min"); }
+  auto max() const { return value<op::Amax>("max", true); }
+  auto min() const { return value<op::Amin>("min", true); }
 
   /// The values and indices along one axis.
   auto max(Number auto dim, std::same_as<KeepDim> auto... keep) const { return both<op::Amax>("max", dim, keep...); }
@@ -132,9 +132,9 @@ class ExtremeMethods {
   const Self& self() const { return static_cast<const Self&>(*this); }
 
   template <class Extreme>
-  auto value(const char* operation, const auto&... parts) const {
+  auto value(const char* operation, bool nans_share, const auto&... parts) const {
     const auto axes = nonempty_axes_of(operation, self().shape(), parts...);
-    return reshaped(extreme<Extreme>(self(), axes.kept), axes.result);
+    return reshaped(extreme<Extreme>(self(), axes.kept, nans_share), axes.result);
   }
 
   template <class Extreme>
@@ -154,7 +154,7 @@ class ExtremeMethods {
         const auto chosen = reshaped(indices, axes.kept) == numbered(reduced_extents(self().shape(), axes.kept));
         return chosen_from(self(), chosen, fixed, axes.kept);
       } else {
-        return value<Extreme>(operation, dim, keep...);
+        return value<Extreme>(operation, true, dim, keep...);
       }
     }();
     return ValuesAndIndices<decltype(values), decltype(indices)>{values, indices};

@@ -38,7 +38,7 @@ auto median_by_counting(const E& rows) {
   const auto [count, length] = rows.shape();
   const auto candidates = rows.unsqueeze(2);
   const auto below = reduced<op::Add>(cast<int32_t>(rows.unsqueeze(1) < candidates), 0, Shape{count, length, 1});
-  const auto low_enough = where(below <= (length - 1) / 2, candidates, lowest<T>());
+  const auto low_enough = where(below <= static_cast<int32_t>((length - 1) / 2), candidates, lowest<T>());
   return reshaped(extreme<op::Amax>(low_enough, Shape{count, 1, 1}), Shape{count, 1});
 }
 

@@ -8,6 +8,7 @@
 #include <pleat/ops/axes.hpp>
 #include <pleat/ops/extremes.hpp>
 #include <pleat/ops/forward.hpp>
+#include <pleat/ops/spread.hpp>
 #include <type_traits>
 
 namespace pleat {
@@ -24,7 +25,7 @@ auto product_along(const E& x, const Shape<E::rank>& kept) {
     const auto fixed = x.detach();
     const auto values = product_along(fixed, kept);
     const auto at_zero = where(total(fixed == 0, kept) == 1, product_along(where(fixed == 0, 1, fixed), kept), 0);
-    return with_gradient_of(values, total(own_stage(x) * own_stage(where(fixed == 0, at_zero, values / fixed)), kept));
+    return with_gradient_of(values, with_slopes(x, own_stage(where(fixed == 0, at_zero, values / fixed)), kept));
   } else {
     return reduced<op::Prod>(x, 1, kept);
   }
@@ -36,26 +37,12 @@ auto running_along(const E& x, int axis) {
     const auto fixed = x.detach();
     const auto values = scanned<Op>(fixed, axis);
     const auto first_zero = (fixed == 0) & (scanned<op::Sum>(cast<int64_t>(fixed == 0), axis) == 1);
-    const auto before = values * scanned<op::Sum>(x * where(fixed == 0, 0, fixed.reciprocal()), axis);
+    const auto before = values * scanned<op::Sum>(x / where(fixed == 0, inf, fixed), axis);
     const auto after = scanned<Op>(where(first_zero, 1, fixed), axis) * scanned<op::Sum>(where(first_zero, x, 0), axis);
     return with_gradient_of(values, before + after);
   } else {
     return scanned<Op>(x, axis);
   }
-}
-
-/// `root(x)`. As in PyTorch's norms, its gradient at zero is 0 and not infinite.
-template <Expression E>
-auto root_of(const E& x, const auto& root) {
-  if constexpr (Varying<E>) {
-    return with_gradient_of(root(x.detach()), root(where(x == 0, 1, x)));
-  } else {
-    return root(x);
-  }
-}
-
-auto square_root_of(const Expression auto& x) {
-  return root_of(x, [](const auto& y) { return y.sqrt(); });
 }
 
 template <class Self, class T, int Rank>
@@ -84,23 +71,23 @@ class StatisticMethods {
   auto cumsum(Integer dim) const { return running<op::Sum>("cumsum", dim); }
   auto cumprod(Integer dim) const { return running<op::Prod>("cumprod", dim); }
 
-  /// Sums the squared distances from the mean, so an offset in the data costs no accuracy.
+  /// An offset in the data costs no accuracy, and constant data gives exactly 0.
   auto var(const ListPartOr<KeepDim, Correction> auto&... parts) const {
     const auto axes = axes_for("var", parts...);
-    return finish(wide_variance(axes, option_in(Correction{1}, parts...)), axes);
+    return finish(Moments(real(), axes.kept).variance(option_in(Correction{1}, parts...)), axes);
   }
   PLEAT_BRACED_METHOD(var)
 
   auto std(const ListPartOr<KeepDim, Correction> auto&... parts) const {
     const auto axes = axes_for("std", parts...);
-    return finish(square_root_of(wide_variance(axes, option_in(Correction{1}, parts...))), axes);
+    return finish(Moments(real(), axes.kept).standard_deviation(option_in(Correction{1}, parts...)), axes);
   }
   PLEAT_BRACED_METHOD(std)
 
   /// The Euclidean norm of all elements.
   auto norm() const {
     const auto axes = axes_for("norm");
-    return finish(square_root_of(total(real().square(), axes.kept)), axes);
+    return finish(euclidean_norm(real(), axes.kept), axes);
   }
 
   /// The `p`-norm. 0 counts the elements that are not zero, and `inf` and `-inf` give the extreme magnitudes.
@@ -108,13 +95,12 @@ class StatisticMethods {
     const auto axes =
         std::isinf(p) || p < 0 ? nonempty_axes_of("norm", self().shape(), parts...) : axes_for("norm", parts...);
     const auto size = real().abs();
-    const auto root = [p](const auto& sum) { return sum.pow(1 / p); };
-    return finish(p == 2      ? sealed(square_root_of(total(real().square(), axes.kept)))
+    return finish(p == 2      ? sealed(euclidean_norm(real(), axes.kept))
                   : p == 1    ? sealed(total(size, axes.kept))
                   : p == 0    ? sealed<Varying<Self>>(total(cast<Compute<T>>(size != 0), axes.kept))
                   : p == inf  ? sealed(extreme<op::Amax>(size, axes.kept))
                   : p == -inf ? sealed(extreme<op::Amin>(size, axes.kept))
-                              : sealed(root_of(total(size.pow(p), axes.kept), root)),
+                              : sealed(power_norm(sealed(real()), p, axes.kept)),
                   axes);
   }
   template <size_t Count>
@@ -174,14 +160,6 @@ class StatisticMethods {
     } else {
       return self().shape();
     }
-  }
-
-  auto wide_variance(const auto& axes, Correction correction) const {
-    // The distances add up to zero, so the mean has no part in the gradient.
-    const auto x = own_stage(real());
-    const auto distance = x - own_stage(total(x, axes.kept) / axes.count).detach();
-    return reduced<op::SumAround>(distance.square(), 0, axes.kept) /
-           std::max(static_cast<double>(axes.count) - correction.value, 0.0);
   }
 
   auto below_top(const Shape<Rank>& kept) const { return real() - extreme<op::Amax>(real().detach(), kept); }

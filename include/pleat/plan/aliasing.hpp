@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <pleat/core/layout.hpp>
+#include <pleat/core/lease.hpp>
 #include <pleat/plan/graph.hpp>
 #include <vector>
 
@@ -17,12 +18,13 @@ inline Range addresses_of(const std::byte* data, DType type, DimsRef shape, Dims
 
 /// Whether only elementwise maps of its own shape read node `id`, all the way to the output.
 inline bool flows_straight(const Graph& graph, int id) {
-  thread_local std::vector<bool> depends;
+  const Lease<std::vector<bool>> lease;
+  std::vector<bool>& depends = *lease;
   depends.assign(graph.nodes.size(), false);
   depends[id] = true;
   for (size_t reader = id + 1; reader < graph.nodes.size(); ++reader) {
     const Node& node = graph.nodes[reader];
-    depends[reader] = std::any_of(node.operands.begin(), node.operands.end(), [](int64_t i) { return depends[i]; });
+    depends[reader] = std::any_of(node.operands.begin(), node.operands.end(), [&](int64_t i) { return depends[i]; });
     if (depends[reader] && (node.primitive != Primitive::map || node.shape != graph.nodes[id].shape)) return false;
   }
   return true;

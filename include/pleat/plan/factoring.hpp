@@ -39,8 +39,8 @@ class Computations {
   };
 
   static constexpr int64_t long_axis = 128;
-
-  static bool has_moments(const Stage& stage) { return stage.kernel->moments != nullptr; }
+  /// A group of moments is a pivot and two sums, which take about this much longer to add than an element.
+  static constexpr double merging_moments_cost = 2.2;
 
   /// Adds a reduction as several stages if that pays. If not, it may still have turned the operands.
   std::optional<Access> add_rewritten(Stage& stage) {
@@ -48,7 +48,8 @@ class Computations {
       if (std::optional<Access> results = add_short_axis_last(stage)) return results;
       turn_small_planes(stages_, stage);
     }
-    if (const std::optional<Cut> cut = best_cut(stage)) return add_in_groups(stage, *cut);
+    if (const std::optional<Cut> cut = best_cut(stage.sums_moments() ? distances_of(stage) : stage))
+      return add_in_groups(stage, *cut);
     if (fully_) {
       if (std::optional<Access> results = add_in_phases(stage)) return results;
       turn_packed_operands(stages_, stage);
@@ -79,7 +80,7 @@ class Computations {
     if (!fully_ && extent < long_axis) return sizes;
     if (fully_) {
       const int64_t step = LoopSteps(stages_, stage).step(0, axis);
-      sizes.push_back(Levels{extent, step, has_moments(stage), stage.group > 1}.first_size());
+      sizes.push_back(Levels{extent, step, stage.sums_moments(), stage.moments.group > 1}.first_size());
     } else {
       // Two levels are the fewest launches.
       const auto root = static_cast<int64_t>(std::sqrt(extent));
@@ -99,7 +100,7 @@ class Computations {
   /// In taps.
   double work(const Stage& stage) const {
     double per_tap = fully_ ? lanes * cycles_per_point(stages_, stage) : 1;
-    if (has_moments(stage)) per_tap *= static_cast<double>(stage.operands.size() - 1);
+    if (stage.sums_moments()) per_tap *= static_cast<double>(stage.operands.size() - 1);
     return static_cast<double>(stage.size()) * (per_tap * static_cast<double>(stage.taps()) + stage_boundary);
   }
 
@@ -113,7 +114,7 @@ class Computations {
     const double rest = left_over == 0 ? 0
                                        : work(narrowed(stage, cut.axis, 0, left_over)) +
                                              stage_boundary * static_cast<double>(stage.size());
-    return (has_moments(stage) ? 2 : 1) * work(first) + (has_moments(stage) ? 2.5 : 1) * second + rest;
+    return work(first) + (stage.sums_moments() ? merging_moments_cost : 1) * second + rest;
   }
 
   /// Of finishing `stage` over `taps`, which `read` finds among the results of `first`.
@@ -144,10 +145,11 @@ class Computations {
     }
     if (whole) stage.extents.erase(cut.axis);
     stage.rank = stage.extents.size() - 1;
-    if (has_moments(stage)) {
-      // The centre is the group's first element.
+    if (stage.sums_moments()) {
+      // A group's pivot is its first element.
       stage.operands[1] = stage.operands[0];
       stage.operands[1].steps.back() = scaled(stage.operands[0].origin, 0);
+      stage.moments.around = stage.moments.group * cut.size;
     }
     return stage;
   }
@@ -159,8 +161,8 @@ class Computations {
   Access add_in_groups(const Stage& stage, Cut cut) {
     const Stage groups = grouped(stage, cut);
     return with_left_over(stage, cut,
-                          add(has_moments(stage) ? merging_moments(stage, groups, cut.size)
-                                                 : merging(stage, add(groups), outer_taps(stage, groups))));
+                          add(stage.sums_moments() ? merging_moments(stage, groups)
+                                                   : merging(stage, add(groups), outer_taps(stage, groups))));
   }
 
   /// Vectors run along joined rows first, and only their totals have to be packed.
@@ -176,7 +178,7 @@ class Computations {
 
   /// Long windows with a stride along the vectors. Each phase of that stride has adjacent windows, once it is turned.
   std::optional<Access> add_in_phases(const Stage& stage) {
-    if (stage.operands.empty() || is_matrix_product(stage) || has_moments(stage)) return std::nullopt;
+    if (stage.operands.empty() || is_matrix_product(stage) || stage.sums_moments()) return std::nullopt;
     const auto inner = static_cast<int>(choose_order(stages_, stage).back());
     for (int axis = stage.rank; axis < stage.extents.size() && inner < stage.rank; ++axis) {
       for (int i = 0; i < std::ssize(stage.operands); ++i) {
@@ -203,25 +205,36 @@ class Computations {
     return add(both);
   }
 
-  Stage merging_moments(const Stage& stage, const Stage& groups, int64_t size) {
+  /// The S of a stage's own taps, which reads the first of its operands. See scalar/moments.hpp.
+  static Stage distances_of(Stage stage) {
+    stage.kernel = stage.kernel->moments().distances[stage.moments.group > 1 ? 1 : 0];
+    stage.type = stage.kernel->result;
+    stage.operands.resize(stage.kernel->inputs.size());
+    return stage;
+  }
+
+  /// Adds the S of each group, and for a Q their Q too. Returns the sum of moments that has the groups as its taps.
+  Stage merging_moments(const Stage& stage, Stage groups) {
+    const auto for_all_taps = [](Access access, int axes) {
+      access.steps.resize(axes, scaled(access.origin, 0));
+      return access;
+    };
     const MomentKernels kernels = stage.kernel->moments();
-    const int level = stage.group > 1 ? 1 : 0;
-    const bool squares = stage.kernel == kernels.squares[level];
+    const Stage distances = distances_of(groups);
+    const Access group_sums = add(distances);
 
-    Access pivots = groups.operands[1];
-    pivots.steps.pop_back();
-    Access centres = stage.operands[1];
-    centres.steps.resize(groups.rank, scaled(centres.origin, 0));
-    Stage distances = groups;
-    distances.kernel = kernels.distances[level];
-    distances.operands.resize(distances.kernel->inputs.size());
+    Stage merge = merging(stage, for_all_taps(groups.operands[1], groups.rank), outer_taps(stage, groups));
+    merge.moments = {stage.moments.whole, stage.moments.around, groups.moments.around};
+    merge.kernel = kernels.distances[1];
+    merge.operands.push_back(for_all_taps(stage.operands[1], groups.rank));
+    merge.operands.push_back(group_sums);
+    if (stage.kernel == distances.kernel) return merge;
 
-    Stage merge = merging(stage, pivots, outer_taps(stage, groups));
-    merge.operands.push_back(centres);
-    merge.operands.push_back(add(distances));
-    if (squares) merge.operands.push_back(add(groups));
-    merge.kernel = squares ? kernels.squares[1] : kernels.distances[1];
-    merge.group = stage.group * size;
+    Access& sum = groups.operands[distances.operands.size()];
+    merge.kernel = kernels.squares[1];
+    merge.operands.push_back(for_all_taps(sum, groups.rank));
+    sum = for_all_taps(group_sums, groups.extents.size());
+    merge.operands.push_back(add(groups));
     return merge;
   }
 

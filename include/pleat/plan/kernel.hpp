@@ -76,7 +76,7 @@ inline constexpr int reduction_constants = 2;
 
 struct Kernel;
 
-/// Sums around a centre: of single elements, and then of groups. See scalar/moments.hpp.
+/// Sums around a pivot: of single elements, and then of groups. See scalar/moments.hpp.
 struct MomentKernels {
   std::array<const Kernel*, 2> distances;
   std::array<const Kernel*, 2> squares;
@@ -84,7 +84,9 @@ struct MomentKernels {
 
 struct Kernel {
   void (*run)(const Block&);
-  int width;  // the outputs in one vector
+  /// The outputs in one vector. It may differ from the engine's `lanes`, because a sealed tree can come from a file
+  /// that was compiled for another instruction set.
+  int width;
   DType result;
   std::span<const DType> inputs;
   std::span<const Token> tokens;

@@ -26,6 +26,9 @@ struct Levels {
   int64_t first_size() const { return best_level(2).second; }
 
  private:
+  /// What it costs to check a sum of squares and convert it to `double`.
+  static constexpr double widening = 5;
+
   /// The cost and the size of the best next level. It tries `foresight` more, and guesses at those beyond.
   std::pair<double, int64_t> best_level(int foresight) const {
     std::pair<double, int64_t> best(std::numeric_limits<double>::infinity(), 0);
@@ -38,17 +41,18 @@ struct Levels {
     return best;
   }
 
-  double guess() const { return std::log(taps) / std::log(5) * cost_as_last(5) * (moments ? 2 : 1); }
+  double guess() const { return std::log(taps) / std::log(5) * cost_as_last(5); }
 
-  /// With what it leaves over. Groups of moments take two stages, one for each of their sums.
+  /// With what it leaves over.
   double cost_of_level(int64_t size) const {
-    const double distances = moments ? cost_of_stage(size * (are_groups ? 2 : 1)) : 0;
-    const double left_over = taps % size == 0 ? 0 : cost_as_last(taps % size) + cost_of_stage(2);
-    return cost_as_last(size) + distances + left_over;
+    return cost_as_last(size) + (taps % size == 0 ? 0 : cost_as_last(taps % size) + cost_of_stage(2));
   }
 
-  /// A group of moments is a pivot and two sums.
-  double cost_as_last(int64_t count) const { return cost_of_stage(count * (moments && are_groups ? 3 : 1)); }
+  /// Moments take two stages, S and Q. A group of them is a pivot, an S, and a Q that is twice as wide.
+  double cost_as_last(int64_t count) const {
+    if (!moments) return cost_of_stage(count);
+    return cost_of_stage(count * (are_groups ? 2 : 1)) + cost_of_stage(count * (are_groups ? 4 : 1)) + widening;
+  }
 
   /// An aligned load costs half.
   double cost_of_stage(int64_t loads) const {

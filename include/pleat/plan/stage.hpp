@@ -10,6 +10,7 @@
 #include <pleat/core/layout.hpp>
 #include <pleat/core/restriding.hpp>
 #include <pleat/plan/kernel.hpp>
+#include <pleat/scalar/moments.hpp>
 #include <vector>
 
 namespace pleat::detail {
@@ -91,8 +92,7 @@ struct Stage {
   bool may_transpose = false;
   /// Whether that operand can be packed by copying its rows.
   bool has_adjacent_columns = false;
-  /// For a sum of moments: the elements for which each tap stands.
-  int64_t group = 1;
+  MomentCounts moments{};
 
   /// If not empty, the reduced axes are cut into parts of these extents, and the result's last axis counts the parts.
   Dims part{};
@@ -108,6 +108,7 @@ struct Stage {
   bool makes_whole_lines() const { return kind >= StageKind::scan; }
   /// For a fold: whether its kernel is the map that makes the windows, and not a plain sum.
   bool computes_windows() const { return !kernel->reduces(); }
+  bool sums_moments() const { return moments.whole > 0; }
   bool reduces() const { return extents.size() > rank; }
   bool reduces_along_vectors() const { return reduces() && order.back() >= rank; }
   int64_t size() const { return product(extents.first(rank)); }
@@ -117,10 +118,10 @@ struct Stage {
   int64_t taps() const { return product(tap_extents()); }
 };
 
-/// A stage whose taps are groups is the planner's own, so the graph has no constants for it.
-inline std::array<Word, reduction_constants + 1> constants_of_groups(const Stage& stage) {
-  const auto count = static_cast<double>(stage.group);
-  return {0, 0, stage.type == DType::float64 ? to_word(count) : to_word(static_cast<float>(count))};
+/// The planner makes sums of moments of its own, for which the graph has no constants.
+inline auto constants_of_moments(const Stage& stage) {
+  const bool wide = stage.kernel->inputs[0] == DType::float64;
+  return wide ? stage.moments.constants<double>() : stage.moments.constants<float>();
 }
 
 /// Each stage comes after those that it reads.

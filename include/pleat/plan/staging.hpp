@@ -291,6 +291,11 @@ class Staging {
     for (int axis = 0; axis < domain.size(); ++axis) {
       if (reduced(axis)) taps.append(std::exchange(parts[axis], {}));
     }
+    if (node.kernel->moments != nullptr) {
+      stage.moments = {.whole = product(taps), .around = product(taps)};
+      // Only the identity of the sum comes from the graph. With one slot, equal stages of S and of Q are shared.
+      stage.slot = *(slot_of_moments_ = slot_of_moments_.value_or(node.slot));
+    }
     return add_over(stage, parts, taps);
   }
 
@@ -338,6 +343,7 @@ class Staging {
   const Graph& graph_;
   Factoring factoring_;
   Stages stages_;
+  std::optional<int> slot_of_moments_;
   std::vector<View> views_;  // one for each node
 };
 

@@ -6,6 +6,7 @@
 #include <concepts>
 #include <pleat/core/element.hpp>
 #include <pleat/core/error.hpp>
+#include <pleat/scalar/numbers.hpp>
 #include <pleat/scalar/operations.hpp>
 #include <type_traits>
 
@@ -39,6 +40,14 @@ template <class Op, class... As>
 constexpr DType promote_for() {
   std::array<Vote, sizeof...(As)> votes{vote_of<As>()...};
   for (int i = 0; i < Op::conditions; ++i) votes[i].type = DType::boolean;
+  if constexpr (Op::misfit == Misfit::compared) {
+    // Integers are compared in a type that holds both. Scalars beside the narrow types are kept in 32 bits.
+    for (Vote& vote : votes) {
+      if (vote.tier == Vote::rank0 && kind_of(vote.type) == 1) vote.tier = Vote::tensor;
+    }
+    const bool wide_scalar = ((std::is_integral_v<As> && sizeof(As) + std::is_unsigned_v<As> > 4) || ...);
+    if (wide_scalar && promote(votes) == DType::int32) return DType::int64;
+  }
   return promote(votes);
 }
 
@@ -56,46 +65,6 @@ constexpr bool accepts() {
   static_assert(!bits_of_floats, "pleat: the operators & | ^ ~ need integer or bool operands");
   static_assert(!negative_bools, "pleat: a bool operand cannot be subtracted or negated; use ~ or ^, or cast it");
   return !bits_of_floats && !negative_bools;
-}
-
-/// A C++ scalar as `Op` sees it beside operands of type `T`.
-template <class Op, class T, Scalar S>
-constexpr Compute<T> scalar_operand(S scalar) {
-  if constexpr (Reduced16<T> && Op::wide_scalars) {
-    return static_cast<float>(scalar);
-  } else {
-    return static_cast<T>(scalar);
-  }
-}
-
-/// Converts a scalar that is to be an element. As in PyTorch, an unsigned type takes small negative numbers.
-template <class T, Scalar S>
-T fitted(const char* operation, S scalar) {
-  if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
-    const auto wide = static_cast<long double>(scalar);
-    const long double low = std::is_signed_v<T> ? lowest<T>() : -highest<T>();
-    if (!(wide >= low && wide <= highest<T>())) {
-      fail<Error>(operation, ": ", wide, " does not fit the element type ", name_of(dtype_of<T>));
-    }
-    return static_cast<T>(static_cast<int64_t>(scalar));
-  } else {
-    return static_cast<T>(scalar);
-  }
-}
-
-/// A bound for `clamp`. An integer that the elements cannot hold is never wrapped: it has no effect, or is an error.
-template <class Self, bool IsLow, class Bound>
-PLEAT_INLINE auto checked_bound(const Bound& bound) {
-  using T = OperandType<op::Maximum, Self, Bound>;
-  if constexpr (Scalar<Bound> && kind_of(dtype_of<T>) == 1) {
-    const auto wide = static_cast<int64_t>(bound);
-    if (IsLow ? wide > highest<T>() : wide < lowest<T>()) {
-      fail<Error>("clamp: ", wide, " does not fit the element type ", name_of(dtype_of<T>));
-    }
-    return std::clamp<int64_t>(wide, lowest<T>(), highest<T>());
-  } else {
-    return bound;
-  }
 }
 
 template <class Self>
@@ -130,16 +99,19 @@ class ElementwiseMethods : public Operand {
 
   template <LiftedOrScalar Bound>
   PLEAT_INLINE auto clamp_min(const Bound& low) const {
-    return elementwise(std::conditional_t<Scalar<Bound>, op::ClampMin, op::Maximum>{}, self(),
-                       checked_bound<Self, true>(low));
+    return elementwise(std::conditional_t<Scalar<Bound>, op::ClampMin, op::Maximum>{}, self(), low);
   }
   template <LiftedOrScalar Bound>
   PLEAT_INLINE auto clamp_max(const Bound& high) const {
-    return elementwise(std::conditional_t<Scalar<Bound>, op::ClampMax, op::Minimum>{}, self(),
-                       checked_bound<Self, false>(high));
+    return elementwise(std::conditional_t<Scalar<Bound>, op::ClampMax, op::Minimum>{}, self(), high);
   }
-  PLEAT_INLINE auto clamp(const LiftedOrScalar auto& low, const LiftedOrScalar auto& high) const {
-    return clamp_min(low).clamp_max(high);
+  template <LiftedOrScalar Low, LiftedOrScalar High>
+  PLEAT_INLINE auto clamp(const Low& low, const High& high) const {
+    if constexpr (Scalar<Low> || Scalar<High>) {
+      return clamp_min(low).clamp_max(high);
+    } else {
+      return elementwise(op::Clamp{}, self(), low, high);
+    }
   }
 
  private:

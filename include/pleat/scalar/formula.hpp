@@ -116,7 +116,13 @@ struct Apply {
 
   template <int I, int C>
   PLEAT_INLINE static auto evaluate(const auto& source) {
-    return evaluate<I, C>(source, std::index_sequence_for<Operands...>{});
+    return evaluate<Op, I, C>(source, std::index_sequence_for<Operands...>{});
+  }
+
+  /// The same with another operation at the root, which takes `last` too.
+  template <class Other, int I, int C>
+  PLEAT_INLINE static auto evaluate_with(const auto& source, const auto& last) {
+    return evaluate<Other, I, C>(source, std::index_sequence_for<Operands...>{}, last);
   }
 
   static constexpr int sum_before(size_t position, std::array<int, sizeof...(Operands)> counts) {
@@ -130,11 +136,28 @@ struct Apply {
   static constexpr int constants_before = sum_before(Position, {Operands::constants...}) + int{Stateful<Op>};
 
  private:
-  template <int I, int C, size_t... P>
-  PLEAT_INLINE static auto evaluate(const auto& source, std::index_sequence<P...> /*positions*/) {
-    return call<Op, T, C>(source,
-                          Operands::template evaluate<I + inputs_before<P>, C + constants_before<P>>(source)...);
+  template <class Root, int I, int C, size_t... P>
+  PLEAT_INLINE static auto evaluate(const auto& source, std::index_sequence<P...> /*positions*/, const auto&... last) {
+    return call<Root, T, C>(
+        source, Operands::template evaluate<I + inputs_before<P>, C + constants_before<P>>(source)..., last...);
   }
 };
+
+template <class Formula>
+inline constexpr bool is_real_product = false;
+template <class Op, std::floating_point T, class... Operands>
+inline constexpr bool is_real_product<Apply<Op, T, Operands...>> =
+    std::is_same_v<Op, op::Mul> || std::is_same_v<Op, op::Square>;
+
+/// One step of a reduction by `Op`, whose function is constant number 1. The formula's constants start at `C`.
+/// This is the one place where a product that the user wrote is not rounded on its own.
+template <class Op, class Formula, int C, class T, class Machine>
+PLEAT_INLINE Value<T, Machine> accumulate(const auto& source, const Value<T, Machine>& total) {
+  if constexpr (std::derived_from<Op, op::Add> && is_real_product<Formula>) {
+    return Formula::template evaluate_with<op::MulAdd, 0, C>(source, total);
+  } else {
+    return call<Op, T, 1>(source, total, Formula::template evaluate<0, C>(source));
+  }
+}
 
 }  // namespace pleat::detail

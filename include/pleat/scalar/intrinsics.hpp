@@ -60,19 +60,40 @@ using Native =
 
 template <class C>
 PLEAT_INLINE Batch<C> plus(Batch<C> a, Batch<C> b) {
-  PLEAT_MAY_FUSE
-  return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Native<C>>(a) + std::bit_cast<Native<C>>(b));
+  return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Native<C>>(a.data) +
+                                                         std::bit_cast<Native<C>>(b.data));
 }
 
+/// A rounded product. A compiler would fuse a plain one into the sum that follows it, in some places and not in others,
+/// and `x * s - amax(x * s)` would not be zero at the maximum. The empty `asm` hides where the value came from.
 template <class C>
 PLEAT_INLINE Batch<C> times(Batch<C> a, Batch<C> b) {
-  PLEAT_MAY_FUSE
-  return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Native<C>>(a) * std::bit_cast<Native<C>>(b));
+  Native<C> product = std::bit_cast<Native<C>>(a.data) * std::bit_cast<Native<C>>(b.data);
+  if constexpr (std::is_floating_point_v<C>) {
+#ifdef __SSE2__
+    asm("" : "+v"(product));
+#elif defined(__aarch64__)
+    asm("" : "+w"(product));
+#else
+    asm("" : "+m"(product));
+#endif
+  }
+  return std::bit_cast<typename Batch<C>::register_type>(product);
 }
 
-/// xsimd 8 leaves the fusing to the compiler too, but does not allow clang to.
+/// `a * b + c`, rounded once if the processor can. xsimd 8 would leave that to the compiler's flags.
 template <class C>
 PLEAT_INLINE Batch<C> fma(Batch<C> a, Batch<C> b, Batch<C> c) {
+#ifdef __AVX512F__
+  if constexpr (std::is_same_v<C, float>) return _mm512_fmadd_ps(a, b, c);
+  if constexpr (std::is_same_v<C, double>) return _mm512_fmadd_pd(a, b, c);
+#elif defined(__FMA__)
+  if constexpr (std::is_same_v<C, float>) return _mm256_fmadd_ps(a, b, c);
+  if constexpr (std::is_same_v<C, double>) return _mm256_fmadd_pd(a, b, c);
+#elif XSIMD_WITH_NEON64
+  if constexpr (std::is_same_v<C, float> && Batch<C>::size == 4) return vfmaq_f32(c, a, b);
+  if constexpr (std::is_same_v<C, double> && Batch<C>::size == 2) return vfmaq_f64(c, a, b);
+#endif
   return plus(times(a, b), c);
 }
 
@@ -80,7 +101,8 @@ PLEAT_INLINE Batch<C> fma(Batch<C> a, Batch<C> b, Batch<C> c) {
 template <class C>
 PLEAT_INLINE Batch<C> over(Batch<C> a, Batch<C> b) {
   static_assert(std::is_floating_point_v<C>);
-  return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Native<C>>(a) / std::bit_cast<Native<C>>(b));
+  return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Native<C>>(a.data) /
+                                                         std::bit_cast<Native<C>>(b.data));
 }
 
 template <class C>
@@ -89,6 +111,11 @@ PLEAT_INLINE Batch<C> root(Batch<C> x) {
   if constexpr (std::is_same_v<C, float> && Batch<C>::size == 4) return vsqrtq_f32(x);
 #endif
   return sqrt(x);
+}
+
+template <class C>
+PLEAT_INLINE Batch<C> inverse_root(Batch<C> x) {
+  return over(Batch<C>(1), root(x));
 }
 
 // Both give NaN if either operand is NaN. x86's own instructions give their second operand then.

@@ -17,6 +17,16 @@ struct Unused {
   Unused(const auto& /*value*/) {}
 };
 
+/// What an operation on integers does with a C++ integer that their type cannot hold.
+enum class Misfit : uint8_t {
+  wrapped,      // which gives the wrapped result, as in a sum
+  kept,         // as it is, or else refused
+  compared,     // as it is
+  lower_bound,  // it has no effect if it is too low, and is refused if it is too high
+  upper_bound,
+  refused,
+};
+
 /// An operation's defaults. It keeps its operands' type, takes about one instruction, and cannot fail.
 struct Operation {
   template <class Promoted>
@@ -30,6 +40,7 @@ struct Operation {
   static constexpr int conditions = 0;
   /// Whether a C++ scalar keeps the precision of `float` beside a 16-bit float.
   static constexpr bool wide_scalars = false;
+  static constexpr Misfit misfit = Misfit::wrapped;
   /// Whether its result always fits its operands' type, and so needs no rounding or wrapping.
   static constexpr bool fits = false;
   /// Whether a zero in the last operand is an error for integers.
@@ -51,11 +62,13 @@ struct Real : Operation {
 struct Predicate : Operation {
   template <class T>
   using Result = bool;
+  static constexpr Misfit misfit = Misfit::compared;
 };
 
 struct Division : Operation {
   static constexpr int cost = 100;
   static constexpr bool wide_scalars = true;
+  static constexpr Misfit misfit = Misfit::kept;
   static constexpr bool divides = true;
 };
 

@@ -1,7 +1,8 @@
 // Every scalar operation, each defined once. To add one, write its struct and put it in a list at the end.
 //
 // `apply<T>` gets the operands after promotion to the element type `T`, widened to `Compute<T>`, in a vector type `V`.
-// It is written with operators, `select` and the C library's names alone, so that any machine can run it.
+// It is written with operators, `select` and the C library's names alone, so that any machine can run it. A product
+// that is its result is written `times`, which keeps it from being fused into the next operation.
 //
 // A derivative gets the result's gradient `g`, the result and the operands, and gives one operand's gradient. It is
 // written as a generic lambda would be, and follows PyTorch at kinks and ties.
@@ -47,7 +48,16 @@ struct Mul : Operation {
   PLEAT_DERIVATIVE(1, V g, Unused, V a, Unused) { return g * a; }
 };
 
-// The same two as reductions.
+/// The step of a sum of products, or of squares, which rounds once.
+struct MulAdd : Operation {
+  PLEAT_APPLY("fma", V a, V b, V total) { return fma(a, b, total); }
+  template <class T, class V>
+  PLEAT_INLINE static V apply(V x, V total) {
+    return fma(x, x, total);
+  }
+};
+
+// Sums and products as reductions.
 struct Sum : Add {
   static constexpr const char* name = "sum";
 };
@@ -109,6 +119,7 @@ struct TruncDivide : Stepped<Division> {
 
 struct Pow : Operation {
   static constexpr int cost = 100;
+  static constexpr Misfit misfit = Misfit::kept;
   PLEAT_APPLY("pow", V a, V b) { return power(a, b); }
   PLEAT_DERIVATIVE(0, V g, Unused, V a, V b) { return where(b == 0, 0, g * (b * a.pow(b - 1))); }
   PLEAT_DERIVATIVE(1, V g, V y, V a, V b) { return g * where((a == 0) & (b >= 0), 0, y * a.log()); }
@@ -116,13 +127,22 @@ struct Pow : Operation {
 
 struct Atan2 : Real {
   PLEAT_APPLY("atan2", V y, V x) { return angle(y, x); }
-  PLEAT_DERIVATIVE(0, V g, Unused, V y, V x) { return g * x / (x * x + y * y); }
-  PLEAT_DERIVATIVE(1, V g, Unused, V y, V x) { return -g * y / (x * x + y * y); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V y, V x) { return g * over_squares(x, y); }
+  PLEAT_DERIVATIVE(1, V g, Unused, V y, V x) { return -g * over_squares(y, x); }
+
+  /// `a / (a^2 + b^2)`, with no square out of range. It is 0 at the origin.
+  template <class V>
+  PLEAT_INLINE static V over_squares(V a, V b) {
+    const V size = a.abs().maximum(b.abs());
+    const V unit = where(size.isinf(), 1, size);
+    return where(size == 0, 0, a / unit / ((a / unit).square() + (b / unit).square()) / unit);
+  }
 };
 
 // Both give NaN if either operand is NaN.
 struct Maximum : Operation {
   static constexpr bool fits = true;
+  static constexpr Misfit misfit = Misfit::lower_bound;
   PLEAT_APPLY("maximum", V a, V b) { return larger(a, b); }
   PLEAT_DERIVATIVE(0, V g, Unused, V a, V b) { return where(a == b, g * 0.5, where(a < b, 0, g)); }
   PLEAT_DERIVATIVE(1, V g, Unused, V a, V b) { return where(a == b, g * 0.5, where(b < a, 0, g)); }
@@ -130,6 +150,7 @@ struct Maximum : Operation {
 
 struct Minimum : Operation {
   static constexpr bool fits = true;
+  static constexpr Misfit misfit = Misfit::upper_bound;
   PLEAT_APPLY("minimum", V a, V b) { return smaller(a, b); }
   PLEAT_DERIVATIVE(0, V g, Unused, V a, V b) { return where(a == b, g * 0.5, where(b < a, 0, g)); }
   PLEAT_DERIVATIVE(1, V g, Unused, V a, V b) { return where(a == b, g * 0.5, where(a < b, 0, g)); }
@@ -137,16 +158,34 @@ struct Minimum : Operation {
 
 // The same with a scalar bound, at which `x` has no gradient.
 struct ClampMin : Maximum {
+  static constexpr const char* name = "clamp";
   PLEAT_DERIVATIVE(0, V g, Unused, V x, V low) { return where(x > low, g, 0); }
   PLEAT_DERIVATIVE(1, V g, Unused, V x, V low) { return where(x > low, 0, g); }
 };
 
 struct ClampMax : Minimum {
+  static constexpr const char* name = "clamp";
   PLEAT_DERIVATIVE(0, V g, Unused, V x, V high) { return where(x < high, g, 0); }
   PLEAT_DERIVATIVE(1, V g, Unused, V x, V high) { return where(x < high, 0, g); }
 };
 
+/// Between two tensors. `x` shares the gradient with a bound that it meets, and keeps it if it meets both.
+struct Clamp : Operation {
+  static constexpr bool fits = true;
+  PLEAT_APPLY("clamp", V x, V low, V high) { return smaller(larger(x, low), high); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x, V low, V high) {
+    return where((x < low) | (x > high), 0, where(((x == low) | (x == high)) & (low < high), g * 0.5, g));
+  }
+  PLEAT_DERIVATIVE(1, V g, Unused, V x, V low, V high) {
+    return where((x < low) & (low <= high), g, where((x == low) & (low < high), g * 0.5, 0));
+  }
+  PLEAT_DERIVATIVE(2, V g, Unused, V x, V low, V high) {
+    return where(((x > high) & (low <= high)) | (high < low), g, where((x == high) & (low < high), g * 0.5, 0));
+  }
+};
+
 struct Where : Operation {
+  static constexpr Misfit misfit = Misfit::refused;
   static constexpr bool fits = true;
   static constexpr int conditions = 1;
   PLEAT_APPLY("where", V condition, V a, V b) { return select(condition == V(0), b, a); }
@@ -200,7 +239,10 @@ struct Not : Bitwise {
 };
 
 struct Neg : Operation {
-  PLEAT_APPLY("neg", V x) { return times(x, V(-1)); }
+  PLEAT_APPLY("neg", V x) {
+    if constexpr (Floating<T>) return -x;
+    return times(x, V(-1));
+  }
   PLEAT_DERIVATIVE(0, V g, Unused, Unused) { return -g; }
 };
 
@@ -260,7 +302,7 @@ struct IsInf : Predicate {
 
 struct Reciprocal : Real {
   PLEAT_APPLY("reciprocal", V x) { return over(V(1), x); }
-  PLEAT_DERIVATIVE(0, V g, V y, Unused) { return -g * (y * y); }
+  PLEAT_DERIVATIVE(0, V g, V y, Unused) { return -g * y * y; }
 };
 
 struct Sqrt : Real {
@@ -269,8 +311,8 @@ struct Sqrt : Real {
 };
 
 struct Rsqrt : Real {
-  PLEAT_APPLY("rsqrt", V x) { return over(V(1), root(x)); }
-  PLEAT_DERIVATIVE(0, V g, V y, Unused) { return -0.5 * g * (y * y * y); }
+  PLEAT_APPLY("rsqrt", V x) { return inverse_root(x); }
+  PLEAT_DERIVATIVE(0, V g, V y, Unused) { return -0.5 * g * y * y * y; }
 };
 
 struct Exp : Real {
@@ -318,14 +360,21 @@ struct Erf : Real {
   PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g * (2 * std::numbers::inv_sqrtpi) * (-x * x).exp(); }
 };
 
+/// `gain / (1 + exp(-x))`, with no exponential that overflows.
+template <class V>
+PLEAT_INLINE V logistic(V gain, V x) {
+  const V small = exp(-abs(x));
+  return over(select(x < V(0), gain * small, gain), V(1) + small);
+}
+
 struct Sigmoid : Real {
-  PLEAT_APPLY("sigmoid", V x) { return over(V(1), V(1) + exp(-x)); }
+  PLEAT_APPLY("sigmoid", V x) { return logistic(V(1), x); }
   PLEAT_DERIVATIVE(0, V g, V y, Unused) { return g * (1 - y) * y; }
 };
 
 // Composed of the others, these two would each take two loops.
 struct Gelu : Real {
-  PLEAT_APPLY("gelu", V x) { return x * V(0.5) * (V(1) + erf(x * V(std::numbers::sqrt2 / 2))); }
+  PLEAT_APPLY("gelu", V x) { return times(x * V(0.5), V(1) + erf(x * V(std::numbers::sqrt2 / 2))); }
   PLEAT_DERIVATIVE(0, V g, Unused, V x) {
     const V z = x * (std::numbers::sqrt2 / 2);
     return g * (0.5 * (1 + z.erf()) + std::numbers::inv_sqrtpi * z * (-z * z).exp());
@@ -333,7 +382,7 @@ struct Gelu : Real {
 };
 
 struct Silu : Real {
-  PLEAT_APPLY("silu", V x) { return over(x, V(1) + exp(-x)); }
+  PLEAT_APPLY("silu", V x) { return logistic(x, x); }
   PLEAT_DERIVATIVE(0, V g, Unused, V x) {
     const V share = x.sigmoid();
     return g * share * (1 + x * (1 - share));

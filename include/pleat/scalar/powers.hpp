@@ -39,8 +39,9 @@ PLEAT_INLINE V rough_power(V base, V exponent) {
   const V t = exponent * select(base == V(0), -infinity, select(base < infinity, finite, base));
 
   const V bounded = select(abs(t) > V(200), copysign(V(200), t), t);
-  const auto [r, scale] = Octaves<typename V::value_type, 0>(bounded, bounded);
-  return polynomial(r, 1., 1., 0.5, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320) * scale;
+  const Octaves<typename V::value_type, 0> octaves(bounded, bounded);
+  return octaves.scale() *
+         polynomial(octaves.rest, 1., 1., 0.5, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320);
 }
 
 /// For a base that is not negative, and an exponent that is the same in all lanes.

@@ -10,6 +10,13 @@
 #include <utility>
 #include <vector>
 
+namespace pleat::common_detail {
+
+/// This thread's `Recorder`. A GPU's back end may be that of another library than the formula that it traces.
+[[gnu::visibility("default")]] inline thread_local void* recorder = nullptr;
+
+}  // namespace pleat::common_detail
+
 namespace pleat::detail {
 
 struct Instruction {
@@ -45,15 +52,14 @@ class Recorder {
  public:
   /// The formula's constants start at `slot`. The numbers in a user's function are appended to them.
   Recorder(Trace& trace, std::vector<Word>& constants, int slot)
-      : trace_(trace), constants_(constants), slot_(slot), outer_(std::exchange(current, this)) {}
+      : trace_(trace), constants_(constants), slot_(slot), outer_(std::exchange(common_detail::recorder, this)) {}
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
-  ~Recorder() { current = outer_; }
+  ~Recorder() { common_detail::recorder = outer_; }
 
   PLEAT_ENGINE static int add(Instruction::Kind kind, DType type, Word word);
   PLEAT_ENGINE static int add(const char* form, DType type, int a, int b = 0, int c = 0);
   PLEAT_ENGINE static int check(const char* form, DType type, std::array<int, 4> operands);
-  PLEAT_ENGINE static int real_sum(DType type, int a, int b);
   PLEAT_ENGINE static int converted(const char* form, DType type, int x);
   PLEAT_ENGINE static int real_quotient(DType type, int a, int b);
   PLEAT_ENGINE static int number(DType type, Word bits);
@@ -63,22 +69,22 @@ class Recorder {
   /// Calls the user's function whose address is constant number `index`.
   template <class Result, class F>
   static Result call(int index, const auto&... values) {
-    current->trace_.custom = true;
-    const bool outer = std::exchange(current->in_function_, true);
-    const Result result((*from_word<const F*>(current->constants_[current->slot_ + index]))(values...));
-    current->in_function_ = outer;
+    current().trace_.custom = true;
+    const bool outer = std::exchange(current().in_function_, true);
+    const Result result((*from_word<const F*>(current().constants_[current().slot_ + index]))(values...));
+    current().in_function_ = outer;
     return result;
   }
 
  private:
   PLEAT_ENGINE static int push(const Instruction& instruction);
 
-  static inline thread_local Recorder* current = nullptr;
+  static Recorder& current() { return *static_cast<Recorder*>(common_detail::recorder); }
 
   Trace& trace_;
   std::vector<Word>& constants_;
   int slot_;
-  Recorder* outer_;
+  void* outer_;
   bool in_function_ = false;
 };
 

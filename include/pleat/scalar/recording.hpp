@@ -19,20 +19,10 @@ namespace pleat::detail {
   return push({Instruction::check, type, form, operands});
 }
 
-/// A product and a sum are fused here and not by the GPU's compiler, so that a formula rounds alike wherever it is
-/// used. A difference is never fused: `x * s - amax(x * s)` must be zero at the maximum.
-[[gnu::cold]] PLEAT_ENGINE int Recorder::real_sum(DType type, int a, int b) {
-  for (const auto& [product, other] : {std::pair{b, a}, std::pair{a, b}}) {
-    const Instruction& factors = current->trace_.instructions[product];
-    if (factors.form == "# * #") return add("fma(#, #, #)", type, factors.operands[0], factors.operands[1], other);
-  }
-  return add("# + #", type, a, b);
-}
-
 /// A GPU is slow to convert between reals and integers. A comparison gives one of two literals, and those are
 /// converted instead.
 [[gnu::cold]] PLEAT_ENGINE int Recorder::converted(const char* form, DType type, int x) {
-  const std::vector<Instruction>& all = current->trace_.instructions;
+  const std::vector<Instruction>& all = current().trace_.instructions;
   const auto [mask, a, b, unused] = all[x].operands;
   if (all[x].form != "# ? # : #" || all[a].kind != Instruction::literal || all[b].kind != Instruction::literal)
     return add(form, type, x);
@@ -40,16 +30,12 @@ namespace pleat::detail {
   return add("# ? # : #", type, mask, first, add(form, type, b));
 }
 
-/// A division is a long sequence with a branch. CUDA has a function for the reciprocal of a root, and the reciprocal
-/// of an ordinary constant is known here, from which the rounded quotient follows in three steps.
+/// A division is a long sequence with a branch. The reciprocal of an ordinary constant is known here, and the rounded
+/// quotient follows from it in three steps.
 [[gnu::cold]] PLEAT_ENGINE int Recorder::real_quotient(DType type, int a, int b) {
-  const Instruction above = current->trace_.instructions[a];
-  const Instruction below = current->trace_.instructions[b];
-  const Word one = type == DType::float32 ? to_word(1.0F) : to_word(1.0);
-  if (above.kind == Instruction::literal && above.word == one && below.form == "sqrt(#)")
-    return add("rsqrt(#)", type, below.operands[0]);
+  const Instruction below = current().trace_.instructions[b];
   if (below.kind == Instruction::argument && type == DType::float32) {
-    const auto divisor = from_word<float>(current->constants_[below.word]);
+    const auto divisor = from_word<float>(current().constants_[below.word]);
     if (divisor > 0x1p-30F && divisor < 0x1p60F)
       return add("divided(#, #, #)", type, a, b, argument(type, to_word(1 / divisor)));
   }
@@ -58,22 +44,22 @@ namespace pleat::detail {
 
 /// A number in a user's function may be a captured one, so it must not become part of the kernel's text.
 [[gnu::cold]] PLEAT_ENGINE int Recorder::number(DType type, Word bits) {
-  return current->in_function_ ? argument(type, bits) : add(Instruction::literal, type, bits);
+  return current().in_function_ ? argument(type, bits) : add(Instruction::literal, type, bits);
 }
 
 [[gnu::cold]] PLEAT_ENGINE int Recorder::argument(DType type, Word bits) {
-  current->trace_.custom = true;
-  current->constants_.push_back(bits);
-  return add(Instruction::argument, type, current->constants_.size() - 1);
+  current().trace_.custom = true;
+  current().constants_.push_back(bits);
+  return add(Instruction::argument, type, current().constants_.size() - 1);
 }
 
 [[gnu::cold]] PLEAT_ENGINE int Recorder::constant(DType type, int index) {
-  return add(Instruction::argument, type, current->slot_ + index);
+  return add(Instruction::argument, type, current().slot_ + index);
 }
 
 [[gnu::cold]] PLEAT_ENGINE int Recorder::push(const Instruction& instruction) {
-  current->trace_.instructions.push_back(instruction);
-  return static_cast<int>(current->trace_.instructions.size()) - 1;
+  current().trace_.instructions.push_back(instruction);
+  return static_cast<int>(current().trace_.instructions.size()) - 1;
 }
 
 // NOLINTEND(misc-definitions-in-headers)

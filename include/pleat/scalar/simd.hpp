@@ -8,6 +8,7 @@
 #include <cstring>
 #include <pleat/core/element.hpp>
 #include <pleat/core/error.hpp>
+#include <pleat/scalar/ieee.hpp>
 #include <type_traits>
 
 // Without optimisation, g++ makes macros of these two intrinsics, with casts that xsimd 8's batches do not allow.
@@ -34,13 +35,11 @@
 #else
 #define PLEAT_INLINE inline
 #endif
-// Two things that g++ does unasked: it flattens a kernel's lambdas too, and fuses a product with a later sum.
+// g++ flattens a kernel's lambdas too, and clang has to be asked.
 #ifdef __clang__
 #define PLEAT_INLINE_LAMBDA __attribute__((always_inline))
-#define PLEAT_MAY_FUSE _Pragma("clang fp contract(fast)")
 #else
 #define PLEAT_INLINE_LAMBDA
-#define PLEAT_MAY_FUSE
 #endif
 #define PLEAT_UNROLL _Pragma("GCC unroll 64")
 #ifdef __NVCC__
@@ -222,7 +221,7 @@ struct Simd {
 
   template <class C>
   PLEAT_INLINE static Vector<C, xsimd::batch<C>::size> vector(xsimd::batch<C> from) {
-    return std::bit_cast<Vector<C, xsimd::batch<C>::size>>(from);
+    return std::bit_cast<Vector<C, xsimd::batch<C>::size>>(from.data);
   }
   template <class C, class V>
   PLEAT_INLINE static xsimd::batch<C> batch(V from) {

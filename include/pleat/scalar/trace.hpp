@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <pleat/core/element.hpp>
 #include <pleat/core/error.hpp>
+#include <pleat/core/lease.hpp>
 #include <pleat/scalar/formula.hpp>
 #include <pleat/scalar/recorder.hpp>
 #include <type_traits>
@@ -30,9 +31,7 @@ struct Symbol {
     return {std::in_place, Recorder::add(form, type, operands.id...)};
   }
 
-  friend Symbol operator+(Symbol a, Symbol b) {
-    return real ? Symbol(std::in_place, Recorder::real_sum(type, a.id, b.id)) : of("plus(#, #)", a, b);
-  }
+  friend Symbol operator+(Symbol a, Symbol b) { return of(real ? "# + #" : "plus(#, #)", a, b); }
   friend Symbol operator-(Symbol a, Symbol b) { return of(real ? "# - #" : "minus(#, #)", a, b); }
   friend Symbol operator*(Symbol a, Symbol b) { return of(real ? "# * #" : "times(#, #)", a, b); }
   friend Symbol operator/(Symbol a, Symbol b) { return {std::in_place, Recorder::real_quotient(type, a.id, b.id)}; }
@@ -49,7 +48,9 @@ struct Symbol {
   friend Symbol plus(Symbol a, Symbol b) { return a + b; }
   friend Symbol times(Symbol a, Symbol b) { return a * b; }
   friend Symbol over(Symbol a, Symbol b) { return a / b; }
+  friend Symbol fma(Symbol a, Symbol b, Symbol c) { return of("fma(#, #, #)", a, b, c); }
   friend Symbol root(Symbol a) { return sqrt(a); }
+  friend Symbol inverse_root(Symbol a) { return of("rsqrt(#)", a); }
   friend Symbol larger(Symbol a, Symbol b) { return of("larger(#, #)", a, b); }
   friend Symbol smaller(Symbol a, Symbol b) { return of("smaller(#, #)", a, b); }
   friend Symbol quotient(Symbol a, Symbol b) { return of("quotient(#, #)", a, b.checked()); }
@@ -154,13 +155,12 @@ struct TracedSource {
 /// Whether a generic lambda does anything that can throw, as an integer division does.
 template <class... Ts>
 bool can_fail(const auto& function) {
-  thread_local Trace trace;
-  thread_local std::vector<Word> constants;
-  trace.instructions.clear();
-  constants.clear();
-  const Recorder recorder(trace, constants, 0);
+  const Lease<Trace> trace;
+  const Lease<std::vector<Word>> constants;
+  trace->instructions.clear();
+  const Recorder recorder(*trace, *constants, 0);
   function(TracedSource{}.input<Ts, 0>()...);
-  return std::any_of(trace.instructions.begin(), trace.instructions.end(),
+  return std::any_of(trace->instructions.begin(), trace->instructions.end(),
                      [](const Instruction& each) { return each.kind == Instruction::check; });
 }
 
@@ -175,7 +175,7 @@ template <class Op, class Formula, int C>
   using T = typename Formula::value_type;
   const TracedSource source;
   const auto total = source.input<T, int{Formula::inputs.size()}>();
-  return call<Op, T, 1>(source, total, Formula::template evaluate<0, C>(source)).raw.id;
+  return accumulate<Op, Formula, C>(source, total).raw.id;
 }
 
 }  // namespace pleat::detail

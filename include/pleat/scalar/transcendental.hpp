@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <numbers>
+#include <pleat/scalar/from_xsimd.hpp>
 #include <pleat/scalar/intrinsics.hpp>
 #include <type_traits>
 
@@ -37,25 +38,38 @@ PLEAT_INLINE Batch<C> polynomial(Batch<C> x, C constant, C linear, Higher... hig
   }
 }
 
-/// x = n ln 2 + `rest`, and `scale` is 2^(n + Offset).
+/// x = n ln 2 + `rest`.
 template <class C, int Offset>
-struct Octaves {
+class Octaves {
+ public:
   /// Only n comes from `bounded`. A NaN, or what is too large, reaches the result through the rest.
   PLEAT_INLINE Octaves(Batch<C> x, Batch<C> bounded) {
     using V = Batch<C>;
-    using Limits = std::numeric_limits<C>;
     constexpr bool single = sizeof(C) == 4;
-    // Adding this rounds n, and leaves the scale's exponent in the lowest bits.
+    // Adding this rounds n, and leaves its biased exponent in the lowest bits.
     const V rounder(C{1.5} / Limits::epsilon() + (Limits::max_exponent - 1 + Offset));
     const V shifted = fma(bounded, V(std::numbers::log2e_v<C>), rounder);
     const V n = shifted - rounder;
     rest = fma(n, V(single ? -1.42860677e-6F : 0x1.8432a1b0e2634p-43),
                fma(n, V(single ? -0.693145752F : -0x1.62e42fefa4p-1), x));
-    scale = from_bits<C>(bits_of(shifted) << (Limits::digits - 1));
+    exponent_ = bits_of(shifted);
+  }
+
+  /// 2^(n + Offset).
+  PLEAT_INLINE Batch<C> scale() const { return from_bits<C>(exponent_ << (Limits::digits - 1)); }
+
+  /// `1 + x` times 2^(n + Offset - bias). Taken in two halves, that power may lie outside the normal numbers.
+  PLEAT_INLINE Batch<C> scaled_one_plus(Batch<C> x) const {
+    const Batch<C> half = from_bits<C>(exponent_ >> 1 << (Limits::digits - 1));
+    return fma(x, half, half) * from_bits<C>(bits_of(scale()) - bits_of(half));
   }
 
   Batch<C> rest;
-  Batch<C> scale;
+
+ private:
+  using Limits = std::numeric_limits<C>;
+
+  BitsOf<C> exponent_;
 };
 
 // e^x - 1, within half of ln 2 from zero.
@@ -70,36 +84,45 @@ PLEAT_INLINE Batch<double> small_expm1(Batch<double> x) {
              x * x, x);
 }
 
-/// Within about one unit in the last place. Results below 2^-125, or in `double` 2^-1021, are zero.
+/// Within about one unit in the last place.
 template <class C>
 PLEAT_INLINE Batch<C> exp(Batch<C> x) {
   using V = Batch<C>;
   constexpr bool single = sizeof(C) == 4;
-  // The largest results have an n whose own power would overflow.
-  const auto [r, half_scale] = Octaves<C, -1>(x, min(x, V(single ? 89 : 710)));
-  V twice;
+  // What rounds to zero is kept out of the products, which are slow where they underflow.
+  const auto zero_if_tiny = [&](V value) PLEAT_INLINE_LAMBDA -> V {
+    using Lanes = Vector<C, V::size>;
+    const auto tiny = std::bit_cast<Lanes>(x.data) < C(single ? -104 : -746);
+    return std::bit_cast<typename V::register_type>(tiny ? 0 : std::bit_cast<Lanes>(value.data));
+  };
+  const Octaves<C, std::numeric_limits<C>::max_exponent - 1> octaves(x, zero_if_tiny(min(x, V(single ? 89 : 710))));
+  const V r = octaves.rest;
   if constexpr (single) {
-    twice = fma(polynomial(r, 0.999999762F, 0.333330363F, 0.0833390653F, 0.0167378485F, 0.00275027775F), r * r, r + r) +
-            V(2);
+    const V bend = polynomial(r, 0.499999881F, 0.166665182F, 0.0416695327F, 0.00836892426F, 0.00137513888F);
+    return zero_if_tiny(octaves.scaled_one_plus(fma(bend, r * r, r)));
   } else {
-    twice = fma(small_expm1(r), V(2), V(2));
+    return zero_if_tiny(octaves.scaled_one_plus(small_expm1(r)));
   }
-  using Native = Vector<C, V::size>;
-  const auto result = std::bit_cast<Native>(twice * half_scale);
-  return std::bit_cast<typename V::register_type>(std::bit_cast<Native>(x) < C(single ? -86.6 : -707.7) ? 0 : result);
 }
 
 /// e^x - 1, from -80 to 0.
 template <class C>
 PLEAT_INLINE Batch<C> falling_expm1(Batch<C> x) {
-  const auto [r, scale] = Octaves<C, 0>(x, x);
-  return fma(small_expm1(r), scale, scale - Batch<C>(1));
+  const Octaves<C, 0> octaves(x, x);
+  return fma(small_expm1(octaves.rest), octaves.scale(), octaves.scale() - Batch<C>(1));
 }
 
-/// It keeps a NaN.
+/// Within about two units in the last place.
 template <class C>
-PLEAT_INLINE Batch<C> size_up_to(Batch<C> x, std::type_identity_t<C> limit) {
-  return select(abs(x) > Batch<C>(limit), Batch<C>(limit), abs(x));
+PLEAT_INLINE Batch<C> expm1(Batch<C> x) {
+  using V = Batch<C>;
+  const V highest(sizeof(C) == 4 ? 89 : 710);
+  const V bounded = select(x < V(-40), V(-40), select(x > highest, highest, x));
+  // The largest results have an n whose own power would overflow, so it makes half of the result.
+  const Octaves<C, -1> octaves(bounded, bounded);
+  const V small = small_expm1(octaves.rest);
+  const V half = fma(small, octaves.scale(), octaves.scale() - V(0.5));
+  return copysign(select(abs(x) < V(0.25), small, half + half), x);
 }
 
 /// Within three units in the last place.
@@ -118,12 +141,6 @@ PLEAT_INLINE Batch<float> erf(Batch<float> x) {
   return copysign(falling_expm1(fma(fma(slope, size, Batch<float>(-0.128379166F)), size, -size)), x);
 }
 
-/// xsimd's own function, for the rare lanes that a fast one does not cover.
-template <class F>
-[[gnu::noinline]] Batch<float> rarely(Batch<float> x, F function) {
-  return function(x);
-}
-
 /// Within about one unit in the last place.
 template <std::same_as<float> C>
 PLEAT_INLINE Batch<C> log(Batch<C> x) {
@@ -138,7 +155,7 @@ PLEAT_INLINE Batch<C> log(Batch<C> x) {
   const auto normal = (x >= V(std::numeric_limits<float>::min())) & (x <= V(std::numeric_limits<float>::max()));
   if (xsimd::all(normal)) [[likely]]
     return result;
-  return select(normal, result, rarely(x, [](V y) { return xsimd::log(y); }));
+  return select(normal, result, out_of_line(x, [](V y) { return xsimd::log(y); }));
 }
 
 /// The sine or the cosine, within about two units in the last place.
@@ -162,7 +179,7 @@ PLEAT_INLINE V wave(V x) {
   const auto near = size < V(0x1p15F);
   if (xsimd::all(near)) [[likely]]
     return result;
-  return select(near, result, rarely(x, [](V y) { return Cosine ? xsimd::cos(y) : xsimd::sin(y); }));
+  return select(near, result, out_of_line(x, [](V y) { return Cosine ? xsimd::cos(y) : xsimd::sin(y); }));
 }
 
 template <std::same_as<float> C>

@@ -25,6 +25,25 @@ int64_t count_steps(Real start, Real stop, Real step) {
   return static_cast<int64_t>(std::ceil(steps));
 }
 
+/// Refuses evenly spaced numbers that `T` cannot hold, or cannot tell apart.
+template <class T>
+void check_steps(const char* operation, long double first, long double step, int64_t count) {
+  if (count == 0 || std::is_same_v<T, bool>) return;
+  const long double last = first + step * static_cast<long double>(count - 1);
+  const long double largest = std::max(std::abs(first), std::abs(last));
+  bool holds = std::min(first, last) > lowest<T>() - 1.0L && std::max(first, last) < highest<T>() + 1.0L;
+  long double gap = 1;
+  if constexpr (Floating<T>) {
+    holds = !std::isfinite(largest) || std::isfinite(static_cast<Compute<T>>(static_cast<T>(largest)));
+    int exponent = 0;
+    std::frexp(std::nextafter(largest, 0.0L), &exponent);
+    gap = std::ldexp(1.0L, exponent - digits_of<T>);
+  }
+  if (holds && (count == 1 || step == 0 || !(std::abs(step) < gap))) return;
+  fail<Error>(operation, ": ", name_of(dtype_of<T>), " cannot hold the steps of ", step, " from ", first, " to ", last,
+              std::is_same_v<T, double> ? "" : text("; use ", operation, "<double>"));
+}
+
 }  // namespace detail
 
 /// `value` everywhere. Unless `T` is given, the elements are `float`, `int64_t` or `bool`, by the value's kind.
@@ -83,9 +102,10 @@ auto arange(Start start, Stop stop, Step step = 1) {
   using Wide = std::conditional_t<real, double, int64_t>;
   const auto first = static_cast<Wide>(start);
   const auto distance = static_cast<Wide>(step);
-  const auto index = detail::indices(detail::count_steps(first, static_cast<Wide>(stop), distance));
-  return detail::own_stage(
-      detail::as<detail::Chosen<T, detail::DefaultType<Wide>>>(detail::as<Wide>(index) * distance + first));
+  using Element = detail::Chosen<T, detail::DefaultType<Wide>>;
+  const int64_t count = detail::count_steps(first, static_cast<Wide>(stop), distance);
+  detail::check_steps<Element>("arange", first, distance, count);
+  return detail::own_stage(detail::as<Element>(detail::as<Wide>(detail::indices(count)) * distance + first));
 }
 
 template <class T = void>
@@ -99,6 +119,7 @@ auto linspace(double start, double stop, detail::Integer steps) {
   detail::check_shape("linspace", Shape{steps.value});
   const auto last = static_cast<double>(std::max<int64_t>(steps - 1, 1));
   const double step = (stop - start) / last;
+  if constexpr (detail::Floating<T>) detail::check_steps<T>("linspace", start, step, steps);
   const auto index = cast<double>(detail::indices(detail::later<T>(steps)));
   return detail::own_stage(cast<T>(where(index < last / 2, start + index * step, stop - (last - index) * step)));
 }

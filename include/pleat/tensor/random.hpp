@@ -1,31 +1,53 @@
 // Tensors of random numbers. A seed repeats them on one standard library; they are not PyTorch's for that seed.
 #pragma once
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <cstdint>
-#include <limits>
 #include <mutex>
 #include <pleat/tensor/stored.hpp>
 #include <random>
-#include <type_traits>
 
 namespace pleat {
-namespace detail {
+namespace common_detail {
 
-struct Generator {
+class [[gnu::visibility("default")]] Generator {
+ public:
+  /// It is never destroyed, so destructors may draw from it.
+  static Generator& instance() {
+    static auto* const generator = new Generator;
+    return *generator;
+  }
+
   std::mutex mutex;
-  std::mt19937_64 engine;
+  std::mt19937_64 engine{fresh_seed()};
+  bool has_manual_seed = false;
+
+ private:
+  /// A fork must not copy the mutex while another thread holds it.
+  Generator() {
+    pthread_atfork([] { instance().mutex.lock(); }, [] { instance().mutex.unlock(); },
+                   [] {
+                     if (!instance().has_manual_seed) instance().engine.seed(fresh_seed());
+                     instance().mutex.unlock();
+                   });
+  }
+
+  static uint64_t fresh_seed() {
+    std::random_device entropy;
+    return std::uniform_int_distribution<uint64_t>()(entropy);
+  }
 };
 
-inline Generator& generator() {
-  static Generator instance;
-  return instance;
-}
+}  // namespace common_detail
+
+namespace detail {
 
 template <class T>
 auto drawn(const char* operation, auto draw, const auto&... parts) {
   const auto result = allocate<T>(operation, list_of(parts...), cpu);
-  Generator& source = generator();
+  auto& source = common_detail::Generator::instance();
   const std::lock_guard lock(source.mutex);
   std::generate_n(result.data(), result.numel(), [&] { return static_cast<T>(draw(source.engine)); });
   return result.to(option_in(cpu, parts...));
@@ -33,10 +55,12 @@ auto drawn(const char* operation, auto draw, const auto&... parts) {
 
 }  // namespace detail
 
-/// Restarts the one generator that all threads draw from.
+/// Restarts the one generator that all threads draw from. Without this, each process draws other numbers.
 inline void manual_seed(uint64_t seed) {
-  const std::lock_guard lock(detail::generator().mutex);
-  detail::generator().engine.seed(seed);
+  auto& generator = common_detail::Generator::instance();
+  const std::lock_guard lock(generator.mutex);
+  generator.engine.seed(seed);
+  generator.has_manual_seed = true;
 }
 
 /// Uniform from 0 up to, but without, 1.
@@ -44,9 +68,7 @@ template <class T = float, detail::ListPartOr<Device>... Parts>
 auto rand(const Parts&... parts) requires(sizeof...(Parts) > 0) {
   static_assert(detail::Floating<T>, "pleat: rand needs a floating-point element type; for integers use randint");
   // With no more digits than `T` has, no value rounds up to 1.
-  constexpr int digits = std::is_same_v<T, Half>       ? 11
-                         : std::is_same_v<T, BFloat16> ? 8
-                                                       : std::numeric_limits<T>::digits;
+  constexpr int digits = detail::digits_of<T>;
   constexpr double unit = 1.0 / static_cast<double>(uint64_t{1} << digits);
   return detail::drawn<T>(
       "rand", [](auto& engine) { return static_cast<double>(engine() >> (64 - digits)) * unit; }, parts...);

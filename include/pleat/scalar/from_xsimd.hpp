@@ -1,0 +1,64 @@
+// The transcendental functions of batches that come from xsimd, mended at the ends of their range.
+#pragma once
+
+#include <concepts>
+#include <limits>
+#include <numbers>
+#include <pleat/scalar/intrinsics.hpp>
+#include <type_traits>
+
+namespace pleat::detail::op {
+
+/// The magnitude of `x`, but at most `limit`. It keeps a NaN.
+template <class C>
+PLEAT_INLINE Batch<C> size_up_to(Batch<C> x, std::type_identity_t<C> limit) {
+  return select(abs(x) > Batch<C>(limit), Batch<C>(limit), abs(x));
+}
+
+/// One of xsimd's functions. The compiler fuses their products as it likes, so there must be only one copy of each.
+template <class C, class F>
+[[gnu::noinline, gnu::flatten]] Batch<C> out_of_line(Batch<C> x, F function) {
+  return function(x);
+}
+
+template <class C>
+PLEAT_INLINE Batch<C> log1p(Batch<C> x) {
+  return out_of_line(x, [](Batch<C> y) { return select(y == Batch<C>(0), y, xsimd::log1p(y)); });
+}
+
+/// A logarithm of xsimd's, which are wrong for subnormal `double`s. `octave` is the logarithm of 2.
+template <class C>
+PLEAT_INLINE Batch<C> logarithm(Batch<C> x, C octave, const auto& function) {
+  using V = Batch<C>;
+  const auto subnormal = x < V(std::numeric_limits<C>::min());
+  return function(select(subnormal, x * V(0x1p64), x)) - select(subnormal, V(64 * octave), V(0));
+}
+
+template <class C>
+PLEAT_INLINE Batch<C> log2(Batch<C> x) {
+  return out_of_line(x, [](Batch<C> y) { return logarithm(y, C{1}, [](Batch<C> z) { return xsimd::log2(z); }); });
+}
+
+template <std::same_as<double> C>
+PLEAT_INLINE Batch<C> log(Batch<C> x) {
+  return out_of_line(
+      x, [](Batch<C> y) { return logarithm(y, std::numbers::ln2, [](Batch<C> z) { return xsimd::log(z); }); });
+}
+
+/// xsimd's own overflows inside, far beyond where it reaches 1.
+template <std::same_as<double> C>
+PLEAT_INLINE Batch<C> erf(Batch<C> x) {
+  return out_of_line(x, [](Batch<C> y) { return copysign(xsimd::erf(size_up_to(y, 6)), y); });
+}
+
+template <std::same_as<double> C>
+PLEAT_INLINE Batch<C> sin(Batch<C> x) {
+  return out_of_line(x, [](Batch<C> y) { return xsimd::sin(y); });
+}
+
+template <std::same_as<double> C>
+PLEAT_INLINE Batch<C> cos(Batch<C> x) {
+  return out_of_line(x, [](Batch<C> y) { return xsimd::cos(y); });
+}
+
+}  // namespace pleat::detail::op

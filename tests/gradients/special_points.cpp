@@ -1,0 +1,107 @@
+// Gradients at zeros, ties, infinities, NaN and the ends of the range.
+#include "support/gradients.hpp"
+
+using namespace test;
+
+namespace {
+
+/// On this scale, a tolerance is relative for the smallest numbers too. record.py has the same function.
+Values magnified(Values values) {
+  for (long double& element : values.elements) element = std::asinh(element * 1e38L);
+  return values;
+}
+
+}  // namespace
+
+// `precision` is that in which PyTorch computes. In `float` it loses some results to their intermediate values.
+#define CHECK_AT_POINTS(precision, python, ...)                                                                 \
+  CHECK_EQ(torch.disagreement("magnified(gradients(lambda x, y: " python ", x." precision "(), y." precision    \
+                              "()).float())",                                                                   \
+                              [&] { return magnified(gradients_of(FUNCTION_OF_X_AND_Y(__VA_ARGS__), x, y)); }), \
+           "")
+#define CHECK_AS_FLOAT(...) CHECK_AT_POINTS("float", #__VA_ARGS__, __VA_ARGS__)
+#define CHECK_AS_DOUBLE(...) CHECK_AT_POINTS("double", #__VA_ARGS__, __VA_ARGS__)
+
+TEST_CASE("the derivatives of the functions of one operand") {
+  // Every seventh gets an upstream gradient of 0.
+  const auto x = tensor({0.F,    -0.F,  1.F, -1.F, 0.5F,  1e-40F, -2.F,   1e-30F, -1e-30F, 1e-13F, 1e30F,
+                         -1e30F, 3e38F, 2.F, 87.F, -87.F, 200.F,  -200.F, inf,    -inf,    3.F,    test::nan});
+  const auto y = tensor({0.F});
+  const Torch torch(x, y);
+  CHECK_AS_FLOAT(x.abs());
+  CHECK_AS_FLOAT(x.relu());
+  CHECK_AS_FLOAT(x.sign() + x.floor() + x.ceil() + x.round() - x);
+  CHECK_AS_FLOAT(x.square());
+  CHECK_AS_DOUBLE(x.reciprocal());
+  CHECK_AS_FLOAT(x.sqrt());
+  CHECK_AS_DOUBLE(x.rsqrt());
+  CHECK_AS_FLOAT(x.exp());
+  CHECK_AS_FLOAT(x.expm1());
+  CHECK_AS_FLOAT(x.log());
+  CHECK_AS_FLOAT(x.log1p());
+  CHECK_AS_FLOAT(x.log2());
+  CHECK_AS_FLOAT(x.sin());
+  CHECK_AS_FLOAT(x.cos());
+  CHECK_AS_FLOAT(x.tanh());
+  CHECK_AS_FLOAT(x.erf());
+  CHECK_AS_FLOAT(x.sigmoid());
+  CHECK_AT_POINTS("float", "F.gelu(x)", nn::gelu(x));
+  CHECK_AT_POINTS("float", "F.silu(x)", nn::silu(x));
+  CHECK_AS_FLOAT(x.clamp(0, 1));
+  CHECK_AS_FLOAT(x.clamp_min(0) + 3 * x.clamp_max(1));
+  CHECK_AS_FLOAT(x.abs().pow(0.5));
+  for (const float exponent : {0.F, 1.F, 2.F, 3.F, -1.F}) {
+    const auto y = tensor({exponent});
+    const Torch torch(x, y);
+    CHECK_AT_POINTS("float", "x.pow(y.item())", x.pow(exponent));
+  }
+}
+
+TEST_CASE("the derivatives of the functions of two operands") {
+  const auto points = tensor({0.F, 1.F, -1.F, 2.F, -0.5F, 1e-25F, -1e25F, inf, -inf, test::nan});
+  const Tensor x = points.unsqueeze(1).expand(10, 10).clone();
+  const Tensor y = x.t().clone();
+  const Torch torch(x, y);
+  CHECK_AS_FLOAT(x * y);
+  CHECK_AS_FLOAT(x / y);
+  CHECK_AS_FLOAT(x.fmod(y));
+  CHECK_AS_FLOAT(x.remainder(y));
+  CHECK_AS_FLOAT(x.pow(y));
+  CHECK_AS_DOUBLE(x.atan2(y));
+  CHECK_AS_FLOAT(x.maximum(y));
+  CHECK_AS_FLOAT(x.minimum(y));
+  CHECK_AS_FLOAT(x.clamp_min(y));
+  CHECK_AS_FLOAT(x.clamp(y, y.abs()));
+  CHECK_AS_FLOAT(x.clamp(y, 0 * y.detach() + 1));
+}
+
+TEST_CASE("the gradients of reductions and scans") {
+  const auto x = tensor({{0.F, 2.F, 0.F, -1.F},
+                         {0.F, 0.F, 0.F, 0.F},
+                         {3.F, 3.F, 3.F, 3.F},
+                         {.5F, 1e-40F, .25F, 2.F},
+                         {1.F, inf, 2.F, 3.F},
+                         {1.F, -inf, 2.F, -inf},
+                         {1.F, test::nan, 2.F, 3.F}});
+  const auto y = tensor({{3e19F, -3e19F, 1e19F}, {1e-24F, 3e-24F, 7e-24F}});
+  const Torch torch(x, y);
+  CHECK_AS_FLOAT(x.norm(0.5, 1));
+  CHECK_AS_FLOAT(x.norm(1, 1));
+  CHECK_AS_FLOAT(x.norm(2, 1));
+  CHECK_AS_FLOAT(x.norm(3, 1));
+  CHECK_AS_FLOAT(x.norm(inf, 1));
+  CHECK_AS_FLOAT(x.var(1));
+  CHECK_AS_FLOAT(x.std(1));
+  CHECK_AS_FLOAT(x.narrow(0, 0, 4).prod(1));
+  CHECK_AS_FLOAT(x.narrow(0, 2, 5).prod(1));
+  CHECK_AS_FLOAT(x.cumprod(1));
+  CHECK_AS_FLOAT(x.logsumexp(1));
+  CHECK_AS_FLOAT(x.log_softmax(1));
+  CHECK_AS_FLOAT(x.amax(1));
+  CHECK_AS_FLOAT(x.max());
+  CHECK_AS_FLOAT(x.max(1).values);
+  CHECK_AS_DOUBLE(y.std(1));
+  CHECK_AS_DOUBLE(y.norm(2, 1));
+  CHECK_AS_DOUBLE(y.norm(-1, 1));
+  CHECK_AT_POINTS("double", "F.layer_norm(y, (3,), eps=0)", nn::layer_norm(y, ones(3), zeros(3), 0));
+}
