@@ -92,3 +92,20 @@ TEST_CASE("a NaN spoils only the filtered windows that it is in") {
   CHECK_EQ((x.unfold(1, 50, 1) * sample(50)).sum(-1).isnan().sum().item(), 50);
   CHECK_EQ((x.unfold(1, 50, 3) * sample(50)).sum(-1).isnan().sum().item(), 16);
 }
+
+TEST_CASE("a sum has the same bits in any tile") {
+  const Tensor x = sample(90, 300) / 3;
+  const auto check = [](const auto& sums) {
+    const Tensor whole = sums;
+    for (const int64_t outputs : {3, 50, 700}) {
+      detail::tuning.tile_outputs = outputs;
+      CHECK(sums.eval().equal(whole));
+    }
+    detail::tuning = {};
+  };
+  for (const int64_t step : {1, 2}) {
+    for (const auto& [rows, columns] : {std::pair{3, 3}, {9, 5}, {1, 40}})
+      check((x.unfold(0, rows, step).unfold(1, columns, step) * (sample(rows, columns) / 7).eval()).sum(2, 3));
+  }
+  check(x.sum(1));
+}

@@ -1,9 +1,11 @@
 // The sweep that applies a kernel to a box of a stage.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <pleat/cpu/moves.hpp>
 #include <pleat/cpu/sweeper.hpp>
+#include <pleat/plan/pass.hpp>
 
 namespace pleat::detail {
 
@@ -20,6 +22,14 @@ class BoxSweep {
       }
     }
     add(to);
+  }
+
+  /// It comes once all inputs are there.
+  void order_taps(TapOrder order) {
+    const auto at = static_cast<int>(std::find(axes_.begin(), axes_.end(), order.innermost) - axes_.begin());
+    if (at == axes_.size()) return;
+    sweep.taps.push_back(sweep.taps.erase(at - sweep.results.size()));
+    sweep.period = order.period;
   }
 
   /// Makes `region` the kernel's next input.

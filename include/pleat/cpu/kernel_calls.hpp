@@ -29,7 +29,8 @@ class KernelCalls {
     block_.adds = sweep.adds;
     block_.every_other = sweep.takes_every_other(columns);
     for (int i = 0; i < inputs_; ++i) block_.inputs[i] = {nullptr, rows.steps[array_of(i)], columns.steps[array_of(i)]};
-    list_taps(sweep.taps);
+    choose_slide(sweep);
+    list_taps(sweep.taps, std::max<int64_t>(sweep.period, 1));
   }
 
   void operator()(const Sweep::Addresses& data) {
@@ -57,45 +58,30 @@ class KernelCalls {
     return pop_loop(outer_);
   }
 
-  /// After how many rounds `taps` reads what the next vector of results does, or 0 if sliding is no use.
-  int64_t period_of(const SweepLoop& taps, Slide slide) const {
+  /// Whether after `period` rounds, `taps` reads what the next vector of results does in this direction.
+  bool can_slide(const SweepLoop& taps, int64_t period, Slide slide) const {
     const bool down = slide == Slide::down;
     const int64_t width = kernel_->width;
     const auto step_of = [&](int i) { return down ? block_.inputs[i].row_step : width * block_.inputs[i].column_step; };
-    const int64_t vectors = down ? block_.rows : block_.columns / width;
-    const int64_t step = taps.steps[array_of(0)];
-    if (vectors < kernel_->sliding || step_of(1) != 0 || step == 0 || step_of(0) % step != 0) return 0;
-    // Rows whole pages apart evict one another from the first-level cache, before narrow vectors are done with a line.
-    if (down && vector_bytes < cache_line && step_of(0) % 4096 == 0) return 0;
-    return is_worth_sliding(taps.extent, step_of(0) / step) ? step_of(0) / step : 0;
+    if ((down ? block_.rows : block_.columns / width) < kernel_->sliding || step_of(1) != 0) return false;
+    if ((block_.every_other && block_.inputs[1].column_step != 0) || (down && evict_each_other(step_of(0))))
+      return false;
+    return step_of(0) == period * taps.steps[array_of(0)] && is_worth_sliding(taps.extent, period);
   }
 
-  /// Makes the loop with the longest sliding runs the innermost, and returns its period.
-  int64_t choose_slide(Loops<Sweep::capacity>& taps) {
+  void choose_slide(const Sweep& sweep) {
     block_.slide = Slide::none;
-    if (kernel_->sliding == 0 || (block_.every_other && block_.inputs[1].column_step != 0)) return 1;
-    int best = -1;
-    int64_t best_period = 1;
-    for (const Slide slide : {Slide::down, Slide::across}) {
-      for (int i = 0; i < taps.size(); ++i) {
-        const int64_t period = period_of(taps[i], slide);
-        if (period == 0 || (best >= 0 && taps[i].extent * best_period <= taps[best].extent * period)) continue;
-        best = i;
-        best_period = period;
-        block_.slide = slide;
-      }
+    for (const Slide slide : {Slide::across, Slide::down}) {
+      if (sweep.period > 0 && can_slide(sweep.taps.back(), sweep.period, slide)) block_.slide = slide;
     }
-    if (best >= 0) taps.push_back(taps.erase(best));
-    return best_period;
   }
 
-  void list_taps(Loops<Sweep::capacity> taps) {
+  void list_taps(Loops<Sweep::capacity> taps, int64_t period) {
     block_.taps = count_points(taps);
     const int64_t entries = block_.taps * std::max(inputs_, 1);
     if (std::ssize(tap_offsets_) < entries) tap_offsets_.resize(entries);
     int64_t* const table = tap_offsets_.data();
     block_.tap_offsets = table;
-    const int64_t period = choose_slide(taps);
     const SweepLoop inner = pop_loop(taps);
     for (int i = 0; i < inputs_; ++i) {
       int64_t filled = 0;

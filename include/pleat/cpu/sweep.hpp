@@ -23,6 +23,7 @@ struct Sweep {
   Addresses data;
   Loops<capacity> results;
   Loops<capacity> taps;
+  int64_t period = 0;  // of the innermost taps, if the kernel may slide along them
   bool reads_memory = false;
   bool streams = false;
   bool adds = false;  // one more input, as `Block::adds` does

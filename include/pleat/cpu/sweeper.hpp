@@ -19,7 +19,7 @@ class Sweeper {
   /// Runs a sweep with one result in each lane. Like the next, it uses the sweep up.
   void across_results(Sweep& sweep) {
     coalesce(sweep.results);
-    coalesce(sweep.taps);
+    if (sweep.period == 0) coalesce(sweep.taps);
     group_short_rows(sweep);
     const Packing packing(sweep);
     if (packing.all_direct()) {
@@ -171,8 +171,9 @@ class Sweeper {
 
   void through_partials(Sweep& sweep) {
     const int64_t size = sweep.element_size(Sweep::output);
-    // The kernel keeps four vectors busy. With few results, they are all one result's.
-    const int64_t wanted = count_points(sweep.results) < 4 ? 4 * lanes : lanes;
+    // The kernel keeps four vectors busy. Long rows are few, and so there all four are one result's. The order of a sum
+    // must not depend on how many results its box has.
+    const int64_t wanted = count_points(sweep.taps) >= 128 * lanes ? 4 * lanes : lanes;
 
     // The innermost taps, `unit` of them, go into the lanes whole. The loop outside them is dealt out among `groups`.
     int dealt = sweep.taps.size() - 1;

@@ -197,6 +197,7 @@ class Worker {
     BoxSweep all(stage, box, stage.kernel,
                  stage.sums_moments() ? places_[id].constants.data() : constants_ + stage.slot, to);
     for (int i = 0; i < std::ssize(stage.operands); ++i) all.add(operand(stage, i));
+    all.order_taps(pass_->steps[id].tap_order);
     all.sweep.reads_memory = pass_->steps[id].reads_memory;
     all.sweep.streams = pass_->steps[id].writes == Writes::streamed;
     stage.reduces_along_vectors() ? sweeper_.along_taps(all.sweep) : sweeper_.across_results(all.sweep);

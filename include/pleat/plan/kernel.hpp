@@ -22,6 +22,10 @@ enum class Slide : uint8_t { none, down, across };
 /// Whether sliding saves enough loads, if the next vector's window begins `period` of its `taps` later.
 inline bool is_worth_sliding(int64_t taps, int64_t period) { return period > 0 && 2 * taps >= 3 * period; }
 
+/// Whether rows this many bytes apart evict one another from the first-level cache, before narrow vectors are done with
+/// a line. Sliding down such rows loses.
+inline bool evict_each_other(int64_t row_step) { return vector_bytes < 64 && row_step % 4096 == 0; }
+
 /// The work of one call of a CPU kernel: `rows` rows of `columns` outputs, each reduced over `taps` taps.
 /// A row has at least the kernel's width. All steps and offsets are in bytes.
 struct Block {

@@ -18,6 +18,13 @@ enum class Writes : uint8_t {
   collected,  // in scratch, and then streamed
 };
 
+/// The reduced axis whose taps are added innermost, or -1 for the stage's own order. It takes every `period`th tap,
+/// and then the ones after those.
+struct TapOrder {
+  int innermost = -1;
+  int64_t period = 1;
+};
+
 /// A stage's place in a pass.
 struct Step {
   static constexpr int tile_loop = -1;
@@ -42,6 +49,8 @@ struct Step {
   int kept_operand = absent;
   /// Whether it prefetches the operand that it reads in place.
   bool fetches_left = false;
+
+  TapOrder tap_order;
 
   Writes writes = Writes::cached;
   /// Whether it waits for memory more than it computes.

@@ -10,6 +10,7 @@
 #include <pleat/plan/pass.hpp>
 #include <pleat/plan/repeats.hpp>
 #include <pleat/plan/simplify.hpp>
+#include <pleat/plan/sliding.hpp>
 #include <pleat/plan/staging.hpp>
 #include <pleat/plan/tiling.hpp>
 #include <pleat/plan/traffic.hpp>
@@ -37,6 +38,8 @@ class Scheduler {
       find_repeats(scheduler.stages(), pass);
       plan_panels(scheduler.stages(), pass);
       plan_traffic(scheduler.stages(), pass);
+      for (const int id : pass.members)
+        pass.steps[id].tap_order = order_taps(scheduler.stages(), scheduler.stages()[id]);
     }
     return std::move(scheduler.schedule_);
   }
