@@ -3,7 +3,8 @@ add_library(pleat_optional INTERFACE)
 pleat_use(pleat_optional INTERFACE dlpack eigen json)
 pleat_use_libzip(pleat_optional INTERFACE)
 
-add_executable(pleat_file_tests formats.cpp interop.cpp ../support/main.cpp)
+set(file_cases archives.cpp formats.cpp interop.cpp saving.cpp shards.cpp)
+add_executable(pleat_file_tests ${file_cases} ../support/allocations.cpp ../support/main.cpp)
 target_link_libraries(pleat_file_tests PRIVATE pleat::precompiled pleat_optional)
 target_include_directories(pleat_file_tests PRIVATE ..)
 target_compile_definitions(pleat_file_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
@@ -14,7 +15,7 @@ if(PLEAT_SANITIZE)
   target_compile_options(pleat_file_tests PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_link_options(pleat_file_tests PRIVATE -fsanitize=address,undefined)
 endif()
-foreach(case formats.cpp interop.cpp)
+foreach(case IN LISTS file_cases)
   add_test(NAME files/${case} COMMAND pleat_file_tests --source-file=*/${case})
 endforeach()
 

@@ -1,39 +1,20 @@
-// The files in data/ are NumPy's and the safetensors package's. `peers.py` writes them, and reads those written here.
-#include <sys/resource.h>
-
-#include <csignal>
+// Reading and writing each format. `peers.py` writes the files that are read here, and reads those written here.
 #include <fstream>
 #include <pleat/io/npy.hpp>
 #include <pleat/io/npz.hpp>
 #include <pleat/io/safetensors.hpp>
 
-#include "plain.hpp"
+#include "folders.hpp"
 
 using namespace test;
 using namespace std::string_literals;
-namespace fs = std::filesystem;
 
 namespace {
 
-const fs::path data = PLEAT_DATA;
 const std::string unusual_name = "größe/重み 🐈";
 
-fs::path fresh_folder(const fs::path& path) {
-  fs::remove_all(path);
-  fs::create_directory(path);
-  return path;
-}
-
-std::string content_of(const fs::path& path) {
-  std::ifstream stream(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(stream), {}};
-}
-
 /// Writes the file that the tests of bad input read.
-fs::path file_of(const std::string& content) {
-  std::ofstream("bad", std::ios::binary) << content;
-  return "bad";
-}
+fs::path file_of(const std::string& content) { return write_file("bad", content); }
 
 std::string little_endian(uint64_t number, int width) {
   std::string bytes;
@@ -74,27 +55,7 @@ void for_each_type(const auto& action) {
              detail::ElementTypes{});
 }
 
-/// Holds while the process may not make a file longer than 1000 bytes, as on a full disk.
-class FullDisk {
- public:
-  FullDisk() : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
-    getrlimit(RLIMIT_FSIZE, &before_);
-    const rlimit small{1000, before_.rlim_max};
-    setrlimit(RLIMIT_FSIZE, &small);
-  }
-  ~FullDisk() {
-    setrlimit(RLIMIT_FSIZE, &before_);
-    std::signal(SIGXFSZ, handler_);
-  }
-
- private:
-  void (*handler_)(int);
-  rlimit before_{};
-};
-
 }  // namespace
-
-#define CHECK_REFUSED(cause, ...) CHECK_SAYS(FileError, cause, __VA_ARGS__)
 
 TEST_CASE("every element type is read, in either byte order") {
   for_each_type([]<class T>(const std::string& name, const std::vector<T>& values) {
@@ -140,7 +101,9 @@ TEST_CASE("each header version and order is loaded and mapped") {
 
 TEST_CASE("headers of other writers are read, and unaligned elements") {
   const Plain expected({2}, {1, 515});
-  for (std::string header : {R"({"shape":(2,),"fortran_order":False,"descr":"=i2"} )",
+  for (std::string header : {"{u'descr': u'int16', u'fortran_order': False, u'shape': (2,)}",
+                             "{'descr': '<h', 'fortran_order': False, 'shape': (2,)}",
+                             R"({"shape":(2,),"fortran_order":False,"descr":"=i2"} )",
                              "{'descr': 'i2', 'fortran_order': True, 'shape': (2L,), }\n",
                              " {\r\n\t'descr' : '<i2' ,'fortran_order':False,'shape':( 2 , ),}   "}) {
     CAPTURE(header);
@@ -148,7 +111,7 @@ TEST_CASE("headers of other writers are read, and unaligned elements") {
     CHECK_EQ(plain(load_npy<int16_t, 1>(npy_of(header, "\1\0\3\2"s))), expected);
     CHECK_REFUSED("its elements are not aligned", map_npy<int16_t, 1>("bad"));
   }
-  const std::string json = "{" + entry("a", "U8", "[]", "[0, 1]") + "," + entry("b", "I16", "[2]", "[1, 5]") + "}";
+  const std::string json = "\n{" + entry("a", "U8", "[]", "[0, 1]") + "," + entry("b", "I16", "[2]", "[1, 5]") + "}";
   CHECK_EQ(plain(load_safetensors<int16_t, 1>(safetensors_of(json, "\7\1\0\3\2"s), "b")), expected);
 }
 
@@ -217,43 +180,6 @@ TEST_CASE("windows slide over a file that is larger than memory") {
   CHECK_EQ(plain(sums(Slice{-5}).eval()), Plain({5}, {0, 1, 3, 6, 9}));
 }
 
-TEST_CASE("a save replaces the file in one step, or not at all") {
-  const fs::path folder = fresh_folder("replaced");
-  const fs::path path = folder / "old";
-  save_npy(path, counting());
-  const std::string old = content_of(path);
-  const auto large = empty(1000);
-  std::fill_n(large.data(), 1000, 1);
-  const std::array<std::function<void()>, 3> saves{[&] { save_npy(path, large); },
-                                                   [&] {
-                                                     save_npz(path, {{"x", large}});
-                                                   },
-                                                   [&] {
-                                                     save_safetensors(path, {{"x", large}});
-                                                   }};
-  for (const auto& save : saves) CHECK_REFUSED("File too large", (FullDisk(), save()));
-  CHECK_REFUSED("the name 'x' is given twice", save_npz(path, {{"x", large}, {"x", large}}));
-  CHECK_REFUSED("the name 'x' is given twice", save_safetensors(path, {{"x", large}, {"x", large}}));
-  CHECK_REFUSED("null character", save_npz(path, {{"a\0b"s, large}}));
-  CHECK_REFUSED("at most 65535 bytes", save_npz(path, {{std::string(65'532, 'a'), large}}));
-  CHECK_REFUSED("'\xff'", save_npz(path, {{"\xff", large}}));
-  CHECK_REFUSED("not UTF-8", save_safetensors(path, {{"\xff", large}}));
-  CHECK_REFUSED("keeps the name", save_safetensors(path, {{"__metadata__", large}}));
-  CHECK_REFUSED("save_npy: replaced: it is not a regular file", save_npy(folder, large));
-  CHECK_REFUSED("save_npy: replaced/no/x: No such file or directory", save_npy(folder / "no/x", large));
-  CHECK_EQ(content_of(path), old);
-  CHECK_EQ(std::distance(fs::directory_iterator(folder), {}), 1);
-
-  const auto mapped = map_npy<float, 3>(path);
-  const fs::perms permissions = fs::perms::owner_read | fs::perms::owner_write | fs::perms::others_read;
-  fs::permissions(path, permissions);
-  fs::create_symlink("old", folder / "link");
-  save_npz(folder / "link", {{"x", mapped.flatten()}});
-  CHECK_EQ(plain(mapped), plain(counting()));
-  CHECK_EQ(load_npz<float, 1>(path, "x").at(23), 23);
-  CHECK(fs::status(path).permissions() == permissions);
-}
-
 TEST_CASE("a bad npy file is refused, with its name and the cause") {
   const auto load = load_npy<float, 1>;
   CHECK_REFUSED("load_npy: missing: No such file or directory", load("missing"));
@@ -269,7 +195,6 @@ TEST_CASE("a bad npy file is refused, with its name and the cause") {
   CHECK_REFUSED("of type '<c8'", load(npy_of("<c8", "(0,)", "")));
   CHECK_REFUSED("truncated: float32 of shape [1000000000000] takes 4000000000000 bytes, but there are 4",
                 load(npy_of("<f4", "(1000000000000,)", "1234")));
-  CHECK_REFUSED("longer than its header says", load(npy_of("<f4", "(1,)", "12345")));
   CHECK_REFUSED("past the limit of 2^59", load(npy_of("<f4", "(4294967296, 4294967296)", "")));
   for (const char* shape : {"(-1,)", "(99999999999999999999,)", "(,)", "(x,)"}) {
     CHECK_REFUSED("expected an extent", load(npy_of("<f4", shape, "")));
@@ -289,7 +214,7 @@ TEST_CASE("a bad npy file is refused, with its name and the cause") {
 
 TEST_CASE("a bad npz file is refused") {
   const auto load = load_npz<float, 3>;
-  CHECK_REFUSED("no array named 'x'; it has 'bool', 'uint8', 'int8', 'uint16', 'int16' and 13 more",
+  CHECK_REFUSED("no array named 'x'; it has 'bool', 'complex', 'empty', 'float16', 'float32' and 13 more",
                 load(data / "stored.npz", "x"));
   CHECK_REFUSED("stored.npz: 'objects': its elements are of type 'pickled", load(data / "stored.npz", "objects"));
   CHECK_REFUSED("not a zip archive", load(data / "version1.npy", "x"));
@@ -323,6 +248,7 @@ TEST_CASE("a bad safetensors file is refused") {
   CHECK_REFUSED("overlap at offset 4", load(of(x + "," + entry("y", "F32", "[2]", "[4, 12]"), 12)));
   CHECK_REFUSED("covers offset 0", load(of(entry("x", "F32", "[2]", "[4, 12]"), 12)));
   CHECK_REFUSED("takes 4000000000000 bytes", load(of(entry("x", "F32", "[1000000000000]", "[0, 8]"), 8)));
+  CHECK_REFUSED("'x': it is longer than its header says", load(of(entry("x", "F32", "[1]", "[0, 8]"), 8)));
   CHECK_REFUSED("past the limit", load(of(entry("x", "F32", "[4294967296, 4294967296]", "[0, 0]"), 0)));
   CHECK_REFUSED("not a start and an end", load(of(entry("x", "F32", "[2]", "[8, 0]"), 8)));
   for (const char* shape : {"[-2]", "[2.5]", "2", "[18446744073709551615]", "[true]"}) {

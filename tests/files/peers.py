@@ -1,10 +1,13 @@
 """NumPy and the safetensors package as the other side of the file tests. It needs those two and ml_dtypes.
 
-peers.py write          writes the files in data/, which the tests read
+peers.py write          writes the files in data/, which the tests read; this needs Pillow too
 peers.py check FOLDER   reads the files that the tests wrote, in build/tests/files/written
 """
 
+import io
+import json
 import sys
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -58,6 +61,81 @@ def write(folder):
     layer = "vit.embeddings.patch_embeddings.projection"
     tensors = {f"{layer}.weight": weight, f"{layer}.bias": np.array([1, 2, 3], np.float16)}
     safetensors.numpy.save_file(tensors, folder / "vit.safetensors")
+    write_untidy(folder)
+    write_sharded(folder / "sharded")
+    write_pictures(folder / "pictures")
+
+
+def npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def write_untidy(folder):
+    """Files as other tools leave them. What NumPy reads from them is asserted here, and expected in archives.cpp."""
+    (folder / "two_arrays.npy").write_bytes(npy(COUNTING) + npy(np.arange(3)))
+    np.testing.assert_array_equal(np.load(folder / "two_arrays.npy"), COUNTING, strict=True)
+
+    members = [
+        ("a.npy", npy(1)),
+        ("__MACOSX/", b""),
+        ("__MACOSX/._a.npy", b"\0\5\x16\7\0\2\0\0Mac OS X        "),
+        ("bare", npy(2)),
+        ("folder/", b""),
+        ("folder/inner.npy", npy(3)),
+        ("trailing.npy", npy(4) + npy(-1)),
+        ("again.npy", npy(-1)),
+        ("again.npy", npy(5)),
+        ("both", npy(6)),
+        ("both.npy", npy(-1)),
+        ("other.bin", npy(7)),
+        ("notes.txt", b"These are not arrays."),
+        ("nothing.npy", b""),
+    ]
+    path = folder / "untidy.npz"
+    with zipfile.ZipFile(path, "w") as archive, warnings.catch_warnings(action="ignore"):
+        for name, content in members:
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+        archive.writestr(zipfile.ZipInfo("licence"), b"Nor is this.", zipfile.ZIP_BZIP2)
+        archive.comment = b"A comment"
+    path.write_bytes(path.read_bytes() + bytes(100))
+    with np.load(path) as archive:
+        found = {name: array for name, array in archive.items() if isinstance(array, np.ndarray)}
+        assert found == {"a": 1, "bare": 2, "folder/inner": 3, "trailing": 4, "again": 5, "both": 6, "other.bin": 7}
+        assert archive["a.npy"] == 1
+
+
+def write_sharded(folder):
+    """A model in two files, laid out as the transformers package saves one."""
+    folder.mkdir(exist_ok=True)
+    shards = {
+        "model-00001-of-00002.safetensors": {"embed.weight": COUNTING, "scale": np.array(2.5)},
+        "model-00002-of-00002.safetensors": {"head.bias": np.array([1, 2, 3], np.float16)},
+    }
+    for shard, tensors in shards.items():
+        safetensors.numpy.save_file(tensors, folder / shard, {"format": "pt"})
+    weight_map = {name: shard for shard, tensors in shards.items() for name in tensors}
+    index = {"metadata": {"total_size": 110}, "weight_map": weight_map}
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index, indent=2) + "\n")
+
+
+def write_pictures(folder):
+    """Six grey blocks in each EXIF orientation and byte order, and each block's level once Pillow has turned them."""
+    from PIL import Image, ImageOps
+
+    folder.mkdir(exist_ok=True)
+    picture = Image.fromarray(np.kron(np.arange(6).reshape(2, 3) * 50, np.ones((8, 8))).astype(np.uint8))
+    upright = {}
+    for orientation in range(1, 9):
+        for order, suffix in [("<", "little.jpg"), (">", "big.jpg"), *([(">", "big.png")] if orientation == 6 else [])]:
+            exif = Image.Exif()
+            exif.endian = order
+            exif.update({0x10F: "A camera", 0x112: orientation})
+            path = folder / f"{orientation}_{suffix}"
+            picture.save(path, exif=exif, quality=100, optimize=True)
+            upright[path.name] = np.array(ImageOps.exif_transpose(Image.open(path)))[4::8, 4::8]
+    np.savez(folder / "upright.npz", **upright)
 
 
 def expect(path, found, expected):

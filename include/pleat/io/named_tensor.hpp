@@ -45,13 +45,5 @@ inline void check_names(const std::vector<NamedTensor>& tensors) {
   }
 }
 
-[[noreturn]] inline void fail_to_find(const std::string& name, const std::vector<std::string>& names) {
-  constexpr size_t shown = 5;
-  std::string list = names.empty() ? "none" : "";
-  for (size_t i = 0; i < std::min(names.size(), shown); ++i) list += text(i > 0 ? ", " : "", excerpt(names[i]));
-  if (names.size() > shown) list += text(" and ", names.size() - shown, " more");
-  fail<FileError>("it has no array named ", excerpt(name), "; it has ", list);
-}
-
 }  // namespace detail
 }  // namespace pleat

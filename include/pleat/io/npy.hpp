@@ -6,6 +6,7 @@
 #include <pleat/io/named_tensor.hpp>
 #include <pleat/io/npy_header.hpp>
 #include <pleat/io/read_tensor.hpp>
+#include <pleat/io/save_file.hpp>
 #include <pleat/pleat.hpp>
 
 namespace pleat {
@@ -83,7 +84,7 @@ Tensor<const T, Rank> map_npy(const std::filesystem::path& path) {
 void save_npy(const std::filesystem::path& path, const Expression auto& x) {
   const detail::NpyImage image(x);
   detail::naming_file("save_npy", path, [&] {
-    detail::replace_file(path, [&](const detail::FilePath& temporary) {
+    detail::save_file(path, [&](const detail::FilePath& temporary) {
       const detail::File file(temporary, O_WRONLY);
       file.write(image.header);
       file.write(image.elements.bytes);

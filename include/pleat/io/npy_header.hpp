@@ -15,6 +15,15 @@ namespace pleat::detail {
 inline constexpr std::string_view npy_signature = "\x93NUMPY";
 inline constexpr uint64_t longest_npy_header = 1 << 20;
 
+/// NumPy writes a type as "f4", but also reads "f" and "float32", which other writers use.
+inline const StoredType* find_npy_type(std::string_view code) {
+  constexpr std::string_view letters = "?bBhHiIlLqQefd";
+  constexpr std::string_view codes = "b1i1u1i2u2i4u4i8u8i8u8f2f4f8";
+  if (code.size() == 1 && letters.find(code) != letters.npos) code = codes.substr(2 * letters.find(code), 2);
+  const StoredType* type = find_stored_type(&StoredType::npy, code);
+  return type != nullptr ? type : find_stored_type(&StoredType::name, code);
+}
+
 /// Parses `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }`.
 class NpyDictionary {
  public:
@@ -57,7 +66,7 @@ class NpyDictionary {
     array_.spelling = code;
     const bool big_endian = code.starts_with('>');
     if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-    array_.type = find_stored_type(&StoredType::npy, code);
+    array_.type = find_npy_type(code);
     array_.big_endian = big_endian && array_.type != nullptr && array_.type->size > 1;
     if (code.starts_with('O')) array_.spelling = "pickled Python objects";
   }
@@ -89,6 +98,7 @@ class NpyDictionary {
   }
 
   std::string_view string() {
+    accept("u");  // Python 2
     if (!next_is("'") && !next_is("\"")) unexpected("a string");
     size_t end = 1;
     while (end < rest_.size() && rest_[end] != rest_[0]) end += rest_[end] == '\\' ? 2 : 1;
@@ -133,7 +143,7 @@ class NpyDictionary {
   StoredArray array_;
 };
 
-/// Leaves `reader` at the first element, and checks that all of them follow.
+/// Leaves `reader` at the first element, and checks that all of them follow. As in NumPy, anything may come after them.
 inline StoredArray read_npy_header(Reader& reader) {
   if (reader.remaining() == 0) fail<FileError>("it is empty");
   const std::string signature = reader.read_text("the signature", std::ssize(npy_signature));

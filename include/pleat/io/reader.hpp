@@ -1,11 +1,13 @@
 // A run of bytes of known length, read from front to back.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <pleat/core/error.hpp>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace pleat::detail {
@@ -41,6 +43,12 @@ class Reader {
     std::string result(size, '\0');
     read(part, result.data(), size);
     return result;
+  }
+
+  /// Passes the next `size` bytes to `consume`, a piece at a time.
+  void read_pieces(const char* part, int64_t size, const std::function<void(std::string_view)>& consume) {
+    constexpr int64_t piece = 1 << 20;
+    for (; size > 0; size -= piece) consume(read_text(part, std::min(size, piece)));
   }
 
   /// Reads a header that follows its own length, a little-endian number of `width` bytes.

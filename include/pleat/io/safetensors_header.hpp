@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <pleat/core/layout.hpp>
 #include <pleat/io/file.hpp>
+#include <pleat/io/json.hpp>
 #include <pleat/io/named_tensor.hpp>
 #include <string>
 #include <utility>
@@ -35,6 +35,8 @@ class SafetensorsHeader {
     check_ranges(reader.remaining());
   }
 
+  size_t size() const { return entries.size(); }
+
   /// The header for arrays that follow it in this order, from a multiple of 8 bytes on.
   static std::string of(const std::vector<const NamedTensor*>& tensors, const Metadata& metadata) {
     Json header = Json::object();
@@ -55,24 +57,18 @@ class SafetensorsHeader {
   }
 
  private:
-  using Json = nlohmann::json;
-
   static constexpr uint64_t longest = 100'000'000;  // the format's own limit
   static constexpr const char* metadata_key = "__metadata__";
 
-  template <class Action>
-  static std::invoke_result_t<Action> explaining(const char* cause, const Action& action) {
-    try {
-      return action();
-    } catch (const Json::exception& error) {
-      fail<FileError>(cause, ": ", excerpt(error.what()));
-    }
+  static bool starts_an_object(const std::string& source) {
+    const size_t first = source.find_first_not_of(" \t\r\n");
+    return first != std::string::npos && source[first] == '{';
   }
 
   /// Takes each member as the parser finishes it. A whole document would hide a name that comes twice.
   void parse(const std::string& source) {
     using Event = Json::parse_event_t;
-    if (!source.starts_with('{')) fail<FileError>("it is not a safetensors file: its header is not a JSON object");
+    if (!starts_an_object(source)) fail<FileError>("it is not a safetensors file: its header is not a JSON object");
     std::string name;
     const auto visit = [&](int depth, Event event, const Json& value) {
       const bool too_deep = depth > (event == Event::object_start ? 1 : 3);
@@ -96,7 +92,9 @@ class SafetensorsHeader {
                             numbers(description, "shape")};
     const std::vector<int64_t> offsets = numbers(description, "data_offsets");
     if (offsets.size() != 2 || offsets[0] > offsets[1]) fail<FileError>("its data_offsets are not a start and an end");
-    array.check_size(offsets[1] - offsets[0]);
+    const int64_t size = offsets[1] - offsets[0];
+    array.check_size(size);
+    if (array.type != nullptr && size > array.bytes()) fail_on_size(array.description(), array.bytes(), size);
     if (!entries.emplace(name, Entry{array, {offsets[0], offsets[1]}}).second) fail<FileError>("the name comes twice");
   }
 

@@ -89,15 +89,15 @@ struct StoredArray {
 
   ArrayInfo info() const { return {type != nullptr ? std::string(type->name) : spelling, shape}; }
 
-  /// For a known type and a checked shape.
+  // These two are for a known type and a checked shape.
   int64_t bytes() const { return product(shape) * type->size; }
+  std::string description() const { return text(type->name, " of shape ", Dims(shape)); }
 
-  /// Refuses a header that does not agree with the number of bytes that are there.
+  /// Refuses a header that describes more bytes than are there.
   void check_size(int64_t present) const {
     if (std::ssize(shape) > max_axes) fail<FileError>("it has ", shape.size(), " axes, and the limit is ", max_axes);
     check_shape("it is too large", shape);
-    if (type != nullptr && present != bytes())
-      fail_on_size(text(type->name, " of shape ", Dims(shape)), bytes(), present);
+    if (type != nullptr && present < bytes()) fail_on_size(description(), bytes(), present);
   }
 
   void check_loadable(int rank) const {
