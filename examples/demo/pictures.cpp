@@ -8,17 +8,51 @@
 #include <cstring>
 #include <memory>
 
+#include "exif.hpp"
+
 using namespace pleat;
 
 namespace {
 
 constexpr int64_t panel_width = 450;
+constexpr int64_t tallest_panel = 900;
 constexpr int64_t margin = 10;
 constexpr int64_t label_height = 30;
 
+/// Feeds a file to stb, and keeps the bytes for the sake of their EXIF data. A pipe could not be read twice.
+struct Recorder {
+  FILE* file;
+  std::string bytes{};
+
+  static int read(void* recorder, char* to, int wanted) {
+    Recorder& self = *static_cast<Recorder*>(recorder);
+    const size_t count = std::fread(to, 1, wanted, self.file);
+    self.bytes.append(to, count);
+    return static_cast<int>(count);
+  }
+
+  static void skip(void* recorder, int count) {
+    for (char byte = 0; count > 0 && read(recorder, &byte, 1) == 1;) --count;
+  }
+
+  static int ended(void* recorder) {
+    FILE* file = static_cast<Recorder*>(recorder)->file;
+    return std::feof(file) | std::ferror(file);
+  }
+};
+
+/// Undoes an EXIF orientation. Those from 5 to 8 are the transposes of those from 1 to 4, and a vertical flip turns
+/// 3 into 2, and 4 into 1.
+Tensor<uint8_t, 3> upright(const Tensor<uint8_t, 3>& planes, int orientation) {
+  if (orientation > 4) return upright(planes.transpose(1, 2), orientation - 4);
+  if (orientation > 2) return upright(planes.flip(1), 5 - orientation);
+  if (orientation > 1) return planes.flip(2);
+  return planes;
+}
+
 void draw_scaled(const Picture& target, const Picture& picture) {
-  const int64_t shrink = std::max<int64_t>(picture.size(2) / target.size(2), 1);
-  const Picture small = nn::avg_pool2d(picture.to(cpu), {.kernel = shrink, .ceil_mode = true});
+  const auto shrink = [&](int axis) { return std::max<int64_t>(picture.size(axis) / target.size(axis), 1); };
+  const Picture small = nn::avg_pool2d(picture.to(cpu), {.kernel = {shrink(1), shrink(2)}, .ceil_mode = true});
   const auto [channels, height, width] = target.shape();
   for (int64_t c = 0; c < channels; ++c) {
     for (int64_t y = 0; y < height; ++y) {
@@ -49,18 +83,34 @@ void draw_text(const Picture& target, std::string text) {
 Picture read_picture(const std::string& path) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
   if (!file) throw FileError("cannot open " + path + ": " + std::strerror(errno));
+  Recorder recorder{file.get()};
+  const stbi_io_callbacks callbacks{Recorder::read, Recorder::skip, Recorder::ended};
   int width = 0;
   int height = 0;
-  const std::unique_ptr<uint8_t, void (*)(void*)> pixels(stbi_load_from_file(file.get(), &width, &height, nullptr, 4),
-                                                         stbi_image_free);
+  const std::unique_ptr<uint8_t, void (*)(void*)> pixels(
+      stbi_load_from_callbacks(&callbacks, &recorder, &width, &height, nullptr, 4), stbi_image_free);
   if (!pixels) throw FileError("cannot read " + path + " as a PNG or a JPEG: " + stbi_failure_reason());
-  const auto planes = borrow(pixels.get(), {height, width, 4}).permute(2, 0, 1) / 255;
+  const auto stored = borrow(pixels.get(), {height, width, 4}).permute(2, 0, 1);
+  const auto planes = upright(stored, exif::orientation(recorder.bytes)) / 255;
   return planes(Slice{0, 3}) * planes(3) + (1 - planes(3));
+}
+
+int64_t shrinkage(const Picture& picture) {
+  return std::max<int64_t>({picture.size(2) / panel_width, picture.size(1) / tallest_panel, 1});
+}
+
+Picture centre_of(const Picture& picture) {
+  const auto middle = [&](int axis) {
+    const int64_t length = std::max<int64_t>(picture.size(axis) / shrinkage(picture), 1);
+    const int64_t start = (picture.size(axis) - length) / 2;
+    return Slice{start, start + length};
+  };
+  return picture(ellipsis, middle(1), middle(2));
 }
 
 void write_panels(const std::string& path, const std::vector<Panel>& panels) {
   const Picture& first = panels.front().picture;
-  const int64_t panel_height = std::clamp<int64_t>(panel_width * first.size(1) / first.size(2), 40, 2 * panel_width);
+  const int64_t panel_height = std::clamp<int64_t>(panel_width * first.size(1) / first.size(2), 40, tallest_panel);
   const int64_t cell_height = label_height + panel_height + margin;
   const int64_t cell_width = panel_width + margin;
   const Picture sheet = ones(3, (std::ssize(panels) + 2) / 3 * cell_height, margin + 3 * cell_width);

@@ -90,7 +90,9 @@ int main(int argc, char** argv) try {
   const Batch denoised = denoise(noisy, first.value, bias.value, second.value);
   std::printf("PSNR of the right half, which it never trained on: noisy %.2f dB, box blur %.2f dB, denoised %.2f dB\n",
               psnr(noisy, clean), psnr(blurred, clean), psnr(denoised, clean));
-  write_panels(output, {{"Noisy", noisy(0)}, {"Box blur", blurred(0)}, {"Denoised", denoised(0)}});
+  write_panels(
+      output,
+      {{"Noisy", centre_of(noisy(0))}, {"Box blur", centre_of(blurred(0))}, {"Denoised", centre_of(denoised(0))}});
   std::printf("Wrote %s, %+.1f dB on the box blur\n", output.c_str(), psnr(denoised, clean) - psnr(blurred, clean));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "denoiser: %s\n", error.what());

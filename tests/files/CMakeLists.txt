@@ -19,6 +19,17 @@ foreach(case IN LISTS file_cases)
   add_test(NAME files/${case} COMMAND pleat_file_tests --source-file=*/${case})
 endforeach()
 
+if(PLEAT_BUILD_EXAMPLES)
+  add_executable(pleat_picture_tests pictures.cpp ../support/main.cpp)
+  target_link_libraries(pleat_picture_tests PRIVATE pleat_pictures pleat_optional)
+  target_include_directories(pleat_picture_tests PRIVATE .. ${PROJECT_SOURCE_DIR}/examples)
+  target_compile_definitions(pleat_picture_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+                                                         PLEAT_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+  target_compile_options(pleat_picture_tests PRIVATE -O0)
+  pleat_use(pleat_picture_tests PRIVATE doctest)
+  add_test(NAME files/pictures.cpp COMMAND pleat_picture_tests)
+endif()
+
 # Scripts build these; they are here for the linter.
 add_library(pleat_scripted OBJECT EXCLUDE_FROM_ALL fuzz.cpp ../package/consumer.cpp)
 target_link_libraries(pleat_scripted PRIVATE pleat::precompiled)
