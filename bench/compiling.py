@@ -22,7 +22,7 @@ void pool(const Eigen::ThreadPoolDevice& threads, const Eigen::Tensor<float, 4>&
 """
 
 
-def print_times(build: Path) -> None:
+def times(build: Path) -> str:
     entries = json.loads((build / "compile_commands.json").read_text())
     command = shlex.split(next(entry["command"] for entry in entries if entry["file"].endswith("scaling.cpp")))
     flags = command[: command.index("-o")]
@@ -36,7 +36,7 @@ def print_times(build: Path) -> None:
 
     rounds = [(seconds(PLEAT, "-UPLEAT_PRECOMPILED"), seconds(PLEAT), seconds(EIGEN)) for _ in range(3)]
     alone, precompiled, eigen = map(min, zip(*rounds, strict=True))
-    print(
-        f"\nOne max pool compiles in {alone:.1f} s, in {precompiled:.1f} s with pleat::precompiled, and in "
+    return (
+        f"One max pool compiles in {alone:.1f} s, in {precompiled:.1f} s with pleat::precompiled, and in "
         f"{eigen:.1f} s with Eigen's Tensor module: each the best of three."
     )

@@ -1,7 +1,5 @@
 """What differs when the benchmark runs on a GPU: sizes, settings, 16-bit types, and the costs on the host."""
 
-import os
-import tempfile
 import time
 from dataclasses import replace
 
@@ -36,20 +34,23 @@ NARROW = {
     for name in ("float16", "bfloat16")
 }
 
-_empty_cache = tempfile.TemporaryDirectory()
+
+def environment(empty_folder: str) -> dict[str, str]:
+    """JAX takes only the memory that it needs, and pleat's first run finds no kernel from an earlier one."""
+    return {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "PLEAT_CUDA_CACHE": empty_folder}
 
 
-def prepare() -> str:
-    """Returns the card's name."""
+def prepare() -> None:
+    from torch._inductor import config as inductor_config
+
     if not torch.cuda.is_available():
-        raise SystemExit("bench/run: PyTorch finds no GPU")
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    os.environ["PLEAT_CUDA_CACHE"] = _empty_cache.name
+        raise RuntimeError("PyTorch finds no GPU")
+    # Kernels are compiled while other processes use the GPU, so the tuning that is done then must not be kept.
+    inductor_config.autotune_local_cache = False
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cuda.matmul.allow_tf32 = False
     measure.ROUNDS, measure.BATCH_SECONDS = 5, 0.005  # a GPU keeps an even pace
-    return str(torch.cuda.get_device_name())
 
 
 def enlarged(workload: Workload) -> Workload:
@@ -68,10 +69,10 @@ def _host_microseconds(call: Call) -> float:
     return min(batches)
 
 
-def print_host_times(library: Library) -> None:
+def host_times(library: Library) -> str:
     x, skip, output = torch.rand(3, 1, 4, 8, 8, device="cuda")
     ours = library.bind("workloads", "broadcast_chain", (x, skip, *torch.rand(3, 4, 1, 1, device="cuda"), output))
     eager = _host_microseconds(lambda: torch.add(x, skip, out=output))
-    print(
+    return (
         f"Host time, from Python: a small broadcast_chain {_host_microseconds(ours):.1f} us, torch.add {eager:.1f} us"
     )

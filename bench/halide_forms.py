@@ -274,8 +274,8 @@ PIPELINES: dict[Callable[..., Func], tuple[Sequence[int], Sequence[Shape]]] = {
 }
 
 
-def forms(name: str, inputs: Sequence[Tensor], output: Tensor, *, wide: bool) -> dict[str, Call]:
-    """Each variant, at the 8 lanes for which it was scheduled or at this machine's width."""
+def forms(name: str, inputs: Sequence[Tensor], output: Tensor) -> dict[str, Call]:
+    """Each variant, at this machine's vector width."""
     build = next((each for each in PIPELINES if each.__name__ == name), None)
     if build is None:
         return {}
@@ -283,7 +283,9 @@ def forms(name: str, inputs: Sequence[Tensor], output: Tensor, *, wide: bool) ->
     *sources, result = (Buffer(each.view(shape).numpy()) for each, shape in zip((*inputs, output), shapes, strict=True))
     target = hl.get_host_target().with_feature(hl.TargetFeature.NoAsserts).with_feature(hl.TargetFeature.NoBoundsQuery)
 
-    def compiled(lanes: int, variant: int) -> Call:
+    lanes = target.natural_vector_size(hl.Float(32))
+
+    def compiled(variant: int) -> Call:
         out = build(*sources, lanes, variant)
         for axis, var in enumerate(out.args()):
             extent = result.dim(axis).extent()
@@ -292,5 +294,4 @@ def forms(name: str, inputs: Sequence[Tensor], output: Tensor, *, wide: bool) ->
         run = partial(out.compile_to_callable([], target), result)
         return lambda: (run(), output)[1]
 
-    lanes = target.natural_vector_size(hl.Float(32)) if wide else 8
-    return {str(variant): compiled(lanes, variant) for variant in variants}
+    return {str(variant): compiled(variant) for variant in variants}

@@ -7,13 +7,21 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeVar
 
 Call = Callable[[], object]
-Key = TypeVar("Key")
+Key = tuple[str, str]  # A peer, and one of its forms.
 
 ROUNDS = 9
 BATCH_SECONDS = 0.03
+CONTENDER = 2  # A form that is this many times slower than its peer's best in a first trial is not timed further.
+
+# With these settings glibc's malloc, which all use, keeps one heap that never shrinks, and asks for huge pages for it.
+# So a result that is allocated costs no more page faults than one that is written into an existing tensor.
+ALLOCATOR = {
+    "GLIBC_TUNABLES": ":".join(
+        f"glibc.malloc.{setting}" for setting in ("arena_max=1", "mmap_max=0", f"trim_threshold={2**60}", "hugetlb=1")
+    )
+}
 
 
 def _seconds_each(call: Call, repeats: int, wait: Call) -> float:
@@ -25,13 +33,30 @@ def _seconds_each(call: Call, repeats: int, wait: Call) -> float:
     return (time.perf_counter() - start) / repeats
 
 
-def median_milliseconds(calls: Mapping[Key, Call], wait: Call = lambda: None) -> dict[Key, float]:
-    """Times warm calls. They take turns, so that a slow moment of the machine falls on all of them."""
-    for call in calls.values():
-        call()
-    repeats = {name: math.ceil(BATCH_SECONDS / _seconds_each(call, 2, wait)) for name, call in calls.items()}
-    rounds = [{name: _seconds_each(call, repeats[name], wait) for name, call in calls.items()} for _ in range(ROUNDS)]
-    return {name: 1e3 * statistics.median(times[name] for times in rounds) for name in calls}
+def _trial_seconds(call: Call, wait: Call) -> float:
+    """The best of up to five calls, or of one if that is slow."""
+    times = [_seconds_each(call, 1, wait)]
+    while len(times) < 5 and sum(times) < 10 * BATCH_SECONDS:
+        times.append(_seconds_each(call, 1, wait))
+    return min(times)
+
+
+def fastest_forms(calls: Mapping[Key, Call], wait: Call) -> dict[str, tuple[str, float]]:
+    """For each peer, the name and the median milliseconds of its fastest form. Each call must have run before.
+
+    The calls take turns, so that a slow moment of the machine falls on all of them.
+    """
+    trials = {key: _trial_seconds(call, wait) for key, call in calls.items()}
+    best = {peer: min(seconds for key, seconds in trials.items() if key[0] == peer) for peer, _ in trials}
+    times: dict[Key, list[float]] = {key: [] for key in calls if trials[key] <= CONTENDER * best[key[0]]}
+    for _ in range(ROUNDS):
+        for key, rounds in times.items():
+            if trials[key] < BATCH_SECONDS:
+                calls[key]()  # This wakes its threads, and fills the caches with its data.
+            rounds.append(_seconds_each(calls[key], math.ceil(BATCH_SECONDS / trials[key]), wait))
+    medians = {key: 1e3 * statistics.median(rounds) for key, rounds in times.items()}
+    slowest_first = sorted(medians, key=lambda key: -medians[key])
+    return {peer: (form, medians[peer, form]) for peer, form in slowest_first}
 
 
 def _status_megabytes(field: str) -> float:

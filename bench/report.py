@@ -13,6 +13,8 @@ class Row:
     peers: dict[str, float]  # each one's fastest form
     floor: float  # a plain copy of as many bytes
     figures: tuple[float, float]  # what the last two columns show
+    torch_form: str  # the name of PyTorch's fastest form
+    faults: list[str]  # the forms of peers that failed, and were left out
 
 
 def _figure(milliseconds: float) -> str:
@@ -24,9 +26,9 @@ def _print_cells(cells: Sequence[str]) -> None:
 
 
 def print_head(peers: Sequence[str], figures: Sequence[str]) -> None:
-    columns = ["layer", "pleat, ms", *(f"{peer}, ms" for peer in peers), "copy, ms", *figures]
+    columns = ["layer", "pleat, ms", *(f"{peer}, ms" for peer in peers), "copy, ms", *figures, "PyTorch's form"]
     _print_cells(columns)
-    _print_cells(["---"] + ["--:"] * (len(columns) - 1))
+    _print_cells(["---"] + ["--:"] * (len(columns) - 2) + ["---"])
 
 
 def print_row(row: Row, peers: Sequence[str]) -> None:
@@ -34,15 +36,19 @@ def print_row(row: Row, peers: Sequence[str]) -> None:
         f"{_figure(row.peers[peer])} ({row.peers[peer] / row.ours:.2f}x)" if peer in row.peers else "" for peer in peers
     )
     figures = (f"{figure:.{1 if figure < 10 else 0}f}" for figure in row.figures)
-    _print_cells([row.name, _figure(row.ours), *theirs, _figure(row.floor), *figures])
+    _print_cells([row.name, _figure(row.ours), *theirs, _figure(row.floor), *figures, row.torch_form])
+
+
+def print_failed_row(name: str, cause: str, peers: Sequence[str]) -> None:
+    _print_cells([name, "FAILED", *[""] * (len(peers) + 3), cause.replace("|", "/")])
 
 
 def print_means(rows: Sequence[Row], peers: Sequence[str]) -> None:
     print()
     for peer in peers:
         if ratios := [row.peers[peer] / row.ours for row in rows if peer in row.peers]:
-            print(f"{peer}: geometric mean {statistics.geometric_mean(ratios):.2f}x, lowest {min(ratios):.2f}x")
-    print()
+            print(f"- {peer}: geometric mean {statistics.geometric_mean(ratios):.2f}x, lowest {min(ratios):.2f}x")
+    print(flush=True)
 
 
 def draw(rows: Sequence[Row], peers: Sequence[str], path: str) -> None:

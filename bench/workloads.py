@@ -1,7 +1,8 @@
 """The benchmark workloads, defined in PyTorch.
 
-Each has a `windows` form, written with unfold and reductions as a user would write it,
-and, where PyTorch has dedicated operators for the job, a `native` form with the same result.
+Each has a `windows` form, written with unfold and reductions as a user would write it. Where PyTorch has dedicated
+operators for the job, it has a `native` form with the same result, and where whole shifted slices do better than
+either, a `slices` form.
 """
 
 from collections.abc import Callable
@@ -19,6 +20,8 @@ class Workload:
     inputs: Callable[[int], tuple[Tensor, ...]]
     windows: Callable[..., Tensor]
     native: Callable[..., Tensor] | None = None
+    slices: Callable[..., Tensor] | None = None
+    channels_last: bool = False  # Whether its operators have kernels of their own for that layout.
 
 
 def windows2d(x: Tensor, size: int, step: int = 1) -> Tensor:
@@ -32,6 +35,11 @@ def max_pool(x: Tensor) -> Tensor:
 def patchify(image: Tensor, mean: Tensor, std: Tensor) -> Tensor:
     x = (image.float() / 255 - mean) / std
     return x.unfold(1, 16, 16).unfold(2, 16, 16).reshape(-1, 196, 768)
+
+
+def patchify_unshuffle(image: Tensor, mean: Tensor, std: Tensor) -> Tensor:
+    x = (image.float() / 255 - mean) / std
+    return F.pixel_unshuffle(x.permute(0, 3, 1, 2), 16).permute(0, 2, 3, 1).reshape(-1, 196, 768)
 
 
 def im2col(x: Tensor) -> Tensor:
@@ -50,6 +58,11 @@ def block_match_conv(x: Tensor, target: Tensor) -> Tensor:
 def rolling_zscore(series: Tensor) -> Tensor:
     w = series.unfold(0, 60, 1)
     return (series[59:] - w.mean(-1)) / w.std(-1)
+
+
+def rolling_zscore_pool(series: Tensor) -> Tensor:
+    mean, power = (F.avg_pool1d(each[None], 60, 1)[0] for each in (series, series * series))
+    return (series[59:] - mean) * ((power - mean * mean) * (60 / 59)).rsqrt()
 
 
 def local_norm(x: Tensor) -> Tensor:
@@ -97,6 +110,10 @@ def broadcast_chain(x: Tensor, skip: Tensor, mean: Tensor, var: Tensor, gain: Te
     return ((x - mean) * (var + 1e-5).rsqrt() * gain + skip).relu()
 
 
+def broadcast_chain_batch_norm(x: Tensor, skip: Tensor, mean: Tensor, var: Tensor, gain: Tensor) -> Tensor:
+    return F.batch_norm(x, mean.flatten(), var.flatten(), gain.flatten()).add_(skip).relu_()
+
+
 def conv3x3(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     y = weight.flatten(1) @ F.unfold(x, 3, padding=1)
     return (y + bias.unsqueeze(1)).relu().unflatten(2, x.shape[2:])
@@ -113,24 +130,40 @@ def patch_embed_conv(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 randn, rand = torch.randn, torch.rand
 
 WORKLOADS = [
-    Workload("max_pool", 16, lambda n: (randn(n, 64, 112, 112),), max_pool, lambda x: F.max_pool2d(x, 3, 2, 1)),
+    Workload(
+        "max_pool",
+        16,
+        lambda n: (randn(n, 64, 112, 112),),
+        max_pool,
+        lambda x: F.max_pool2d(x, 3, 2, 1),
+        channels_last=True,
+    ),
     Workload(
         "avg_pool",
         16,
         lambda n: (randn(n, 64, 112, 112),),
         lambda x: windows2d(x, 2, 2).mean((-2, -1)),
         lambda x: F.avg_pool2d(x, 2),
+        channels_last=True,
     ),
     Workload(
         "patchify",
         64,
         lambda n: (torch.randint(0, 256, (n, 224, 224, 3), dtype=torch.uint8), rand(3), rand(3) + 0.5),
         patchify,
+        patchify_unshuffle,
     ),
     Workload("im2col", 4, lambda n: (randn(n, 3, 512, 512),), im2col, lambda x: F.unfold(x, 16, stride=8)),
-    Workload("block_match", 1024, lambda n: (rand(1, 3, n, n), rand(1, 3, 5, 5)), block_match, block_match_conv),
-    Workload("rolling_zscore", 1_000_000, lambda n: (randn(n),), rolling_zscore),
-    Workload("local_norm", 4, lambda n: (randn(n, 3, 512, 512),), local_norm, local_norm_pool),
+    Workload(
+        "block_match",
+        1024,
+        lambda n: (rand(1, 3, n, n), rand(1, 3, 5, 5)),
+        block_match,
+        block_match_conv,
+        channels_last=True,
+    ),
+    Workload("rolling_zscore", 1_000_000, lambda n: (randn(n),), rolling_zscore, rolling_zscore_pool),
+    Workload("local_norm", 4, lambda n: (randn(n, 3, 512, 512),), local_norm, local_norm_pool, channels_last=True),
     Workload("overlap_add", 4, lambda n: (randn(n, 3, 512, 512),), overlap_add),
     Workload(
         "depthwise",
@@ -138,6 +171,7 @@ WORKLOADS = [
         lambda n: (randn(n, 64, 112, 112), randn(64, 1, 3, 3), randn(64)),
         depthwise,
         lambda x, w, b: F.conv2d(x, w, b, padding=1, groups=64).relu_(),
+        channels_last=True,
     ),
     Workload("bilateral", 1, lambda n: (rand(n, 1, 1024, 1024), rand(5, 5) + 0.1), bilateral),
     Workload("local_attention", 4, lambda n: tuple(randn(n, 32, 56, 56) for _ in range(3)), local_attention),
@@ -158,6 +192,7 @@ WORKLOADS = [
             randn(64, 1, 1),
         ),
         broadcast_chain,
+        broadcast_chain_batch_norm,
     ),
     Workload("to_channels_last", 8, lambda n: (randn(n, 64, 112, 112),), lambda x: x.permute(0, 2, 3, 1).contiguous()),
     Workload(
@@ -166,6 +201,7 @@ WORKLOADS = [
         lambda n: (randn(n, 64, 56, 56), randn(64, 64, 3, 3) / 24, randn(64)),
         conv3x3,
         lambda x, w, b: F.conv2d(x, w, b, padding=1).relu_(),
+        channels_last=True,
     ),
     Workload(
         "patch_embed",
@@ -173,5 +209,6 @@ WORKLOADS = [
         lambda n: (randn(n, 3, 224, 224), randn(768, 3, 16, 16) / 28, randn(768)),
         patch_embed,
         patch_embed_conv,
+        channels_last=True,
     ),
 ]
