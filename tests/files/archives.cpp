@@ -87,6 +87,15 @@ TEST_CASE("damage is found in a member that goes on after its array, and spoils 
   CHECK_EQ(file.load<double, 0>("y").item(), 1);
 }
 
+TEST_CASE("a read that the system refuses does not spoil an archive's remembered directory") {
+  const fs::path path = write_file("unreadable.npz", content_of(data / "stored.npz"));
+  const detail::File file(path);
+  detail::ZipReader archive(file);
+  const auto header = [](detail::Reader& reader) { return detail::read_npy_header(reader).info(); };
+  CHECK_THROWS_AS(archive.read(detail::File(path, O_WRONLY), "scalar.npy", header), std::system_error);
+  CHECK(archive.read(file, "scalar.npy", header) == ArrayInfo{"float64", {}});
+}
+
 TEST_CASE("an open file gives what the functions give") {
   const NpzFile archive(data / "compressed.npz");
   CHECK(archive.info() == npz_info(data / "compressed.npz"));

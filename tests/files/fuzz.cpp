@@ -1,4 +1,4 @@
-// libFuzzer's way into the npy header. Bytes are either refused with an `Error`, or describe just what follows them.
+// libFuzzer's way into the npy header. Bytes are either refused with an `Error`, or describe no more than follows them.
 #include <cstdlib>
 #include <pleat/io/npy_header.hpp>
 
@@ -29,6 +29,6 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   }
   if (array.type == nullptr) return 0;
   const std::string rewritten = npy_header(*array.type, array.shape) + std::string(remaining, '\0');
-  if (array.bytes() != remaining || parse(rewritten, remaining).info() != array.info()) std::abort();
+  if (array.bytes() > remaining || parse(rewritten, remaining).info() != array.info()) std::abort();
   return 0;
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <exception>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -12,6 +13,7 @@
 #include <pleat/io/zip_error.hpp>
 #include <string>
 #include <type_traits>
+#include <utility>
 
 namespace pleat::detail {
 
@@ -25,6 +27,7 @@ class ZipReader {
     if (source != nullptr) archive_.reset(zip_open_from_source(source, ZIP_RDONLY, &error));
     if (!archive_) {
       zip_source_free(source);
+      rethrow_read_failure();
       error.raise();
     }
     for (int64_t index = 0; index < zip_get_num_entries(archive_.get(), 0); ++index) {
@@ -82,27 +85,33 @@ class ZipReader {
     }
   }
 
+  /// After one failed read libzip would refuse all later ones, so it is told only that the file ends here.
   int64_t serve_bytes(void* to, int64_t wanted) noexcept {
     try {
       const int64_t count = file_->read_some(offset_, to, wanted);
       offset_ += count;
       return count;
-    } catch (const std::system_error& error) {
-      zip_error_set(&error_, ZIP_ER_READ, error.code().value());
-      return -1;
+    } catch (const std::system_error&) {
+      read_failure_ = std::current_exception();
+      return 0;
     }
   }
 
-  void check(bool succeeded) const {
+  void rethrow_read_failure() {
+    if (read_failure_) std::rethrow_exception(std::exchange(read_failure_, nullptr));
+  }
+
+  void check(bool succeeded) {
+    rethrow_read_failure();
     if (!succeeded) fail<FileError>(zip_strerror(archive_.get()));
   }
 
-  Reader open(const zip_stat_t& member) const {
+  Reader open(const zip_stat_t& member) {
     const int64_t size = plausible_size(member);
     zip_file_t* opened = zip_fopen_index(archive_.get(), member.index, 0);
     check(opened != nullptr);
-    return {size,
-            [stream = std::shared_ptr<zip_file_t>(opened, zip_fclose), left = size](void* to, int64_t wanted) mutable {
+    return {size, [this, stream = std::shared_ptr<zip_file_t>(opened, zip_fclose), left = size](
+                      void* to, int64_t wanted) mutable {
               const int64_t count = read_some(stream.get(), to, wanted);
               left -= count;
               char extra = 0;
@@ -130,8 +139,9 @@ class ZipReader {
     return static_cast<int64_t>(member.size);
   }
 
-  static int64_t read_some(zip_file_t* stream, void* to, int64_t wanted) {
+  int64_t read_some(zip_file_t* stream, void* to, int64_t wanted) {
     const int64_t count = zip_fread(stream, to, wanted);
+    rethrow_read_failure();
     if (count < 0) fail<FileError>("it is damaged: ", zip_file_strerror(stream));
     return count;
   }
@@ -141,6 +151,7 @@ class ZipReader {
   int64_t file_size_;
   int64_t offset_ = 0;
   ZipError error_;
+  std::exception_ptr read_failure_;
   std::unique_ptr<zip_t, void (*)(zip_t*)> archive_{nullptr, zip_discard};
   std::map<std::string, zip_stat_t> members_;
 };
