@@ -125,6 +125,7 @@ int main(int argc, char** argv) try {
   const std::string input = arguments.empty() ? PLEAT_PHOTOGRAPH : arguments[0];
   const std::string output = arguments.size() < 2 ? "pleat-demo.png" : arguments[1];
 
+  manual_seed(0);
   const Picture x = read_picture(input).to(device);
   const std::string size = dimensions(x.size(2), x.size(1));
   if (std::min(x.size(1), x.size(2)) < patch) throw Error(input + " is " + size + ", and the demo needs 16x16 or more");

@@ -68,6 +68,7 @@ int main(int argc, char** argv) try {
   const int64_t border = photograph.size(2) / 2;
   if (std::min(photograph.size(1), border) < crop) throw Error("the photograph must be 80x40 or more");
 
+  manual_seed(0);
   const Parameter<4> first{randn(features, 3, side, side) * 0.1};
   const Parameter<1> bias{zeros(features)};
   const Parameter<4> second{zeros(side * side, features, 3, 3)};

@@ -5,6 +5,9 @@
 
 namespace test {
 
+// Each run draws the same random inputs.
+const bool seeded = (manual_seed(0), true);
+
 std::string difference(const Values& actual, const Values& expected) {
   if (actual.type != expected.type) return text(actual.type, " instead of ", expected.type);
   if (actual.shape != expected.shape) {
