@@ -12,6 +12,13 @@ add_library(pleat_cuda INTERFACE)
 add_library(pleat::cuda ALIAS pleat_cuda)
 target_link_libraries(pleat_cuda INTERFACE pleat::pleat Threads::Threads ${CUDA_cudart_LIBRARY} ${CUDA_nvrtc_LIBRARY}
                                            ${CUDA_cublasLt_LIBRARY})
+# NVRTC opens its builtins by name, which ignores the program's rpath. As a library of the program, they are open already.
+cmake_path(GET CUDA_nvrtc_LIBRARY PARENT_PATH pleat_nvrtc_folder)
+find_library(PLEAT_nvrtc_builtins_LIBRARY HINTS ${pleat_nvrtc_folder}
+             NAMES nvrtc-builtins libnvrtc-builtins.so.${CUDAToolkit_VERSION_MAJOR}.${CUDAToolkit_VERSION_MINOR})
+if(PLEAT_nvrtc_builtins_LIBRARY)
+  target_link_libraries(pleat_cuda INTERFACE "-Wl,--push-state,--no-as-needed,${PLEAT_nvrtc_builtins_LIBRARY},--pop-state")
+endif()
 target_include_directories(pleat_cuda SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
 
 # The back end compiled once, and not in each file that includes <pleat/cuda.hpp>. See precompiled.cmake.

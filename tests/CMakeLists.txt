@@ -3,6 +3,7 @@ if(NOT DEFINED PLEAT_CASES)
   set(PLEAT_CASES language/*.cpp gradients/*.cpp planner/*.cpp programs/*.cpp)
 endif()
 set(PLEAT_TEST_LEVEL 1 CACHE STRING "The optimisation level of the tests")
+option(PLEAT_TEST_CUDA_ONLY "Leave out the tests that a GPU has no part in, and their dependencies" OFF)
 file(GLOB cases CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${PLEAT_CASES})
 
 function(pleat_test_program name)
@@ -23,6 +24,14 @@ target_link_libraries(pleat_tests PRIVATE pleat::precompiled)
 foreach(case IN LISTS cases)
   add_test(NAME ${case} COMMAND pleat_tests --source-file=*/${case})
 endforeach()
+
+if(PLEAT_TEST_CUDA_ONLY)
+  if(NOT TARGET pleat::cuda)
+    message(FATAL_ERROR "The tests of the CUDA back end need the CUDA toolkit, 12.8 or later, and it was not found.")
+  endif()
+  add_subdirectory(cuda)
+  return()
+endif()
 
 # The tests that reach all of the planner and the loops, again under ASan and UBSan.
 option(PLEAT_SANITIZE "Also run a selection of the tests under the sanitizers" ON)

@@ -1,31 +1,41 @@
 # Each program is linked twice: with CUDA's libraries, and with the emulator in their place.
 
-add_library(pleat_cuda_cases OBJECT backend.cpp)
+add_library(pleat_cuda_cases OBJECT backend.cpp runtime.cpp)
 add_library(pleat_cuda_mirror OBJECT mirror.cpp)
 foreach(part pleat_cuda_cases pleat_cuda_mirror)
   target_link_libraries(${part} PRIVATE pleat::precompiled pleat::cuda_precompiled)
   target_include_directories(${part} PRIVATE ..)
-  target_compile_options(${part} PRIVATE -O0)
+  # The CPU computes the expected values of the layers at full size, which only a real GPU is tested at.
+  target_compile_options(${part} PRIVATE -O$<IF:$<BOOL:${PLEAT_TEST_CUDA_ONLY}>,${PLEAT_TEST_LEVEL},0>)
 endforeach()
 target_compile_definitions(pleat_cuda_cases PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 pleat_use(pleat_cuda_cases PRIVATE dlpack doctest)
 
-add_library(pleat_emulator OBJECT emulator/emulator.cpp)
+add_library(pleat_cuda_sources OBJECT sources.cpp)
+target_link_libraries(pleat_cuda_sources PRIVATE pleat::pleat)
+pleat_use(pleat_cuda_sources PRIVATE doctest)
+
+add_library(pleat_emulator OBJECT emulator/runtime.cpp emulator/nvrtc.cpp emulator/blas.cpp)
 target_link_libraries(pleat_emulator PRIVATE pleat::cuda)
 target_compile_definitions(pleat_emulator PRIVATE PLEAT_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
                                                   PLEAT_DEVICE_HEADER="${CMAKE_CURRENT_SOURCE_DIR}/emulator/device.hpp")
+
+# What a program links in the place of pleat::cuda_precompiled to run on the emulator.
+add_library(pleat_emulated INTERFACE)
+target_link_libraries(pleat_emulated INTERFACE $<TARGET_OBJECTS:pleat_cuda_precompiled> $<TARGET_OBJECTS:pleat_emulator>
+                                               pleat::pleat Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(pleat_emulated INTERFACE -fsanitize=address,undefined -rdynamic)
+add_dependencies(pleat_emulated pleat_cuda_precompiled pleat_emulator)
 
 # pleat_cuda_programs(<name> <which of pleat_tests' objects it has> <other objects>...)
 function(pleat_cuda_programs name borrowed)
   foreach(program ${name} ${name}_emulated)
     add_executable(${program} "$<FILTER:$<TARGET_OBJECTS:pleat_tests>,INCLUDE,${borrowed}>" ${ARGN}
-                   $<TARGET_OBJECTS:pleat_cuda_precompiled>)
-    set_target_properties(${program} PROPERTIES LINKER_LANGUAGE CXX ENABLE_EXPORTS ON)
-    target_link_libraries(${program} PRIVATE pleat::pleat Threads::Threads)
+                   $<TARGET_OBJECTS:pleat_cuda_sources>)
+    set_target_properties(${program} PROPERTIES LINKER_LANGUAGE CXX)
   endforeach()
-  target_link_libraries(${name} PRIVATE pleat::cuda)
-  target_link_libraries(${name}_emulated PRIVATE $<TARGET_OBJECTS:pleat_emulator> ${CMAKE_DL_LIBS})
-  target_link_options(${name}_emulated PRIVATE -fsanitize=address,undefined)
+  target_link_libraries(${name} PRIVATE pleat::cuda_precompiled)
+  target_link_libraries(${name}_emulated PRIVATE pleat_emulated)
 endfunction()
 
 pleat_cuda_programs(pleat_cuda_tests "support/(main|values|reference|random_graph)" $<TARGET_OBJECTS:pleat_cuda_cases>
@@ -41,8 +51,16 @@ endfunction()
 pleat_cuda_test(toolkit pleat_cuda_tests --test-suite=toolkit)
 pleat_cuda_test(emulated/graphs pleat_cuda_tests_emulated --test-suite=device --test-case=random*)
 pleat_cuda_test(emulated/device pleat_cuda_tests_emulated --test-suite=device --test-case-exclude=random*)
+pleat_cuda_test(emulated/alone pleat_cuda_tests_emulated --test-suite=alone)
+pleat_cuda_test(gpu/alone pleat_cuda_tests --test-suite=alone)
 pleat_cuda_test(gpu/device pleat_cuda_tests --test-suite=device,hardware)
 pleat_cuda_test(gpu/language pleat_cuda_language --test-suite-exclude=cpu)
+
+# NVRTC finds its builtins without the help of the loader's cache.
+set(loader /lib64/ld-linux-x86-64.so.2)
+if(EXISTS ${loader})
+  pleat_cuda_test(builtins ${loader} --inhibit-cache $<TARGET_FILE:pleat_cuda_tests> --test-case=*newer*PTX)
+endif()
 
 if(CUDAToolkit_NVCC_EXECUTABLE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_test(NAME cuda/nvcc COMMAND_EXPAND_LISTS

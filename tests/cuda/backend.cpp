@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "../../bench/layers.hpp"
-#include "gpu.hpp"
+#include "fixtures.hpp"
 #include "support/random_graph.hpp"
 
 using namespace test;
@@ -22,35 +22,6 @@ namespace {
 struct UnderThresholds {
   explicit UnderThresholds(const Thresholds& given) { detail::gpu::thresholds = given; }
   ~UnderThresholds() { detail::gpu::thresholds = {}; }
-};
-
-/// A cache of its own, with nothing on disk and nothing in memory that this thread's plans do not hold.
-struct FreshCache {
-  FreshCache() {
-    set_cuda_cache({.folder = folder, .kernels_in_memory = 0});
-    set_cuda_cache({.folder = folder});
-  }
-  ~FreshCache() {
-    set_cuda_cache({});
-    fs::remove_all(folder);
-  }
-
-  int64_t compiled() const { return cuda_cache_statistics().compiled - before; }
-
-  fs::path folder = fs::temp_directory_path() / text("pleat-kernels-", std::random_device()());
-  int64_t before = cuda_cache_statistics().compiled;
-};
-
-struct OwnStream {
-  OwnStream() {
-    gpu();
-    REQUIRE_EQ(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking), cudaSuccess);
-    device = cuda_device(0, handle);
-  }
-  ~OwnStream() { cudaStreamDestroy(handle); }
-
-  cudaStream_t handle = nullptr;
-  Device device;
 };
 
 /// Gives each layer to `visit`: its name, how many launches it may take, and its expression.
@@ -441,6 +412,14 @@ TEST_CASE("NVRTC compiles the routines and the prelude") {
                               cast<double>(x).sin().amax(1)};
   std::apply([](const auto&... parts) { cuda_precompile(75, parts...); }, all);
   CHECK_GE(cache.compiled(), 5);
+}
+
+TEST_CASE("an architecture that is newer than NVRTC gets PTX") {
+  const FreshCache cache;
+  cuda_precompile(990, cast<int32_t>(empty(3)) + cast<int64_t>(empty<double>(3)));
+  std::ostringstream kernel;
+  kernel << std::ifstream(fs::directory_iterator(cache.folder)->path()).rdbuf();
+  CHECK_NE(kernel.str().find(".visible .entry pleat_kernel("), std::string::npos);
 }
 
 TEST_CASE("a nested reduction is not repeated, and a chain of windows does not explode") {

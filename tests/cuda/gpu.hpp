@@ -9,10 +9,15 @@
 namespace test {
 
 /// Without one, the program ends, and CTest reports it as skipped.
-inline pleat::Device gpu() {
-  if (pleat::cuda_available()) return pleat::cuda_device(0);
+inline void require_gpu() {
+  if (pleat::cuda_available()) return;
   std::puts("There is no GPU.");
   std::exit(77);
+}
+
+inline pleat::Device gpu() {
+  require_gpu();
+  return pleat::cuda_device(0);
 }
 
 /// Under these, small inputs take the paths of large ones.

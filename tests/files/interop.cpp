@@ -46,6 +46,9 @@ struct Gpu final : detail::Backend {
   void download(void* /*host*/, const void* /*from*/, int64_t /*size*/) const override {}
   void fetch(void* /*to*/, const Backend& /*source*/, const void* /*from*/, int64_t /*size*/) const override {}
   void synchronize() const override { ++waits; }
+  std::shared_ptr<void> hold(std::shared_ptr<void> owner) const override { return owner; }
+  void mark_exported(const std::shared_ptr<void>& /*owner*/, int64_t /*size*/) const override {}
+  bool is_capturing() const override { return false; }
   void run(detail::Graph& /*graph*/) const override {}
   Plan explain(const detail::Graph& /*graph*/) const override { return {}; }
 
@@ -157,6 +160,13 @@ TEST_CASE("a CUDA tensor keeps its GPU and stream, and another stream's consumer
     CHECK_EQ(gpu.waits, consumer == stream ? 0 : 1);
     managed->deleter(managed);
   }
+  // DLPack calls the default stream 1, and asks for no wait with -1.
+  gpu.queue = reinterpret_cast<void*>(1);
+  for (const intptr_t consumer : {0, 1, -1}) {
+    DLManagedTensor* managed = to_dlpack(x, reinterpret_cast<void*>(consumer));
+    managed->deleter(managed);
+  }
+  CHECK_EQ(gpu.waits, 1);
   CHECK_SAYS(DeviceError, "to_eigen: the tensor is on cuda:3", to_eigen(x));
 }
 

@@ -1,5 +1,6 @@
 """libtorch and DLPack, against PyTorch and NumPy. With a GPU, the tests run there."""
 
+import sys
 import unittest
 import weakref
 from pathlib import Path
@@ -7,18 +8,24 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch.testing import assert_close
-from torch.utils.cpp_extension import load
+from torch.utils.cpp_extension import CUDA_HOME, load
 
 HERE = Path(__file__).resolve().parent
 CUDA = torch.cuda.is_available()
 TYPES = ["bool", "uint8", "int8", "uint16", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
 
+ROOT = HERE.parents[1]
+# For a GPU, the engine and the back end are compiled beside the extension, which is quicker than in it.
+CUDA_SOURCES = [ROOT / "cmake/precompiled.cpp", ROOT / "cmake/cuda.cpp"]
+CUDA_FLAGS = ["-DWITH_CUDA", "-DPLEAT_PRECOMPILED", "-DPLEAT_CUDA_PRECOMPILED"]
+CUDA_LIBRARIES = ["-lnvrtc", "-lcublasLt", "-Wl,--no-as-needed", "-lnvrtc-builtins", f"-Wl,-rpath,{CUDA_HOME}/lib64"]
+
 pleat = load(
     "pleat_check",
-    [str(HERE / "extension.cpp")],
-    extra_include_paths=[str(HERE.parents[1] / "include")],
-    extra_cflags=["-std=c++20", "-O1", "-Wall", "-Wextra", "-Werror", *(["-DWITH_CUDA"] if CUDA else [])],
-    extra_ldflags=["-lnvrtc", "-lcublasLt"] if CUDA else [],
+    [str(source) for source in [HERE / "extension.cpp", *(CUDA_SOURCES if CUDA else [])]],
+    extra_include_paths=[str(ROOT / "include")],
+    extra_cflags=["-std=c++20", "-Wall", "-Wextra", *(CUDA_FLAGS if CUDA else ["-O1", "-Werror"])],
+    extra_ldflags=CUDA_LIBRARIES if CUDA else [],
     with_cuda=CUDA,
 )
 torch.set_default_device("cuda" if CUDA else "cpu")
@@ -101,6 +108,28 @@ class Sharing(unittest.TestCase):
             for value in [0, 1] * 50:
                 self.assertEqual(pleat.total(x.fill_(value)).item(), value * 2**24)
 
+    @unittest.skipUnless(CUDA, "there is no GPU")
+    def test_memory_is_not_reused_while_another_stream_reads_it(self):
+        x, side = torch.ones(2**24), torch.cuda.Stream()
+        y = pleat.scaled(x, 2)
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            total = sum(y.mean() for _ in range(200))
+        del y
+        pleat.scaled(x, -1)
+        torch.cuda.synchronize()
+        self.assertEqual(total.item(), 400)
+
+    def test_a_bad_index_raises_at_once_and_writes_nothing(self):
+        table, output = torch.arange(5.0), torch.zeros(2)
+        for call in pleat.lookup, lambda *arguments: pleat.look_up_into(output, *arguments):
+            with self.assertRaisesRegex(RuntimeError, "index 7 is out of range"):
+                call(table, torch.tensor([4, 7]))
+        with self.assertRaisesRegex(RuntimeError, "index 5 is out of range"):
+            pleat.past_the_end(table)
+        assert_close(output, torch.zeros(2))
+        assert_close(pleat.lookup(table, torch.tensor([4, 1])), torch.tensor([4.0, 1.0]))
+
 
 class Functions(unittest.TestCase):
     def test_values_and_gradients_are_those_of_pytorch(self):
@@ -135,6 +164,17 @@ class Functions(unittest.TestCase):
         pleat.layer(torch.empty(0, 7), w).sum().backward()
         assert_close(w.grad, torch.zeros(3))
 
+    @unittest.skipUnless(CUDA, "there is no GPU")
+    def test_a_cuda_graph_replays_a_layer_and_a_shared_result(self):
+        x, w, graph = torch.zeros(4, 13), torch.randn(3), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            y, twice = pleat.layer(x, w), pleat.scaled(w, 2)
+        for _ in range(3):
+            x.normal_()
+            w.normal_()
+            graph.replay()
+            assert_close((y, twice), (layer(x, w), 2 * w))
+
     def test_misuse_is_refused(self):
         x, w = torch.ones(2, 7, requires_grad=True), torch.ones(3)
         for call, message in [
@@ -151,4 +191,8 @@ class Functions(unittest.TestCase):
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    unittest.main()
+    if sys.argv[1:] == ["--list"]:
+        for group in Sharing, Functions:
+            print(*(f"{group.__name__}.{name}" for name in unittest.TestLoader().getTestCaseNames(group)), sep="\n")
+    else:
+        unittest.main()

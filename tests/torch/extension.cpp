@@ -29,12 +29,22 @@ void define_for_type(py::module& module, T /*type*/) {
   module.def(("versioned_" + name).c_str(), transpose_capsule<DLManagedTensorVersioned, T>);
 }
 
+auto lookup(const at::Tensor& table, const at::Tensor& index) {
+  return from_torch<float, 1>(table).index_select(0, from_torch<int64_t, 1>(index));
+}
+
 }  // namespace
 
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   std::apply([&](auto... types) { (define_for_type(module, types), ...); }, pleat::detail::ElementTypes{});
   module.def("read_only", transpose_capsule<DLManagedTensorVersioned, const float>);
   module.def("total", [](const at::Tensor& x) { return to_torch(from_torch<const float, 1>(x).sum()); });
+  module.def("scaled", [](const at::Tensor& x, float factor) { return to_torch(from_torch<float, 1>(x) * factor); });
+  module.def("lookup", [](const at::Tensor& table, const at::Tensor& index) { return to_torch(lookup(table, index)); });
+  module.def("look_up_into", [](const at::Tensor& output, const at::Tensor& table, const at::Tensor& index) {
+    from_torch<float, 1>(output).copy_(lookup(table, index));
+  });
+  module.def("past_the_end", torch_function<1>([](auto x) { return x.index_select(0, arange(x.size(0) + 1)); }));
   module.def("reversed", [] {
     static std::array values{1.F, 2.F};
     return to_torch(borrow(&values[1], {2}, {-1}));

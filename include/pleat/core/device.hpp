@@ -17,6 +17,9 @@ namespace detail {
 
 class Graph;
 
+/// The value of `cudaStreamLegacy`. Unlike null, it names the default stream under any compiler flag, and to DLPack.
+inline void* default_stream() { return reinterpret_cast<void*>(1); }
+
 /// One stream of one GPU. A back end is made once and never destroyed, so that a `Device` is a plain pointer.
 class Backend {
  public:
@@ -31,6 +34,14 @@ class Backend {
   virtual void fetch(void* to, const Backend& source, const void* from, int64_t size) const = 0;
   virtual void synchronize() const = 0;
 
+  /// An owner of another library's memory that lets go of `owner` only when the work queued here has finished with it.
+  virtual std::shared_ptr<void> hold(std::shared_ptr<void> owner) const = 0;
+  /// Notes that another library may use the `size` bytes of `owner` on any stream, also after its last reference goes.
+  virtual void mark_exported(const std::shared_ptr<void>& owner, int64_t size) const = 0;
+
+  /// Whether work is being recorded in a CUDA graph, and not run.
+  virtual bool is_capturing() const = 0;
+  /// Unless it is being captured, a graph whose values can be at fault is waited for, and throws as on the CPU.
   virtual void run(Graph& graph) const = 0;
   virtual Plan explain(const Graph& graph) const = 0;
 
@@ -65,7 +76,7 @@ class Device : public detail::Option {
   friend std::ostream& operator<<(std::ostream& stream, const Device& device) {
     if (device.is_cpu()) return stream << "cpu";
     stream << "cuda:" << device.index();
-    return device.stream() == nullptr ? stream : stream << " (stream " << device.stream() << ')';
+    return device.stream() == detail::default_stream() ? stream : stream << " (stream " << device.stream() << ')';
   }
 
  private:

@@ -23,7 +23,6 @@ class Blas {
  public:
   /// For the current GPU. There is none if cuBLASLt has no algorithm for the call.
   static std::shared_ptr<const Blas> find(const BlasCall& call) {
-    const OutsideCapture outside;
     auto blas = std::make_shared<Blas>(call);
     return blas->choose_algorithm() ? blas : nullptr;
   }

@@ -23,24 +23,22 @@ PLEAT_CUDA_ENGINE Device CudaEngine::device(int index, void* stream) {
   struct Registry {
     std::mutex mutex;
     std::map<int, gpu::Card> cards;
-    std::map<std::pair<int, void*>, gpu::Stream> streams;
+    std::map<std::pair<int, gpu::StreamHandle>, gpu::Stream> streams;
   };
   // Tensors with static lifetime outlive any destructor here.
   static auto* const registry = new Registry;
 
-  if (stream == cudaStreamLegacy) stream = nullptr;
+  const gpu::StreamHandle handle(stream);
   const std::lock_guard lock(registry->mutex);
-  if (const auto known = registry->streams.find({index, stream}); known != registry->streams.end()) {
+  if (const auto known = registry->streams.find({index, handle}); known != registry->streams.end()) {
     return Devices::of(known->second);
   }
   int count = 0;
   gpu::check(cudaGetDeviceCount(&count), "find a GPU");
   if (index < 0 || index >= count) fail<DeviceError>("cuda_device: there is no GPU ", index, " among ", count);
-  const gpu::OutsideCapture outside;
   const gpu::OnDevice current(index);
   const gpu::Card& card = registry->cards.try_emplace(index, index).first->second;
-  return Devices::of(
-      registry->streams.try_emplace({index, stream}, card, static_cast<cudaStream_t>(stream)).first->second);
+  return Devices::of(registry->streams.try_emplace({index, handle}, card, handle).first->second);
 }
 
 PLEAT_CUDA_ENGINE std::string CudaEngine::source(const Graph& graph) { return gpu::source_of(gpu::Planner::of(graph)); }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <memory>
 #include <pleat/cuda/blas.hpp>
+#include <pleat/cuda/card.hpp>
 #include <pleat/cuda/kernel_cache.hpp>
 #include <pleat/cuda/planner.hpp>
 #include <pleat/plan/cache.hpp>
@@ -12,20 +13,22 @@
 namespace pleat::detail::gpu {
 
 struct Executable {
-  Executable(const Graph& graph, int target) : program(Planner::of(graph)), architecture(target) {
+  Executable(const Graph& graph, const Card& target) : program(Planner::of(graph)), card(&target) {
     for (const std::byte* buffer : graph.buffers) alignments.push_back(alignment_of(buffer));
     std::vector<const Launch*> generated;
     for (const Launch& launch : program.launches) {
       if (!products.emplace_back(launch.blas ? Blas::find(*launch.blas) : nullptr)) generated.push_back(&launch);
+      for (const Parameter& parameter : launch.parameters) may_fail |= parameter.role == Parameter::fault;
     }
-    kernels = KernelCache::instance().get(generated, architecture);
+    kernels = KernelCache::instance().get(generated, target.architecture);
+    for (const Compiled& kernel : kernels) kernel.module->retire_to(target.quarantine);
     for (Launch& launch : program.launches) launch.body = std::string();
   }
 
   /// Whether it serves a graph that has its nodes. If so, the graph gains the numbers in users' functions.
-  bool accepts(Graph& graph, int target) const {
+  bool accepts(Graph& graph, const Card& target) const {
     const auto aligned_alike = [](int alignment, const std::byte* buffer) { return alignment == alignment_of(buffer); };
-    if (target != architecture || planned_under != thresholds ||
+    if (&target != card || planned_under != thresholds ||
         !std::equal(alignments.begin(), alignments.end(), graph.buffers.begin(), graph.buffers.end(), aligned_alike)) {
       return false;
     }
@@ -46,12 +49,13 @@ struct Executable {
   Program program;
   std::vector<std::shared_ptr<const Blas>> products;  // one for each launch, or null
   std::vector<Compiled> kernels;                      // for the launches that have none
-  int architecture;
+  const Card* card;
+  bool may_fail = false;  // whether a kernel checks an index or a divisor
   std::vector<int> alignments;
   Thresholds planned_under = thresholds;
 };
 
-inline std::shared_ptr<const Executable> executable_for(Graph& graph, int architecture) {
+inline std::shared_ptr<const Executable> executable_for(Graph& graph, const Card& card) {
   constexpr size_t most_forms = 16;
   struct Forms {
     mutable std::vector<std::shared_ptr<const Executable>> all;
@@ -59,12 +63,11 @@ inline std::shared_ptr<const Executable> executable_for(Graph& graph, int archit
   thread_local PlanCache<Forms> cache;
   const std::shared_ptr<const Forms> forms = cache.find_or(graph, [](const Graph& /*graph*/) { return Forms{}; });
   for (const std::shared_ptr<const Executable>& form : forms->all) {
-    if (form->accepts(graph, architecture)) return form;
+    if (form->accepts(graph, card)) return form;
   }
   if (forms->all.size() == most_forms) forms->all.erase(forms->all.begin());
-  auto form = forms->all.emplace_back(std::make_shared<const Executable>(graph, architecture));
-  if (!form->accepts(graph, architecture))
-    fail<DeviceError>("CUDA: a lambda does something else each time that it is called");
+  auto form = forms->all.emplace_back(std::make_shared<const Executable>(graph, card));
+  if (!form->accepts(graph, card)) fail<DeviceError>("CUDA: a lambda does something else each time that it is called");
   return form;
 }
 

@@ -9,9 +9,10 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <pleat/cuda/compiler.hpp>
 #include <pleat/cuda/disk_cache.hpp>
 #include <pleat/cuda/door.hpp>
-#include <pleat/cuda/runtime.hpp>
+#include <pleat/cuda/module.hpp>
 #include <pleat/cuda/variants.hpp>
 #include <string>
 #include <thread>
@@ -19,33 +20,6 @@
 #include <vector>
 
 namespace pleat::detail::gpu {
-
-/// A kernel that any GPU of its architecture can run.
-class Module {
- public:
-  explicit Module(std::string binary) : binary_(std::move(binary)) {
-    const OutsideCapture outside;
-    cudaLibrary_t library = nullptr;
-    check(cudaLibraryLoadData(&library, binary_.data(), nullptr, nullptr, 0, nullptr, nullptr, 0), "load a kernel");
-    library_.reset(library);
-    check(cudaLibraryGetKernel(&kernel_, library, kernel_name), "find a kernel");
-  }
-  ~Module() {
-    const OutsideCapture outside;
-    library_.reset();
-  }
-
-  const void* kernel() const { return kernel_; }
-
-  /// A CUDA graph may run it at any later time.
-  mutable std::atomic<bool> captured = false;
-
- private:
-  std::string binary_;  // which the driver may read as late as the first launch on each GPU
-  std::unique_ptr<std::remove_pointer_t<cudaLibrary_t>, decltype(&cudaLibraryUnload)> library_{nullptr,
-                                                                                               cudaLibraryUnload};
-  cudaKernel_t kernel_ = nullptr;
-};
 
 struct Compiled {
   std::shared_ptr<const Module> module;
@@ -144,14 +118,14 @@ class KernelCache {
 
   /// Threads compile side by side. If two made the same kernel, the first one's stays.
   std::shared_ptr<const Module> keep(const std::string& key, std::string binary) {
-    const auto loaded = std::make_shared<const Module>(std::move(binary));
+    const auto loaded = std::make_shared<const Module>(key, std::move(binary));
     const std::lock_guard lock(mutex_);
     std::shared_ptr<const Module> module = modules_.try_emplace(key, Entry{loaded, ++clock_}).first->second.module;
     trim();
     return module;
   }
 
-  /// Unloads the oldest kernels that neither a thread's plan nor a CUDA graph refers to.
+  /// Drops the oldest kernels that neither a thread's plan nor a CUDA graph refers to.
   void trim() {
     const auto age = [](const auto& entry) {
       const auto& [module, last_use] = entry.second;

@@ -50,8 +50,15 @@ struct BFloat16 {
   uint16 bits;
 };
 
-// A real as an integer, rounded toward zero.
-template <class T, class Real> HELPER T truncated(Real x) { return T(x); }
+// A real as an integer, rounded toward zero. A GPU saturates; as on x86, NaN and what does not fit give the lowest one.
+HELPER int saturated(float x, int) { return __float2int_rz(x); }
+HELPER int saturated(double x, int) { return __double2int_rz(x); }
+HELPER int64 saturated(float x, int64) { return __float2ll_rz(x); }
+HELPER int64 saturated(double x, int64) { return __double2ll_rz(x); }
+template <class T, class Real> HELPER T truncated(Real x) {
+  constexpr T lowest = T(1ull << (8 * sizeof(T) - 1));
+  return x < -Real(lowest) ? saturated(x, T()) : lowest;
+}
 
 // NaN wins.
 template <class T> HELPER T larger(T a, T b) { return b > a || b != b ? b : a; }
@@ -92,11 +99,15 @@ template <class T> HELPER T power(T base, T exponent) {
   return any_power(base, exponent);
 }
 
-// The host finds a fault at its next wait. A tile may stick out of its tensor, so only a `wanted` value is at fault.
+// Only the first fault is kept. In a CUDA graph, which the host does not check, it also stops the GPU.
 HELPER void report(int64* fault, int64 cause, int64 index, int64 extent) {
-  if (atomicCAS(reinterpret_cast<unsigned long long*>(fault), 0, cause) == 0) fault[1] = index, fault[2] = extent;
+  if (atomicCAS(reinterpret_cast<unsigned long long*>(fault), 0, cause) != 0) return;
+  fault[1] = index, fault[2] = extent;
+  __threadfence_system();
+  assert(!fault[3] && "pleat: a CUDA graph has met an index out of range, or an integer division by zero");
 }
 
+// A tile may stick out of its tensor, so only a `wanted` value is at fault.
 template <class T> HELPER T divisor(T x, bool wanted, int64* fault) {
   if (x == 0 && wanted) report(fault, 1, 0, 0);
   return x == 0 ? 1 : x;

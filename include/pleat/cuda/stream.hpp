@@ -1,36 +1,31 @@
-// One stream of one GPU: its memory, its copies and its launches.
+// One stream of one GPU: its copies, its launches and their faults.
 #pragma once
 
-#include <array>
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <pleat/core/device.hpp>
+#include <pleat/cuda/allocator.hpp>
 #include <pleat/cuda/describe.hpp>
 #include <pleat/cuda/executable.hpp>
-#include <pleat/cuda/runtime.hpp>
+#include <pleat/cuda/fault.hpp>
+#include <pleat/cuda/observer.hpp>
+#include <utility>
 #include <vector>
 
 namespace pleat::detail::gpu {
 
 class Stream final : public Backend {
  public:
-  Stream(const Card& card, cudaStream_t stream) : card_(card), stream_(stream) {
-    void* memory = nullptr;
-    check(cudaHostAlloc(&memory, sizeof(Fault), cudaHostAllocMapped | cudaHostAllocPortable), "allocate pinned memory");
-    fault_ = new (memory) Fault;
-  }
+  Stream(const Card& card, StreamHandle handle) : card_(card), handle_(handle), allocator_(card, handle) {}
 
   int index() const override { return card_.index; }
-  void* stream() const override { return stream_; }
+  void* stream() const override { return handle_.get(); }
 
-  std::shared_ptr<void> allocate(int64_t size) const override {
-    const OnDevice current(index());
-    void* memory = nullptr;
-    check(cudaMallocFromPoolAsync(&memory, std::max<int64_t>(size, 1), card_.pool, stream_), "allocate ", size,
-          " bytes on cuda:", index());
-    return {memory, [this, in_graph = is_capturing()](void* bytes) { release(bytes, in_graph); }};
+  std::shared_ptr<void> allocate(int64_t size) const override { return allocator_.allocate(size); }
+  std::shared_ptr<void> hold(std::shared_ptr<void> owner) const override { return allocator_.hold(std::move(owner)); }
+  void mark_exported(const std::shared_ptr<void>& owner, int64_t size) const override {
+    allocator_.mark_exported(owner.get(), size);
   }
 
   void upload(void* to, const void* host, int64_t size) const override {
@@ -45,8 +40,8 @@ class Stream final : public Backend {
     const auto& other = static_cast<const Stream&>(source);
     follow(other);
     const OnDevice current(index());
-    check(other.index() == index() ? cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToDevice, stream_)
-                                   : cudaMemcpyPeerAsync(to, index(), from, other.index(), size, stream_),
+    check(other.index() == index() ? cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToDevice, handle_.get())
+                                   : cudaMemcpyPeerAsync(to, index(), from, other.index(), size, handle_.get()),
           "copy from cuda:", other.index(), " to cuda:", index());
     // The source may be freed, or written, as soon as this returns.
     other.follow(*this);
@@ -54,69 +49,47 @@ class Stream final : public Backend {
 
   void synchronize() const override {
     const OnDevice current(index());
-    check(cudaStreamSynchronize(stream_), "wait for cuda:", index());
-    fault_->raise();
+    check_wait(cudaStreamSynchronize(handle_.get()), "wait for");
+  }
+
+  bool is_capturing() const override {
+    const OnDevice current(index());
+    return handle_.is_capturing();
   }
 
   void run(Graph& graph) const override {
     const OnDevice current(index());
-    const std::shared_ptr<const Executable> executable = executable_for(graph, card_.architecture);
+    const std::shared_ptr<const Executable> executable = executable_for(graph, card_);
     std::vector<std::shared_ptr<void>> temporaries;
     for (const int64_t size : executable->program.temporaries) {
       graph.buffers.push_back(static_cast<std::byte*>(temporaries.emplace_back(allocate(size)).get()));
     }
-    const bool capturing = is_capturing();
-    const Compiled* kernel = executable->kernels.data();
-    for (size_t i = 0; i < executable->products.size(); ++i) {
-      if (executable->products[i]) {
-        executable->products[i]->run(graph.buffers, stream_);
-        continue;
-      }
-      if (capturing) kernel->module->captured = true;
-      launch(executable->program.launches[i], *kernel++, graph);
+    const bool capturing = handle_.is_capturing();
+    if (capturing) {
+      for (const Compiled& kernel : executable->kernels) kernel.module->captured = true;
     }
+    if (capturing || !executable->may_fail) return launch_all(*executable, graph, replayed_fault_);
+
+    // The lock keeps one thread from getting another's error.
+    const std::lock_guard lock(fault_mutex_);
+    fault_.cause = 0;
+    launch_all(*executable, graph, fault_);
+    synchronize();
+    fault_.raise();
   }
 
   Plan explain(const Graph& graph) const override { return plan_of(Planner::of(graph)); }
 
  private:
-  /// What a kernel has found wrong with its data. See the prelude for what it writes.
-  struct Fault {
-    std::atomic<Word> cause = 0;  // 1 for a division, or else the name of the operation that was given an index
-    int64_t index = 0;
-    int64_t extent = 0;
-
-    void raise() {
-      const Word found = cause.exchange(0);
-      if (found == 1) op::checked_divisor(0);
-      if (found != 0) op::fail_index(from_word<const char*>(found), index, extent);
-    }
-  };
-
-  bool is_capturing() const {
-    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-    check(cudaStreamIsCapturing(stream_, &status), "use the stream of cuda:", index());
-    return status != cudaStreamCaptureStatusNone;
-  }
-
-  /// A CUDA graph may free only what it has allocated, so other memory waits until the capture is over.
-  /// It cannot fail usefully: at the end of the process the runtime may be gone already.
-  void release(void* memory, bool in_graph) const noexcept {
-    try {
-      const OnDevice current(index());
-      const bool capturing = is_capturing();
-      if (capturing && in_graph) return check(cudaFreeAsync(memory, stream_), "free memory");
-      const std::lock_guard lock(mutex_);
-      unused_.push_back(memory);
-      if (capturing) return;
-      for (void* block : std::exchange(unused_, {})) check(cudaFreeAsync(block, stream_), "free memory");
-    } catch (const std::exception&) {
-    }
+  /// If a CUDA graph has stopped the GPU, the error is its cause.
+  void check_wait(cudaError_t status, const char* what) const {
+    if (status != cudaSuccess) replayed_fault_.raise();
+    check(status, what, " cuda:", index());
   }
 
   void copy_and_wait(void* to, const void* from, int64_t size, cudaMemcpyKind kind) const {
     const OnDevice current(index());
-    if (size > 0) check(cudaMemcpyAsync(to, from, size, kind, stream_), "copy between the CPU and cuda:", index());
+    if (size > 0) check_wait(cudaMemcpyAsync(to, from, size, kind, handle_.get()), "copy between the CPU and");
     synchronize();
   }
 
@@ -126,12 +99,23 @@ class Stream final : public Backend {
     cudaEvent_t event = nullptr;
     check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "make an event");
     const std::shared_ptr<void> owner(event, cudaEventDestroy);
-    check(cudaEventRecord(event, other.stream_), "record an event on cuda:", other.index());
+    check(cudaEventRecord(event, other.handle_.get()), "record an event on cuda:", other.index());
     const OnDevice ours(index());
-    check(cudaStreamWaitEvent(stream_, event, 0), "wait for an event on cuda:", index());
+    check(cudaStreamWaitEvent(handle_.get(), event, 0), "wait for an event on cuda:", index());
   }
 
-  void launch(const Launch& launch, const Compiled& compiled, const Graph& graph) const {
+  void launch_all(const Executable& executable, const Graph& graph, Fault& fault) const {
+    const Compiled* kernel = executable.kernels.data();
+    for (size_t i = 0; i < executable.products.size(); ++i) {
+      if (executable.products[i]) {
+        executable.products[i]->run(graph.buffers, handle_.get());
+      } else {
+        launch(executable.program.launches[i], *kernel++, graph, fault);
+      }
+    }
+  }
+
+  void launch(const Launch& launch, const Compiled& compiled, const Graph& graph, Fault& fault) const {
     // The first bytes of a word serve a parameter of any size.
     thread_local std::vector<Word> words;
     thread_local std::vector<void*> arguments;
@@ -140,21 +124,24 @@ class Stream final : public Backend {
     for (const Parameter& parameter : launch.parameters) {
       words.push_back(parameter.role == Parameter::constant ? graph.constants[parameter.index]
                       : parameter.role == Parameter::fault
-                          ? to_word(fault_)
+                          ? to_word(&fault)
                           : to_word(graph.buffers[parameter.index]) - parameter.before * size_of(parameter.type));
     }
     words.insert(words.end(), compiled.numbers.begin(), compiled.numbers.end());
     for (Word& word : words) arguments.push_back(&word);
+    if (source_observer != nullptr) source_observer(compiled.module->source());
     check(cudaLaunchKernel(compiled.module->kernel(), dim3(launch.blocks), dim3(launch.block_threads), arguments.data(),
-                           0, stream_),
+                           0, handle_.get()),
           "launch a kernel on cuda:", index());
   }
 
   const Card& card_;
-  cudaStream_t stream_;
-  Fault* fault_;
-  mutable std::mutex mutex_;
-  mutable std::vector<void*> unused_;
+  StreamHandle handle_;
+  mutable Allocator allocator_;
+  mutable std::mutex fault_mutex_;
+  Fault& fault_ = Fault::pinned(false);
+  /// pleat takes no part in the launch of a CUDA graph, so a fault in one must stop the GPU to be noticed.
+  Fault& replayed_fault_ = Fault::pinned(true);
 };
 
 }  // namespace pleat::detail::gpu

@@ -24,6 +24,8 @@ inline std::shared_ptr<const Schedule> schedule_for(const Graph& graph) {
 /// result.
 inline bool has_good_indices(const Graph& graph) {
   if (graph.checks.empty()) return true;
+  // A trial that is only recorded gives no answer.
+  if (graph.device().is_cuda() && Devices::backend(graph.device()).is_capturing()) return false;
   const Node& result = graph.nodes[graph.outputs[0].node];
   if (product(result.shape) * size_of(result.type) <= tuning.cached_bytes) return false;
   Graph trial = graph;

@@ -60,12 +60,13 @@ inline Device device_from(DLDevice device, void* stream) {
 inline Foreign foreign_from(const DLTensor& tensor, void* stream, std::shared_ptr<void> owner) {
   if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) fail("from_dlpack: the tensor has no shape");
   const auto rank = static_cast<size_t>(tensor.ndim);
+  const Device device = device_from(tensor.device, stream);
   return {.data = tensor.data == nullptr ? nullptr : static_cast<const std::byte*>(tensor.data) + tensor.byte_offset,
           .type = name_of(tensor.dtype),
           .shape = {tensor.shape, rank},
           .strides = {tensor.strides, tensor.strides == nullptr ? 0 : rank},
-          .device = device_from(tensor.device, stream),
-          .owner = std::move(owner)};
+          .device = device,
+          .owner = device.is_cpu() ? std::move(owner) : Devices::backend(device).hold(std::move(owner))};
 }
 
 /// A managed tensor, with all that it points to.
@@ -98,7 +99,8 @@ struct Exported {
 
 /// A tensor over the memory of a `DLManagedTensor` or a `DLManagedTensorVersioned`. It takes `managed` over: the
 /// deleter is called when the last tensor that shares the memory goes, or before an error is thrown.
-/// A CUDA tensor will be used on `stream`, which is the one to name to its producer.
+/// A CUDA tensor will be used on `stream`, and that work ends before the deleter is called. The stream to name to the
+/// producer is `cuda_device(index, stream).stream()`, which is 1 for the default one, as `__dlpack__` asks.
 template <class T, int Rank, detail::ManagedTensor Managed>
 Tensor<T, Rank> from_dlpack(Managed* managed, void* stream = nullptr) {
   if (managed == nullptr) detail::fail<Error>("from_dlpack: the pointer is null");
@@ -123,7 +125,7 @@ template <detail::ManagedTensor Managed = DLManagedTensor, Expression E>
   static_assert(detail::Versioned<Managed> || !std::is_const_v<typename E::Stored>,
                 "pleat: a DLManagedTensor cannot be read-only; use to_dlpack<DLManagedTensorVersioned>, or clone()");
   const auto values = x.eval();
-  detail::hand_over(values.device(), stream);
+  detail::hand_over(values, stream);
   return &(new detail::Exported<Managed, typename E::Stored, E::rank>(values))->managed;
 }
 

@@ -42,9 +42,16 @@ inline Device foreign_gpu(const char* operation, int index, void* stream) {
   return Devices::open_cuda(index, stream);
 }
 
-/// Makes the work that is queued on `device` visible to a library that goes on with `stream`.
-inline void hand_over(Device device, void* stream) {
-  if (device.stream() != stream) device.synchronize();
+/// Makes a tensor's values visible to a library that goes on with `stream`, and keeps its memory from being reused
+/// while that library may read it. As in DLPack, a stream of -1 asks for no wait.
+template <class T, int Rank>
+void hand_over(const Tensor<T, Rank>& tensor, void* stream) {
+  const Device device = tensor.device();
+  if (device.is_cpu()) return;
+  const Storage& storage = *Trees::of(tensor).storage;
+  Devices::backend(device).mark_exported(storage.owner, storage.size);
+  const bool ordered = device.stream() == (stream == nullptr ? default_stream() : stream);
+  if (!ordered && reinterpret_cast<intptr_t>(stream) != -1) device.synchronize();
 }
 
 }  // namespace pleat::detail

@@ -31,8 +31,14 @@ inline at::Device torch_device(Device device) {
 }
 
 /// PyTorch's current `cudaStream_t`, asked for in a way that needs none of its CUDA headers or libraries.
-inline void* current_stream(at::Device gpu) {
-  return c10::impl::VirtualGuardImpl(gpu.type()).getStream(gpu).native_handle();
+template <class Stream = c10::Stream>
+void* current_stream(at::Device gpu) {
+  const Stream stream = c10::impl::VirtualGuardImpl(gpu.type()).getStream(gpu);
+  if constexpr (requires { stream.native_handle(); }) {
+    return stream.native_handle();
+  } else {
+    fail<DeviceError>("a tensor on ", gpu, " can be shared only with PyTorch 2.11 or later");
+  }
 }
 
 inline Foreign foreign_from(const std::string& operation, const at::Tensor& x) {
@@ -71,7 +77,7 @@ at::Tensor to_torch(const E& x) {
     detail::fail("to_torch: PyTorch cannot hold the negative strides ", strides, "; use contiguous()");
   }
   const at::Device device = detail::torch_device(x.device());
-  if (device.is_cuda()) detail::hand_over(x.device(), detail::current_stream(device));
+  if (device.is_cuda()) detail::hand_over(values, detail::current_stream(device));
   const auto keep_alive = [values](void* /*data*/) {};
   return at::from_blob(values.data(), values.shape(), strides, keep_alive,
                        at::device(device).dtype(detail::torch_type<typename E::value_type>), device);

@@ -38,6 +38,16 @@ struct TemporaryFile {
   std::string path;
 };
 
+/// What a kernel is compiled for, such as "sm_90" or "compute_90".
+struct Target {
+  static Target of(const char* name) { return {name[0] == 'c', std::atoi(std::strchr(name, '_') + 1)}; }
+
+  bool runs_on(int gpu) const { return is_ptx ? architecture <= gpu : architecture == gpu; }
+
+  bool is_ptx;
+  int architecture;
+};
+
 /// The shared object's size and bytes, or nothing if the compiler has refused the source and printed why.
 inline std::string compile(const std::string& source) {
   const TemporaryFile input(
@@ -49,10 +59,10 @@ inline std::string compile(const std::string& source) {
                                    "-pipe",
                                    "-shared",
                                    "-fPIC",
-
                                    "-fno-exceptions",
                                    "-ffp-contract=off",
                                    "-fsanitize=address,alignment,bounds,signed-integer-overflow,integer-divide-by-zero",
+                                   "-fsanitize=float-cast-overflow",
                                    "-fno-sanitize-recover=all",
                                    "-fno-sanitize-address-use-after-scope",
                                    "-include",
@@ -71,7 +81,6 @@ inline std::string compile(const std::string& source) {
   return std::to_string(object.size()) + ' ' + object;
 }
 
-/// Queued launches keep it loaded, as a driver waits for them before it unloads.
 using Library = std::shared_ptr<void>;
 
 inline Library load(const char* binary) {

@@ -1,0 +1,10 @@
+// Lets a test see the source of each kernel that is launched or fails to compile, to show it beside a failure.
+#pragma once
+
+#include <string>
+
+namespace pleat::detail::gpu {
+
+inline void (*source_observer)(const std::string& source) = nullptr;
+
+}  // namespace pleat::detail::gpu
