@@ -23,6 +23,15 @@ if(PLEAT_BUILD_TESTS)
   add_test(NAME demo/broken_file COMMAND pleat_demo ${CMAKE_CURRENT_LIST_FILE})
   set_tests_properties(demo/broken_file PROPERTIES PASS_REGULAR_EXPRESSION "^demo: cannot read [^\n]*\n$")
 
+  # The demo draws the same picture through the generated kernels.
+  if(TARGET pleat_emulated)
+    add_executable(pleat_demo_emulated $<TARGET_OBJECTS:pleat_demo>)
+    target_link_libraries(pleat_demo_emulated PRIVATE pleat_pictures pleat_emulated)
+    add_executable(pleat_same_picture ../tests/cuda/same_picture.cpp)
+    target_link_libraries(pleat_same_picture PRIVATE pleat_pictures)
+    target_compile_options(pleat_same_picture PRIVATE -O0)
+  endif()
+
   add_test(NAME denoiser COMMAND pleat_denoiser)
   set_tests_properties(denoiser PROPERTIES PASS_REGULAR_EXPRESSION "\\+[1-9].[0-9] dB on the box blur")
 
