@@ -5,9 +5,10 @@ add_library(pleat_cuda_mirror OBJECT mirror.cpp)
 foreach(part pleat_cuda_cases pleat_cuda_mirror)
   target_link_libraries(${part} PRIVATE pleat::precompiled pleat::cuda_precompiled)
   target_include_directories(${part} PRIVATE ..)
-  # The CPU computes the expected values of the layers at full size, which only a real GPU is tested at.
-  target_compile_options(${part} PRIVATE -O$<IF:$<BOOL:${PLEAT_TEST_CUDA_ONLY}>,${PLEAT_TEST_LEVEL},0>)
 endforeach()
+target_compile_options(pleat_cuda_mirror PRIVATE -O0)
+# Beside a real GPU, the CPU computes the expected values of the layers at full size.
+target_compile_options(pleat_cuda_cases PRIVATE $<IF:$<BOOL:${PLEAT_TEST_CUDA_ONLY}>,-O1,-O0>)
 target_compile_definitions(pleat_cuda_cases PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 pleat_use(pleat_cuda_cases PRIVATE dlpack doctest)
 

@@ -50,14 +50,11 @@ struct BFloat16 {
   uint16 bits;
 };
 
-// A real as an integer, rounded toward zero. A GPU saturates; as on x86, NaN and what does not fit give the lowest one.
-HELPER int saturated(float x, int) { return __float2int_rz(x); }
-HELPER int saturated(double x, int) { return __double2int_rz(x); }
-HELPER int64 saturated(float x, int64) { return __float2ll_rz(x); }
-HELPER int64 saturated(double x, int64) { return __double2ll_rz(x); }
+// A real as an integer, rounded toward zero. CUDA leaves the result open for NaN and for what does not fit, and GPUs
+// saturate. Here they give the lowest integer, as on x86.
 template <class T, class Real> HELPER T truncated(Real x) {
   constexpr T lowest = T(1ull << (8 * sizeof(T) - 1));
-  return x < -Real(lowest) ? saturated(x, T()) : lowest;
+  return fabs(x) < -Real(lowest) ? T(x) : lowest;
 }
 
 // NaN wins.

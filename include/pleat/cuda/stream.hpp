@@ -48,8 +48,7 @@ class Stream final : public Backend {
   }
 
   void synchronize() const override {
-    const OnDevice current(index());
-    check_wait(cudaStreamSynchronize(handle_.get()), "wait for");
+    wait_after([] {});
   }
 
   bool is_capturing() const override {
@@ -81,16 +80,21 @@ class Stream final : public Backend {
   Plan explain(const Graph& graph) const override { return plan_of(Planner::of(graph)); }
 
  private:
-  /// If a CUDA graph has stopped the GPU, the error is its cause.
-  void check_wait(cudaError_t status, const char* what) const {
-    if (status != cudaSuccess) replayed_fault_.raise();
-    check(status, what, " cuda:", index());
+  /// Calls `enqueue`, and waits for the stream. If a CUDA graph has stopped the GPU, the error is its cause.
+  void wait_after(const auto& enqueue) const try {
+    const OnDevice current(index());
+    enqueue();
+    check(cudaStreamSynchronize(handle_.get()), "wait for cuda:", index());
+  } catch (const DeviceError&) {
+    replayed_fault_.raise();
+    throw;
   }
 
   void copy_and_wait(void* to, const void* from, int64_t size, cudaMemcpyKind kind) const {
-    const OnDevice current(index());
-    if (size > 0) check_wait(cudaMemcpyAsync(to, from, size, kind, handle_.get()), "copy between the CPU and");
-    synchronize();
+    wait_after([&] {
+      if (size == 0) return;
+      check(cudaMemcpyAsync(to, from, size, kind, handle_.get()), "copy between the CPU and cuda:", index());
+    });
   }
 
   /// Makes later work on this stream wait for what is queued on `other`.

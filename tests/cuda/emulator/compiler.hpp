@@ -62,7 +62,7 @@ inline std::string compile(const std::string& source) {
                                    "-fno-exceptions",
                                    "-ffp-contract=off",
                                    "-fsanitize=address,alignment,bounds,signed-integer-overflow,integer-divide-by-zero",
-                                   "-fsanitize=float-cast-overflow",
+                                   "-fsanitize=float-cast-overflow",  // where a GPU would saturate, and x86 would not
                                    "-fno-sanitize-recover=all",
                                    "-fno-sanitize-address-use-after-scope",
                                    "-include",

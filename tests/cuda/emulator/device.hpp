@@ -44,17 +44,6 @@ inline int __float_as_int(float x) { return with_bits_of<int>(x); }
 inline double __longlong_as_double(long long x) { return with_bits_of<double>(x); }
 inline long long __double_as_longlong(double x) { return with_bits_of<long long>(x); }
 
-/// A GPU converts what is out of range to the nearest integer. No kernel may rely on what NaN gives.
-template <class Integer>
-Integer saturating(double x) {
-  constexpr auto lowest = Integer(1ULL << (8 * sizeof(Integer) - 1));
-  return x != x ? 12345 : x <= double(lowest) ? lowest : x >= -double(lowest) ? ~lowest : Integer(x);
-}
-inline int __float2int_rz(float x) { return saturating<int>(x); }
-inline int __double2int_rz(double x) { return saturating<int>(x); }
-inline long long __float2ll_rz(float x) { return saturating<long long>(x); }
-inline long long __double2ll_rz(double x) { return saturating<long long>(x); }
-
 inline unsigned long long atomicCAS(unsigned long long* address, unsigned long long expected,
                                     unsigned long long value) {
   return __sync_val_compare_and_swap(address, expected, value);

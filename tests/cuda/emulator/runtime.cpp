@@ -66,7 +66,7 @@ const char* cudaGetErrorString(cudaError_t error) {
 // Devices
 
 cudaError_t cudaGetDeviceCount(int* count) { return give(count, gpus.size()); }
-cudaError_t cudaGetDevice(int* device) { return give(device, current); }
+cudaError_t cudaGetDevice(int* device) { return gpus[current].stopped ? cudaErrorAssert : give(device, current); }
 cudaError_t cudaSetDevice(int device) {
   if (device >= std::ssize(gpus)) return cudaErrorInvalidDevice;
   current = device;

@@ -1,6 +1,7 @@
 """Makes a job of each case of a doctest program."""
 
 import hashlib
+import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,8 +29,8 @@ def cases_of(program: Path, kernels: Path, *filters: str, tiny: bool = False, to
             **({"PLEAT_TINY": "1"} if tiny else {}),
             **({"PLEAT_ALL_SOURCES": "1"} if tool else {}),
         }
-        command = [*tool, str(program), *filters, f"--first={number}", f"--last={number}", "--no-colors"]
-        return Job(f"{label}: {name}", command, environment, CASE_SECONDS, proof=r"test cases: +1 \| +1 passed")
+        command = [*tool, str(program), *filters, f"--first={number}", f"--last={number}", "--duration", "--no-colors"]
+        return Job(f"{label}: {name}", command, environment, CASE_SECONDS, proof=re.escape(f" s: {name}"))
 
     return [job(number, name) for number, name in enumerate(names, 1)]
 
