@@ -53,6 +53,10 @@ bool assertion_failed = false;
 
 }  // namespace
 
+// After an abort, doctest names the case and its kernels are printed. Some tests ask for more memory than there is.
+extern "C" const char* __asan_default_options() { return "abort_on_error=1:allocator_may_return_null=1"; }
+extern "C" const char* __ubsan_default_options() { return "abort_on_error=1"; }
+
 extern "C" [[gnu::used]] void fail_assertion(const char* condition) {
   std::fprintf(stderr, "emulator: a kernel's assertion `%s` failed\n", condition);
   assertion_failed = true;

@@ -25,7 +25,6 @@ def cases_of(program: Path, kernels: Path, *filters: str, tiny: bool = False, to
             # A cache looks through its whole folder for each kernel that it stores, so each case has its own.
             "PLEAT_CUDA_CACHE": str(kernels / hashlib.sha256(name.encode()).hexdigest()[:16]),
             "OMP_WAIT_POLICY": "passive",
-            "ASAN_OPTIONS": "abort_on_error=1",  # doctest then names the case, and its kernels are printed
             **({"PLEAT_TINY": "1"} if tiny else {}),
             **({"PLEAT_ALL_SOURCES": "1"} if tool else {}),
         }
