@@ -2,9 +2,9 @@
 #pragma once
 
 #include <atomic>
-#include <compare>
 #include <cstdint>
 #include <pleat/cuda/runtime.hpp>
+#include <tuple>
 
 namespace pleat::detail::gpu {
 
@@ -27,7 +27,9 @@ class StreamHandle {
     return status != cudaStreamCaptureStatusNone;
   }
 
-  auto operator<=>(const StreamHandle&) const = default;
+  bool operator<(const StreamHandle& other) const {
+    return std::tie(address_, thread_) < std::tie(other.address_, other.thread_);
+  }
 
  private:
   static constexpr uint64_t any_thread = 0;
