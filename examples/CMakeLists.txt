@@ -30,6 +30,12 @@ if(PLEAT_BUILD_TESTS)
     add_executable(pleat_same_picture ../tests/cuda/same_picture.cpp)
     target_link_libraries(pleat_same_picture PRIVATE pleat_pictures)
     target_compile_options(pleat_same_picture PRIVATE -O0)
+    add_test(NAME demo/emulated
+             COMMAND pleat_demo_emulated --device cuda ${CMAKE_CURRENT_SOURCE_DIR}/demo/cat.png emulated.png)
+    add_test(NAME demo/same_picture COMMAND pleat_same_picture pleat-demo.png emulated.png)
+    set_tests_properties(demo/emulated PROPERTIES ENVIRONMENT PLEAT_CUDA_CACHE=${CMAKE_CURRENT_BINARY_DIR}/kernels)
+    set_tests_properties(demo demo/emulated PROPERTIES FIXTURES_SETUP pictures)
+    set_tests_properties(demo/same_picture PROPERTIES FIXTURES_REQUIRED pictures)
   endif()
 
   add_test(NAME denoiser COMMAND pleat_denoiser)
