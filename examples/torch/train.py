@@ -3,17 +3,18 @@
 from pathlib import Path
 
 import torch
-from torch.utils.cpp_extension import load
+from torch.utils.cpp_extension import CUDA_HOME, load
 
 HERE = Path(__file__).resolve().parent
 CUDA = torch.cuda.is_available()
+CUDA_LIBRARIES = ["-lnvrtc", "-lcublasLt", "-Wl,--no-as-needed", "-lnvrtc-builtins", f"-Wl,-rpath,{CUDA_HOME}/lib64"]
 
 extension = load(
     "bilateral",
     [str(HERE / "bilateral.cpp")],
     extra_include_paths=[str(HERE.parents[1] / "include")],
     extra_cflags=["-std=c++20", "-O2", "-march=native", "-fopenmp", *(["-DWITH_CUDA"] if CUDA else [])],
-    extra_ldflags=["-fopenmp", *(["-lnvrtc", "-lcublasLt"] if CUDA else [])],
+    extra_ldflags=["-fopenmp", *(CUDA_LIBRARIES if CUDA else [])],
     with_cuda=CUDA,
 )
 

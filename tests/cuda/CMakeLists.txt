@@ -7,6 +7,7 @@ foreach(part pleat_cuda_cases pleat_cuda_mirror)
   target_include_directories(${part} PRIVATE ..)
 endforeach()
 target_compile_options(pleat_cuda_mirror PRIVATE -O0)
+pleat_use(pleat_cuda_mirror PRIVATE doctest)
 # Beside a real GPU, the CPU computes the expected values of the layers at full size.
 target_compile_options(pleat_cuda_cases PRIVATE $<IF:$<BOOL:${PLEAT_TEST_CUDA_ONLY}>,-O1,-O0>)
 target_compile_definitions(pleat_cuda_cases PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)

@@ -7,11 +7,13 @@
 #include <pleat/scalar/recording.hpp>
 
 #include "gpu.hpp"
+#include "support/values.hpp"
 
 namespace pleat::detail {
 
 // Otherwise small expressions would never reach an engine.
 const bool always_planned = (tuning.direct_elements = 0) == 0;
+const bool on_gpu = (test::runs_on_gpu = true);
 
 void Engine::run(Graph& graph) {
   if (std::getenv("PLEAT_TINY") != nullptr) gpu::thresholds = test::tiny_thresholds;

@@ -231,6 +231,21 @@ TEST_CASE("each GPU runs and captures, also one that is newer than NVRTC or has 
   REQUIRE_EQ(cudaSetDevice(0), cudaSuccess);
 }
 
+TEST_CASE("a thread evaluates on the GPU while it ends") {
+  struct SumsLast {
+    ~SumsLast() { total = x.sum().item(); }
+    Tensor<float, 1> x;
+    float& total;
+  };
+  float total = 0;
+  std::thread([&] {
+    thread_local SumsLast last{{}, total};
+    last.x = ones(5).to(gpu());
+    CHECK_EQ(last.x.sum().item(), 5);
+  }).join();
+  CHECK_EQ(total, 5);
+}
+
 TEST_SUITE_END();
 TEST_SUITE_BEGIN("alone");
 

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <optional>
 #include <pleat/core/device.hpp>
-#include <pleat/scalar/simd.hpp>
 #include <string>
 
 #ifdef PLEAT_CUDA_PRECOMPILED
@@ -34,12 +33,7 @@ struct CudaCacheStatistics {
 
 namespace detail {
 
-/// A template, so that a library built for another vector width does not link.
-template <int Lanes>
-struct CudaEngineFor;
-
-template <>
-struct CudaEngineFor<lanes> {
+struct CudaEngine {
   PLEAT_CUDA_ENGINE static int count();
   PLEAT_CUDA_ENGINE static Device device(int index, void* stream);
   PLEAT_CUDA_ENGINE static std::string source(const Graph& graph);
@@ -48,8 +42,6 @@ struct CudaEngineFor<lanes> {
   PLEAT_CUDA_ENGINE static void configure(const CudaCacheOptions& options);
   PLEAT_CUDA_ENGINE static CudaCacheStatistics statistics();
 };
-
-using CudaEngine = CudaEngineFor<lanes>;
 
 }  // namespace detail
 }  // namespace pleat

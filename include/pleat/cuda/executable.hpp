@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <pleat/core/lease.hpp>
 #include <pleat/cuda/blas.hpp>
 #include <pleat/cuda/card.hpp>
 #include <pleat/cuda/kernel_cache.hpp>
@@ -60,8 +61,8 @@ inline std::shared_ptr<const Executable> executable_for(Graph& graph, const Card
   struct Forms {
     mutable std::vector<std::shared_ptr<const Executable>> all;
   };
-  thread_local PlanCache<Forms> cache;
-  const std::shared_ptr<const Forms> forms = cache.find_or(graph, [](const Graph& /*graph*/) { return Forms{}; });
+  const Lease<PlanCache<Forms>> cache;
+  const std::shared_ptr<const Forms> forms = cache->find_or(graph, [](const Graph& /*graph*/) { return Forms{}; });
   for (const std::shared_ptr<const Executable>& form : forms->all) {
     if (form->accepts(graph, card)) return form;
   }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <pleat/core/device.hpp>
+#include <pleat/core/lease.hpp>
 #include <pleat/cuda/allocator.hpp>
 #include <pleat/cuda/describe.hpp>
 #include <pleat/cuda/executable.hpp>
@@ -121,21 +122,19 @@ class Stream final : public Backend {
 
   void launch(const Launch& launch, const Compiled& compiled, const Graph& graph, Fault& fault) const {
     // The first bytes of a word serve a parameter of any size.
-    thread_local std::vector<Word> words;
-    thread_local std::vector<void*> arguments;
-    words.clear();
-    arguments.clear();
+    const Lease<std::vector<Word>> words;
+    const Lease<std::vector<void*>> arguments;
     for (const Parameter& parameter : launch.parameters) {
-      words.push_back(parameter.role == Parameter::constant ? graph.constants[parameter.index]
-                      : parameter.role == Parameter::fault
-                          ? to_word(&fault)
-                          : to_word(graph.buffers[parameter.index]) - parameter.before * size_of(parameter.type));
+      words->push_back(parameter.role == Parameter::constant ? graph.constants[parameter.index]
+                       : parameter.role == Parameter::fault
+                           ? to_word(&fault)
+                           : to_word(graph.buffers[parameter.index]) - parameter.before * size_of(parameter.type));
     }
-    words.insert(words.end(), compiled.numbers.begin(), compiled.numbers.end());
-    for (Word& word : words) arguments.push_back(&word);
+    words->insert(words->end(), compiled.numbers.begin(), compiled.numbers.end());
+    for (Word& word : *words) arguments->push_back(&word);
     if (source_observer != nullptr) source_observer(compiled.module->source());
-    check(cudaLaunchKernel(compiled.module->kernel(), dim3(launch.blocks), dim3(launch.block_threads), arguments.data(),
-                           0, handle_.get()),
+    check(cudaLaunchKernel(compiled.module->kernel(), dim3(launch.blocks), dim3(launch.block_threads),
+                           arguments->data(), 0, handle_.get()),
           "launch a kernel on cuda:", index());
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <pleat/core/lease.hpp>
 #include <pleat/core/threads.hpp>
 #include <pleat/cpu/kernels.hpp>
 #include <pleat/cpu/run.hpp>

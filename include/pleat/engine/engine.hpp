@@ -4,16 +4,10 @@
 #include <pleat/core/linkage.hpp>
 #include <pleat/plan/graph.hpp>
 #include <pleat/plan/plan.hpp>
-#include <pleat/scalar/simd.hpp>
 
 namespace pleat::detail {
 
-/// A template, so that a library built for another vector width does not link.
-template <int Lanes>
-struct EngineFor;
-
-template <>
-struct EngineFor<lanes> {
+struct Engine {
   /// Computes the graph's outputs, which nothing else refers to yet.
   PLEAT_ENGINE static void run(Graph& graph);
   /// Computes the graph's one output as if all inputs were read first. On an error, the output is unchanged.
@@ -22,8 +16,6 @@ struct EngineFor<lanes> {
   /// The plain sum of `float` or of `double`.
   PLEAT_ENGINE static const Kernel& sum_kernel(DType type);
 };
-
-using Engine = EngineFor<lanes>;
 
 }  // namespace pleat::detail
 
