@@ -39,7 +39,8 @@ void for_each_series(int64_t length, const auto& use) {
                                      {-48.8566, 0},
                                      {0, single ? 1e-30 : 1e-140},
                                      {0, single ? 1e37 : 1e140}}) {
-    INFO("offset ", offset, ", noise ", size);
+    const std::string name = text("offset ", offset, ", noise ", size);
+    INFO(name);
     const Tensor<T, 1> series = noise * size + offset;
     series(Slice{length / 2, length * 3 / 4}) = series.at(1);
     use(series);
