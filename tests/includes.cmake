@@ -1,11 +1,14 @@
 # Includes run one way: a header includes only from its own folder, and from those before it in this list.
 # "pleat" stands for pleat.hpp.
-set(folders core scalar plan cpu cuda engine expr ops tensor nn grad pleat io interop)
+set(folders core scalar ir passes cpu cuda engine expr ops tensor nn grad pleat io interop)
 
-file(GLOB headers ${CMAKE_CURRENT_LIST_DIR}/../include/pleat/*/*.hpp)
-foreach(header IN LISTS headers)
-  string(REGEX MATCH "([a-z]+)/[^/]+$" name ${header})
-  list(FIND folders ${CMAKE_MATCH_1} own)
+cmake_path(SET library NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../include/pleat)
+file(GLOB_RECURSE headers RELATIVE ${library} ${library}/*.hpp)
+list(FILTER headers INCLUDE REGEX /)
+foreach(name IN LISTS headers)
+  set(header ${library}/${name})
+  string(REGEX MATCH "^[a-z]+" folder ${name})
+  list(FIND folders ${folder} own)
   file(STRINGS ${header} lines REGEX "^#include <pleat/")
   file(STRINGS ${header} opens REGEX "^namespace (pleat::)?detail")
   if(opens AND NOT lines AND NOT name STREQUAL core/linkage.hpp)

@@ -1,7 +1,7 @@
 // The language on NVIDIA's GPUs. Link `pleat::cuda`; any C++ compiler will do, as kernels are compiled at run time.
 #pragma once
 
-#include <pleat/cuda/door.hpp>
+#include <pleat/cuda/api.hpp>
 #include <pleat/pleat.hpp>
 #include <string>
 

@@ -4,8 +4,10 @@
 
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <map>
-#include <pleat/cuda/disk_cache.hpp>
+#include <pleat/cuda/pipeline.hpp>
+#include <pleat/cuda/runtime/disk_cache.hpp>
 #include <pleat/interop/dlpack.hpp>
 #include <thread>
 
@@ -14,14 +16,16 @@
 #include "support/random_graph.hpp"
 
 using namespace test;
-using detail::gpu::Thresholds;
 namespace fs = std::filesystem;
 
 namespace {
 
-struct UnderThresholds {
-  explicit UnderThresholds(const Thresholds& given) { detail::gpu::thresholds = given; }
-  ~UnderThresholds() { detail::gpu::thresholds = {}; }
+/// Changes the first GPU's target for as long as it lives.
+struct UnderTarget {
+  explicit UnderTarget(const std::function<void(GpuTarget&)>& change) { change(card_target()); }
+  ~UnderTarget() { card_target() = before; }
+
+  GpuTarget before = card_target();
 };
 
 /// Gives each layer to `visit`: its name, how many launches it may take, and its expression.
@@ -95,23 +99,26 @@ void check_layers(bool large) {
   });
 }
 
-void check_graphs(uint64_t first_seed, uint64_t count, bool tiny) {
+void check_graphs(uint64_t first_seed, uint64_t count, bool tiny, const char* left_out = "") {
   if (const char* asked = std::getenv("PLEAT_GRAPHS")) count = std::stoull(asked);
   if (const char* asked = std::getenv("PLEAT_FIRST_GRAPH")) first_seed += std::stoull(asked);
   for (uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
     RandomGraph graph(seed);
     Random random(~seed);
-    const UnderThresholds under(!tiny ? Thresholds{}
-                                      : Thresholds{.full_threads = int64_t{1} << random.between(0, 7),
-                                                   .serial_rounds = random.between(1, 8),
-                                                   .chunk_rounds = random.between(2, 16),
-                                                   .unrolled_taps = random.between(1, 16),
-                                                   .launch_cost = random.one_in(2) ? 0 : 1e7,
-                                                   .least_gain = random.one_in(3) ? 0.9 : 1.08,
-                                                   .product_extent = random.between(2, 4),
-                                                   .sorted_in_block = int64_t{1} << random.between(1, 5),
-                                                   .narrow_indices = random.one_in(4) ? 0 : 1 << 30});
-    INFO("seed ", seed, ": ", detail::CudaEngine::explain(graph.graph));
+    const UnderTarget under([&](GpuTarget& target) {
+      target.left_out = left_out;
+      if (!tiny) return;
+      target.full_threads = int64_t{1} << random.between(0, 7);
+      target.serial_rounds = random.between(1, 8);
+      target.chunk_rounds = random.between(2, 16);
+      target.unrolled_taps = random.between(1, 16);
+      target.launch_cost = random.one_in(2) ? 0 : 1e7;
+      target.least_gain = random.one_in(3) ? 0.9 : 1.08;
+      target.gemm_extent = target.tiled_gemm_extent = random.between(2, 4);
+      target.sorted_in_block = int64_t{1} << random.between(1, 5);
+      target.narrow_indices = random.one_in(4) ? 0 : 1 << 30;
+    });
+    INFO("seed ", seed, ": ", detail::Devices::backend(gpu()).explain(graph.graph));
     run_on_gpu(graph.graph);
     CHECK_EQ(graph.difference(), "");
   }
@@ -134,13 +141,25 @@ TEST_CASE("random graphs agree with the plain evaluator on the GPU") { check_gra
 
 TEST_CASE("random graphs agree with the plain evaluator under tiny thresholds") { check_graphs(1'000'000, 60, true); }
 
+TEST_CASE("random graphs agree with the plain evaluator with any one rewrite left out") {
+  uint64_t seed = 2'000'000;
+  for (const detail::Rewrite& rewrite : detail::gpu::gpu_rewrites) {
+    INFO("without ", std::string(rewrite.name));
+    check_graphs(seed += 100'000, 6, true, rewrite.name);
+  }
+}
+
 TEST_CASE("the layers agree with the CPU, and repeat bit for bit") {
-  const UnderThresholds under(tiny_thresholds);
+  const UnderTarget under(shrink);
   check_layers(false);
 }
 
 TEST_CASE("each kind of kernel agrees with the CPU") {
-  const UnderThresholds under({.full_threads = 512, .serial_rounds = 8, .chunk_rounds = 8, .sorted_in_block = 64});
+  const UnderTarget under([](GpuTarget& target) {
+    target.full_threads = 512;
+    target.serial_rounds = target.chunk_rounds = 8;
+    target.sorted_in_block = 64;
+  });
   const auto rows = [](const auto& x) { return x.sum(1); };
   const auto softmax = [](const auto& x) { return x.softmax(1); };
   const auto running = [](const auto& x) { return x.cumsum(1); };
@@ -210,7 +229,7 @@ TEST_CASE("a division by a constant is rounded as any other") {
 }
 
 TEST_CASE("narrow types, also where they are not aligned") {
-  const UnderThresholds under(tiny_thresholds);
+  const UnderTarget under(shrink);
   const Tensor halves = arange<Half>(10).to(gpu());
   CHECK_VALUES(halves(Slice{1, 9}) * 2, arange<Half>(2, 18, 2));
   const auto x = sample<BFloat16>(40, 16);
@@ -290,7 +309,7 @@ TEST_CASE("each failure names its cause, and the GPU stays usable") {
   CHECK_EQ(x.sum().item(), 11);
 
   // A tile that sticks out divides by what lies beyond, which is nobody's fault.
-  const UnderThresholds under(tiny_thresholds);
+  const UnderTarget under(shrink);
   const Tensor odd = ones<int32_t>(33).to(gpu());
   CHECK_EQ((odd % odd).sum().item(), 0);
 }
@@ -336,7 +355,7 @@ TEST_CASE("a warm evaluation does not wait, and can be captured in a CUDA graph"
 TEST_CASE("200 batch sizes compile a handful of kernels") {
   const auto all = sample(200, 2, 6, 8);
   const auto there = all.to(gpu());
-  const UnderThresholds under({.full_threads = 1024});
+  const UnderTarget under([](GpuTarget& target) { target.full_threads = 1024; });
   const FreshCache cache;
   for (int batch = 1; batch <= 200; ++batch) {
     CHECK(layers::max_pool(there.narrow(0, 0, batch)).to(cpu).equal(layers::max_pool(all.narrow(0, 0, batch))));

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <pleat/cuda.hpp>
-#include <pleat/cuda/thresholds.hpp>
+#include <pleat/cuda/target.hpp>
 
 namespace test {
 
@@ -20,9 +20,20 @@ inline pleat::Device gpu() {
   return pleat::cuda_device(0);
 }
 
-/// Under these, small inputs take the paths of large ones.
-inline constexpr pleat::detail::gpu::Thresholds tiny_thresholds{
-    .full_threads = 8, .serial_rounds = 8, .chunk_rounds = 16, .product_extent = 4, .sorted_in_block = 8};
+using pleat::detail::gpu::GpuTarget;
+
+/// What the plans for the first GPU are made for.
+inline GpuTarget& card_target() {
+  gpu();
+  return pleat::detail::CudaEngine::target(0);
+}
+
+/// Makes small inputs take the paths of large ones.
+inline void shrink(GpuTarget& target) {
+  target.full_threads = target.serial_rounds = target.sorted_in_block = 8;
+  target.chunk_rounds = 16;
+  target.tiled_gemm_extent = 4;
+}
 
 /// Runs a graph of the CPU's memory on the GPU, with copies that are aligned alike and end where the tensors do.
 inline void run_on_gpu(pleat::detail::Graph graph) {

@@ -1,9 +1,9 @@
 // An engine that sends all the CPU's work to the GPU. Linked with it, the tests of the language test the CUDA back end
 // against PyTorch's values. With PLEAT_TINY set, their small inputs take the paths of large ones.
-#include <pleat/cpu/kernels.hpp>
-#include <pleat/plan/describe.hpp>
-#include <pleat/plan/graph_building.hpp>
-#include <pleat/plan/schedule.hpp>
+#include <pleat/cpu/describe.hpp>
+#include <pleat/cpu/kernels/kernels.hpp>
+#include <pleat/cpu/pipeline.hpp>
+#include <pleat/ir/graph_building.hpp>
 #include <pleat/scalar/recording.hpp>
 
 #include "gpu.hpp"
@@ -11,12 +11,10 @@
 
 namespace pleat::detail {
 
-// Otherwise small expressions would never reach an engine.
-const bool always_planned = (tuning.direct_elements = 0) == 0;
 const bool on_gpu = (test::runs_on_gpu = true);
 
 void Engine::run(Graph& graph) {
-  if (std::getenv("PLEAT_TINY") != nullptr) gpu::thresholds = test::tiny_thresholds;
+  if (std::getenv("PLEAT_TINY") != nullptr) test::shrink(test::card_target());
   test::run_on_gpu(graph);
 }
 
@@ -24,7 +22,12 @@ void Engine::run(Graph& graph) {
 void Engine::overwrite(Graph& graph) { run(graph); }
 
 // What those tests assert of plans, they assert of the CPU's.
-Plan Engine::explain(const Graph& graph) { return Description::of(Scheduler::of(graph), get_num_threads()); }
+Plan Engine::explain(const Graph& graph) {
+  return Description(plan_for_cpu(graph, host_target()), graph.buffers.size()).on_threads(get_num_threads());
+}
+
+// Otherwise small expressions would never reach an engine.
+int64_t Engine::most_direct_elements() { return 0; }
 
 const Kernel& Engine::sum_kernel(DType type) {
   return type == DType::float64 ? reduce_kernel<op::Sum, Input<double>> : reduce_kernel<op::Sum, Input<float>>;

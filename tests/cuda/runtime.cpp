@@ -1,7 +1,7 @@
 // The rules of CUDA's runtime: errors, streams, captures, and the life of memory and kernels. The suite "device" runs
 // on the emulator and on a real GPU. So does "alone", whose cases need a new process, and come in this order.
 #include <functional>
-#include <pleat/cuda/runtime.hpp>
+#include <pleat/cuda/runtime/calls.hpp>
 #include <pleat/interop/dlpack.hpp>
 #include <set>
 #include <thread>
@@ -89,7 +89,7 @@ TEST_CASE("a thread does not get the errors of another on its stream") {
 TEST_CASE("a failed write leaves its destination on the GPU unchanged") {
   const auto index = tensor<int64_t>({1, 0, 3}).to(gpu());
   // The indices of the wider lookup are tried first, and it would be written in place.
-  for (const int64_t width : {int64_t{2}, detail::tuning.cached_bytes / 8}) {
+  for (const int64_t width : {int64_t{2}, int64_t{1} << 17}) {
     const auto x = full(9.0F, 3, width).to(gpu());
     const auto source = full(2.0F, 3, width).to(gpu());
     CHECK_THROWS_AS(x.copy_(source.index_select(0, index)), IndexError);

@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
-#include <pleat/cuda/observer.hpp>
-#include <pleat/cuda/prelude.hpp>
+#include <pleat/cuda/codegen/prelude.hpp>
+#include <pleat/cuda/runtime/observer.hpp>
 #include <set>
 #include <string>
 #include <vector>

@@ -4,7 +4,7 @@
 #include <doctest/doctest.h>
 
 #include <cstring>
-#include <pleat/cuda/kernel_cache.hpp>
+#include <pleat/cuda/runtime/kernel_cache.hpp>
 #include <thread>
 #include <vector>
 

@@ -1,7 +1,7 @@
 // Weighted sums of windows against plain loops, at sizes that let a kernel slide. Their terms are exact in any order.
 #include <cmath>
 
-#include "support/values.hpp"
+#include "support/plans.hpp"
 
 using namespace test;
 
@@ -98,10 +98,10 @@ TEST_CASE("a sum has the same bits in any tile") {
   const auto check = [](const auto& sums) {
     const Tensor whole = sums;
     for (const int64_t outputs : {3, 50, 700}) {
-      detail::tuning.tile_outputs = outputs;
-      CHECK(sums.eval().equal(whole));
+      detail::CpuTarget target;
+      target.tile_outputs = outputs;
+      CHECK(eval_for(target, sums).equal(whole));
     }
-    detail::tuning = {};
   };
   for (const int64_t step : {1, 2}) {
     for (const auto& [rows, columns] : {std::pair{3, 3}, {9, 5}, {1, 40}})

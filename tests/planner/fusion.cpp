@@ -3,18 +3,18 @@
 #include <cmath>
 #include <random>
 
-#include "support/schedule.hpp"
+#include "support/plans.hpp"
 
 using namespace test;
 
 namespace {
 
-/// How the one pass of a matrix product runs that product.
-detail::Step product_step(const detail::Schedule& schedule) {
-  REQUIRE_EQ(schedule.passes.size(), 1);
-  const auto product = std::ranges::find(schedule.stages, true, &detail::Stage::multiplies);
-  REQUIRE(product != schedule.stages.end());
-  return schedule.passes[0].steps[product - schedule.stages.begin()];
+/// How the one loop nest of a matrix product runs that product.
+detail::StageTiling product_tiling(const detail::CpuPlan& plan) {
+  REQUIRE_EQ(plan.nests.size(), 1);
+  const auto product = std::ranges::find_if(plan.stages, &detail::Stage::is_gemm);
+  REQUIRE(product != plan.stages.end());
+  return plan.nests[0].tilings[product - plan.stages.begin()];
 }
 
 }  // namespace
@@ -76,7 +76,7 @@ TEST_CASE("weights that stay packed are read again by the next evaluation") {
   const Tensor x = cast<float>(arange(6000 * 500) % 3).reshape(6000, 500);
   const Tensor<float, 2> weights = ones(500, 24);
   const auto product = matmul(x, weights);
-  REQUIRE_EQ(product_step(schedule_of(product)).kept_operand, 1);
+  REQUIRE_EQ(product_tiling(*plan_of(product)).kept_operand, 1);
   CHECK_VALUES(product, x.sum(1, keepdim).expand(6000, 24));
   weights.copy_(arange(24));
   CHECK_VALUES(product, x.sum(1, keepdim) * arange(24));
@@ -86,8 +86,8 @@ TEST_CASE("a product reads the patches of large images where they are") {
   const Tensor x = cast<float>(arange(3 * 368 * 304) % 5).reshape(1, 3, 368, 304);
   const auto patches = nn::unfold(x, {.kernel = 16, .stride = 16}).transpose(1, 2);
   const Tensor<float, 2> weights = cast<float>(arange(96)).expand(768, 96).contiguous();
-  const detail::Schedule schedule = schedule_of(matmul(patches, weights));
-  CHECK(product_step(schedule).fetches_left);
-  CHECK_EQ(schedule.stages.size(), 3);  // two loads, and the product
+  const auto plan = plan_of(matmul(patches, weights));
+  CHECK(product_tiling(*plan).fetches_left);
+  CHECK_EQ(plan->stages.size(), 3);  // two loads, and the product
   CHECK_VALUES(matmul(patches, weights), patches.sum(-1, keepdim) * arange(96));
 }

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <span>
 
-#include "support/schedule.hpp"
+#include "support/plans.hpp"
 
 using namespace test;
 
@@ -13,9 +13,9 @@ bool mentions(const Expression auto& x, const char* part) { return explain(x).lo
 
 /// The taps of all the reductions in an expression's plan.
 int64_t taps_of(const Expression auto& x) {
-  const detail::Schedule schedule = schedule_of(x);
+  const auto plan = plan_of(x);
   int64_t taps = 0;
-  for (const detail::Stage& stage : schedule.stages) taps += stage.reduces() ? stage.taps() : 0;
+  for (const detail::Stage& stage : plan->stages) taps += stage.reduces() ? stage.taps() : 0;
   return taps;
 }
 

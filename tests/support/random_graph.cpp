@@ -107,20 +107,21 @@ RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) 
   if (random_.one_in(5)) output(trail[random_.below(std::ssize(trail))]);
 }
 
-Tuning RandomGraph::tiny_tuning() {
-  return {.tile_outputs = random_.between(1, 200),
-          .chunk_taps = random_.between(1, 8),
-          .part_taps = random_.between(1, 30),
-          .scratch_limit = int64_t{1} << random_.between(6, 16),
-          .pack_bytes = int64_t{1} << random_.between(4, 12),
-          .tolerated_waste = random_.one_in(2) ? 0 : max_elements,
-          .cached_bytes = 0,
-          .streamed_bytes = 0,
-          .streamed_run = 1,
-          .unpadded_row = random_.one_in(2) ? 0 : 16,
-          .unpadded_percent = 0,
-          .tiles_of_a_kind = 1,
-          .product_extent = random_.between(1, 3)};
+CpuTarget RandomGraph::tiny_target() {
+  CpuTarget target;
+  target.tile_outputs = random_.between(1, 200);
+  target.chunk_taps = random_.between(1, 8);
+  target.part_taps = random_.between(1, 30);
+  target.scratch_limit = int64_t{1} << random_.between(6, 16);
+  target.pack_bytes = int64_t{1} << random_.between(4, 12);
+  target.tolerated_waste = random_.one_in(2) ? 0 : max_elements;
+  target.cached_bytes = target.streamed_bytes = target.unpadded_percent = 0;
+  target.streamed_run = 1;
+  target.unpadded_row = random_.one_in(2) ? 0 : 16;
+  target.gemm_extent = random_.between(1, 3);
+  // Without a program each buffer of scratch is an allocation of its own, whose ends the sanitizers can watch.
+  if (random_.one_in(3)) target.program_bytes = 0;
+  return target;
 }
 
 std::string RandomGraph::difference() const {

@@ -4,7 +4,7 @@
 
 #include <deque>
 #include <optional>
-#include <pleat/plan/tuning.hpp>
+#include <pleat/cpu/target.hpp>
 #include <vector>
 
 #include "values.hpp"
@@ -22,8 +22,8 @@ class RandomGraph {
   int input(detail::DType type, const detail::Dims& shape);
   void output(int id);
 
-  /// Thresholds under which these small graphs take the paths of large ones.
-  detail::Tuning tiny_tuning();
+  /// A target under which these small graphs take the paths of large ones.
+  detail::CpuTarget tiny_target();
 
   /// How the outputs, once they have been computed, differ from the plain evaluator's. It also finds stray writes.
   std::string difference() const;

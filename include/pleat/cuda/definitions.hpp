@@ -1,14 +1,36 @@
-// The functions behind the door.
+// The functions that api.hpp declares.
 #pragma once
 
 #include <map>
 #include <mutex>
-#include <pleat/cuda/door.hpp>
-#include <pleat/cuda/stream.hpp>
+#include <pleat/cuda/api.hpp>
+#include <pleat/cuda/runtime/stream.hpp>
 #include <string>
 #include <utility>
 
 namespace pleat::detail {
+
+namespace gpu {
+
+struct Registry {
+  /// It is never destroyed, because tensors with static lifetime outlive any destructor here.
+  static Registry& instance() {
+    static auto* const registry = new Registry;
+    return *registry;
+  }
+
+  std::mutex mutex;
+  std::map<int, Card> cards;
+  std::map<std::pair<int, StreamHandle>, Stream> streams;
+};
+
+/// The program for the card that a graph is on, or else for a large one.
+inline Program program_of(const Graph& graph) {
+  const Device device = graph.device();
+  return plan_for_gpu(graph, device.is_cuda() ? CudaEngine::target(Devices::backend(device).index()) : GpuTarget());
+}
+
+}  // namespace gpu
 
 // NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
 
@@ -20,33 +42,32 @@ PLEAT_CUDA_ENGINE int CudaEngine::count() {
 }
 
 PLEAT_CUDA_ENGINE Device CudaEngine::device(int index, void* stream) {
-  struct Registry {
-    std::mutex mutex;
-    std::map<int, gpu::Card> cards;
-    std::map<std::pair<int, gpu::StreamHandle>, gpu::Stream> streams;
-  };
-  // Tensors with static lifetime outlive any destructor here.
-  static auto* const registry = new Registry;
-
+  gpu::Registry& registry = gpu::Registry::instance();
   const gpu::StreamHandle handle(stream);
-  const std::lock_guard lock(registry->mutex);
-  if (const auto known = registry->streams.find({index, handle}); known != registry->streams.end()) {
+  const std::lock_guard lock(registry.mutex);
+  if (const auto known = registry.streams.find({index, handle}); known != registry.streams.end()) {
     return Devices::of(known->second);
   }
   int count = 0;
   gpu::check(cudaGetDeviceCount(&count), "find a GPU");
   if (index < 0 || index >= count) fail<DeviceError>("cuda_device: there is no GPU ", index, " among ", count);
   const gpu::OnDevice current(index);
-  const gpu::Card& card = registry->cards.try_emplace(index, index).first->second;
-  return Devices::of(registry->streams.try_emplace({index, handle}, card, handle).first->second);
+  const gpu::Card& card = registry.cards.try_emplace(index, index).first->second;
+  return Devices::of(registry.streams.try_emplace({index, handle}, card, handle).first->second);
 }
 
-PLEAT_CUDA_ENGINE std::string CudaEngine::source(const Graph& graph) { return gpu::source_of(gpu::Planner::of(graph)); }
+PLEAT_CUDA_ENGINE gpu::GpuTarget& CudaEngine::target(int index) {
+  gpu::Registry& registry = gpu::Registry::instance();
+  const std::lock_guard lock(registry.mutex);
+  return registry.cards.at(index).target;
+}
 
-PLEAT_CUDA_ENGINE Plan CudaEngine::explain(const Graph& graph) { return gpu::plan_of(gpu::Planner::of(graph)); }
+PLEAT_CUDA_ENGINE std::string CudaEngine::source(const Graph& graph) { return gpu::source_of(gpu::program_of(graph)); }
+
+PLEAT_CUDA_ENGINE Plan CudaEngine::explain(const Graph& graph) { return gpu::plan_of(gpu::program_of(graph)); }
 
 PLEAT_CUDA_ENGINE void CudaEngine::precompile(const Graph& graph, int architecture) {
-  for (const gpu::Launch& launch : gpu::Planner::of(graph).launches)
+  for (const gpu::Launch& launch : gpu::program_of(graph).launches)
     gpu::KernelCache::instance().precompile(launch, architecture);
 }
 

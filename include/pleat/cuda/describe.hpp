@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
-#include <pleat/cuda/planner.hpp>
-#include <pleat/plan/plan.hpp>
+#include <pleat/cuda/program.hpp>
+#include <pleat/ir/plan.hpp>
 #include <set>
 #include <string>
 

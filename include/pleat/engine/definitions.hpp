@@ -4,22 +4,21 @@
 #include <memory>
 #include <pleat/core/lease.hpp>
 #include <pleat/core/threads.hpp>
-#include <pleat/cpu/kernels.hpp>
-#include <pleat/cpu/run.hpp>
+#include <pleat/cpu/describe.hpp>
+#include <pleat/cpu/kernels/kernels.hpp>
+#include <pleat/cpu/pipeline.hpp>
+#include <pleat/cpu/runtime/run.hpp>
 #include <pleat/engine/engine.hpp>
-#include <pleat/plan/aliasing.hpp>
-#include <pleat/plan/cache.hpp>
-#include <pleat/plan/describe.hpp>
-#include <pleat/plan/graph_building.hpp>
-#include <pleat/plan/schedule.hpp>
+#include <pleat/ir/aliasing.hpp>
+#include <pleat/ir/graph_building.hpp>
+#include <pleat/ir/plan_cache.hpp>
 #include <pleat/scalar/recording.hpp>
 #include <vector>
 
 namespace pleat::detail {
 
-inline std::shared_ptr<const Schedule> schedule_for(const Graph& graph) {
-  return Lease<PlanCache<Schedule>>()->find_or(graph, Scheduler::of);
-}
+/// A result of up to this many bytes is cheaper to copy than its indices are to try.
+inline constexpr int64_t most_copied_bytes = 1 << 20;
 
 /// Whether all indices are known to be in range. It tries them only if that is much less work than a copy of the
 /// result.
@@ -28,7 +27,7 @@ inline bool has_good_indices(const Graph& graph) {
   // A trial that is only recorded gives no answer.
   if (graph.device().is_cuda() && Devices::backend(graph.device()).is_capturing()) return false;
   const Node& result = graph.nodes[graph.outputs[0].node];
-  if (product(result.shape) * size_of(result.type) <= tuning.cached_bytes) return false;
+  if (product(result.shape) * size_of(result.type) <= most_copied_bytes) return false;
   Graph trial = graph;
   trial.outputs.clear();
   std::vector<std::shared_ptr<Storage>> indices;
@@ -50,8 +49,16 @@ inline bool has_good_indices(const Graph& graph) {
 
 PLEAT_ENGINE void Engine::run(Graph& graph) {
   if (graph.device().is_cuda()) return Devices::backend(graph.device()).run(graph);
-  run_on_cpu(graph, *schedule_for(graph));
+  run(graph, *plan(graph, host_target()));
 }
+
+PLEAT_ENGINE std::shared_ptr<const CpuPlan> Engine::plan(const Graph& graph, const CpuTarget& target) {
+  return Lease<PlanCache<CpuPlan>>()->find_or(graph, target, plan_for_cpu);
+}
+
+PLEAT_ENGINE void Engine::run(Graph& graph, const CpuPlan& plan) { run_on_cpu(graph, plan); }
+
+PLEAT_ENGINE int64_t Engine::most_direct_elements() { return 8192; }
 
 PLEAT_ENGINE void Engine::overwrite(Graph& graph) {
   Output& output = graph.outputs[0];
@@ -72,7 +79,7 @@ PLEAT_ENGINE void Engine::overwrite(Graph& graph) {
 
 PLEAT_ENGINE Plan Engine::explain(const Graph& graph) {
   if (graph.device().is_cuda()) return Devices::backend(graph.device()).explain(graph);
-  return Description::of(*schedule_for(graph), get_num_threads());
+  return Description(*plan(graph, host_target()), graph.buffers.size()).on_threads(get_num_threads());
 }
 
 PLEAT_ENGINE const Kernel& Engine::sum_kernel(DType type) {

@@ -6,7 +6,7 @@
 #include <boost/hana/for_each.hpp>
 #include <boost/hana/unpack.hpp>
 #include <memory>
-#include <pleat/cpu/kernels.hpp>
+#include <pleat/cpu/kernels/kernels.hpp>
 #include <pleat/expr/nodes.hpp>
 #include <pleat/scalar/formula.hpp>
 #include <type_traits>

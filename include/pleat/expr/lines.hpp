@@ -7,7 +7,7 @@
 #include <memory>
 #include <pleat/core/layout.hpp>
 #include <pleat/core/name.hpp>
-#include <pleat/cpu/line_kernels.hpp>
+#include <pleat/cpu/kernels/along_axis.hpp>
 #include <pleat/expr/expression.hpp>
 #include <span>
 #include <vector>

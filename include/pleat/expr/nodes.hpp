@@ -10,8 +10,8 @@
 #include <pleat/core/restriding.hpp>
 #include <pleat/core/shape.hpp>
 #include <pleat/core/storage.hpp>
-#include <pleat/cpu/kernels.hpp>
-#include <pleat/plan/graph.hpp>
+#include <pleat/cpu/kernels/kernels.hpp>
+#include <pleat/ir/graph.hpp>
 #include <type_traits>
 
 namespace pleat::detail {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <numeric>
 #include <pleat/engine/engine.hpp>
-#include <pleat/plan/graph.hpp>
+#include <pleat/ir/graph.hpp>
 
 namespace pleat::detail {
 

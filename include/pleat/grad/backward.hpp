@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pleat/grad/adjoints.hpp>
-#include <pleat/plan/graph.hpp>
+#include <pleat/ir/graph.hpp>
 #include <vector>
 
 namespace pleat::detail {

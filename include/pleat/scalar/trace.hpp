@@ -16,7 +16,7 @@
 namespace pleat::detail {
 
 /// The result of an instruction. It has all that scalar operations use of a batch. The functions that it names beyond
-/// C's are those of cuda/prelude.hpp.
+/// C's are those of cuda/codegen/prelude.hpp.
 template <class C>
 struct Symbol {
   static constexpr DType type = dtype_of<C>;

@@ -7,8 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <pleat/core/layout.hpp>
+#include <pleat/engine/engine.hpp>
 #include <pleat/expr/arithmetic.hpp>
-#include <pleat/plan/tuning.hpp>
 
 namespace pleat::detail {
 
@@ -33,7 +33,7 @@ class DirectCall {
   /// Writes the tree's values to the CPU's memory in row-major order, or else does nothing and returns false.
   static bool run(const Root& tree, typename Root::value_type* data) {
     const int64_t count = product(tree.shape);
-    if (count < lanes || count > tuning.direct_elements || tree.placement.value_or(cpu) != cpu) return false;
+    if (count < lanes || count > Engine::most_direct_elements() || tree.placement.value_or(cpu) != cpu) return false;
     DirectCall call(count, reinterpret_cast<std::byte*>(data));
     call.add(tree);
     if (call.possible_) map_rows<typename Root::Formula>(call.block_);
@@ -44,10 +44,8 @@ class DirectCall {
   static constexpr int64_t result_size = sizeof(typename Root::value_type);
 
   DirectCall(int64_t count, std::byte* output) {
-    block_.rows = 1;
     block_.columns = count;
     block_.output = output;
-    block_.output_row_step = 0;
     block_.constants = constants_.data();
   }
 

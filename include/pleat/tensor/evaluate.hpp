@@ -3,7 +3,7 @@
 
 #include <pleat/core/lease.hpp>
 #include <pleat/engine/engine.hpp>
-#include <pleat/plan/plan.hpp>
+#include <pleat/ir/plan.hpp>
 #include <pleat/tensor/tensor.hpp>
 #include <tuple>
 

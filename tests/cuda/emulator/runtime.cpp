@@ -79,6 +79,7 @@ cudaError_t cudaSetDevice(int device) {
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
   const Gpu& gpu = gpus[device];
+  if (attribute == cudaDevAttrMultiProcessorCount) return give(value, 132);
   if (attribute == cudaDevAttrMemoryPoolsSupported) return give(value, gpu.has_pools ? 1 : 0);
   return give(value, attribute == cudaDevAttrComputeCapabilityMajor ? gpu.architecture / 10 : gpu.architecture % 10);
 }

@@ -1,0 +1,59 @@
+// Numbers the bases of a loop program.
+#pragma once
+
+#include <pleat/cpu/program.hpp>
+#include <pleat/cpu/schedule/loop_nest.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+/// The scratch that all stages share: the partial results of a reduction along its taps, and a packing buffer for each
+/// array of a sweep.
+inline constexpr int partials_base = Address::first_free;
+inline constexpr int first_packing_base = partials_base + 1;
+inline constexpr int first_stage_base = first_packing_base + 1 + max_inputs + 1;
+
+/// The bases of one stage.
+struct StageBases {
+  StageBases(const LoopProgram& program, int id) : first(program.first_bases[id]) {}
+
+  int results() const { return first; }       // in scratch, or a cursor in its buffer
+  int position() const { return first + 1; }  // a cursor: the row-major number of a point of its box
+  int spare() const { return first + 2; }  // a chunk's share, a fold's phases, a product's totals or a collected copy
+  int left() const { return first + 3; }   // a product's packed operands
+  int right() const { return first + 4; }
+  int kept() const { return first + 5; }           // the right one, if it stays packed
+  int kept_position() const { return first + 6; }  // a cursor, as `position`, along the axes that this one has
+  int operand(int index) const { return first + 7 + index; }  // a cursor in the buffer of a stored operand
+
+  int first;
+};
+
+inline void number_bases(const Stages& stages, const LoopNest& nest, LoopProgram& program) {
+  program.first_bases.assign(stages.size() + 1, first_stage_base);
+  for (const int id : nest.members) {
+    program.first_bases[id] = program.first_bases.back();
+    program.first_bases.back() = StageBases(program, id).operand(static_cast<int>(stages[id].operands.size()));
+  }
+}
+
+/// Strides that number a stage's results. With an `operand`, they ignore the axes along which that rests.
+inline Dims position_strides(const Stage& stage, int operand = StageTiling::absent) {
+  Dims strides = row_major_strides(stage.shape());
+  for (int axis = 0; axis < stage.rank && operand != StageTiling::absent; ++axis) {
+    if (!stage.operands[operand].moves_along(axis)) strides[axis] = 0;
+  }
+  return strides;
+}
+
+/// The contents of the scratch at `base` for a box, whose points `strides` number from the cursor `position`.
+inline Contents contents_of(int base, const Box& box, int position, const Dims& strides) {
+  Contents contents{base, {position, 0}, {position, 0}};
+  for (int axis = 0; axis < strides.size(); ++axis) {
+    contents.first.offset += box[axis].begin * strides[axis];
+    contents.last.offset += (box[axis].end - 1) * strides[axis];
+  }
+  return contents;
+}
+
+}  // namespace pleat::detail

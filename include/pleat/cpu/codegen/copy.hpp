@@ -1,0 +1,164 @@
+// Chooses the routine for a copy between strided arrays that do not overlap.
+// All of the CPU's data movement goes through here.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <pleat/cpu/codegen/emitter.hpp>
+#include <pleat/cpu/codegen/loops.hpp>
+#include <pleat/cpu/kernels/copies.hpp>
+#include <pleat/cpu/kernels/pixels.hpp>
+#include <pleat/cpu/kernels/streaming.hpp>
+#include <pleat/cpu/kernels/transposes.hpp>
+
+namespace pleat::detail {
+
+/// The arrays of a copy's loops.
+enum Side { from_side, to_side };
+
+enum class CopyKind : uint8_t {
+  plain,
+  streamed,         // it stores around the cache
+  may_be_in_place,  // the two arrays may be one, and then it does nothing
+};
+
+/// Chooses once how to copy arrays of one geometry, and then emits that for any addresses.
+class Copier {
+ public:
+  Copier() = default;
+  Copier(const Loops<2>& loops, int element_size, CopyKind kind = CopyKind::plain) {
+    prepare(loops, element_size, kind);
+  }
+
+  void prepare(const Loops<2>& loops, int element_size, CopyKind kind = CopyKind::plain) {
+    kind_ = kind;
+    outer_ = loops;
+    outer_.sort_by([](const Loop<2>& loop) { return -std::abs(loop.steps[to_side]); });
+    coalesce(outer_);
+    columns_ = pop_loop(outer_);
+    if (columns_.steps == std::array<int64_t, 2>{element_size, element_size}) {
+      columns_ = {columns_.extent * element_size, {1, 1}};
+      rows_ = take_rows();
+      copy_ = kind == CopyKind::streamed        ? stream_rows
+              : suits_shuffles(rows_, columns_) ? Pixels::copy<uint8_t>
+                                                : for_adjacent_bytes<vector_bytes>();
+    } else {
+      copy_ = element_size == 1   ? for_elements<uint8_t>()
+              : element_size == 2 ? for_elements<uint16_t>()
+              : element_size == 4 ? for_elements<uint32_t>()
+                                  : for_elements<uint64_t>();
+    }
+  }
+
+  void emit(Emitter& out, Address from, Address to) const {
+    Call call{copy_, shape_of(rows_, columns_), {}, {}, kind_ == CopyKind::may_be_in_place};
+    for_each_point(outer_, [&](const auto& offsets) {
+      call.output = to + offsets[to_side];
+      const CallInput input{from + offsets[from_side], rows_.steps[from_side], columns_.steps[from_side]};
+      out.call(call, {&input, 1});
+    });
+  }
+
+ private:
+  static BlockShape shape_of(const Loop<2>& rows, const Loop<2>& columns) {
+    return {rows.extent, columns.extent, rows.steps[to_side], columns.steps[to_side]};
+  }
+
+  static bool suits_shuffles(const Loop<2>& pixels, const Loop<2>& channels) {
+    return Pixels({shape_of(pixels, channels),
+                   nullptr,
+                   nullptr,
+                   {{{nullptr, pixels.steps[from_side], channels.steps[from_side]}}}})
+        .suit_shuffles();
+  }
+
+  /// The next loop, unless the plane would then be too small to be worth a call, and a longer loop is at hand.
+  Loop<2> take_rows() {
+    const int last = outer_.size() - 1;
+    const bool small = last > 0 && outer_[last].extent * std::abs(outer_[last].steps[to_side]) <= 8 * cache_line;
+    return small && outer_[last - 1].extent > outer_[last].extent ? outer_.erase(last - 1) : pop_loop(outer_);
+  }
+
+  template <int Bytes>
+  Routine for_adjacent_bytes() const {
+    if constexpr (Bytes > 2) {
+      if (columns_.extent < Bytes) return for_adjacent_bytes<Bytes / 2>();
+    }
+    return copy_rows<Bytes>;
+  }
+
+  /// The routine for elements that are not adjacent on both sides. It also chooses the rows.
+  template <class T>
+  Routine for_elements() {
+    if (columns_.steps[to_side] == sizeof(T)) {
+      constexpr int widest = std::min<int>(lanes, vector_bytes / sizeof(T));
+      if (const Routine copy = for_vectors<T, widest>()) return copy;
+      if constexpr (sizeof(T) == 4 && widest > 4) {
+        if (const Routine copy = for_vectors<T, 4>()) return copy;
+      }
+    }
+    if (const Loop<2> single{1, {sizeof(T), sizeof(T)}}; suits_shuffles(columns_, single)) {
+      rows_ = std::exchange(columns_, single);
+      return Pixels::copy<T>;
+    }
+    rows_ = take_rows();
+    if (columns_.steps[to_side] == sizeof(T) && suits_shuffles(rows_, columns_)) return Pixels::copy<T>;
+    if (columns_.extent < std::min<int64_t>(rows_.extent, 8)) std::swap(rows_, columns_);
+    return copy_elements<T>;
+  }
+
+  /// A way to write adjacent elements `Size` at a time, if there is one.
+  template <class T, int Size>
+  Routine for_vectors() {
+    constexpr int64_t size = sizeof(T);
+    const auto [columns, steps] = columns_;
+    if (const Routine copy = columns >= Size ? for_step<T, Size>(steps[from_side] / size) : nullptr) {
+      rows_ = take_rows();
+      return copy;
+    }
+    for (int i = 0; i < outer_.size(); ++i) {
+      if (outer_[i].steps[from_side] != size) continue;
+      if (const Routine copy = for_transposing<T, Size>(outer_[i], columns)) {
+        rows_ = outer_.erase(i);
+        return copy;
+      }
+    }
+    return nullptr;
+  }
+
+  template <class T, int Size>
+  static Routine for_transposing(const Loop<2>& rows, int64_t columns) {
+    if (rows.extent >= Size && rows.steps[to_side] == columns * int64_t{sizeof(T)}) {
+      if (columns == 2) return transpose_blocks<T, Size, 2>;
+      if (columns == 3) return transpose_blocks<T, Size, 3>;
+      if (columns == 4) return transpose_blocks<T, Size, 4>;
+    }
+    if (rows.extent >= Size && columns >= Size) return transpose_blocks<T, Size, Size>;
+    if constexpr (Size > 4 && sizeof(T) >= 4) {
+      if (rows.extent >= Size && columns >= 4) return transpose_fours<T, Size, true>;
+      if (rows.extent >= 4 && columns >= Size) return transpose_fours<T, Size, false>;
+    }
+    return nullptr;
+  }
+
+  template <class T, int Size>
+  static Routine for_step(int64_t step) {
+    if (step == 0) return fill_rows<T, Size>;
+    if (step == -1) return gather_rows<T, Size, -1>;
+    if (step == 2) return gather_rows<T, Size, 2>;
+    if constexpr (Size >= 4) {
+      if (step == 3) return gather_rows<T, Size, 3>;
+      if (step == 4) return gather_rows<T, Size, 4>;
+    }
+    return nullptr;
+  }
+
+  Loops<2> outer_;
+  Loop<2> rows_{};
+  Loop<2> columns_{};
+  CopyKind kind_ = CopyKind::plain;
+  Routine copy_ = nullptr;
+};
+
+}  // namespace pleat::detail

@@ -1,0 +1,42 @@
+// Tells the inner loops of one tile what the next will read and write, so that they can prefetch it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <pleat/cpu/codegen/region.hpp>
+
+namespace pleat::detail {
+
+/// Queues the runs of memory that a box covers, unless it is too large to stay in the cache until it is needed.
+inline void expect(Emitter& out, const Region& region, const Box& box) {
+  constexpr int64_t most_bytes = 256 << 10;
+  if (is_empty(box)) return;
+  Address first = region.first_of(box);
+  Loops<1> loops;
+  for (int axis = 0; axis < region.steps.size(); ++axis) {
+    const int64_t step = region.steps[axis];
+    if (step < 0) first.offset += step * (box[axis].size() - 1);
+    if (step != 0 && box[axis].size() > 1) loops.push_back({box[axis].size(), {std::abs(step)}});
+  }
+  loops.sort_by([](const Loop<1>& loop) { return loop.steps[0]; });
+  int64_t run = 1;
+  Loops<1> outer;
+  for (const auto& [extent, steps] : loops) {
+    if (outer.empty() && steps[0] <= run + cache_line) {
+      run += steps[0] * (extent - 1);
+    } else if (!outer.empty() && steps[0] <= outer[0].steps[0] * outer[0].extent && steps[0] % outer[0].steps[0] == 0) {
+      outer[0].extent += steps[0] / outer[0].steps[0] * (extent - 1);
+    } else {
+      outer.insert(0, {extent, steps});
+    }
+  }
+  if (count_points(outer) > std::min<int64_t>(most_bytes / run, Upcoming::most_runs)) return;
+  const Loop<1> rows = pop_loop(outer);
+  for_each_point(outer, [&](const auto& offsets) {
+    const CallInput input{first + offsets[0], rows.steps[0], 1};
+    out.call({expect_rows, {rows.extent, run}}, {&input, 1});
+  });
+}
+
+}  // namespace pleat::detail

@@ -1,0 +1,63 @@
+// Where the points of a stage are in memory, and the copies between such places.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <pleat/cpu/codegen/copy.hpp>
+#include <pleat/ir/bounds.hpp>
+
+namespace pleat::detail {
+
+struct Region {
+  Address origin{};  // of the point at zero, which may itself lie outside the memory
+  Dims steps;        // in bytes
+
+  Address first_of(const Box& box) const {
+    int64_t offset = 0;
+    for (int axis = 0; axis < steps.size(); ++axis) offset += box[axis].begin * steps[axis];
+    return origin + offset;
+  }
+
+  Region through(const Access& access) const {
+    return {origin + dot(access.origin, steps), memory_steps(access, steps)};
+  }
+};
+
+/// Room at `base` for some `copies` of a box of a stage, in the stage's order, in an array of `extents`.
+inline Region region_in(Emitter& out, int base, const Stage& stage, const Box& box, DimsRef extents,
+                        int64_t copies = 1) {
+  Region region{out.reserve(base, copies * product(extents) * size_of(stage.type)),
+                scaled(dense_strides(stage, extents), size_of(stage.type))};
+  for (int axis = 0; axis < stage.rank; ++axis) region.origin.offset -= box[axis].begin * region.steps[axis];
+  return region;
+}
+
+inline Region dense_region(Emitter& out, int base, const Stage& stage, const Box& box, int64_t copies = 1) {
+  Dims extents = extents_of(box);
+  if (stage.rank > 1 && stage.inner_axis() < stage.rank) {
+    // Aligned rows halve the cost of a load. Nothing runs on from one row of a pad into the next anyway.
+    int64_t& row = extents[stage.inner_axis()];
+    if (round_up(row, lanes) - row <= row / (stage.kind == StageKind::pad ? 4 : 8)) row = round_up(row, lanes);
+  }
+  return region_in(out, base, stage, box, extents, copies);
+}
+
+inline void copy_box(Emitter& out, const Region& from, const Region& to, const Box& box, DType type,
+                     CopyKind kind = CopyKind::plain) {
+  Loops<2> loops;
+  for (int axis = 0; axis < to.steps.size(); ++axis)
+    loops.push_back({box[axis].size(), {from.steps[axis], to.steps[axis]}});
+  Copier(loops, size_of(type), kind).emit(out, from.first_of(box), to.first_of(box));
+}
+
+inline void fill_box(Emitter& out, Address element, const Region& to, const Box& box, DType type) {
+  copy_box(out, {element, Dims(to.steps.size(), 0)}, to, box, type);
+}
+
+/// An element that is zero, or the constants of a plain sum.
+inline Address zero_words() {
+  static constexpr std::array<Word, reduction_constants> words{};
+  return Address::of(words.data());
+}
+
+}  // namespace pleat::detail

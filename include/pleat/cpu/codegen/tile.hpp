@@ -1,0 +1,282 @@
+// Emits the calls that compute the stages of one tile.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <pleat/cpu/codegen/along_axis.hpp>
+#include <pleat/cpu/codegen/bases.hpp>
+#include <pleat/cpu/codegen/box_sweep.hpp>
+#include <pleat/cpu/codegen/folds.hpp>
+#include <pleat/cpu/codegen/gemm.hpp>
+#include <pleat/cpu/codegen/look_ahead.hpp>
+#include <pleat/cpu/codegen/loop_driver.hpp>
+#include <pleat/cpu/codegen/moves.hpp>
+#include <pleat/cpu/schedule/borders.hpp>
+#include <utility>
+#include <vector>
+
+namespace pleat::detail {
+
+class TileCompiler {
+ public:
+  /// What a thread keeps from one nest to the next, so that it does not allocate.
+  struct Memory {
+    std::vector<Demand> demands;
+    std::vector<Demand> next_demands;
+    std::vector<Region> regions;  // of each stage that is in scratch
+    std::vector<int64_t> table;
+  };
+
+  TileCompiler(const Stages& stages, const LoopNest& nest, const CpuTarget& target, const LoopProgram& program,
+               Emitter& out, Memory& memory)
+      : stages_(stages),
+        nest_(nest),
+        target_(target),
+        program_(program),
+        out_(out),
+        memory_(memory),
+        driver_(out, target.pack_bytes, memory.table) {
+    if (memory.regions.size() >= stages.size()) return;
+    memory.demands.resize(stages.size());
+    memory.next_demands.resize(stages.size());
+    memory.regions.resize(stages.size());
+  }
+
+  void emit(int64_t tile) {
+    if (tile != next_) demand_tile(stages_, nest_, tile_of(stages_, nest_, tile), memory_.next_demands);
+    std::swap(memory_.demands, memory_.next_demands);
+    next_ = tile + 1;
+    if (next_ < nest_.tiles) look_ahead();
+    emit_loop(StageTiling::tile_loop, nest_.members);
+  }
+
+ private:
+  StageBases bases(int id) const { return {program_, id}; }
+  static Address constants(int slot) { return {Address::constants, slot * int64_t{sizeof(Word)}}; }
+
+  /// A stored stage, from the cursor at `base`.
+  static Region stored_region(const Stage& stage, int base) {
+    const int size = size_of(stage.type);
+    return {{base, stage.schedule.offset * size}, scaled(stage.schedule.strides, size)};
+  }
+
+  /// Where an operand is, by the indices of the stage `id` that reads it.
+  Region operand(int id, int index) const {
+    const Access& access = stages_[id].operands[index];
+    const Stage& source = stages_[access.source];
+    if (!source.stored()) return memory_.regions[access.source].through(access);
+    return stored_region(source, bases(id).operand(index)).through(access);
+  }
+
+  /// Queues what the next tile reads and writes of the tensors that are too large for the cache.
+  void look_ahead() {
+    demand_tile(stages_, nest_, tile_of(stages_, nest_, next_), memory_.next_demands);
+    uint64_t seen = 0;
+    for (const int id : nest_.members) {
+      const Stage& stage = stages_[id];
+      const auto& [any, box] = memory_.next_demands[id];
+      if (!any || nest_.tilings[id].loop != StageTiling::tile_loop || stage.kind == StageKind::gather) continue;
+      for (int i = 0; i < std::ssize(stage.operands); ++i) {
+        const Stage& source = stages_[stage.operands[i].source];
+        if (!source.stored() || source.bytes() <= target_.cached_bytes) continue;
+        // The stages that read one tensor mostly read the same part of it.
+        const uint64_t bit = uint64_t{1} << (source.schedule.buffer % 64);
+        if ((std::exchange(seen, seen | bit) & bit) == 0)
+          expect(out_, operand(id, i), operand_box(stage, i, with_taps(stage, box)));
+      }
+      if (stage.stored() && stage.bytes() > target_.cached_bytes && nest_.tilings[id].writes == Writes::cached)
+        expect(out_, stored_region(stage, bases(id).results()), box);
+    }
+  }
+
+  void emit_loop(int loop, const std::vector<int>& members) {
+    for (const int id : members) {
+      const Stage& stage = stages_[id];
+      const Demand& demand = memory_.demands[id];
+      if (nest_.tilings[id].loop != loop || !demand.any || nest_.tilings[id].deferred) continue;
+      const StageBases own = bases(id);
+      if (stage.stored()) {
+        emit_stage(id, stored_region(stage, own.results()), demand.box);
+      } else if (!borrows_source(id, demand.box)) {
+        const Region& to = memory_.regions[id] = dense_region(out_, own.results(), stage, demand.box);
+        out_.fill_unless_held(contents_of(own.results(), demand.box, own.position(), position_strides(stage)),
+                              [&] { emit_stage(id, to, demand.box); });
+      }
+    }
+  }
+
+  /// A pad's source, by the pad's own indices.
+  Region inside_of(int pad) const {
+    Region source = operand(pad, 0);
+    source.origin.offset -= dot(stages_[pad].before, source.steps);
+    return source;
+  }
+
+  /// A pad away from its borders is only its source, and so is a regroup of evenly spaced parts. The source must have
+  /// the rows that their readers expect.
+  bool borrows_source(int id, const Box& box) {
+    const Stage& stage = stages_[id];
+    const bool pads = stage.kind == StageKind::pad;
+    if (pads ? !is_clear_of_borders(stage, box, Dims(stage.rank, 1)) : stage.kind != StageKind::regroup) return false;
+    Region source = pads ? inside_of(id) : operand(id, 0);
+    for (const int64_t extent : pads ? DimsRef() : merged_extents(stage).subspan(1)) {
+      if (const int64_t outer = source.steps.erase(stage.axis); outer != extent * source.steps[stage.axis])
+        return false;
+    }
+    if (source.steps[stage.inner_axis()] != size_of(stage.type)) return false;
+    memory_.regions[id] = source;
+    return true;
+  }
+
+  void emit_stage(int id, const Region& to, const Box& box) {
+    const Stage& stage = stages_[id];
+    switch (stage.kind) {
+      case StageKind::iota:
+        return out_.call({count_up, {.columns = box[0].size(), .output_column_step = to.steps[0]}, to.first_of(box)},
+                         std::array{CallInput{{bases(id).position(), box[0].begin}, 0, 1}});
+      case StageKind::pad:
+        return pad_box(out_, stage, operand(id, 0), constants(stage.slot), to, box);
+      case StageKind::regroup:
+        return regroup_box(out_, stage, operand(id, 0), to, box);
+      case StageKind::fold:
+        return fold(id, to, box);
+      case StageKind::compute:
+        if (stage.is_gemm()) return multiply(id, to, box);
+        return stage.reduces() ? reduce(id, to, box) : sweep(id, to, box);
+      case StageKind::copy:
+        return copy(id, to, box);
+      case StageKind::join:
+        return join(id, to, box);
+      default:
+        return along_axis(id, to, box);
+    }
+  }
+
+  void copy(int id, const Region& to, const Box& box) {
+    const Stage& stage = stages_[id];
+    const Writes writes = nest_.tilings[id].writes;
+    Region from = operand(id, 0);
+    if (writes == Writes::collected) {
+      const Region collected = region_in(out_, bases(id).spare(), stage, box, extents_of(box));
+      copy_box(out_, std::exchange(from, collected), collected, box, stage.type);
+    }
+    copy_box(out_, from, to, box, stage.type, writes == Writes::cached ? CopyKind::plain : CopyKind::streamed);
+  }
+
+  void join(int id, const Region& to, const Box& box) {
+    const Stage& stage = stages_[id];
+    for (int i = 0; i < std::ssize(stage.operands); ++i) {
+      const Box part = operand_box(stage, i, box);
+      if (!is_empty(part)) copy_box(out_, operand(id, i), to, part, stage.type);
+    }
+  }
+
+  void along_axis(int id, const Region& to, const Box& box) {
+    const Stage& stage = stages_[id];
+    std::array<Region, line_operands> operands;
+    for (int i = 0; i < std::ssize(stage.operands); ++i) operands[i] = operand(id, i);
+    emit_lines(out_, stage, operands, constants(stage.slot), to, box);
+  }
+
+  /// Applies a stage's kernel to a box, which includes the reduced axes.
+  void sweep(int id, const Region& to, const Box& box) {
+    const Stage& stage = stages_[id];
+    const StageTiling& tiling = nest_.tilings[id];
+    BoxSweep all(stage, box, stage.kernel, constants(stage.slot), to);
+    std::array<int64_t, std::tuple_size_v<MomentCounts::Constants>> moments;
+    if (stage.sums_moments()) {
+      moments = std::bit_cast<decltype(moments)>(constants_of_moments(stage));
+      all.sweep.constants = Address::of(out_.keep(moments));
+    }
+    for (int i = 0; i < std::ssize(stage.operands); ++i) all.add(operand(id, i));
+    all.order_taps(tiling.tap_order);
+    all.sweep.reads_memory = tiling.reads_memory;
+    all.sweep.streams = tiling.writes == Writes::streamed;
+    stage.reduces_along_vectors() ? driver_.along_taps(all.sweep) : driver_.across_results(all.sweep);
+  }
+
+  /// Sweeps the middle of a box from the source of a deferred pad, and each slab at a border from a padded copy.
+  void sweep_and_pad(int id, const Region& to, Box box) {
+    const Stage& stage = stages_[id];
+    if (nest_.tilings[id].deferred_pad == StageTiling::absent) return sweep(id, to, box);
+    const Access& windows = stage.operands[nest_.tilings[id].deferred_pad];
+    const Stage& pad = stages_[windows.source];
+    Region& region = memory_.regions[windows.source];
+    const auto sweep_padded = [&](const Box& slab) {
+      if (is_empty(slab)) return;
+      const Box padded = image(windows, slab);
+      region = dense_region(out_, bases(windows.source).results(), pad, padded);
+      emit_stage(windows.source, region, padded);
+      sweep(id, to, slab);
+    };
+    const Box inside = inside_of_borders(stage, windows, pad, box);
+    if (is_empty(inside)) return sweep_padded(box);
+    region = inside_of(windows.source);
+    sweep(id, to, inside);
+    for (const int64_t axis : stage.schedule.order) peel_borders(box, axis, inside[axis], sweep_padded);
+  }
+
+  /// Calls `use` for each chunk of a box's taps, once the stages inside the loop of `id` are computed for that chunk.
+  void for_each_ready_chunk(int id, const Box& box, const auto& use) {
+    for_each_chunk(stages_[id], nest_.tilings[id], with_taps(stages_[id], box), [&](const Box& chunk) {
+      demand_chunk(stages_, nest_, id, chunk, memory_.demands);
+      emit_loop(id, nest_.tilings[id].inside);
+      use(chunk);
+    });
+  }
+
+  void reduce(int id, const Region& to, const Box& box) {
+    const Stage& stage = stages_[id];
+    if (stage.taps() == 0) return fill_box(out_, constants(stage.slot), to, box, stage.type);
+    bool is_first = true;
+    for_each_ready_chunk(id, box, [&](const Box& chunk) {
+      if (std::exchange(is_first, false)) return sweep_and_pad(id, to, chunk);
+      const Region share = dense_region(out_, bases(id).spare(), stage, box);
+      sweep_and_pad(id, share, chunk);
+      driver_.across_results(
+          BoxSweep(stage, box, stage.kernel->combine, constants(stage.slot + 1), to).add(to).add(share).sweep);
+    });
+  }
+
+  void multiply(int id, const Region& to, const Box& box) {
+    const StageTiling& tiling = nest_.tilings[id];
+    const Box all = with_taps(stages_[id], box);
+    GemmCalls gemm(out_, stages_[id], tiling, bases(id), all, memory_.table);
+    if (gemm.keeps_right()) gemm.pack_kept(operand(id, tiling.kept_operand));
+    for_each_ready_chunk(id, box, [&](const Box& chunk) { gemm.add({operand(id, 0), operand(id, 1)}, chunk); });
+    gemm.finish(to);
+  }
+
+  /// The thread owns the whole box, so nothing has to be atomic.
+  void fold(int id, const Region& to, const Box& box) {
+    const Stage& stage = stages_[id];
+    const auto land = [&](const Landing& landing, const Box& chunk) {
+      std::array<Region, max_inputs> operands;
+      for (int i = 0; i < std::ssize(stage.operands); ++i) operands[i] = operand(id, i);
+      landing.add_taps(driver_, operands, constants(stage.slot), chunk.from(stage.rank));
+    };
+    if (count_tiles(with_taps(stage, box).from(stage.rank), nest_.tilings[id].chunk) != 1) {
+      const Landing landing(out_, stage, to, box, bases(id).spare(), false);
+      for_each_ready_chunk(id, box, [&](const Box& chunk) { land(landing, chunk); });
+      return landing.finish();
+    }
+    for_each_ready_chunk(id, box, [&](const Box& chunk) {
+      for_each_part(stage, to, box, [&](const Box& part) {
+        const Landing landing(out_, stage, to, part, bases(id).spare(), true);
+        land(landing, chunk);
+        landing.finish();
+      });
+    });
+  }
+
+  const Stages& stages_;
+  const LoopNest& nest_;
+  const CpuTarget& target_;
+  const LoopProgram& program_;
+  Emitter& out_;
+  Memory& memory_;
+  LoopDriver driver_;
+  int64_t next_ = -1;  // the tile that `next_demands` are for
+};
+
+}  // namespace pleat::detail

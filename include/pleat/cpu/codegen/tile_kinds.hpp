@@ -1,0 +1,139 @@
+// Finds the tiles of a nest that do the same work at other addresses, which are most of those that meet no border, and
+// how far those addresses move from one tile to the next.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <pleat/cpu/codegen/bases.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+/// How far the points move at which a stage reads an operand, if its box moves by `shift` and they move evenly.
+inline std::optional<Dims> shift_of_reads(const Stage& stage, int operand, Dims shift) {
+  shift.resize(stage.extents.size(), 0);
+  if (stage.split == Split::blocked && shift[stage.rank - 1] != 0) {
+    int cuts = 0;
+    for (int i = 0; i < stage.block.size(); ++i) {
+      if (stage.block[i] == stage.extents[stage.rank + i]) continue;
+      shift[stage.rank + i] = shift[stage.rank - 1] * stage.block[i];
+      ++cuts;
+    }
+    if (cuts > 1) return std::nullopt;
+  }
+  for (const Folding folding : stage.foldings) {
+    if (shift[folding.axis] % folding.step != 0) return std::nullopt;
+    shift[folding.axis] /= folding.step;
+  }
+  if (stage.kind == StageKind::regroup) {
+    for (const int64_t extent : merged_extents(stage).subspan(1)) {
+      if (shift[stage.axis] % extent != 0) return std::nullopt;
+      shift[stage.axis] /= extent;
+      shift.insert(stage.axis + 1, 0);
+    }
+  }
+  if (stage.kind == StageKind::gather) {
+    if (operand == 0) shift[stage.axis] = 0;
+  } else if (stage.works_along_axis() && shift[stage.axis] != 0) {
+    return std::nullopt;
+  }
+  return shift;
+}
+
+class TileKinds {
+ public:
+  TileKinds(const Stages& stages, const LoopNest& nest, LoopProgram& program)
+      : stages_(stages), nest_(nest), root_(stages[nest.roots[0]]), program_(program), demands_(stages.size()) {}
+
+  /// Sets the program's axes and cursors.
+  void find() {
+    for (const int id : nest_.members)
+      for_each_cursor(id, [&](int base, int buffer, const auto& /*motion*/) {
+        program_.cursors.push_back({base, buffer, {}});
+      });
+    for (int i = root_.schedule.order.size() - 1; i >= 0; --i) {
+      const auto axis = static_cast<int>(root_.schedule.order[i]);
+      if (axis >= root_.rank || nest_.tile[axis] >= root_.extents[axis]) continue;
+      const int64_t count = ceil_div(root_.extents[axis], nest_.tile[axis]);
+      const bool is_even = follow_shifts(axis);
+      program_.axes.push_back({axis, count, is_even ? inner_tiles(axis, count) : Range{0, 1}});
+      Cursor* cursor = program_.cursors.data();
+      for (const int id : nest_.members) {
+        for_each_cursor(id, [&](int /*base*/, int /*buffer*/, const auto& motion) {
+          cursor++->motion.push_back(is_even ? motion() : 0);
+        });
+      }
+    }
+  }
+
+ private:
+  /// No program of so many kinds of tile would be short enough.
+  static constexpr int64_t most_kinds = 1024;
+
+  /// Calls `use` with the base and the buffer of each of a stage's cursors, and a function that gives its motion.
+  void for_each_cursor(int id, const auto& use) const {
+    const Stage& stage = stages_[id];
+    const StageBases bases(program_, id);
+    use(bases.position(), Cursor::number, [&] { return dot(*shifts_[id], position_strides(stage)); });
+    if (const int kept = nest_.tilings[id].kept_operand; kept != StageTiling::absent)
+      use(bases.kept_position(), Cursor::number, [&] { return dot(*shifts_[id], position_strides(stage, kept)); });
+    if (stage.stored())
+      use(bases.results(), stage.schedule.buffer,
+          [&] { return dot(*shifts_[id], stage.schedule.strides) * size_of(stage.type); });
+    for (int i = 0; i < std::ssize(stage.operands); ++i) {
+      const Stage& source = stages_[stage.operands[i].source];
+      if (!source.stored()) continue;
+      use(bases.operand(i), source.schedule.buffer, [&] {
+        return dot(*shift_of_reads(stage, i, *shifts_[id]), memory_steps(stages_, stage.operands[i])) *
+               size_of(source.type);
+      });
+    }
+  }
+
+  /// Finds how far each stage's box moves for a tile along `axis`. Returns false if some box changes its shape instead.
+  bool follow_shifts(int axis) {
+    shifts_.assign(stages_.size(), std::nullopt);
+    for (const int root : nest_.roots) shifts_[root] = scaled(unit_step(root_.rank, axis), nest_.tile[axis]);
+    for (auto id = nest_.members.rbegin(); id != nest_.members.rend(); ++id) {
+      const Stage& stage = stages_[*id];
+      for (int i = 0; i < std::ssize(stage.operands); ++i) {
+        const std::optional<Dims> reads = shift_of_reads(stage, i, *shifts_[*id]);
+        if (!reads) return false;
+        const Access& access = stage.operands[i];
+        if (stages_[access.source].stored()) continue;
+        const Dims shift = displacement(access, *reads);
+        if (shifts_[access.source].value_or(shift) != shift) return false;
+        shifts_[access.source] = shift;
+      }
+    }
+    return true;
+  }
+
+  /// The tiles along `axis` in which no stage meets a border that it moves toward. The last is never among them: it may
+  /// be smaller, and the tile that it prefetches lies elsewhere.
+  Range inner_tiles(int axis, int64_t count) {
+    const auto is_inner = [&](int64_t index) {
+      Box slab = whole_box(root_.shape());
+      slab[axis] = {index * nest_.tile[axis], (index + 1) * nest_.tile[axis]};
+      demand_tile(stages_, nest_, slab, demands_);
+      return std::all_of(nest_.members.begin(), nest_.members.end(), [&](int id) {
+        return !demands_[id].any || is_clear_of_borders(stages_[id], demands_[id].box, *shifts_[id]);
+      });
+    };
+    Range inner{0, count - 1};
+    const auto is_open = [&] { return inner.size() > 1 && count - inner.size() < most_kinds; };
+    while (is_open() && !is_inner(inner.begin)) ++inner.begin;
+    while (is_open() && !is_inner(inner.end - 1)) --inner.end;
+    return is_open() ? inner : Range{0, 1};
+  }
+
+  const Stages& stages_;
+  const LoopNest& nest_;
+  const Stage& root_;
+  LoopProgram& program_;
+  std::vector<Demand> demands_;
+  std::vector<std::optional<Dims>> shifts_;  // of each stage's box
+};
+
+}  // namespace pleat::detail

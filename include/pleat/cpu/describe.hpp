@@ -1,0 +1,81 @@
+// Writes a plan's loop nests out for people to read.
+#pragma once
+
+#include <algorithm>
+#include <pleat/cpu/plan.hpp>
+#include <pleat/ir/plan.hpp>
+#include <pleat/ir/print.hpp>
+#include <string>
+#include <vector>
+
+namespace pleat::detail {
+
+class Description {
+ public:
+  Description(const CpuPlan& plan, size_t given_buffers) : plan_(plan), stages_(plan.stages) {
+    int inputs = 0;
+    int scratch = 0;
+    int outputs = 0;
+    int temporaries = 0;
+    for (const Stage& stage : stages_) {
+      const bool temporary = stage.schedule.buffer >= static_cast<int>(given_buffers);
+      names_.push_back(stage.kind == StageKind::load ? text("in", inputs++)
+                       : temporary                   ? text("temporary", temporaries++)
+                       : stage.stored()              ? text("out", outputs++)
+                                                     : text("s", scratch++));
+    }
+  }
+
+  Plan on_threads(int threads) const {
+    Plan result{.vector_width = lanes, .loops = {}};
+    for (const int64_t bytes : plan_.temporaries) result.temporary_bytes += bytes;
+    for (const LoopNest& nest : plan_.nests) {
+      if (sweeps_memory(nest)) ++result.passes;
+      result.scratch_bytes = std::max(result.scratch_bytes, nest.scratch_bytes + plan_.target.pack_bytes);
+      result.threads = std::max(result.threads, nest.threads(threads, plan_.target));
+      result.loops += text("for each of ", nest.tiles, nest.tiles == 1 ? " tile " : " tiles ", nest.tile, " of ",
+                           Dims(stages_[nest.roots[0]].shape()), ":\n");
+      write_loop(result.loops, nest, StageTiling::tile_loop, "  ");
+    }
+    return result;
+  }
+
+ private:
+  /// A nest that only finishes a reduction from its few partial results is not counted as a pass over memory.
+  bool sweeps_memory(const LoopNest& nest) const {
+    int64_t merged = 0;
+    int64_t largest = 0;
+    for (const int id : nest.members) {
+      const Stage& stage = stages_[id];
+      int64_t& work = merges_parts(stages_, stage) ? merged : largest;
+      work = std::max(work, product(stage.extents));
+    }
+    return largest > merged;
+  }
+
+  void write_loop(std::string& lines, const LoopNest& nest, int loop, const std::string& indent) const {
+    for (const int id : nest.members) {
+      const Stage& stage = stages_[id];
+      const StageTiling& tiling = nest.tilings[id];
+      if (tiling.loop != loop) continue;
+      const Dims taps = stage.tap_extents();
+      const bool chunked = tiling.chunk != taps && !tiling.inside.empty();
+      if (chunked) lines += text(indent, "for each chunk ", tiling.chunk, " of ", taps, ":\n");
+      const std::string inner = chunked ? indent + "  " : indent;
+      write_loop(lines, nest, id, inner);
+      std::vector<std::string> operands;
+      for (const Access& access : stage.operands) operands.push_back(names_[access.source]);
+      lines += text(inner, names_[id], tiling.box, " = ", formula_text(stage, operands));
+      if (stage.is_gemm()) lines += ", a matrix product";
+      if (tiling.deferred) lines += ", only at the borders";
+      if (stage.reduces_along_vectors()) lines += ", vectors along the taps";
+      lines += '\n';
+    }
+  }
+
+  const CpuPlan& plan_;
+  const Stages& stages_;
+  std::vector<std::string> names_;
+};
+
+}  // namespace pleat::detail

@@ -1,0 +1,211 @@
+// The innermost loops of the primitives that work along one axis. A row of their block is a line along that axis:
+// `columns` long in the output, and `taps` long in the last input. Their steps may be anything.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <pleat/cpu/kernels/kernels.hpp>
+#include <utility>
+#include <vector>
+
+namespace pleat::detail {
+
+template <class T>
+PLEAT_INLINE const T& input_at(const Block& block, int input, int64_t row, int64_t column) {
+  const auto& [data, row_step, column_step] = block.inputs[input];
+  return *reinterpret_cast<const T*>(data + row * row_step + column * column_step);
+}
+
+template <class T>
+PLEAT_INLINE T& output_at(const Block& block, int64_t row, int64_t column) {
+  return *reinterpret_cast<T*>(block.output + row * block.output_row_step + column * block.output_column_step);
+}
+
+/// Visits the first `count` points of each line in order: line by line, or abreast where memory runs that way.
+PLEAT_INLINE void visit_lines(const Block& block, int64_t count, const auto& visit) {
+  if (block.rows > 1 && std::abs(block.output_row_step) < std::abs(block.output_column_step)) {
+    for (int64_t column = 0; column < count; ++column) {
+      for (int64_t row = 0; row < block.rows; ++row) visit(row, column);
+    }
+  } else {
+    for (int64_t row = 0; row < block.rows; ++row) {
+      for (int64_t column = 0; column < count; ++column) visit(row, column);
+    }
+  }
+}
+
+template <class T>
+void gather_lines(const Block& given) {
+  const Block block = given;
+  constexpr int64_t size = sizeof(T);
+  if (block.inputs[1].row_step == 0 && block.inputs[0].row_step == size && block.output_row_step == size) {
+    for (int64_t column = 0; column < block.columns; ++column) {
+      const int64_t index = input_at<int64_t>(block, 1, 0, column);
+      std::copy_n(&input_at<T>(block, 0, 0, index), block.rows, &output_at<T>(block, 0, column));
+    }
+    return;
+  }
+  visit_lines(block, block.columns, [&](int64_t row, int64_t column) {
+    const int64_t index = input_at<int64_t>(block, 1, row, column);
+    output_at<T>(block, row, column) = input_at<T>(block, 0, row, index);
+  });
+}
+
+/// What plain C++ arithmetic on `T` is done in, so that integers wrap.
+template <class T>
+using Wrapping = std::conditional_t<Floating<T>, Compute<T>, uint64_t>;
+
+/// The most lines that are scanned side by side.
+inline constexpr int64_t most_abreast = 512;
+
+/// Scans `rows` adjacent lines from `first` on, one in each lane. They fill whole vectors.
+template <class Op, class T>
+void scan_vectors(const Block& block, int64_t first, int64_t rows) {
+  using Total = std::conditional_t<Floating<T>, double, int64_t>;
+  std::array<Pack<Total>, most_abreast / lanes> totals;
+  std::fill_n(totals.begin(), rows / lanes, Simd::splat<Total>(std::derived_from<Op, op::Add> ? 0 : 1));
+  Prefetcher prefetcher;
+  for (int64_t column = 0; column < block.columns; ++column) {
+    const auto* const from = reinterpret_cast<const std::byte*>(&input_at<T>(block, 0, first, column));
+    auto* const to = reinterpret_cast<std::byte*>(&output_at<T>(block, first, column));
+    prefetcher.refill();
+    for (int64_t row = 0; row < rows; row += lanes) {
+      prefetcher.step();
+      Pack<Total>& total = totals[row / lanes];
+      total = Simd::apply<Op, Total>(total, Simd::convert<Total>(Simd::load<T>(from + row * sizeof(T))));
+      Simd::store<T>(to + row * sizeof(T), Simd::convert<Compute<T>>(total));
+    }
+  }
+}
+
+/// As in PyTorch, floating-point totals run in `double`.
+template <class Op, class T>
+void scan_lines(const Block& given) {
+  using Total = std::conditional_t<Floating<T>, double, uint64_t>;
+  constexpr bool adds = std::derived_from<Op, op::Add>;
+  const Block block = given;
+  const auto step = [&](int64_t row, int64_t column, Total& total) {
+    const auto value = static_cast<Total>(input_at<T>(block, 0, row, column));
+    total = adds ? total + value : total * value;
+    output_at<T>(block, row, column) = static_cast<T>(total);
+  };
+  const bool abreast = std::abs(block.output_row_step) < std::abs(block.output_column_step);
+  const bool adjacent = block.inputs[0].row_step == sizeof(T) && block.output_row_step == sizeof(T);
+  std::array<Total, most_abreast> totals;
+  for (int64_t first = 0, count = 0; first < block.rows; first += count) {
+    count = abreast ? std::min(most_abreast, block.rows - first) : 1;
+    if (adjacent && count >= lanes) {
+      count -= count % lanes;
+      scan_vectors<Op, T>(block, first, count);
+    } else if (count > 1) {
+      std::fill_n(totals.begin(), count, adds ? 0 : 1);
+      for (int64_t column = 0; column < block.columns; ++column) {
+        for (int64_t i = 0; i < count; ++i) step(first + i, column, totals[i]);
+      }
+    } else {
+      Total total = adds ? 0 : 1;
+      for (int64_t column = 0; column < block.columns; ++column) step(first, column, total);
+    }
+  }
+}
+
+/// An integer that orders as `value` does, with NaN last.
+template <class T>
+int64_t sort_key(T value) {
+  if constexpr (Floating<T>) {
+    const double wide = static_cast<double>(value) + 0.0;  // makes the two zeros one
+    const auto bits = std::bit_cast<int64_t>(wide);
+    return std::isnan(wide) ? highest<int64_t>() : bits < 0 ? bits ^ highest<int64_t>() : bits;
+  } else {
+    return value;
+  }
+}
+
+template <class T>
+void sort_lines(const Block& block) {
+  const int64_t reverse = block.constants[0] != 0 ? -1 : 0;
+  // With its index, no key equals another, and so any sort is stable. The type depends on `T` only so that files
+  // without a sort do not compile one.
+  std::vector<std::pair<decltype(sort_key(T{})), int64_t>> keys(block.taps);
+  const auto first = keys.begin() + static_cast<int64_t>(block.constants[1]);
+  const auto last = first + block.columns;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    for (int64_t i = 0; i < block.taps; ++i) keys[i] = {sort_key(input_at<T>(block, 0, row, i)) ^ reverse, i};
+    if (first != keys.begin()) std::nth_element(keys.begin(), first, keys.end());
+    if (block.columns < block.taps / 16) {
+      std::partial_sort(first, last, keys.end());
+    } else {
+      std::nth_element(first, last, keys.end());
+      std::sort(first, last);
+    }
+    for (int64_t i = 0; i < block.columns; ++i) output_at<int64_t>(block, row, i) = first[i].second;
+  }
+}
+
+/// Adds 16-bit floats up in `float`, and rounds each total once. Only the elements that are named are touched, for a
+/// cache line of neighbouring lines at a time.
+template <class T>
+void scatter_wide_sums(const Block& block) {
+  const bool abreast = std::abs(block.output_row_step) < std::abs(block.output_column_step);
+  const int64_t together = abreast ? std::min<int64_t>(block.rows, cache_line / sizeof(T)) : 1;
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would set all its elements
+  const auto totals = std::make_unique_for_overwrite<float[]>(together * block.columns);
+  for (int64_t first = 0; first < block.rows; first += together) {
+    const auto for_each_update = [&](const auto& use) {
+      for (int64_t update = 0; update < block.taps; ++update) {
+        for (int64_t row = first; row < std::min(first + together, block.rows); ++row) {
+          const int64_t index = input_at<int64_t>(block, 1, row, update);
+          use(totals[index * together + row - first], output_at<T>(block, row, index),
+              input_at<T>(block, 2, row, update));
+        }
+      }
+    };
+    for_each_update([](float& total, const T& element, const T& /*value*/) { total = element; });
+    for_each_update([](float& total, const T& /*element*/, const T& value) { total += value; });
+    for_each_update([](const float& total, T& element, const T& /*value*/) { element = total; });
+  }
+}
+
+/// The output already holds the base.
+template <class T, bool Adds>
+void scatter_lines(const Block& given) {
+  const Block block = given;
+  if constexpr (Adds && Reduced16<T>) return scatter_wide_sums<T>(block);
+  visit_lines(block, block.taps, [&](int64_t row, int64_t column) {
+    T& element = output_at<T>(block, row, input_at<int64_t>(block, 1, row, column));
+    const T value = input_at<T>(block, 2, row, column);
+    element = Adds ? static_cast<T>(static_cast<Wrapping<T>>(element) + static_cast<Wrapping<T>>(value)) : value;
+  });
+}
+
+template <class... Ts>
+inline constexpr std::array<DType, sizeof...(Ts)> dtypes_of{dtype_of<Ts>...};
+
+/// `cycles` is the rough cost of one element.
+template <class Result, class... Inputs>
+constexpr Kernel line_kernel(Routine run, int cycles, const Kernel* combine = nullptr) {
+  return {.run = run,
+          .width = 1,
+          .result = dtype_of<Result>,
+          .inputs = dtypes_of<Inputs...>,
+          .tokens = {},
+          .cost = cycles * lanes,
+          .combine = combine};
+}
+
+template <class T>
+inline constexpr Kernel gather_kernel = line_kernel<T, T, int64_t>(&gather_lines<T>, 1);
+template <class Op, class T>
+inline constexpr Kernel scan_kernel = line_kernel<T, T>(&scan_lines<Op, T>, 3, combine_kernel<Op, T>);
+template <class T>
+inline constexpr Kernel sort_kernel = line_kernel<int64_t, T>(&sort_lines<T>, 100);
+template <class T, bool Adds>
+inline constexpr Kernel scatter_kernel = line_kernel<T, T, int64_t, T>(
+    &scatter_lines<T, Adds>, 2, Adds ? combine_kernel<op::Add, std::conditional_t<Reduced16<T>, float, T>> : nullptr);
+
+}  // namespace pleat::detail

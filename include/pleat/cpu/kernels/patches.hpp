@@ -1,0 +1,63 @@
+// How a reduction's kernel covers its block.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <pleat/cpu/kernels/block.hpp>
+#include <pleat/scalar/moments.hpp>
+
+namespace pleat::detail {
+
+/// Vectors of results that are reduced together: 2^`down` rows of 2^`across`.
+struct Patch {
+  int down;
+  int across;
+
+  int64_t count_in(const Block& block) const {
+    return (((block.rows - 1) >> down) + 1) * (((block.columns - 1) / lanes >> across) + 1);
+  }
+};
+
+/// The patch of 2^`size` vectors that covers a block with the least overlap. A wide one wins ties, and more than
+/// ties if the processor has to see a stream in its reads.
+inline Patch best_patch(const Block& block, int size) {
+  Patch best{0, size};
+  for (Patch patch{1, size - 1}; patch.across >= 0; ++patch.down, --patch.across) {
+    if (patch.count_in(block) * (block.reads_memory ? 3 : 2) < 2 * best.count_in(block)) best = patch;
+  }
+  return best;
+}
+
+/// Whether the reduction takes inputs that step by two elements. It does so by also reducing the windows in between,
+/// and dropping their totals, so these must be cheap and unable to fail.
+template <class Op, class Formula>
+constexpr bool takes_every_other() {
+  const auto is_word = [](DType type) { return size_of(type) == 4; };
+  return Formula::cost <= 4 && !Stateful<Op> && !std::is_same_v<Op, op::SumAround> &&
+         sizeof(typename Formula::value_type) == 4 &&
+         std::all_of(Formula::inputs.begin(), Formula::inputs.end(), is_word);
+}
+
+/// Calls `use` with the inputs and the output of each patch of `rows` by `columns`. The last overlap those before them.
+/// With `PLEAT_INLINE`, g++ 12 would not flatten `use` into the kernel.
+template <class T>
+void for_each_patch(const Block& block, const auto& registers, int64_t rows, int64_t columns, const auto& use) {
+  const int64_t last_row = block.rows - rows;
+  const int64_t last_column = block.columns - columns;
+  for (int64_t row = 0;; row = std::min(row + rows, last_row)) {
+    auto start = registers.start_of(block, row);
+    std::byte* output = block.output + row * block.output_row_step;
+    for (int64_t left = last_column;;) {
+      use(start, output);
+      if (left == 0) break;
+      const int64_t move = std::min(left, columns);
+      left -= move;
+      registers.advance(start, move);
+      output += move * int64_t{sizeof(T)};
+    }
+    if (row == last_row) return;
+  }
+}
+
+}  // namespace pleat::detail

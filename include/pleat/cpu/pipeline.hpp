@@ -1,0 +1,57 @@
+// The CPU's passes, in order. docs/architecture.md says what holds after each.
+#pragma once
+
+#include <array>
+#include <pleat/cpu/codegen/compile.hpp>
+#include <pleat/cpu/plan.hpp>
+#include <pleat/cpu/schedule/fuse.hpp>
+#include <pleat/cpu/schedule/gemm_packing.hpp>
+#include <pleat/cpu/schedule/split_reductions.hpp>
+#include <pleat/cpu/schedule/tap_order.hpp>
+#include <pleat/cpu/schedule/traffic.hpp>
+#include <pleat/cpu/schedule/unshare_huge_windows.hpp>
+#include <pleat/passes/distribute_folds.hpp>
+#include <pleat/passes/drop_repeats.hpp>
+#include <pleat/passes/fuse_folds.hpp>
+#include <pleat/passes/hoist_packing.hpp>
+#include <pleat/passes/join_short_rows.hpp>
+#include <pleat/passes/pipeline.hpp>
+#include <pleat/passes/polyphase_filters.hpp>
+#include <pleat/passes/polyphase_folds.hpp>
+#include <pleat/passes/separable_reductions.hpp>
+#include <pleat/passes/transpose_small_planes.hpp>
+#include <pleat/passes/unshare_generated.hpp>
+#include <pleat/passes/write_outputs_directly.hpp>
+
+namespace pleat::detail {
+
+inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
+    {"drop_repeats", drop_repeats},
+    {"polyphase_folds", polyphase_folds},
+    {"distribute_folds", distribute_folds},
+    {"fuse_folds", fuse_folds},
+    {"transpose_small_planes", transpose_small_planes},
+    {"join_short_rows", join_short_rows},
+    {"separable_reductions", separable_reductions},
+    {"polyphase_filters", polyphase_filters},
+    {"hoist_packing", hoist_packing},
+    {"split_reductions", split_reductions},
+    {"unshare_generated", unshare_generated},
+    {"write_outputs_directly", write_outputs_directly},
+    {"unshare_huge_windows", unshare_huge_windows},
+});
+
+inline CpuPlan plan_for_cpu(const Graph& graph, const CpuTarget& target) {
+  CpuPlan plan{target, lower_and_rewrite(graph, target, cpu_rewrites)};
+  fuse_and_tile(plan, graph.buffers.size());
+  report("fuse_and_tile", plan.stages);
+  for (LoopNest& nest : plan.nests) {
+    keep_packed_operands(plan.stages, nest, target);
+    plan_traffic(plan.stages, nest, target);
+    order_taps(plan.stages, nest);
+    plan.programs.push_back(compile(plan.stages, nest, target));
+  }
+  return plan;
+}
+
+}  // namespace pleat::detail

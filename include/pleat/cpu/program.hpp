@@ -1,0 +1,108 @@
+// The loop program of a nest: for each kind of tile, the calls of innermost loops that compute it.
+//
+// It is made once for each plan and holds no pointer into a tensor. Each address is an offset from a numbered base, and
+// the bases that lie in tensors move with the tile. So all the tiles that do the same work share their calls.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <pleat/core/layout.hpp>
+#include <pleat/cpu/kernels/block.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+/// An offset for the `nth` buffer. Buffers that start at the same place in a page would compete for the same cache
+/// sets.
+inline int64_t stagger(int64_t nth) { return nth * 11 % 64 * cache_line; }
+
+struct Address {
+  /// The bases that every program has.
+  enum Base : int { absolute, constants, first_free };
+
+  static Address of(const void* lasting) { return {absolute, reinterpret_cast<intptr_t>(lasting)}; }
+  Address operator+(int64_t bytes) const { return {base, offset + bytes}; }
+  bool operator==(const Address&) const = default;
+
+  int base;
+  int64_t offset;
+};
+
+/// A base that moves with the tile: in a buffer, or as a plain number.
+struct Cursor {
+  static constexpr int number = -1;
+
+  int base;
+  int buffer;
+  std::vector<int64_t> motion;  // for one tile along each `TileAxis`
+};
+
+struct CallInput {
+  Address data;
+  int64_t row_step;
+  int64_t column_step;
+};
+
+struct Call {
+  Routine routine;
+  BlockShape shape;
+  Address output{};
+  Address constants{};
+  /// For a copy: whether it is left out where its output is its input.
+  bool may_be_in_place = false;
+};
+
+/// Says which box is about to be computed into the scratch at `base`, by the numbers of its first and last points.
+struct Contents {
+  int base;
+  Address first;
+  Address last;
+};
+
+/// A call, or without a routine a test that jumps over the calls that would fill scratch with what it already holds.
+struct Statement {
+  Call call;
+  Range inputs;
+  Contents contents;
+  int64_t jump_to;
+};
+
+/// An axis along which there are several tiles.
+struct TileAxis {
+  int axis;
+  int64_t count;
+  /// The tiles that do the same work at other addresses. Each of the others is a kind of its own.
+  Range alike;
+
+  int64_t kinds() const { return count - alike.size() + 1; }
+  int64_t first_of_kind(int64_t kind) const { return kind <= alike.begin ? kind : kind + alike.size() - 1; }
+  /// How far a tile is from the first of its kind.
+  int64_t distance(int64_t tile) const { return tile < alike.end ? std::max<int64_t>(tile - alike.begin, 0) : 0; }
+  int64_t kind(int64_t tile) const { return tile - std::clamp<int64_t>(tile - alike.begin, 0, alike.size() - 1); }
+};
+
+struct LoopProgram {
+  std::vector<TileAxis> axes;  // innermost first
+  std::vector<Cursor> cursors;
+  /// The first base of each stage, and last the count of all.
+  std::vector<int> first_bases;
+
+  /// The statements for the first tile of each kind. There are none if the program would have been too long.
+  std::vector<Range> kinds{};
+  std::vector<Statement> statements{};
+  std::vector<CallInput> inputs{};
+  /// What the calls point to: offsets of taps, and constants that the planner has made.
+  std::vector<std::unique_ptr<const std::vector<int64_t>>> tables{};
+  int64_t table_bytes = 0;
+  /// Where each base that is scratch lies in a thread's memory, and how much that is in all.
+  std::vector<Address> scratch{};
+  int64_t scratch_bytes = 0;
+
+  int64_t bytes() const {
+    return table_bytes +
+           static_cast<int64_t>(statements.size() * sizeof(Statement) + inputs.size() * sizeof(CallInput));
+  }
+};
+
+}  // namespace pleat::detail

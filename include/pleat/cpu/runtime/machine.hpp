@@ -1,0 +1,93 @@
+// Runs loop programs on one thread.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <pleat/cpu/kernels/prefetch.hpp>
+#include <pleat/cpu/program.hpp>
+#include <pleat/cpu/runtime/scratch.hpp>
+#include <pleat/ir/graph.hpp>
+#include <span>
+#include <vector>
+
+namespace pleat::detail {
+
+class Machine {
+ public:
+  /// Leaves the cursors where a program's own tiles have them.
+  void begin(const Graph& graph, const LoopProgram& program) {
+    graph_ = &graph;
+    program_ = &program;
+    bases_.assign(program.first_bases.back(), 0);
+    held_.assign(program.first_bases.back(), {-1, -1});
+    set_base(Address::constants, graph.constants.data());
+    const std::byte* const scratch = scratch_.reserve(program.scratch_bytes);
+    for (const Address& place : program.scratch) set_base(place.base, scratch + place.offset);
+    move_cursors({});
+  }
+
+  void run_tile(int64_t tile) {
+    Dims distances;
+    int64_t kind = 0;
+    int64_t stride = 1;
+    for (const TileAxis& axis : program_->axes) {
+      distances.push_back(axis.distance(tile % axis.count));
+      kind += axis.kind(tile % axis.count) * stride;
+      stride *= axis.kinds();
+      tile /= axis.count;
+    }
+    move_cursors(distances);
+
+    const Range body = program_->kinds[kind];
+    for (int64_t next = body.begin; next < body.end;) {
+      const Statement& statement = program_->statements[next++];
+      if (statement.call.routine != nullptr) {
+        run(statement.call, std::span(program_->inputs).subspan(statement.inputs.begin, statement.inputs.size()));
+      } else if (!replace(statement.contents)) {
+        next = statement.jump_to;
+      }
+    }
+  }
+
+  void run(const Call& call, std::span<const CallInput> inputs) const {
+    Block block;
+    static_cast<BlockShape&>(block) = call.shape;
+    block.output = pointer(call.output);
+    block.constants = reinterpret_cast<const Word*>(pointer(call.constants));
+    for (size_t i = 0; i < inputs.size(); ++i)
+      block.inputs[i] = {pointer(inputs[i].data), inputs[i].row_step, inputs[i].column_step};
+    if (!call.may_be_in_place || block.output != pointer(inputs[0].data)) call.routine(block);
+  }
+
+  /// Notes what scratch is about to hold. Returns false if it holds that already.
+  bool replace(const Contents& contents) {
+    const Range wanted{value(contents.first), value(contents.last)};
+    return std::exchange(held_[contents.base], wanted) != wanted;
+  }
+
+  void set_base(int base, const void* data) { bases_[base] = reinterpret_cast<intptr_t>(data); }
+
+  /// Gives the scratch back if it has become large.
+  void clear() {
+    if (scratch_.size() > Scratch::worth_keeping) scratch_ = {};
+  }
+
+ private:
+  int64_t value(Address address) const { return bases_[address.base] + address.offset; }
+  std::byte* pointer(Address address) const { return reinterpret_cast<std::byte*>(value(address)); }
+
+  void move_cursors(DimsRef tiles) {
+    for (const Cursor& cursor : program_->cursors) {
+      set_base(cursor.base, cursor.buffer == Cursor::number ? nullptr : graph_->buffers[cursor.buffer]);
+      bases_[cursor.base] += dot(tiles, cursor.motion);
+    }
+  }
+
+  const Graph* graph_ = nullptr;
+  const LoopProgram* program_ = nullptr;
+  std::vector<int64_t> bases_;
+  std::vector<Range> held_;  // for each base
+  Scratch scratch_;
+};
+
+}  // namespace pleat::detail

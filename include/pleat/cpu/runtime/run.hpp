@@ -1,0 +1,89 @@
+// Runs a plan on the CPU: its loop nests one after another, and the tiles of each on as many threads as pay.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <pleat/core/lease.hpp>
+#include <pleat/core/storage.hpp>
+#include <pleat/core/threads.hpp>
+#include <pleat/cpu/plan.hpp>
+#include <pleat/cpu/runtime/interpreter.hpp>
+#include <pleat/cpu/runtime/machine.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+/// Hands out runs of neighbouring tiles, long ones first, so that threads stream through memory and finish together.
+class TileQueue {
+ public:
+  TileQueue(int64_t tiles, int threads) : tiles_(tiles), shares_(threads > 1 ? 2 * threads : 1) {}
+
+  Range take() {
+    Range run{next_, 0};
+    do {
+      run.end = run.begin + ceil_div(tiles_ - run.begin, shares_);
+    } while (!next_.compare_exchange_weak(run.begin, run.end));
+    return run;
+  }
+
+  void abandon() { next_ = tiles_; }
+
+ private:
+  int64_t tiles_;
+  int64_t shares_;  // a run is one of so many shares of the tiles that are left
+  std::atomic<int64_t> next_ = 0;
+};
+
+/// Runs tiles of the nest `index` on this thread, until the queue is empty.
+inline void run_tiles(const Graph& graph, const CpuPlan& plan, size_t index, TileQueue& queue) {
+  const auto for_each_tile = [&](const auto& run_tile) {
+    for (Range run = queue.take(); run.size() > 0; run = queue.take()) {
+      for (int64_t tile = run.begin; tile < run.end; ++tile) {
+        upcoming().clear();
+        run_tile(tile);
+      }
+    }
+    finish_streaming();
+  };
+  const LoopProgram& program = plan.programs[index];
+  const Lease<Machine> machine;
+  machine->begin(graph, program);
+  if (!program.kinds.empty()) return for_each_tile([&](int64_t tile) { machine->run_tile(tile); });
+
+  const Lease<Interpreter> interpreter;
+  interpreter->begin(*machine, program);
+  TileCompiler compiler(plan.stages, plan.nests[index], plan.target, program, *interpreter, interpreter->memory);
+  for_each_tile([&](int64_t tile) { compiler.emit(tile); });
+}
+
+inline void run_nest(const Graph& graph, const CpuPlan& plan, size_t index) {
+  const int threads = plan.nests[index].threads(get_num_threads(), plan.target);
+  TileQueue queue(plan.nests[index].tiles, threads);
+  if (threads == 1) return run_tiles(graph, plan, index, queue);
+
+  std::exception_ptr error;
+  std::atomic<bool> failed = false;
+#ifdef _OPENMP
+#pragma omp parallel num_threads(threads)
+#endif
+  {
+    try {
+      run_tiles(graph, plan, index, queue);
+    } catch (...) {
+      queue.abandon();
+      if (!failed.exchange(true)) error = std::current_exception();
+    }
+  }
+  if (error) std::rethrow_exception(error);
+}
+
+inline void run_on_cpu(Graph& graph, const CpuPlan& plan) {
+  std::vector<Bytes> temporaries;
+  for (const int64_t bytes : plan.temporaries)
+    graph.buffers.push_back(temporaries.emplace_back(allocate_bytes(bytes)).get());
+  for (size_t index = 0; index < plan.nests.size(); ++index) run_nest(graph, plan, index);
+}
+
+}  // namespace pleat::detail

@@ -1,0 +1,201 @@
+// Estimates what a tiled loop nest costs, by following one tile through it.
+// The figures are rough cycles. They only have to rank the choices of tile, and never depend on the machine's threads.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstdlib>
+#include <pleat/cpu/schedule/gemm_cost.hpp>
+#include <pleat/cpu/schedule/loop_nest.hpp>
+#include <pleat/cpu/schedule/tap_order.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+class Estimate {
+ public:
+  /// Fills in the estimates of `nest` and its stages, and returns the time that it should take.
+  static double of(const Stages& stages, LoopNest& nest, const CpuTarget& target, std::vector<Demand>& demands) {
+    return Estimate(stages, nest, target, demands).time();
+  }
+
+ private:
+  Estimate(const Stages& stages, LoopNest& nest, const CpuTarget& target, std::vector<Demand>& demands)
+      : stages_(stages), nest_(nest), target_(target), demands_(demands) {}
+
+  double time() {
+    const Stage& root = stages_[nest_.roots[0]];
+    const Box whole = whole_box(root.shape());
+    nest_.tiles = count_tiles(whole, nest_.tile);
+    for (const int id : nest_.members) nest_.tilings[id].box = Dims(stages_[id].rank, 0);
+
+    // A tile in the middle has its whole halo. One in the corner is the furthest from its mirror image, and wraps.
+    Box middle = whole;
+    for (int axis = 0; axis < root.rank; ++axis) {
+      middle[axis].begin = (root.extents[axis] / nest_.tile[axis] - 1) / 2 * nest_.tile[axis];
+      middle[axis].end = middle[axis].begin + nest_.tile[axis];
+    }
+    follow(tile_of(stages_, nest_, 0));
+    if (nest_.tiles > 1) follow(middle);
+
+    nest_.scratch_bytes = panel_bytes_;
+    nest_.cycles = 0;
+    for (const int id : nest_.members) {
+      if (!stages_[id].stored() && !nest_.tilings[id].deferred)
+        nest_.scratch_bytes += product(nest_.tilings[id].box) * size_of(stages_[id].type);
+      nest_.cycles += nest_.tilings[id].cycles;
+    }
+    const auto scratch = static_cast<double>(nest_.scratch_bytes);
+    const double cache_misses =
+        0.2 * (1 - arithmetic_share_) * std::sqrt((scratch + memory_bytes_) / target_.cycles.working_set);
+    const double excess = std::pow(scratch / static_cast<double>(target_.scratch_limit), 2);
+    const double idle_threads = nest_.cycles > target_.cycles.thread ? 2.0 / static_cast<double>(nest_.tiles) : 0;
+    return nest_.cycles * (1 + cache_misses + excess) * (1 + idle_threads);
+  }
+
+  void follow(const Box& tile) {
+    const double tiles = static_cast<double>(stages_[nest_.roots[0]].size()) / static_cast<double>(product(nest_.tile));
+    memory_bytes_ = 0;
+    demand_tile(stages_, nest_, tile, demands_);
+    for (const int id : nest_.members) {
+      if (!followed_) nest_.tilings[id].cycles = nest_.tilings[id].points = 0;
+    }
+    followed_ = true;
+    follow_loop(StageTiling::tile_loop, nest_.members, tiles);
+  }
+
+  void follow_loop(int loop, const std::vector<int>& members, double repeats) {
+    for (const int id : members) {
+      if (nest_.tilings[id].loop == loop && demands_[id].any) follow_stage(id, repeats);
+    }
+  }
+
+  void follow_stage(int id, double repeats) {
+    const Stage& stage = stages_[id];
+    StageTiling& tiling = nest_.tilings[id];
+    const Dims results = extents_of(demands_[id].box);
+    for (int axis = 0; axis < stage.rank; ++axis) tiling.box[axis] = std::max(tiling.box[axis], results[axis]);
+    // A box that is the same for each tile is computed once.
+    if (product(results) == stage.size()) repeats = 1;
+    tiling.points = std::max(tiling.points, repeats * static_cast<double>(product(results)));
+
+    const Box all_taps = with_taps(stage, demands_[id].box);
+    if (is_empty(all_taps)) return;
+    const int64_t chunks = count_tiles(all_taps.from(stage.rank), tiling.chunk);
+    const Box chunk = nth_tile(all_taps, stage.rank, tiling.chunk, stage.schedule.order, (chunks - 1) / 2);
+    repeats *= static_cast<double>(product(extents_of(all_taps))) / static_cast<double>(product(extents_of(chunk)));
+    tiling.cycles = std::max(tiling.cycles, repeats * cycles_for(stage, chunk));
+    demand_chunk(stages_, nest_, id, chunk, demands_);
+    follow_loop(id, tiling.inside, repeats);
+  }
+
+  double cycles_for(const Stage& stage, const Box& box) {
+    Dims extents = extents_of(box);
+    double cycles = target_.cycles.stage;
+    if (stage.stored()) cycles += memory_cycles(extents.first(stage.rank), stage.schedule.strides, stage.type);
+    for (int i = 0; i < std::ssize(stage.operands); ++i) {
+      const Stage& source = stages_[stage.operands[i].source];
+      if (!source.stored()) continue;
+      // A gather may read anywhere, but reads only as much as it writes.
+      const Dims read = extents_of(stage.kind == StageKind::gather ? box : operand_box(stage, i, box));
+      cycles += exposure(stage, extents, i) *
+                memory_cycles(read, memory_steps(stage.operands[i], source.schedule.strides), source.type);
+    }
+    if (stage.is_gemm()) return cycles + gemm_cycles(stage, extents);
+    if (stage.makes_whole_lines()) extents[stage.axis] = std::max(extents[stage.axis], stage.spans.back().end);
+    if (stage.kind == StageKind::fold) {
+      const int64_t taps = product(extents.from(stage.rank));
+      cycles += target_.cycles.stage * static_cast<double>(taps);
+      // Unless all taps are at hand, each one reads and writes the sums again.
+      if (taps < stage.taps() && !stage.computes_windows()) extents.back() *= 3;
+      for (const Folding folding : stage.foldings)
+        extents[folding.axis] = ceil_div(extents[folding.axis], folding.step);
+    }
+
+    // Rows that slide go in whole patches, and much less than one patch takes twice as long.
+    if (const int axis = sliding_axis(stage); axis >= 0) {
+      const int patch = stage.kernel->sliding;
+      extents[axis] = extents[axis] < patch - 1 ? 2 * extents[axis] : round_up(extents[axis], patch);
+    }
+
+    // A short row goes on through the next axes.
+    int64_t row = 1;
+    for (int i = stage.schedule.order.size() - 1; i >= 0 && row < lanes; --i) {
+      if ((stage.schedule.order[i] >= stage.rank) == stage.reduces_along_vectors())
+        row *= extents[stage.schedule.order[i]];
+    }
+    cycles += static_cast<double>(product(extents)) * cycles_for_pieces(stage, extents);
+    const double rows = static_cast<double>(product(extents)) / static_cast<double>(row);
+    const double per_vector = stage.kernel != nullptr ? stage.kernel->cost : 2;
+    cycles +=
+        rows * (static_cast<double>(ceil_div(row, lanes)) * per_vector + (stage.reduces() ? 1 : target_.cycles.row));
+    const double per_result = stage.reduces_along_vectors() ? 2 * lanes : 2.0 / lanes;
+    return cycles + per_result * static_cast<double>(product(extents.first(stage.rank)));
+  }
+
+  /// The cycles for each element that go to packing, if a tile cuts rows into pieces that are shorter than a vector.
+  double cycles_for_pieces(const Stage& stage, DimsRef extents) const {
+    if (stage.schedule.order.empty()) return 0;
+    const int64_t inner = stage.inner_axis();
+    const bool cut = extents[inner] < std::min<int64_t>(lanes, stage.extents[inner]);
+    return cut ? target_.cycles.piece / static_cast<double>(extents[inner]) : 0;
+  }
+
+  /// How much a stage waits for an operand's memory. Packing does nothing else, while arithmetic hides other reads.
+  static double exposure(const Stage& stage, DimsRef extents, int operand) {
+    if (!stage.is_gemm()) return 1;
+    return operand == packed_operand(stage, is_cheaper_transposed(stage, gemm_shape(stage, extents))) ? 3 : 1;
+  }
+
+  /// The cycles of a box of a matrix product. It also counts the panels against the cache.
+  double gemm_cycles(const Stage& stage, DimsRef extents) {
+    const GemmShape shape = gemm_shape(stage, extents);
+    const GemmCost cost(stage, shape, is_cheaper_transposed(stage, shape));
+    const auto batch = static_cast<double>(shape.batch);
+    const double panel_bytes = size_of(stage.type) * (cost.panel + batch * cost.total);
+    panel_bytes_ = std::max(panel_bytes_, static_cast<int64_t>(panel_bytes));
+    arithmetic_share_ = cost.arithmetic / (cost.arithmetic + panel_bytes / batch);
+    return batch * (target_.cycles.stage + cost.cycles + (cost.panel + cost.total) * cycles_for_pieces(stage, extents));
+  }
+
+  /// The cost of moving a strided box to or from memory. It also counts the box's bytes against the cache.
+  double memory_cycles(DimsRef extents, DimsRef steps, DType type) {
+    Dims axes;
+    for (int axis = 0; axis < length(extents); ++axis) {
+      if (extents[axis] <= 0) return 0;
+      if (steps[axis] != 0) axes.push_back(axis);
+    }
+    axes.sort_by([&](int64_t axis) { return std::abs(steps[axis]); });
+    const int64_t line = 64 / size_of(type);
+    int64_t run = 1;
+    double runs = 1;
+    int64_t reach = 1;
+    for (const int64_t axis : axes) {
+      const int64_t step = std::abs(steps[axis]);
+      if (runs == 1 && step <= run + line) {
+        run += step * (extents[axis] - 1);
+      } else {
+        // Windows that overlap add only the runs that stick out.
+        const double overlap = std::min(1.0, static_cast<double>(step) / static_cast<double>(reach));
+        runs *= 1 + overlap * static_cast<double>(extents[axis] - 1);
+      }
+      reach += step * (extents[axis] - 1);
+    }
+    const double bytes = runs * static_cast<double>(std::max(run, line) * size_of(type));
+    memory_bytes_ += bytes;
+    return runs * target_.cycles.memory_run + bytes * target_.cycles.byte;
+  }
+
+  const Stages& stages_;
+  LoopNest& nest_;
+  const CpuTarget& target_;
+  std::vector<Demand>& demands_;
+  double memory_bytes_ = 0;
+  int64_t panel_bytes_ = 0;
+  /// How far a matrix product's arithmetic hides the misses of the cache.
+  double arithmetic_share_ = 0;
+  bool followed_ = false;
+};
+
+}  // namespace pleat::detail

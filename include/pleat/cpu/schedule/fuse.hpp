@@ -1,0 +1,97 @@
+// Fusion: decides which stages are stored, and so cuts the stages into loop nests. Everything else lives in scratch.
+// What is worth storing depends on the tiles, so it tiles the nests as it goes.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <pleat/cpu/plan.hpp>
+#include <pleat/cpu/schedule/borders.hpp>
+#include <pleat/cpu/schedule/tiling.hpp>
+#include <pleat/passes/fusion.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+class Fusion {
+ public:
+  Fusion(CpuPlan& plan, size_t given_buffers)
+      : stages_(plan.stages), nests_(plan.nests), target_(plan.target), temporaries_(plan.stages, given_buffers) {}
+
+  /// Starts with all stages fused, and stores one after another for as long as some had better be. Returns the bytes of
+  /// each.
+  std::vector<int64_t> run() {
+    for (Stage& stage : stages_) {
+      if (stage.is_split()) temporaries_.store(stage);
+    }
+    while (const std::optional<int> id = try_nests()) temporaries_.store(stages_[*id]);
+    return temporaries_.bytes;
+  }
+
+ private:
+  /// Tiles each nest, last first. Stops at a stage that had better be stored.
+  std::optional<int> try_nests() {
+    std::vector<Roots> roots;
+    for (int id = 0; id < std::ssize(stages_); ++id) {
+      if (temporaries_.holds(stages_[id])) roots.push_back({id});
+    }
+    const auto is_alone = [](const Stage& stage) { return stage.makes_whole_lines(); };
+    for (const Roots& outputs : group_outputs(stages_, temporaries_, is_alone)) roots.push_back(outputs);
+
+    nests_.resize(roots.size());
+    std::vector<int> appearances(stages_.size(), 0);
+    for (auto i = std::ssize(roots) - 1; i >= 0; --i) {
+      LoopNest& nest = nests_[i] = nest_of(stages_, roots[i], target_);
+      for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
+        const Stage& stage = stages_[*id];
+        // Maps are cheaper to repeat than to store, up to a point. So is merging the parts of a reduction.
+        const bool heavy = stage.makes_whole_lines() || (stage.reduces() && !merges_parts(stages_, stage));
+        if (++appearances[*id] > (heavy ? 1 : 4) && temporaries_.may_store(stage)) return *id;
+      }
+      defer_pads(stages_, nest, target_);
+      choose_tiles(stages_, nest, target_);
+      if (const std::optional<int> stage = wasteful_stage(nest)) return stage;
+    }
+    return std::nullopt;
+  }
+
+  /// The last stage that tiles compute more than twice over at a real cost, or else one that overflows scratch.
+  std::optional<int> wasteful_stage(const LoopNest& nest) const {
+    double useful = 0;
+    const auto repeats = [&](int id) { return nest.tilings[id].points / static_cast<double>(stages_[id].size()); };
+    for (const int id : nest.members) useful += nest.tilings[id].cycles / std::max(repeats(id), 1.0);
+    for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
+      const Stage& stage = stages_[*id];
+      const double storing = static_cast<double>(target_.tolerated_waste) + 0.25 * static_cast<double>(stage.bytes());
+      // Where several stages add up to much waste, a reduction is stored even for its share of it.
+      const double tolerated = stage.reduces() && nest.cycles > 1.75 * useful ? useful / 3 : useful;
+      if (temporaries_.may_store(stage) && repeats(*id) > 2 &&
+          upstream_cycles(nest, *id) > std::max(storing, tolerated))
+        return *id;
+    }
+    if (nest.scratch_bytes <= 2 * target_.scratch_limit) return std::nullopt;
+    std::optional<int> largest;
+    for (const int id : nest.members) {
+      if (!temporaries_.may_store(stages_[id])) continue;
+      if (!largest || product(nest.tilings[id].box) >= product(nest.tilings[*largest].box)) largest = id;
+    }
+    return largest;
+  }
+
+  /// The cycles that a nest spends on a stage and on all that it reads.
+  double upstream_cycles(const LoopNest& nest, int last) const {
+    const std::vector<int> upstream = members_of(stages_, {last});
+    double cycles = 0;
+    for (auto id = upstream.rbegin(); id != upstream.rend(); ++id) cycles += nest.tilings[*id].cycles;
+    return cycles;
+  }
+
+  Stages& stages_;
+  std::vector<LoopNest>& nests_;
+  const CpuTarget& target_;
+  Temporaries temporaries_;
+};
+
+inline void fuse_and_tile(CpuPlan& plan, size_t given_buffers) { plan.temporaries = Fusion(plan, given_buffers).run(); }
+
+}  // namespace pleat::detail

@@ -1,0 +1,48 @@
+// Split reductions. A long reduction is cut into parts, if it has too few results to share among threads or is too long
+// to sum well. The parts depend on the shape alone, so the result does not depend on the threads.
+//
+//   before:  y = sum(a < 1000000) x[a]
+//   after:   t[p] = sum(a < 31250) x[31250 p + a];   y = sum(p < 32) t[p]
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <pleat/cpu/target.hpp>
+#include <pleat/ir/bounds.hpp>
+#include <pleat/passes/partial_reductions.hpp>
+
+namespace pleat::detail {
+
+inline int64_t parts_wanted(const Stage& stage, const CpuTarget& target) {
+  constexpr int64_t enough_for_threads = 64;
+  constexpr int64_t most = 1024;
+  int64_t wanted = std::min(stage.taps() / (8 * target.part_taps), most);
+  const int64_t independent = stage.reduces_along_vectors() ? stage.size() : stage.size() / (8 * target.vector_width);
+  if (independent < 8) {
+    const int64_t worthwhile = std::min(product(stage.extents) / target.part_taps, stage.taps() / target.chunk_taps);
+    wanted = std::max(wanted, std::min(worthwhile, enough_for_threads));
+  }
+  if (stage.is_gemm()) {
+    // Small tiles of a product's results would each read the operands again.
+    const int64_t tiles = ceil_div(stage.size(), target.chunk_taps * target.chunk_taps / 4 + 1);
+    wanted = std::max(wanted, std::min(enough_for_threads / 2 / tiles, stage.taps() / (4 * target.chunk_taps)));
+  }
+  return wanted;
+}
+
+inline std::optional<Access> split_reductions(Builder& builder, const Stage& stage) {
+  const auto& target = builder.target_as<CpuTarget>();
+  const int64_t wanted = stage.is_reduction() ? parts_wanted(stage, target) : 0;
+  if (wanted < 4) return std::nullopt;
+  const Box taps = whole_box(stage.tap_extents());
+  Dims block = stage.tap_extents();
+  for (const int64_t axis : stage.schedule.order) {
+    if (axis < stage.rank) continue;
+    int64_t& extent = block[axis - stage.rank];
+    while (extent > 1 && count_tiles(taps, block) < wanted) extent = ceil_div(extent, 2);
+  }
+  return add_in_parts(builder, stage, count_tiles(taps, block), Split::blocked, block);
+}
+
+}  // namespace pleat::detail

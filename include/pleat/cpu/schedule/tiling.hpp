@@ -1,0 +1,87 @@
+// Chooses a loop nest's tile, and the chunk of each reduction in it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <pleat/cpu/schedule/cost.hpp>
+#include <pleat/cpu/schedule/loop_nest.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+/// Half of an extent, in whole vectors while it is long.
+inline int64_t halved(int64_t extent) {
+  const int64_t half = ceil_div(extent, 2);
+  return half > int64_t{2} * lanes ? ceil_div(half, lanes) * lanes : half;
+}
+
+/// Halves `extents`, which are of the stage's axes from `first` on, outermost first, until they hold at most `limit`.
+inline void shrink_to(int64_t limit, Dims& extents, const Stage& stage, int first) {
+  for (const int64_t axis : stage.schedule.order) {
+    if (axis < first || axis - first >= extents.size()) continue;
+    int64_t& extent = extents[axis - first];
+    while (extent > 1 && product(extents) > limit) extent = halved(extent);
+  }
+}
+
+inline Dims largest_chunk(const Stage& stage, const CpuTarget& target) {
+  Dims chunk = stage.tap_extents();
+  for (int64_t& extent : chunk) extent = std::max<int64_t>(extent, 1);
+  if (stage.is_gemm()) {
+    shrink_to(target.chunk_taps * 3 / 2, chunk, stage, stage.rank);
+  } else if (stage.kind != StageKind::fold) {
+    shrink_to(target.chunk_taps * (stage.reduces_along_vectors() ? 4 * lanes : 1), chunk, stage, stage.rank);
+  }
+  return chunk;
+}
+
+/// Starts from one tile and keeps halving whichever extent gives the best estimate. Leaves the best one that it saw.
+inline void choose_tiles(const Stages& stages, LoopNest& nest, const CpuTarget& target) {
+  const Stage& root = stages[nest.roots[0]];
+  nest.tile = root.shape();
+  if (root.is_split()) nest.tile.back() = 1;
+  shrink_to(target.tile_outputs, nest.tile, root, 0);
+
+  const int whole_axis = root.makes_whole_lines() ? root.axis : -1;
+  if (whole_axis >= 0) nest.tile[whole_axis] = root.extents[whole_axis];
+
+  std::vector<int64_t*> extents;
+  for (const int64_t axis : root.schedule.order) {
+    if (axis < root.rank && axis != whole_axis) extents.push_back(&nest.tile[axis]);
+  }
+  for (const int id : nest.members) {
+    StageTiling& tiling = nest.tilings[id];
+    tiling.chunk = largest_chunk(stages[id], target);
+    for (int axis = 0; axis < tiling.chunk.size() && !tiling.inside.empty(); ++axis)
+      extents.push_back(&tiling.chunk[axis]);
+  }
+
+  std::vector<Demand> demands(stages.size());
+  double best_time = Estimate::of(stages, nest, target, demands);
+  std::vector<std::pair<int64_t*, int64_t>> since_best;  // each extent that was halved, and what it was
+  while (since_best.size() < 6) {
+    int64_t* choice = nullptr;
+    double time = std::numeric_limits<double>::infinity();
+    for (int64_t* extent : extents) {
+      if (*extent == 1) continue;
+      const int64_t old = std::exchange(*extent, halved(*extent));
+      // Outer axes come first, and win when it makes no real difference.
+      if (const double trial = Estimate::of(stages, nest, target, demands); trial < time * 0.998) {
+        time = trial;
+        choice = extent;
+      }
+      *extent = old;
+    }
+    if (choice == nullptr) break;
+    since_best.emplace_back(choice, std::exchange(*choice, halved(*choice)));
+    if (time < best_time) {
+      best_time = time;
+      since_best.clear();
+    }
+  }
+  for (; !since_best.empty(); since_best.pop_back()) *since_best.back().first = since_best.back().second;
+  Estimate::of(stages, nest, target, demands);
+}
+
+}  // namespace pleat::detail

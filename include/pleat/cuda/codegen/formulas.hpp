@@ -1,0 +1,48 @@
+// Plays a formula's trace into a kernel's code.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <pleat/cuda/codegen/memory.hpp>
+#include <pleat/scalar/trace.hpp>
+#include <string>
+
+namespace pleat::detail::gpu {
+
+inline std::string literal(DType type, Word bits) {
+  if (type == DType::int32) return std::to_string(from_word<int32_t>(bits));
+  if (type == DType::int64) return "int64(" + std::to_string(from_word<int64_t>(bits)) + ')';
+  const double value = type == DType::float32 ? from_word<float>(bits) : from_word<double>(bits);
+  if (value == std::trunc(value) && std::abs(value) < 1e9) {
+    return (std::signbit(value) ? "-" : "") + std::to_string(std::llabs(std::llround(value))) +
+           (type == DType::float32 ? ".0f" : ".0");
+  }
+  // Bits are exact, and owe nothing to the locale.
+  return (type == DType::float32 ? "__int_as_float(" : "__longlong_as_double(") + std::to_string(bits) + "u)";
+}
+
+/// `wanted()` is the condition under which the inputs are real, and so can be at fault.
+inline Id play(Memory& code, const Trace& trace, const Ids& inputs, const auto& wanted) {
+  Ids values;
+  const auto value_of = [&](const Instruction& instruction) {
+    const Type type = instruction.type == DType::boolean ? Type::truth : register_type(instruction.type);
+    if (instruction.kind == Instruction::input) return inputs[instruction.word];
+    if (instruction.kind == Instruction::argument)
+      return code.constant(static_cast<int>(instruction.word), instruction.type);
+    if (instruction.kind == Instruction::literal) return code.name(type, literal(instruction.type, instruction.word));
+
+    std::string form(instruction.form);
+    Ids operands(std::count(form.begin(), form.end(), '#'));
+    for (size_t i = 0; i < operands.size(); ++i) operands[i] = values[instruction.operands[i]];
+    if (instruction.kind == Instruction::check) {
+      form.insert(form.size() - 1, ", #, #");
+      operands.insert(operands.end(), {code.condition(wanted()), code.fault()});
+    }
+    return code.arithmetic(type, std::move(form), std::move(operands));
+  };
+  for (const Instruction& instruction : trace.instructions) values.push_back(value_of(instruction));
+  return values[trace.result];
+}
+
+}  // namespace pleat::detail::gpu

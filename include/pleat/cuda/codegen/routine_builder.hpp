@@ -1,0 +1,93 @@
+// Kernels that call a routine written by hand. They give it generated functions that read operands and write results.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <pleat/cuda/codegen/kernel_builder.hpp>
+#include <string>
+#include <string_view>
+
+namespace pleat::detail::gpu {
+
+/// Some of a stage's axes, outermost first, counted as one.
+struct Bundle {
+  Dims axes{};
+  Dims extents{};
+
+  /// The axes of `stage` in `order` that pass `test`.
+  static Bundle of(const Stage& stage, const Dims& order, const auto& test) {
+    Bundle bundle;
+    for (const int64_t axis : order) {
+      if (!test(axis) || stage.extents[axis] == 1) continue;
+      bundle.axes.push_back(axis);
+      bundle.extents.push_back(stage.extents[axis]);
+    }
+    return bundle;
+  }
+
+  int64_t size() const { return product(extents); }
+
+  void locate(Indices& code, Index number, Point& point) const {
+    const Point coordinates = code.unravel(number, extents);
+    for (int i = 0; i < axes.size(); ++i) point[axes[i]] = coordinates[i];
+  }
+};
+
+class RoutineBuilder {
+ public:
+  RoutineBuilder(Work& work, std::string_view library)
+      : code(work, max_elements), evaluator(work, code), launch{.library = library} {}
+  RoutineBuilder(const RoutineBuilder&) = delete;
+  RoutineBuilder& operator=(const RoutineBuilder&) = delete;
+
+  /// A parameter of the functions, which is below `extent`.
+  Index index(const std::string& name, int64_t extent) {
+    launch.reach(extent);
+    return code.variable(name, extent);
+  }
+
+  /// Defines a function that returns a value, or several as a `Pack`.
+  void reader(const std::string& name, const std::string& parameters, DType type, const Ids& values) {
+    const Listing listing(code, values);
+    std::string list;
+    for (const Id value : values) list += (list.empty() ? "" : ", ") + listing.name(value);
+    if (values.size() > 1)
+      list = text("Pack<", spelling_of(Memory::widened(type)), ", ", values.size(), ">{{", list, "}}");
+    define(name, parameters, launch.print(code, listing, "    ") + "    return " + list + ";\n");
+  }
+
+  void writer(const std::string& name, const std::string& parameters, const Ids& stores) {
+    define(name, parameters, launch.print(code, Listing(code, stores), "    "));
+  }
+
+  /// The name of a temporary that the routine uses in its own way.
+  std::string scratch(int buffer) { return code.name_of(code.declare({Parameter::output, DType::int64, buffer})); }
+
+  std::string constant(int index) { return code[code.constant(index, DType::int64)].form; }
+
+  /// Ends the kernel with a call of `routine`. Each argument is text, or a number that comes from a shape.
+  Launch call(const std::string& routine, int64_t threads, const auto&... arguments) {
+    std::string list;
+    ((list += (list.empty() ? "" : ", ") + argument(arguments)), ...);
+    launch.body += "  " + routine + '(' + list + ");\n";
+    launch.finish(code, threads);
+    return launch;
+  }
+
+  Memory code;
+  Evaluator evaluator;
+  Launch launch;
+
+ private:
+  static std::string argument(const std::string& text) { return text; }
+  std::string argument(int64_t number) {
+    launch.reach(2 * number);
+    return marked(number);
+  }
+
+  void define(const std::string& name, const std::string& parameters, const std::string& body) {
+    launch.body += "  const auto " + name + " = [=](" + parameters + ") {\n" + body + "  };\n";
+  }
+};
+
+}  // namespace pleat::detail::gpu

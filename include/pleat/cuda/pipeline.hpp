@@ -1,0 +1,33 @@
+// The GPU's passes, in order. docs/architecture.md says what holds after each.
+#pragma once
+
+#include <array>
+#include <pleat/cuda/program.hpp>
+#include <pleat/cuda/schedule/fill_gpu.hpp>
+#include <pleat/cuda/schedule/fuse.hpp>
+#include <pleat/cuda/schedule/sort_scatter_updates.hpp>
+#include <pleat/passes/drop_repeats.hpp>
+#include <pleat/passes/pipeline.hpp>
+#include <pleat/passes/separable_reductions.hpp>
+#include <pleat/passes/write_outputs_directly.hpp>
+#include <utility>
+#include <vector>
+
+namespace pleat::detail::gpu {
+
+inline constexpr auto gpu_rewrites = std::to_array<Rewrite>({
+    {"drop_repeats", drop_repeats},
+    {"separable_reductions", separable_reductions},
+    {"write_outputs_directly", write_outputs_directly},
+    {"sort_scatter_updates", sort_scatter_updates},
+    {"fill_gpu", fill_gpu},
+});
+
+inline Program plan_for_gpu(const Graph& graph, const GpuTarget& target) {
+  Work work(graph, lower_and_rewrite(graph, target, gpu_rewrites), target);
+  std::vector<Launch> launches = fuse_and_schedule(work);
+  report("fuse_and_schedule", work.stages);
+  return {std::move(launches), std::move(work)};
+}
+
+}  // namespace pleat::detail::gpu

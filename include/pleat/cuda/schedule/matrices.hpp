@@ -1,0 +1,83 @@
+// Recognises the products of stored matrices, which cuBLASLt can take over.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <pleat/cuda/codegen/gemm.hpp>
+#include <string_view>
+
+namespace pleat::detail::gpu {
+
+/// The one step by which a bundle's axes move, if they are evenly spaced. It is 0 for no axes.
+inline std::optional<int64_t> even_step(const Bundle& bundle, const Dims& steps) {
+  for (int i = 1; i < bundle.axes.size(); ++i) {
+    if (steps[bundle.axes[i - 1]] != steps[bundle.axes[i]] * bundle.extents[i]) return std::nullopt;
+  }
+  return bundle.axes.empty() ? 0 : steps[bundle.axes.back()];
+}
+
+/// Whether a stage only converts its one operand.
+inline bool is_cast(const Stage& stage) {
+  return stage.kind == StageKind::compute && stage.kernel->tokens.size() == 2 && stage.operands.size() == 1 &&
+         stage.kernel->tokens[0].name == std::string_view("cast");
+}
+
+/// The matrices at `origin + steps * point` in a stored stage, whose sides are the bundles `down` and `across`.
+inline std::optional<Matrices> matrices_in(const Work& work, const Stage& stage, int64_t origin, const Dims& steps,
+                                           const Bundle& batch, const Bundle& down, const Bundle& across) {
+  const auto next = even_step(batch, steps);
+  const auto row = even_step(down, steps);
+  const auto column = even_step(across, steps);
+  if (!next || !row || !column || *next < 0) return std::nullopt;
+  const bool transposed = *row != 1;
+  const int64_t rows = (transposed ? across : down).size();
+  const int64_t leading = transposed ? *row : *column;
+  if ((transposed && *column != 1) || leading < rows ||
+      std::max({leading, down.size(), across.size()}) > highest<int32_t>())
+    return std::nullopt;
+  const int64_t size = size_of(stage.type);
+  return Matrices{stage.type,
+                  stage.schedule.buffer,
+                  origin * size,
+                  alignment_of(work.alignment(stage.schedule.buffer) | (origin | leading | *next) * size),
+                  transposed,
+                  rows,
+                  (transposed ? down : across).size(),
+                  leading,
+                  *next};
+}
+
+/// The product as a call of cuBLASLt that writes to `result`, whose strides along the product's axes are `strides`.
+inline std::optional<BlasCall> blas_call(const Work& work, const Stage& product, const Stage& result,
+                                         const Dims& strides) {
+  const Sides sides(product, strides);
+  const auto operand = [&](int index, const Bundle& down, const Bundle& across) -> std::optional<Matrices> {
+    Access access = product.operands[index];
+    if (const Stage& cast = work.stages[access.source]; !cast.stored() && is_cast(cast))
+      access = compose(access, cast.operands[0]);
+    const Stage& source = work.stages[access.source];
+    if (!source.stored() || !is_floating(source.type) || Memory::widened(source.type) != product.type)
+      return std::nullopt;
+    return matrices_in(work, source, source.schedule.offset + dot(access.origin, source.schedule.strides),
+                       memory_steps(access, source.schedule.strides), sides.batch, down, across);
+  };
+  // cuBLASLt's matrices are column-major, so it is given the transposed product.
+  const auto a = operand(1 - sides.left, sides.columns, sides.depth);
+  const auto b = operand(sides.left, sides.depth, sides.rows);
+  const auto c = matrices_in(work, result, 0, strides, sides.batch, sides.columns, sides.rows);
+  if (!a || !b || !c || c->transposed || a->type != b->type || (c->type != a->type && c->type != product.type) ||
+      product.is_split() || sides.batch.size() > highest<int32_t>()) {
+    return std::nullopt;
+  }
+  return BlasCall{{*a, *b, *c}, sides.batch.size()};
+}
+
+/// Whether cuBLASLt could make the product as a temporary, and would gain more than a second pass over that costs.
+inline bool is_better_stored(Work& work, Stage product) {
+  work.temporaries.store(product);
+  const bool possible = blas_call(work, product, product, product.schedule.strides).has_value();
+  work.temporaries.bytes.pop_back();
+  return possible && product.taps() >= 8 * work.target.tiled_gemm_extent;
+}
+
+}  // namespace pleat::detail::gpu

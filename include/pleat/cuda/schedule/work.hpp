@@ -1,0 +1,69 @@
+// What the GPU's planner works on: a graph's stages, the traces of their formulas, and what is known of its buffers.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <pleat/cuda/codegen/traces.hpp>
+#include <pleat/cuda/target.hpp>
+#include <pleat/ir/gemm.hpp>
+#include <pleat/ir/graph.hpp>
+#include <pleat/passes/fusion.hpp>
+#include <utility>
+#include <vector>
+
+namespace pleat::detail::gpu {
+
+/// Whether a stage is made by one of the routines of codegen/along_axis.hpp, and so has to be stored. A scatter whose
+/// updates are not sorted is computed where it is read.
+inline bool needs_whole_lines(const Stage& stage) {
+  return stage.makes_whole_lines() && (stage.kind != StageKind::scatter || stage.operands.size() > 3);
+}
+
+/// Whether a matrix product is large enough for shared memory. Smaller ones run as other reductions do.
+inline bool is_tiled_gemm(const Stage& stage, const GpuTarget& target) {
+  if (!stage.is_gemm()) return false;
+  const auto [batch, rows, columns, depth] = gemm_shape(stage, stage.extents);
+  return std::min({rows, columns, 2 * depth}) >= target.tiled_gemm_extent;
+}
+
+/// The widest load, in bytes.
+inline constexpr int widest_load = 16;
+
+inline int alignment_of(uint64_t address) { return 1 << std::countr_zero(address | widest_load); }
+inline int alignment_of(const std::byte* buffer) { return alignment_of(reinterpret_cast<uintptr_t>(buffer)); }
+
+class Work {
+ public:
+  /// It stores the stages that no kernel could compute in its registers.
+  Work(const Graph& graph, Stages given, const GpuTarget& its_target)
+      : target(its_target),
+        stages(std::move(given)),
+        temporaries(stages, graph.buffers.size()),
+        constants(graph.constants) {
+    for (const std::byte* buffer : graph.buffers) alignments_.push_back(alignment_of(buffer));
+    for (Stage& stage : stages) {
+      if (stage.sums_moments()) stage.slot = traces.add_fixed(constants_of_moments(stage), constants);
+      if (!is_tiled_gemm(stage, target)) stage.schedule.gemm.reset();
+      if (!stage.stored() && (stage.is_split() || needs_whole_lines(stage))) temporaries.store(stage);
+      if (stage.kind != StageKind::scatter || !needs_whole_lines(stage)) continue;
+      if (Stage& targets = stages[stage.operands.back().source]; !targets.stored()) temporaries.store(targets);
+    }
+  }
+
+  const Trace& trace(const Kernel& kernel, int slot) { return traces.of(kernel, slot, constants); }
+
+  /// The bytes to which a buffer is known to be aligned.
+  int alignment(int buffer) const { return buffer < std::ssize(alignments_) ? alignments_[buffer] : widest_load; }
+
+  const GpuTarget& target;
+  Stages stages;
+  Temporaries temporaries;
+  Traces traces;
+  std::vector<Word> constants;
+
+ private:
+  std::vector<int> alignments_;
+};
+
+}  // namespace pleat::detail::gpu

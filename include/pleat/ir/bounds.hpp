@@ -1,0 +1,187 @@
+// Bounds inference: which box of each stage is needed for a box of another.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <pleat/core/border.hpp>
+#include <pleat/core/layout.hpp>
+#include <pleat/ir/stage.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+using Box = SmallVector<Range>;
+
+inline Box whole_box(DimsRef extents) {
+  Box box;
+  for (const int64_t extent : extents) box.push_back({0, extent});
+  return box;
+}
+
+inline Dims extents_of(const Box& box) {
+  Dims extents;
+  for (const Range& range : box) extents.push_back(range.size());
+  return extents;
+}
+
+inline bool is_empty(const Box& box) {
+  return std::any_of(box.begin(), box.end(), [](const Range& range) { return range.size() <= 0; });
+}
+
+inline Range hull(Range a, Range b) { return {std::min(a.begin, b.begin), std::max(a.end, b.end)}; }
+
+inline Range overlap(Range a, Range b) { return {std::max(a.begin, b.begin), std::min(a.end, b.end)}; }
+
+/// How many tiles of the extents `tile` cover `box`.
+inline int64_t count_tiles(std::span<const Range> box, DimsRef tile) {
+  int64_t count = 1;
+  for (int axis = 0; axis < length(tile); ++axis) count *= ceil_div(box[axis].size(), tile[axis]);
+  return count;
+}
+
+/// Tile number `index` of `box`. Tiles are counted along the axes from `first` on, the last of `order` fastest.
+inline Box nth_tile(Box box, int first, DimsRef tile, const Dims& order, int64_t index) {
+  for (int i = order.size() - 1; i >= 0; --i) {
+    const int64_t at = order[i] - first;
+    if (at < 0 || at >= length(tile)) continue;
+    Range& range = box[order[i]];
+    if (range.size() <= tile[at]) continue;
+    const int64_t count = ceil_div(range.size(), tile[at]);
+    range.begin += index % count * tile[at];
+    range.end = std::min(range.end, range.begin + tile[at]);
+    index /= count;
+  }
+  return box;
+}
+
+/// A box of results, with the ranges that are reduced for it.
+inline Box with_taps(const Stage& stage, Box box) {
+  for (const int64_t extent : stage.extents.from(stage.rank)) box.push_back({0, extent});
+  if (stage.split != Split::blocked) return box;
+  return nth_tile(box, stage.rank, stage.block, stage.schedule.order, box[stage.rank - 1].begin);
+}
+
+/// The source's indices that a range of a padded axis reads.
+inline Range unpadded(const Stage& stage, int axis, Range range) {
+  Range read{stage.operand_extents[axis], 0};
+  while (range.size() > 0 && read.size() < stage.operand_extents[axis]) {
+    const BorderRun run =
+        border_run(stage.mode, stage.operand_extents[axis], range.begin - stage.before[axis], range.size());
+    const int64_t last = run.start + (run.count - 1) * run.step;
+    if (run.start >= 0) read = hull(read, {std::min(run.start, last), std::max(run.start, last) + 1});
+    range.begin += run.count;
+  }
+  return read;
+}
+
+/// The windows that would land in `range` with one of `taps`, if there were windows without end.
+inline Range windows_anywhere_over(Folding folding, Range range, Range taps) {
+  return {ceil_div(range.begin - (taps.end - 1) * folding.dilation, folding.step),
+          floor_div(range.end - 1 - taps.begin * folding.dilation, folding.step) + 1};
+}
+
+/// The windows of a fold that land in `box`, with its taps.
+inline Box windows_over(const Stage& stage, Box box) {
+  for (int tap = stage.rank; const Folding folding : stage.foldings) {
+    Range& range = box[folding.axis];
+    range = overlap(windows_anywhere_over(folding, range, box[tap++]), {0, stage.operand_extents[folding.axis]});
+  }
+  return box;
+}
+
+/// The extents of the operand's axes that a regroup merges.
+inline DimsRef merged_extents(const Stage& stage) {
+  return stage.operand_extents.from(stage.axis).first(stage.operand_extents.size() - stage.rank + 1);
+}
+
+/// The points at which a stage reads one of its operands, for a box that includes the reduced axes.
+inline Box operand_box(const Stage& stage, int operand, Box box) {
+  if (stage.kind == StageKind::join) {
+    box[stage.axis] = overlap(box[stage.axis], stage.spans[operand]);
+  } else if (stage.makes_whole_lines() || (stage.kind == StageKind::gather && operand == 0)) {
+    box[stage.axis] = stage.spans[operand];
+  } else if (stage.kind == StageKind::pad) {
+    for (int axis = 0; axis < box.size(); ++axis) box[axis] = unpadded(stage, axis, box[axis]);
+  } else if (stage.kind == StageKind::fold) {
+    return windows_over(stage, box);
+  } else if (stage.kind == StageKind::regroup) {
+    const Range flat = box.erase(stage.axis);
+    const DimsRef merged = merged_extents(stage);
+    int64_t first = flat.begin;
+    int64_t last = flat.end - 1;
+    for (int i = length(merged) - 1; i >= 0; --i) {
+      const bool wraps = first / merged[i] != last / merged[i];
+      box.insert(stage.axis, wraps ? Range{0, merged[i]} : Range{first % merged[i], last % merged[i] + 1});
+      first /= merged[i];
+      last /= merged[i];
+    }
+  }
+  return box;
+}
+
+/// The smallest box of its source that holds all that an access reads for `box`.
+inline Box image(const Access& access, const Box& box) {
+  Box result;
+  for (const int64_t start : access.origin) result.push_back({start, start + 1});
+  for (int axis = 0; axis < box.size(); ++axis) {
+    for (int i = 0; i < result.size(); ++i) {
+      const int64_t step = access.steps[axis][i];
+      if (step == 0) continue;
+      result[i].begin += step * (step > 0 ? box[axis].begin : box[axis].end - 1);
+      result[i].end += step * (step > 0 ? box[axis].end - 1 : box[axis].begin);
+    }
+  }
+  return result;
+}
+
+/// Whether a box of a pad or a fold would meet no border, if it moved a little along the axes that `shift` has.
+inline bool is_clear_of_borders(const Stage& stage, const Box& box, const Dims& shift) {
+  const auto sticks_out = [&](int axis, Range read) {
+    return shift[axis] != 0 && (read.begin < 0 || read.end > stage.operand_extents[axis]);
+  };
+  for (int axis = 0; axis < stage.rank && stage.kind == StageKind::pad; ++axis) {
+    if (sticks_out(axis, {box[axis].begin - stage.before[axis], box[axis].end - stage.before[axis]})) return false;
+  }
+  for (int tap = stage.rank; const Folding folding : stage.foldings) {
+    if (sticks_out(folding.axis, windows_anywhere_over(folding, box[folding.axis], {0, stage.extents[tap++]})))
+      return false;
+  }
+  return true;
+}
+
+/// What is asked of a stage. A box of rank 0 has one point, so "nothing" needs a flag.
+struct Demand {
+  bool any = false;
+  Box box;
+
+  void widen(const Box& more) {
+    if (!any) box = more;
+    for (int axis = 0; any && axis < box.size(); ++axis) box[axis] = hull(box[axis], more[axis]);
+    any = true;
+  }
+};
+
+/// Widens the demands on the operands that are in scratch, for a box that includes the reduced axes.
+inline void demand_operands(const Stages& stages, const Stage& stage, const Box& box, std::span<Demand> demands) {
+  for (int i = 0; i < std::ssize(stage.operands); ++i) {
+    const Access& access = stage.operands[i];
+    const Stage& source = stages[access.source];
+    if (source.stored()) continue;
+    const Box read = operand_box(stage, i, box);
+    if (is_empty(read)) continue;
+    Box wanted = image(access, read);
+    if (source.makes_whole_lines()) wanted[source.axis] = {0, source.extents[source.axis]};
+    demands[access.source].widen(wanted);
+  }
+}
+
+/// Calls `use` with what a box has on either side of `middle` along one axis, and leaves it with the middle.
+inline void peel_borders(Box& box, int64_t axis, Range middle, const auto& use) {
+  for (const Range border : {Range{box[axis].begin, middle.begin}, Range{middle.end, box[axis].end}}) {
+    box[axis] = border;
+    if (border.size() > 0) use(box);
+  }
+  box[axis] = middle;
+}
+
+}  // namespace pleat::detail

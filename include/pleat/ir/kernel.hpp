@@ -1,0 +1,62 @@
+// What an expression's type hands to the planner for one stage: compiled code, and facts about it.
+#pragma once
+
+#include <array>
+#include <pleat/core/element.hpp>
+#include <pleat/scalar/formula.hpp>
+#include <span>
+
+namespace pleat::detail {
+
+/// The most tensors that one stage of an expression reads, and so the most operands of `map`.
+inline constexpr int max_operands = 12;
+/// A stage of a gradient may also read the result and its gradient, and then add to a total.
+inline constexpr int max_inputs = max_operands + 3;
+
+/// A reduction's constants begin with its identity and its combining function; those of its formula follow.
+inline constexpr int reduction_constants = 2;
+
+struct Block;
+struct Kernel;
+
+/// An innermost loop of the CPU. See cpu/kernels/block.hpp.
+using Routine = void (*)(const Block&);
+
+/// Sums around a pivot: of single elements, and then of groups. See scalar/moments.hpp.
+struct MomentKernels {
+  std::array<const Kernel*, 2> distances;
+  std::array<const Kernel*, 2> squares;
+};
+
+struct Kernel {
+  Routine run;
+  /// The outputs in one vector. It may differ from the engine's `lanes`, because a sealed tree can come from a file
+  /// that was compiled for another instruction set.
+  int width;
+  DType result;
+  std::span<const DType> inputs;
+  std::span<const Token> tokens;
+  int cost;  // rough cycles for one vector
+  /// Gives the formula to the current `Recorder`, and returns the instruction of its result.
+  int (*trace)() = nullptr;
+
+  /// For a reduction: the same reduction of a plain input of the result's type.
+  const Kernel* merge = nullptr;
+  /// For a reduction, a scan or a scatter that adds: the map that combines two values. Its constants start at the
+  /// combining function.
+  const Kernel* combine = nullptr;
+  /// For a sum of the products of two plain inputs: its form as a matrix product.
+  Routine gemm = nullptr;
+  /// For a sum around a pivot: all four kernels of its type.
+  MomentKernels (*moments)() = nullptr;
+  /// For a reduction: whether it allows `Block::every_other`.
+  bool every_other = false;
+  /// For a reduction: the vectors of results that slide together, or 0 if it does not allow `Block::slide`.
+  int sliding = 0;
+  /// For a cheap map: the sum of its values over a block's taps.
+  Routine fold = nullptr;
+
+  bool reduces() const { return merge != nullptr; }
+};
+
+}  // namespace pleat::detail

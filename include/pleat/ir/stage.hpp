@@ -1,0 +1,155 @@
+// The planner's unit of work. A stage is a function over a box of integer points that reads other stages through
+// affine accesses. Its schedule says how it is computed, and never what.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <pleat/core/border.hpp>
+#include <pleat/core/element.hpp>
+#include <pleat/core/layout.hpp>
+#include <pleat/core/restriding.hpp>
+#include <pleat/ir/access.hpp>
+#include <pleat/ir/kernel.hpp>
+#include <pleat/scalar/moments.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+enum class StageKind : uint8_t {
+  load,     // the elements of a tensor's memory, along one axis
+  iota,     // its one axis's index
+  compute,  // a kernel: a map, or a reduction of one
+  copy,     // its operand
+  pad,      // its operand, shifted by `before` and continued by `mode`
+  regroup,  // its operand, with a run of axes merged into `axis`
+  fold,     // the sum of its operand's windows, each where it came from. The reduced axes are the taps.
+  // These work along `axis`, as the primitives of the same names do.
+  join,
+  gather,
+  scan,
+  sort,
+  scatter,
+};
+
+/// How a split reduction deals its taps out to its parts, which the last axis of its result counts.
+enum class Split : uint8_t {
+  none,
+  blocked,  // each part has one box of `Stage::block` taps
+  cyclic,   // the parts take turns
+};
+
+/// What is known about a reduction that runs as a matrix product.
+struct Gemm {
+  /// Whether the operand that has the columns is dense along a reduced axis, so that the two could change places.
+  bool may_transpose;
+  /// Whether that operand can be packed by copying its rows.
+  bool has_adjacent_columns;
+
+  bool operator==(const Gemm&) const = default;
+};
+
+/// The choices that all back ends make for a stage. Each adds its own tiles.
+struct Schedule {
+  static constexpr int unstored = -1;
+
+  /// The loops, outermost first. Vectors run along the last, and results are laid out in this order unless an output
+  /// has strides of its own.
+  Dims order{};
+  /// Whether a rewrite has chosen the order. Otherwise it follows from the layouts of the operands.
+  bool is_pinned = false;
+  std::optional<Gemm> gemm{};
+
+  /// Where the results are in memory. Those of an unstored stage live only while a tile needs them.
+  int buffer = unstored;
+  int64_t offset = 0;
+  Dims strides{};
+
+  bool operator==(const Schedule&) const = default;
+};
+
+struct Stage {
+  StageKind kind;
+  DType type;
+  Dims extents;  // of the result's axes, and then of those that are reduced
+  int rank;      // the number of the result's axes
+  std::vector<Access> operands{};
+  const Kernel* kernel = nullptr;
+  int slot = 0;  // the first of its constants
+
+  /// A pad, regroup or fold first takes its point to one of these extents, and reads its operand there.
+  Dims operand_extents{};
+  Dims before{};                     // pad
+  PadMode mode = PadMode::constant;  // pad
+  std::vector<Folding> foldings{};   // fold: one for each reduced axis
+  int axis = 0;                      // regroup, and the kinds that work along an axis
+  std::vector<Range> spans{};        // those kinds: the range of that axis that each operand covers
+  MomentCounts moments{};            // a sum around a pivot
+  Split split = Split::none;         // a reduction
+  Dims block{};                      // a blocked split
+
+  Schedule schedule{};
+
+  bool operator==(const Stage&) const = default;
+
+  bool reduces() const { return extents.size() > rank; }
+  bool is_map() const { return kind == StageKind::compute && !reduces(); }
+  /// Whether it is a kernel's reduction of at least one tap.
+  bool is_reduction() const { return kind == StageKind::compute && reduces() && taps() > 0; }
+  bool is_split() const { return split != Split::none; }
+  bool sums_moments() const { return moments.whole > 0; }
+  bool works_along_axis() const { return kind >= StageKind::join; }
+  /// Whether it makes all the results along `axis` at once.
+  bool makes_whole_lines() const { return kind >= StageKind::scan; }
+  /// For a fold: whether its kernel is the map that makes the windows, and not a plain sum.
+  bool computes_windows() const { return !kernel->reduces(); }
+
+  DimsRef shape() const { return extents.first(rank); }
+  int64_t size() const { return product(shape()); }
+  int64_t bytes() const { return size() * size_of(type); }
+  /// The box of taps that one result goes through.
+  DimsRef tap_extents() const { return split == Split::blocked ? DimsRef(block) : extents.from(rank); }
+  int64_t taps() const { return ceil_div(product(tap_extents()), split == Split::cyclic ? extents[rank - 1] : 1); }
+
+  bool stored() const { return schedule.buffer != Schedule::unstored; }
+  /// Whether it is computed and stored, as the graph's outputs and the temporaries are.
+  bool is_root() const { return stored() && kind != StageKind::load; }
+  bool is_gemm() const { return schedule.gemm.has_value(); }
+  /// The axis along which vectors run.
+  int inner_axis() const { return static_cast<int>(schedule.order.back()); }
+  bool reduces_along_vectors() const { return reduces() && inner_axis() >= rank; }
+};
+
+/// Each stage comes after those that it reads.
+using Stages = std::vector<Stage>;
+
+/// The planner makes sums of moments of its own, for which the graph has no constants.
+inline auto constants_of_moments(const Stage& stage) {
+  const bool wide = stage.kernel->inputs[0] == DType::float64;
+  return wide ? stage.moments.constants<double>() : stage.moments.constants<float>();
+}
+
+/// Whether a stage finishes a split reduction.
+inline bool merges_parts(const Stages& stages, const Stage& stage) {
+  return stage.operands.size() == 1 && stages[stage.operands[0].source].is_split();
+}
+
+/// Strides that pack a box of `extents` in the stage's order.
+inline Dims dense_strides(const Stage& stage, DimsRef extents) {
+  const Dims& order = stage.schedule.order;
+  Dims strides(stage.rank, 0);
+  int64_t stride = 1;
+  for (int i = order.size() - 1; i >= 0; --i) {
+    if (order[i] >= stage.rank) continue;
+    strides[order[i]] = stride;
+    stride *= extents[order[i]];
+  }
+  return strides;
+}
+
+/// How far each of an access's axes moves in memory, or would if the source were stored.
+inline Dims memory_steps(const Stages& stages, const Access& access) {
+  const Stage& source = stages[access.source];
+  return memory_steps(access, source.stored() ? source.schedule.strides : dense_strides(source, source.extents));
+}
+
+}  // namespace pleat::detail

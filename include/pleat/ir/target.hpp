@@ -1,0 +1,34 @@
+// What the passes that all back ends share know about the machine. Each back end's target adds to it.
+#pragma once
+
+#include <cstdint>
+#include <pleat/core/linkage.hpp>
+#include <string_view>
+
+namespace pleat::detail {
+
+struct Target {
+  /// The elements that are best computed side by side, from adjacent memory.
+  int64_t vector_width = 8;
+  /// Whether an operand that is not adjacent along the vectors has to be packed first.
+  bool packs_operands = true;
+  /// What writing a result and reading it back in another stage costs, in the time of one tap.
+  double stage_boundary = 3;
+
+  /// A reduced axis with fewer taps than this is never cut into a window tree.
+  int64_t least_tree_taps = 0;
+  /// Whether a level of a window tree is so costly that two large ones beat several small ones.
+  bool wants_shallow_trees = false;
+
+  /// A matrix product has at least this many rows, columns and terms.
+  int64_t gemm_extent = 4;
+  /// Fewer filters than this over wide planes are a stencil, because packing would cost more than it saves.
+  int64_t gemm_filters = 12;
+
+  /// The name of a rewrite that is not run. No value depends on any, and the tests check that.
+  std::string_view left_out{};
+
+  bool operator==(const Target&) const = default;
+};
+
+}  // namespace pleat::detail

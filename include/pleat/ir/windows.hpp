@@ -1,0 +1,73 @@
+// Recognises overlapping windows from steps alone, whether they came from a view, `as_strided` or a lazy unfold.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <pleat/ir/stage.hpp>
+
+namespace pleat::detail {
+
+/// The stride of windows that an access has along `position` with taps along `tap`: the `m` for which one step along
+/// the first is `m` steps along the second. It is 0 if there is none.
+inline int64_t window_stride(const Access& access, int64_t position, int64_t tap) {
+  const Dims& unit = access.steps[tap];
+  const int64_t* moving = std::find_if(unit.begin(), unit.end(), [](int64_t step) { return step != 0; });
+  const int64_t stride = moving == unit.end() ? 0 : access.steps[position][moving - unit.begin()] / *moving;
+  return access.steps[position] == scaled(unit, stride) ? stride : 0;
+}
+
+/// The stride of such windows if all operands have them and they overlap, and else 0.
+inline int64_t overlapping_stride(const Stage& stage, int position, int tap) {
+  int64_t stride = 0;
+  for (const Access& access : stage.operands) {
+    if (stride == 0) stride = window_stride(access, position, tap);
+  }
+  if (stride < 1 || stride >= stage.extents[tap]) return 0;
+  for (const Access& access : stage.operands) {
+    if (access.steps[position] != scaled(access.steps[tap], stride)) return 0;
+  }
+  return stride;
+}
+
+/// Shrinks a map, reduction, copy or fold to the results that differ. It drops the axes along which nothing changes,
+/// and merges each window's taps with its position. Returns where each old result is among the new ones.
+inline Access keep_distinct_results(Stage& stage) {
+  Access results = identity_access(0, stage.rank);
+  const auto drop = [&](int axis) {
+    for (Access& access : stage.operands) access.steps.erase(access.steps.begin() + axis);
+    for (Dims& step : results.steps) step.erase(axis);
+    for (Folding& folding : stage.foldings) folding.axis -= folding.axis > axis ? 1 : 0;
+    if (stage.kind == StageKind::fold) stage.operand_extents.erase(axis);
+    results.origin.erase(axis);
+    stage.extents.erase(axis);
+    --stage.rank;
+  };
+  const auto try_to_drop = [&](int axis) {
+    const auto is_folded = [&](Folding folding) { return folding.axis == axis; };
+    const auto moves = [&](const Access& access) { return access.moves_along(axis); };
+    if (std::any_of(stage.foldings.begin(), stage.foldings.end(), is_folded)) return false;
+    if (std::none_of(stage.operands.begin(), stage.operands.end(), moves)) return drop(axis), true;
+    for (int tap = 0; tap < stage.rank && stage.kind != StageKind::fold; ++tap) {
+      const int64_t stride = tap == axis ? 0 : overlapping_stride(stage, axis, tap);
+      if (stride == 0) continue;
+      stage.extents[tap] += stride * (stage.extents[axis] - 1);
+      for (Dims& step : results.steps) step[tap] += stride * step[axis];
+      return drop(axis), true;
+    }
+    return false;
+  };
+  // A merge makes an axis longer, and it may then overlap one that it did not before.
+  for (int axis = stage.rank - 1; axis >= 0; --axis) {
+    if (try_to_drop(axis)) axis = stage.rank;
+  }
+  return results;
+}
+
+/// How many different elements a stage reads through one of its operands.
+inline int64_t distinct_reads(const Stage& stage, const Access& operand) {
+  Stage copy{StageKind::copy, stage.type, stage.extents, stage.extents.size(), {operand}};
+  keep_distinct_results(copy);
+  return copy.size();
+}
+
+}  // namespace pleat::detail

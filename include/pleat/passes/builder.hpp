@@ -1,0 +1,66 @@
+// The list of stages that a pass is making.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <pleat/ir/graph.hpp>
+#include <pleat/ir/stage.hpp>
+#include <pleat/ir/target.hpp>
+#include <pleat/ir/windows.hpp>
+#include <pleat/passes/loop_order.hpp>
+#include <utility>
+#include <vector>
+
+namespace pleat::detail {
+
+class Builder {
+ public:
+  Builder(const Graph& its_graph, const Target& its_target) : graph(its_graph), target(its_target) {}
+
+  /// The target, for a rewrite that only one back end runs.
+  template <class BackEndTarget>
+  const BackEndTarget& target_as() const {
+    return static_cast<const BackEndTarget&>(target);
+  }
+
+  /// Adds a stage with its loops in the best order, unless an equal one is there. Returns the access to its results.
+  Access add(Stage stage) {
+    order_loops(stages, stage, target);
+    const auto id = static_cast<int>(std::find(stages.begin(), stages.end(), stage) - stages.begin());
+    if (id == std::ssize(stages)) append(std::move(stage));
+    return identity_access(id, stages[id].rank);
+  }
+
+  /// Adds `stage`, unless it has the same operands as `original`.
+  std::optional<Access> add_if_changed(const Stage& stage, const Stage& original) {
+    return stage.operands == original.operands ? std::nullopt : std::optional(add(stage));
+  }
+
+  /// Adds a stage as it is, even if an equal one is there. Returns its number.
+  int append(Stage stage) {
+    stages.push_back(std::move(stage));
+    return static_cast<int>(stages.size()) - 1;
+  }
+
+  /// The stage that an access reads. It is a copy, because adding a stage moves the others.
+  Stage source_of(const Access& access) const { return stages[access.source]; }
+
+  /// Whether the stage that an access reads had other readers when the pass began.
+  bool is_shared(const Access& access) const {
+    return access.source >= std::ssize(readers) || readers[access.source] > 1;
+  }
+
+  /// Rough cycles for one point of a stage, with its loops in the best order.
+  double cycles_per_point(const Stage& stage) const {
+    if (stage.extents.empty()) return 1 / static_cast<double>(target.vector_width);
+    const auto inner = static_cast<int>(best_order(stages, stage, target).back());
+    return cycles_along(stage, LoopSteps(stages, stage), inner, target);
+  }
+
+  const Graph& graph;
+  const Target& target;
+  Stages stages;
+  std::vector<int> readers;  // of each stage, as the pipeline has counted them
+};
+
+}  // namespace pleat::detail

@@ -1,0 +1,33 @@
+// Distributed folds. A fold of a sum becomes a sum of folds, if one term is the same for all taps, as the gradient of a
+// window's mean is. The sum of the windows is then never made, and each fold can be fused with its own term.
+//
+//   before:  t[i, a] = g[i] + h[i, a];   y[i + a] += t[i, a]
+//   after:   u[i + a] += g[i];   v[i + a] += h[i, a];   y[k] = u[k] + v[k]
+#pragma once
+
+#include <optional>
+#include <pleat/passes/builder.hpp>
+
+namespace pleat::detail {
+
+inline std::optional<Access> distribute_folds(Builder& builder, const Stage& stage) {
+  if (stage.kind != StageKind::fold) return std::nullopt;
+  const Stage source = builder.source_of(stage.operands[0]);
+  if (!source.is_map() || source.kernel != stage.kernel->combine || source.size() < product(stage.operand_extents))
+    return std::nullopt;
+  Stage sum{StageKind::compute, stage.type, stage.shape(), stage.rank, compose(stage.operands[0], source.operands),
+            source.kernel,      source.slot};
+  const int tap = stage.rank;
+  if (sum.operands[0].moves_along(tap) == sum.operands[1].moves_along(tap)) return std::nullopt;
+
+  for (Access& term : sum.operands) {
+    Stage fold = stage;
+    fold.operands = {term};
+    const Access results = keep_distinct_results(fold);
+    const std::optional<Access> distributed = distribute_folds(builder, fold);
+    term = compose(results, distributed ? *distributed : builder.add(fold));
+  }
+  return builder.add(sum);
+}
+
+}  // namespace pleat::detail

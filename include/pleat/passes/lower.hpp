@@ -1,0 +1,308 @@
+// Lowering turns each node of a graph into a view of a stage, and optimises nothing. Movement only changes a view, so
+// the stages are the nodes that compute or pad, and a copy for each output.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <pleat/core/layout.hpp>
+#include <pleat/ir/bounds.hpp>
+#include <pleat/passes/builder.hpp>
+#include <pleat/passes/view.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+class Lowering {
+ public:
+  Lowering(const Graph& graph, const Target& target) : graph_(graph), builder_(graph, target) {
+    for (const Node& node : graph.nodes) views_.push_back(view_for(node));
+    for (const Output& output : graph.outputs) store(output);
+  }
+
+  Stages take_stages() { return std::move(builder_.stages); }
+
+ private:
+  View view_for(const Node& node) {
+    if (product(node.shape) == 0) return nothing(node);
+    switch (node.primitive) {
+      case Primitive::load:
+        return load(node);
+      case Primitive::iota:
+        return view_of(builder_.add({StageKind::iota, node.type, node.shape, 1}), {node.shape});
+      case Primitive::restride:
+        return restride(views_[node.operands[0]], node.restriding);
+      case Primitive::reshape:
+        return reshape(views_[node.operands[0]], node.shape);
+      case Primitive::pad:
+        return pad(node);
+      case Primitive::fold:
+        return fold(node);
+      case Primitive::map:
+      case Primitive::reduce:
+        return compute(node);
+      case Primitive::join:
+        return along_axis(StageKind::join, node);
+      case Primitive::gather:
+        return along_axis(StageKind::gather, node);
+      case Primitive::scan:
+        return along_axis(StageKind::scan, node);
+      case Primitive::sort:
+        return along_axis(StageKind::sort, node);
+      default:
+        return along_axis(StageKind::scatter, node);
+    }
+  }
+
+  /// The view without axes of the element at a buffer's pointer, in a stage that has the elements at `offsets`.
+  View add_load(DType type, int buffer, Range offsets) {
+    Stage stage{StageKind::load, type, {offsets.size()}, 1};
+    stage.schedule = {.buffer = buffer, .offset = offsets.begin, .strides = {1}};
+    return {builder_.add(stage).source, {-offsets.begin}, {}};
+  }
+
+  /// A view without elements. Nothing ever reads its source.
+  View nothing(const Node& node) {
+    View view = add_load(node.type, 0, {0, 0});
+    for (const int64_t extent : node.shape) view.axes.push_back(plain_axis(extent, {0}));
+    return view;
+  }
+
+  /// All the views of one buffer share a stage.
+  View load(const Node& node) {
+    Range offsets{0, 0};
+    for (const Node& other : graph_.nodes) {
+      if (other.primitive == Primitive::load && other.slot == node.slot && other.type == node.type)
+        offsets = hull(offsets, reach("load", other.shape, other.strides));
+    }
+    View view = add_load(node.type, node.slot, offsets);
+    for (int axis = 0; axis < node.shape.size(); ++axis)
+      view.axes.push_back(plain_axis(node.shape[axis], {node.strides[axis]}));
+    return view;
+  }
+
+  static std::vector<Dims> parts_of(const View& view) {
+    std::vector<Dims> parts;
+    for (const Axis& axis : view.axes) parts.push_back(extents_of(axis));
+    return parts;
+  }
+
+  /// Where the parts of `axis` begin among all of the view's fine axes.
+  static int first_part(const View& view, int axis) {
+    size_t count = 0;
+    for (int i = 0; i < axis; ++i) count += view.axes[i].size();
+    return static_cast<int>(count);
+  }
+
+  /// A stage over the fine axes of `view`, for its caller to adjust.
+  Stage reading(StageKind kind, const View& view) const {
+    const Dims extents = extents_of(fine_axes(view));
+    Stage stage{kind, builder_.stages[view.source].type, extents, extents.size(), {access_of(view)}};
+    if (kind != StageKind::copy) stage.operand_extents = extents;
+    return stage;
+  }
+
+  /// Leaves `axis` with at most one part. Where steps cannot do that, a stage does the index arithmetic.
+  void merge_parts(View& view, int axis) {
+    view.axes[axis] = coalesced(view.axes[axis]);
+    if (view.axes[axis].size() < 2) return;
+    std::vector<Dims> parts = parts_of(view);
+    parts[axis] = {product(parts[axis])};
+    Stage stage = reading(StageKind::regroup, view);
+    stage.axis = first_part(view, axis);
+    view = add_over(stage, parts);
+  }
+
+  /// Leaves `axis` with exactly one part, and returns its place among the fine axes.
+  int single_part(View& view, int axis) {
+    merge_parts(view, axis);
+    if (view.axes[axis].empty()) view.axes[axis] = {{1, view.no_step()}};
+    return first_part(view, axis);
+  }
+
+  /// Adds a stage whose results are `parts`, and which reduces over `taps`.
+  View add_over(Stage stage, const std::vector<Dims>& parts, DimsRef taps = {}) {
+    stage.extents = {};
+    for (const Dims& extents : parts) stage.extents.append(extents);
+    stage.rank = stage.extents.size();
+    stage.extents.append(taps);
+    return view_of(builder_.add(stage), parts);
+  }
+
+  View restride(View view, const Restriding& restriding) {
+    for (int axis = 0; axis < restriding.origin.size(); ++axis) {
+      if (!keeps_parts(restriding, axis, product(extents_of(view.axes[axis])))) merge_parts(view, axis);
+    }
+    return restrided(view, restriding);
+  }
+
+  View reshape(const View& view, const Dims& shape) {
+    // Group the old axes, and the new ones, wherever both lists have come to the same number of elements.
+    View grouped{view.source, view.origin, {}};
+    std::vector<Dims> targets;
+    size_t next = 0;
+    int64_t have = 1;
+    int64_t want = 1;
+    for (const int64_t extent : shape) {
+      if (have == want) {
+        grouped.axes.emplace_back();
+        targets.emplace_back();
+      }
+      targets.back().push_back(extent);
+      for (want *= extent; have < want; ++next) {
+        append(grouped.axes.back(), view.axes[next]);
+        have *= product(extents_of(view.axes[next]));
+      }
+    }
+    for (int group = 0; group < std::ssize(targets); ++group) {
+      if (!split(grouped.axes[group], targets[group])) merge_parts(grouped, group);
+    }
+    View result{grouped.source, grouped.origin, {}};
+    for (size_t group = 0; group < targets.size(); ++group) {
+      const std::vector<Axis> axes = *split(grouped.axes[group], targets[group]);
+      for (const Axis& axis : axes) result.axes.push_back(axis);
+    }
+    return result;
+  }
+
+  View pad(const Node& node) {
+    View view = views_[node.operands[0]];
+    const Dims& shape = node.shape;
+    const Dims& before = node.before;
+    const auto padded = [&](int axis) {
+      return before[axis] != 0 || shape[axis] != product(extents_of(view.axes[axis]));
+    };
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      if (padded(axis)) merge_parts(view, axis);
+    }
+    std::vector<Dims> parts = parts_of(view);
+    Dims fine_before;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      if (padded(axis)) {
+        single_part(view, axis);
+        parts[axis] = {shape[axis]};
+      }
+      fine_before.resize(fine_before.size() + parts[axis].size(), before[axis]);
+    }
+    Stage stage = reading(StageKind::pad, view);
+    stage.before = fine_before;
+    stage.mode = node.mode;
+    stage.slot = node.slot;
+    return add_over(stage, parts);
+  }
+
+  View fold(const Node& node) {
+    const auto [axis, step, dilation] = node.folding;
+    const int last = node.shape.size();
+    View view = views_[node.operands[0]];
+    merge_parts(view, last);
+    single_part(view, axis);
+    single_part(view, last);
+    Stage stage = reading(StageKind::fold, view);
+    stage.foldings = {{first_part(view, axis), step, dilation}};
+    stage.kernel = node.kernel;
+    stage.slot = node.slot;
+    std::vector<Dims> parts = parts_of(view);
+    parts.pop_back();
+    parts[axis] = {node.shape[axis]};
+    return add_over(stage, parts, Dims{stage.operand_extents.back()});
+  }
+
+  /// The parts into which all of `operands` can split `axis`. An operand that cannot agree has the axis merged.
+  Dims agree_on_parts(std::vector<View>& operands, int axis, int64_t extent) {
+    Dims parts = extent == 1 ? Dims{} : Dims{extent};
+    if (extent == 0) return parts;
+    for (View& view : operands) {
+      const auto common = common_split(parts, extents_of(coalesced(view.axes[axis])));
+      if (common) parts = *common;
+      if (!common) merge_parts(view, axis);
+    }
+    return parts;
+  }
+
+  View compute(const Node& node) {
+    const Dims& domain = node.domain;
+    std::vector<View> operands;
+    for (const int64_t operand : node.operands) {
+      operands.push_back(restrided(views_[operand], movement::expand("map", graph_.nodes[operand].shape, domain)));
+    }
+    std::vector<Dims> parts(domain.size());
+    for (int axis = 0; axis < domain.size(); ++axis) parts[axis] = agree_on_parts(operands, axis, domain[axis]);
+
+    const auto reduced = [&](int axis) { return node.shape[axis] != domain[axis]; };
+    Stage stage{.kind = StageKind::compute,
+                .type = node.type,
+                .extents = {},
+                .rank = 0,
+                .kernel = node.kernel,
+                .slot = node.slot};
+    for (const View& view : operands) {
+      View sorted{view.source, view.origin, {}};
+      for (const bool taps : {false, true}) {
+        for (int axis = 0; axis < domain.size(); ++axis) {
+          if (reduced(axis) == taps) sorted.axes.push_back(in_parts(view.axes[axis], parts[axis]));
+        }
+      }
+      stage.operands.push_back(access_of(sorted));
+    }
+    Dims taps;
+    for (int axis = 0; axis < domain.size(); ++axis) {
+      if (reduced(axis)) taps.append(std::exchange(parts[axis], {}));
+    }
+    if (node.kernel->moments != nullptr) {
+      stage.moments = {.whole = product(taps), .around = product(taps)};
+      // Only the identity of the sum comes from the graph. With one slot, equal stages of S and of Q are shared.
+      stage.slot = *(slot_of_moments_ = slot_of_moments_.value_or(node.slot));
+    }
+    return add_over(stage, parts, taps);
+  }
+
+  View along_axis(StageKind kind, const Node& node) {
+    std::vector<View> operands;
+    Stage stage{.kind = kind, .type = node.type, .extents = {}, .rank = 0, .kernel = node.kernel, .slot = node.slot};
+    for (const int64_t operand : node.operands) {
+      const Dims& own = graph_.nodes[operand].shape;
+      Dims shape = node.shape;
+      shape[node.axis] = -1;
+      View view = views_[operand];
+      merge_parts(view, node.axis);
+      operands.push_back(restrided(view, movement::expand("map", own, shape)));
+      const int64_t start = kind == StageKind::join && !stage.spans.empty() ? stage.spans.back().end : 0;
+      stage.spans.push_back({start, start + own[node.axis]});
+    }
+    std::vector<Dims> parts(node.shape.size());
+    for (int axis = 0; axis < node.shape.size(); ++axis) {
+      parts[axis] = axis == node.axis ? Dims{node.shape[axis]} : agree_on_parts(operands, axis, node.shape[axis]);
+    }
+    for (size_t i = 0; i < operands.size(); ++i) {
+      View& view = operands[i];
+      for (int axis = 0; axis < node.shape.size(); ++axis) {
+        if (axis != node.axis) view.axes[axis] = in_parts(view.axes[axis], parts[axis]);
+      }
+      stage.axis = single_part(view, node.axis);
+      add_scaled(view.origin, view.axes[node.axis][0].step, -stage.spans[i].begin);
+      stage.operands.push_back(access_of(view));
+    }
+    return add_over(stage, parts);
+  }
+
+  void store(const Output& output) {
+    if (product(graph_.nodes[output.node].shape) == 0) return;
+    const View& view = views_[output.node];
+    Stage stage = reading(StageKind::copy, view);
+    stage.schedule.buffer = output.buffer;
+    for (int axis = 0; axis < output.strides.size(); ++axis) {
+      const Dims parts = extents_of(view.axes[axis]);
+      stage.schedule.strides.append(scaled(row_major_strides(parts), output.strides[axis]));
+    }
+    builder_.add(stage);
+  }
+
+  const Graph& graph_;
+  Builder builder_;
+  std::optional<int> slot_of_moments_;
+  std::vector<View> views_;  // one for each node
+};
+
+inline Stages lower(const Graph& graph, const Target& target) { return Lowering(graph, target).take_stages(); }
+
+}  // namespace pleat::detail

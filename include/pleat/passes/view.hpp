@@ -1,0 +1,161 @@
+// Movement, composed. A view says where each element of a node is found in a stage.
+//
+// A merged axis is kept as the list of the fine axes that it was made of, so `nn::unfold(x).sum(1)` becomes plain
+// loops over channels, rows and columns, and no index is ever divided.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <pleat/core/restriding.hpp>
+#include <pleat/ir/access.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+struct FineAxis {
+  int64_t extent;
+  Dims step;  // along each of the source's axes
+};
+
+/// One axis of a node, outermost part first. An axis of extent 1 has no parts.
+using Axis = std::vector<FineAxis>;
+
+struct View {
+  int source;
+  Dims origin;
+  std::vector<Axis> axes;
+
+  Dims no_step() const { return scaled(origin, 0); }
+};
+
+inline Dims extents_of(const Axis& axis) {
+  Dims extents;
+  for (const FineAxis& fine : axis) extents.push_back(fine.extent);
+  return extents;
+}
+
+inline Axis plain_axis(int64_t extent, const Dims& step) { return extent == 1 ? Axis{} : Axis{{extent, step}}; }
+
+inline void append(Axis& axis, const Axis& more) {
+  for (const FineAxis& fine : more) axis.push_back(fine);
+}
+
+/// The same axis in as few parts as possible.
+inline Axis coalesced(const Axis& axis) {
+  Axis result;
+  for (const FineAxis& fine : axis) {
+    if (!result.empty() && result.back().step == scaled(fine.step, fine.extent)) {
+      result.back() = {result.back().extent * fine.extent, fine.step};
+    } else {
+      result.push_back(fine);
+    }
+  }
+  return result;
+}
+
+/// Splits an axis into axes of `extents`, if each cut falls between its parts or divides one evenly.
+inline std::optional<std::vector<Axis>> split(const Axis& whole, DimsRef extents) {
+  std::vector<Axis> result(extents.size());
+  Axis rest = coalesced(whole);
+  size_t next = 0;
+  for (int i = 0; i < length(extents); ++i) {
+    for (int64_t wanted = extents[i]; wanted > 1; wanted /= result[i].back().extent) {
+      FineAxis& fine = rest[next];
+      if (wanted % fine.extent == 0) {
+        result[i].push_back(rest[next++]);
+      } else if (fine.extent % wanted == 0) {
+        fine.extent /= wanted;
+        result[i].push_back({wanted, scaled(fine.step, fine.extent)});
+      } else {
+        return std::nullopt;
+      }
+    }
+  }
+  return result;
+}
+
+/// The same axis in parts of `extents`, into which it is known to split.
+inline Axis in_parts(const Axis& whole, DimsRef extents) {
+  if (product(extents) == 0) return whole;
+  const std::vector<Axis> parts = *split(whole, extents);
+  Axis result;
+  for (const Axis& part : parts) append(result, part);
+  return result;
+}
+
+/// The coarsest extents that split both `a` and `b`, which have the same product.
+inline std::optional<Dims> common_split(Dims a, Dims b) {
+  Dims result;
+  while (!a.empty()) {
+    const int64_t extent = std::min(a.back(), b.back());
+    for (Dims* side : {&a, &b}) {
+      if (side->back() % extent != 0) return std::nullopt;
+      if ((side->back() /= extent) == 1) side->pop_back();
+    }
+    result.insert(0, extent);
+  }
+  return result;
+}
+
+/// The fine axes of all of a view's axes, in order.
+inline Axis fine_axes(const View& view) {
+  Axis all;
+  for (const Axis& axis : view.axes) append(all, axis);
+  return all;
+}
+
+/// The view as a map from its fine axes.
+inline Access access_of(const View& view) {
+  Access access{view.source, view.origin, {}};
+  for (const FineAxis& fine : fine_axes(view)) access.steps.push_back(fine.step);
+  return access;
+}
+
+/// Groups the axes of `access` into a node's axes, whose parts have the extents `parts`.
+inline View view_of(const Access& access, const std::vector<Dims>& parts) {
+  View view{access.source, access.origin, {}};
+  size_t next = 0;
+  for (const Dims& extents : parts) {
+    Axis& axis = view.axes.emplace_back();
+    for (const int64_t extent : extents) append(axis, plain_axis(extent, access.steps[next++]));
+  }
+  return view;
+}
+
+/// Whether a restriding can go along the source's `axis` while that has several parts: it must leave it whole, or take
+/// one index of it.
+inline bool keeps_parts(const Restriding& restriding, int axis, int64_t extent) {
+  int walkers = 0;
+  for (const Walk& walk : restriding.walks) {
+    if (walk.extent == 1 || (walk.axis != axis && walk.twin != axis)) continue;
+    if (++walkers > 1 || walk.extent != extent || walk.step != 1 || walk.twin != Walk::none) return false;
+  }
+  return true;
+}
+
+/// Applies a restriding. Each axis of the view has at most one part, or `keeps_parts`.
+inline View restrided(const View& view, const Restriding& restriding) {
+  View result{view.source, view.origin, {}};
+  for (int axis = 0; axis < restriding.origin.size(); ++axis) {
+    int64_t index = restriding.origin[axis];
+    for (auto fine = view.axes[axis].rbegin(); index > 0 && fine != view.axes[axis].rend(); ++fine) {
+      add_scaled(result.origin, fine->step, index % fine->extent);
+      index /= fine->extent;
+    }
+  }
+  for (const Walk& walk : restriding.walks) {
+    if (walk.extent == 1 || walk.axis == Walk::none) {
+      result.axes.push_back(plain_axis(walk.extent, view.no_step()));
+    } else if (view.axes[walk.axis].size() > 1) {
+      result.axes.push_back(view.axes[walk.axis]);
+    } else {
+      Dims step = scaled(view.axes[walk.axis][0].step, walk.step);
+      if (walk.twin != Walk::none) add_scaled(step, view.axes[walk.twin][0].step, walk.step);
+      result.axes.push_back(plain_axis(walk.extent, step));
+    }
+  }
+  return result;
+}
+
+}  // namespace pleat::detail

@@ -1,0 +1,32 @@
+// Outputs. Lowering ends with a copy for each. The stage that it copies writes the output itself, if nothing else reads
+// that stage.
+//
+//   before:  t[i, j] = exp(x[i, j]);   out[j, i] = t[i, j]
+//   after:   out[j, i] = exp(x[i, j])
+#pragma once
+
+#include <optional>
+#include <pleat/passes/builder.hpp>
+
+namespace pleat::detail {
+
+inline std::optional<Access> write_outputs_directly(Builder& builder, const Stage& output) {
+  if (!output.is_root()) return std::nullopt;
+  const Access& read = output.operands[0];
+  Stage direct = builder.source_of(read);
+  if (direct.stored() || builder.is_shared(read)) return std::nullopt;
+  // A kernel can go over the output's own axes, unless it would then repeat work for a broadcast.
+  if (direct.kind == StageKind::compute && (output.size() <= direct.size() || direct.operands.empty())) {
+    const Dims taps = direct.tap_extents();
+    direct.operands = compose(read, direct.operands);
+    direct.extents = output.extents;
+    direct.extents.append(taps);
+    direct.rank = output.rank;
+  } else if (read != identity_access(read.source, direct.rank) || output.size() != direct.size()) {
+    return std::nullopt;
+  }
+  direct.schedule = output.schedule;
+  return builder.add(direct);
+}
+
+}  // namespace pleat::detail
