@@ -1,2 +1,2 @@
 // The one source file of `pleat::precompiled`.
-#include <pleat/engine/definitions.hpp>
+#include <pleat/precompiled.hpp>

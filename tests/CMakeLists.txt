@@ -1,8 +1,12 @@
+# `tests/run` builds the target `pleat_quick`, and runs the tests that are labelled `quick`: what the library does on the
+# CPU. The others check how it builds, or repeat those under sanitizers or on a GPU.
+add_custom_target(pleat_quick)
+
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 if(NOT DEFINED PLEAT_CASES)
   set(PLEAT_CASES language/*.cpp gradients/*.cpp planner/*.cpp programs/*.cpp)
 endif()
-set(PLEAT_TEST_LEVEL 1 CACHE STRING "The optimisation level of the tests")
+set(PLEAT_TEST_LEVEL g CACHE STRING "The optimisation level of the tests")
 option(PLEAT_TEST_CUDA_ONLY "Leave out the tests that a GPU has no part in, and their dependencies" OFF)
 file(GLOB cases CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${PLEAT_CASES})
 
@@ -21,9 +25,25 @@ set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS 
 
 pleat_test_program(pleat_tests ${cases})
 target_link_libraries(pleat_tests PRIVATE pleat::precompiled)
+add_dependencies(pleat_quick pleat_tests)
 foreach(case IN LISTS cases)
   add_test(NAME ${case} COMMAND pleat_tests --source-file=*/${case})
+  set_tests_properties(${case} PROPERTIES LABELS quick)
 endforeach()
+
+# Neighbouring files instantiate many of the same kernels, so a few cores compile them sooner four at a time.
+if(NOT PLEAT_TEST_CUDA_ONLY AND NOT CMAKE_UNITY_BUILD)
+  set_target_properties(pleat_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(folder gradients language planner programs)
+    set(own ${cases})
+    list(FILTER own INCLUDE REGEX ^${folder}/)
+    foreach(case IN LISTS own)
+      list(FIND own ${case} place)
+      math(EXPR group "${place} / 4")
+      set_source_files_properties(${case} PROPERTIES UNITY_GROUP ${folder}_${group})
+    endforeach()
+  endforeach()
+endif()
 
 if(PLEAT_TEST_CUDA_ONLY)
   if(NOT TARGET pleat::cuda)

@@ -14,6 +14,7 @@ foreach(header IN LISTS headers)
 endforeach()
 
 add_test(NAME includes COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_LIST_DIR}/includes.cmake)
+set_tests_properties(includes PROPERTIES LABELS quick)
 
 # Each misuse is refused, and the first error says why.
 file(STRINGS misuse/misuse.cpp misuses REGEX "if defined")

@@ -42,7 +42,7 @@ endfunction()
 
 pleat_cuda_programs(pleat_cuda_tests "support/(main|values|reference|random_graph)" $<TARGET_OBJECTS:pleat_cuda_cases>
                     $<TARGET_OBJECTS:pleat_precompiled>)
-pleat_cuda_programs(pleat_cuda_language "/(support|language|gradients|programs)/" $<TARGET_OBJECTS:pleat_cuda_mirror>)
+pleat_cuda_programs(pleat_cuda_language "[/_](support|language|gradients|programs)[/_][^/]*$" $<TARGET_OBJECTS:pleat_cuda_mirror>)
 
 function(pleat_cuda_test name)
   add_test(NAME cuda/${name} COMMAND ${ARGN})

@@ -14,6 +14,7 @@
 #include "../../bench/layers.hpp"
 #include "fixtures.hpp"
 #include "support/random_graph.hpp"
+#include "support/rewrites.hpp"
 
 using namespace test;
 namespace fs = std::filesystem;
@@ -134,6 +135,15 @@ void check_schedule(const std::string& feature, const auto& expression, const au
 }
 
 }  // namespace
+
+TEST_CASE("the rewrites that only a GPU runs" * doctest::test_suite("toolkit")) {
+  const auto after = [](const detail::Rewrite& rewrite, const auto& x) {
+    return stages_after({rewrite}, detail::rehearsal("test", x), GpuTarget());
+  };
+  CHECK_EQ(after({"fill_gpu", detail::gpu::fill_gpu}, empty(1'000'000).sum()), R"(@)");
+  const auto scattered = empty(3, 5).index_add(1, zeros<int64_t>(20).eval(), empty(3, 20));
+  CHECK_EQ(after({"sort_scatter_updates", detail::gpu::sort_scatter_updates}, scattered), R"(@)");
+}
 
 TEST_SUITE_BEGIN("device");
 

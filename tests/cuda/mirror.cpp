@@ -3,6 +3,8 @@
 #include <pleat/cpu/describe.hpp>
 #include <pleat/cpu/kernels/kernels.hpp>
 #include <pleat/cpu/pipeline.hpp>
+#include <pleat/engine/generator.hpp>
+#include <pleat/engine/printer.hpp>
 #include <pleat/ir/graph_building.hpp>
 #include <pleat/scalar/recording.hpp>
 

@@ -1,5 +1,6 @@
 // Variances, norms and what is built on them, on data with offsets, outliers and extreme sizes.
 #include <cmath>
+#include <iomanip>
 
 #include "support/exact.hpp"
 #include "support/values.hpp"

@@ -11,6 +11,8 @@ target_link_libraries(pleat_lifetime PRIVATE pleat::precompiled pleat_first_libr
 target_compile_options(pleat_lifetime PRIVATE -O0)
 pleat_use(pleat_lifetime PRIVATE doctest)
 add_test(NAME process/lifetime COMMAND pleat_lifetime)
+set_tests_properties(process/lifetime PROPERTIES LABELS quick)
+add_dependencies(pleat_quick pleat_lifetime)
 
 foreach(flag -ffast-math -Ofast -ffinite-math-only -funsafe-math-optimizations)
   add_test(NAME process/refuses${flag} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only ${flag} -xc++

@@ -1,6 +1,7 @@
 #include "values.hpp"
 
 #include <cmath>
+#include <iomanip>
 #include <map>
 
 namespace test {

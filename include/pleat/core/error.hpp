@@ -1,11 +1,11 @@
 // The exceptions that pleat throws, and the one way it throws them.
 #pragma once
 
+#include <initializer_list>
 #include <pleat/core/linkage.hpp>
 #include <sstream>
 #include <stdexcept>
 #include <string>
-#include <type_traits>
 
 namespace pleat {
 
@@ -36,17 +36,53 @@ struct FileError : Error {
 
 namespace detail {
 
-template <class... Parts>
-[[gnu::cold, gnu::noinline]] std::string text(const Parts&... parts) {
+/// Anything that a stream can print. Its type is erased, so that each message does not compile a stream of its own.
+class Printable {
+ public:
+  template <class T>
+  Printable(const T& value) : value_(&value), print_(&print<T>) {}
+  Printable(const char* letters)
+      : value_(letters),
+        print_([](std::ostream& stream, const void* own) { stream << static_cast<const char*>(own); }) {}
+  using Manipulator = std::ios_base& (*)(std::ios_base&);
+  Printable(Manipulator change)
+      : value_(reinterpret_cast<void*>(change)), print_([](std::ostream& stream, const void* own) {
+          stream << reinterpret_cast<Manipulator>(const_cast<void*>(own));
+        }) {}
+
+  void print_to(std::ostream& stream) const { print_(stream, value_); }
+
+ private:
+  template <class T>
+  static void print(std::ostream& stream, const void* value) {
+    stream << *static_cast<const T*>(value);
+  }
+
+  const void* value_;
+  void (*print_)(std::ostream&, const void*);
+};
+
+[[gnu::cold, gnu::noinline]] inline std::string joined(std::initializer_list<Printable> parts) {
   std::ostringstream stream;
-  (stream << ... << parts);
+  for (const Printable& part : parts) part.print_to(stream);
   return stream.str();
 }
 
-/// Throws an `E` whose message is `parts`, printed one after another.
+template <class E>
+[[noreturn, gnu::cold, gnu::noinline]] void throw_joined(std::initializer_list<Printable> parts) {
+  throw E(joined(parts));
+}
+
+/// `parts`, printed one after another.
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  return joined({parts...});
+}
+
+/// Throws an `E` with such a message.
 template <class E = ShapeError, class... Parts>
 [[noreturn, gnu::cold]] void fail(const Parts&... parts) {
-  throw E(text<std::decay_t<const Parts>...>(parts...));
+  throw_joined<E>({parts...});
 }
 
 /// Makes a `static_assert` wait until its template is used.

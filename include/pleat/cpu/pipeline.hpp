@@ -27,11 +27,11 @@ namespace pleat::detail {
 
 inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"drop_repeats", drop_repeats},
+    {"transpose_small_planes", transpose_small_planes},
+    {"join_short_rows", join_short_rows},
     {"polyphase_folds", polyphase_folds},
     {"distribute_folds", distribute_folds},
     {"fuse_folds", fuse_folds},
-    {"transpose_small_planes", transpose_small_planes},
-    {"join_short_rows", join_short_rows},
     {"separable_reductions", separable_reductions},
     {"polyphase_filters", polyphase_filters},
     {"hoist_packing", hoist_packing},

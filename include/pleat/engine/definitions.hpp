@@ -9,6 +9,8 @@
 #include <pleat/cpu/pipeline.hpp>
 #include <pleat/cpu/runtime/run.hpp>
 #include <pleat/engine/engine.hpp>
+#include <pleat/engine/generator.hpp>
+#include <pleat/engine/printer.hpp>
 #include <pleat/ir/aliasing.hpp>
 #include <pleat/ir/graph_building.hpp>
 #include <pleat/ir/plan_cache.hpp>

@@ -1,4 +1,5 @@
 // The interface between the templates, which only build graphs, and the plain code that plans and runs them.
+// All that is declared here can be compiled once for a program. See core/linkage.hpp.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +7,8 @@
 #include <pleat/core/linkage.hpp>
 #include <pleat/ir/graph.hpp>
 #include <pleat/ir/plan.hpp>
+#include <span>
+#include <string>
 
 namespace pleat::detail {
 
@@ -25,6 +28,31 @@ struct Engine {
   PLEAT_ENGINE static void run(Graph& graph, const CpuPlan& plan);
   /// The plain sum of `float` or of `double`.
   PLEAT_ENGINE static const Kernel& sum_kernel(DType type);
+};
+
+/// Random numbers.
+struct Draws {
+  /// It takes `count` numbers, one after another.
+  template <class Number>
+  struct Sink {
+    void* data;
+    int64_t count;
+    void (*put)(void* data, int64_t index, Number value);
+  };
+
+  PLEAT_ENGINE static void seed(uint64_t seed);
+  /// Numbers from 0 up to 1 that have so many binary digits.
+  PLEAT_ENGINE static void uniform(const Sink<double>& sink, int digits);
+  PLEAT_ENGINE static void normal(const Sink<float>& sink);
+  PLEAT_ENGINE static void normal(const Sink<double>& sink);
+  PLEAT_ENGINE static void integers(const Sink<int64_t>& sink, int64_t least, int64_t most);
+};
+
+struct Printing {
+  /// Picks the elements that are shown, so that no others are computed. Each axis becomes its ends and their items.
+  PLEAT_ENGINE static Restriding shown_elements(DimsRef shape);
+  PLEAT_ENGINE static std::string text_of(DimsRef shape, DType type, std::span<const double> shown);
+  PLEAT_ENGINE static std::string text_of(DimsRef shape, DType type, std::span<const int64_t> shown);
 };
 
 }  // namespace pleat::detail

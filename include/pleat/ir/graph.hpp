@@ -80,6 +80,11 @@ struct Rule {
 
 class Graph {
  public:
+  PLEAT_ENGINE Graph();
+  PLEAT_ENGINE Graph(const Graph& other);
+  Graph& operator=(const Graph&) = delete;
+  PLEAT_ENGINE ~Graph();
+
   std::vector<Node> nodes;  // each after its operands
   std::vector<Output> outputs;
   std::vector<std::byte*> buffers;

@@ -9,6 +9,10 @@ namespace pleat::detail {
 
 // NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
 
+PLEAT_ENGINE Graph::Graph() = default;
+PLEAT_ENGINE Graph::Graph(const Graph& other) = default;
+PLEAT_ENGINE Graph::~Graph() = default;
+
 PLEAT_ENGINE int Graph::add(Node node, std::span<const Word> own_constants) {
   if (!own_constants.empty()) node.slot = slot_for(node, own_constants);
   for (int id = 0; id < std::ssize(nodes); ++id) {

@@ -1,5 +1,5 @@
-// Distributed folds. A fold of a sum becomes a sum of folds, if one term is the same for all taps, as the gradient of a
-// window's mean is. The sum of the windows is then never made, and each fold can be fused with its own term.
+// Distributed folds. A fold of a sum of gradients becomes a sum of folds, if one term is the same for all taps, as that
+// of a window's mean is. The sum of the windows is then never made, and each fold can be fused with its own term.
 //
 //   before:  t[i, a] = g[i] + h[i, a];   y[i + a] += t[i, a]
 //   after:   u[i + a] += g[i];   v[i + a] += h[i, a];   y[k] = u[k] + v[k]

@@ -127,7 +127,11 @@ class PolyphaseFold {
     for (Folding& folding : stage.foldings) folding.axis += folding.axis > axis ? 1 : 0;
     stage.axis += stage.axis > axis ? 1 : 0;
     stage.rank += axis < stage.rank ? 1 : 0;
-    stage.schedule.is_pinned = false;
+    stage.schedule.order = {};
+    for (const int64_t old : whole.schedule.order) {
+      if (old == axis) stage.schedule.order.push_back(axis);
+      stage.schedule.order.push_back(old + (old >= axis ? 1 : 0));
+    }
     return stage;
   }
 

@@ -1,0 +1,205 @@
+// Each rewrite alone, on a few stages. properties.cpp checks their values.
+#include "support/rewrites.hpp"
+
+#include <pleat/cpu/pipeline.hpp>
+
+using namespace test;
+
+namespace {
+
+/// With vectors of 8, whatever this processor has.
+std::string after(decltype(detail::Rewrite::replace) rewrite, const Expression auto&... xs) {
+  detail::CpuTarget target;
+  target.vector_width = 8;
+  return stages_after({{"the rewrite", rewrite}}, detail::rehearsal("test", xs...), target);
+}
+
+std::optional<detail::Access> no_rewrite(detail::Builder& /*builder*/, const detail::Stage& /*stage*/) {
+  return std::nullopt;
+}
+
+}  // namespace
+
+TEST_CASE("lowering composes movement into accesses, and optimises nothing") {
+  CHECK_EQ(after(no_rewrite, empty(20, 30).unfold(1, 7, 2).exp().flip(0).sum(2)), R"(
+s1[20, 12, 7] = exp(s0[30*i0+2*i1+i2])
+s2[20, 12] = sum(s1[-i0+19, i1, r0]) over [7]
+s3[20, 12] = copy(s2[i0, i1])
+)");
+}
+
+TEST_CASE("drop_repeats") {
+  CHECK_EQ(after(detail::drop_repeats, empty(100).unfold(0, 7, 1).exp().sum(1)), R"(
+s1[100] = exp(s0[i0])
+s2[94] = sum(s1[i0+r0]) over [7]
+s3[94] = copy(s2[i0])
+)");
+  CHECK_EQ(after(detail::drop_repeats, empty(4, 3).expand(5, 4, 3).fold(1, 6, 1)), R"(
+s1[6] = fold(s0[3*i0+r0]) over [3]
+s2[5, 6] = copy(s1[i1])
+)");
+}
+
+TEST_CASE("transpose_small_planes") {
+  CHECK_EQ(after(detail::transpose_small_planes, empty(64, 9, 9).unfold(1, 3, 1).unfold(2, 3, 1).sum(3, 4)), R"(
+s1[64, 9, 9] = copy(s0[81*i0+9*i1+i2])
+s2[64, 7, 7] = sum(s1[i0, i1+r0, i2+r1]) over [3, 3]
+s3[64, 7, 7] = copy(s2[i0, i1, i2])
+)");
+}
+
+TEST_CASE("join_short_rows") {
+  const Tensor x = empty(200, 32, 3);
+  CHECK_EQ(after(detail::join_short_rows, x.sum(0, 2)), R"(
+s1[32, 3] = sum(s0[3*i0+i1+96*r0]) over [200]
+s2[32] = sum(s1[i0, r0]) over [3]
+s3[32] = copy(s2[i0])
+)");
+  CHECK_EQ(after(detail::join_short_rows, x - empty(32, 1)), R"(
+s2[32, 3] = copy(s1[i0])
+s3[200, 32, 3] = sub(s0[96*i0+3*i1+i2], s2[i1, i2])
+s4[200, 32, 3] = copy(s3[i0, i1, i2])
+)");
+}
+
+TEST_CASE("polyphase_folds") {
+  CHECK_EQ(after(detail::polyphase_folds, empty(10, 16).fold(0, 88, 8).exp()), R"(
+s1[11, 8] = fold(s0[16*i0+i1+8*r0]) over [2]
+s2[11, 8] = exp(s1[i0, i1])
+s3[11, 8] = copy(s2[i0, i1])
+)");
+  CHECK_EQ(after(detail::polyphase_folds, empty(4, 10).t().fold(0, 40, 4)), R"(
+s1[10, 4] = copy(s0[i0+10*i1])
+)");
+  CHECK_EQ(after(detail::polyphase_folds, empty(10, 12).fold(0, 84, 8)), R"(
+s1[10, 16] = pad(s0[12*i0+i1])
+s2[11, 8] = fold(s1[i0, i1+8*r0]) over [2]
+s3[88] = regroup(s2[i0, i1])
+s4[84] = pad(s3[i0])
+s5[84] = copy(s4[i0])
+)");
+}
+
+TEST_CASE("distribute_folds") {
+  // Only gradients make sums with this kernel.
+  const detail::Kernel& sum = detail::Engine::sum_kernel(detail::DType::float32);
+  const Tensor still = empty(10, 1);
+  const Tensor moving = empty(10, 3);
+  detail::Graph graph;
+  const detail::Dims operands{graph.lower("test", detail::Trees::of(still)),
+                              graph.lower("test", detail::Trees::of(moving))};
+  const int terms = graph.compute(*sum.combine, {operands, {0}}, moving.shape(), moving.shape());
+  graph.store(graph.fold(terms, Shape{12}, {}, &sum), nullptr, Shape{1});
+  CHECK_EQ(stages_after({{"distribute_folds", detail::distribute_folds}}, graph, {}), R"(
+s2[12] = fold(s0[i0]) over [3]
+s3[12] = fold(s1[3*i0+r0]) over [3]
+s4[12] = sum(s2[i0], s3[i0])
+s5[12] = copy(s4[i0])
+)");
+}
+
+TEST_CASE("fuse_folds") {
+  CHECK_EQ(after(detail::fuse_folds, (empty(40, 50, 1, 1) * empty(3, 3)).fold(1, 52, 1).fold(0, 42, 1)), R"(
+s2[42, 52] = fold(mul(s0[50*i0+i1], s1[3*r0+r1])) over [3, 3]
+s3[42, 52] = copy(s2[i0, i1])
+)");
+}
+
+TEST_CASE("separable_reductions") {
+  CHECK_EQ(after(detail::separable_reductions, empty(64, 64).unfold(0, 7, 1).unfold(1, 7, 1).sum(2, 3)), R"(
+s1[58, 64] = sum(s0[64*i0+i1+64*r0]) over [7]
+s2[58, 58] = sum(s1[i0, i1+r0]) over [7]
+s3[58, 58] = copy(s2[i0, i1])
+)");
+  CHECK_EQ(after(detail::separable_reductions, empty(1000).unfold(0, 41, 1).sum(1)), R"(
+s1[992] = sum(s0[i0+r0]) over [8]
+s2[960] = sum(s1[i0+8*r0]) over [5]
+s3[960] = sum(s0[i0+r0+40]) over [1]
+s4[960] = sum(s2[i0], s3[i0])
+s5[960] = copy(s4[i0])
+)");
+  const auto apart = empty(64, 64).unfold(0, 8, 8).unfold(1, 8, 8).sum(2, 3);
+  CHECK_EQ(after(detail::separable_reductions, apart), after(no_rewrite, apart));
+}
+
+TEST_CASE("polyphase_filters") {
+  CHECK_EQ(after(detail::polyphase_filters, (empty(4044).unfold(0, 20, 4) * empty(20)).sum(1)), R"(
+s2[1011, 4] = copy(s0[4*i0+i1])
+s3[1007] = sum(mul(s2[i0+r0, r1], s1[4*r0+r1])) over [5, 4]
+s4[1007] = copy(s3[i0])
+)");
+}
+
+TEST_CASE("hoist_packing") {
+  CHECK_EQ(after(detail::hoist_packing, (empty(100, 32).unfold(0, 5, 1) * empty(32, 5)).sum(2)), R"(
+s2[32, 5] = copy(s1[5*i0+i1])
+s3[96, 32] = sum(mul(s0[32*i0+i1+32*r0], s2[i1, r0])) over [5]
+s4[96, 32] = copy(s3[i0, i1])
+)");
+}
+
+TEST_CASE("split_reductions") {
+  CHECK_EQ(after(detail::split_reductions, empty(1'000'000).sum()), R"(
+s1[32] = sum(s0[r0]) over [31250]
+s2[] = sum(s1[r0]) over [32]
+s3[] = copy(s2[])
+)");
+}
+
+TEST_CASE("unshare_generated") {
+  CHECK_EQ(after(detail::unshare_generated, arange(16).unsqueeze(1) * arange(16)), R"(
+s0[16] = iota()
+s1[16] = add(mul(s0[i0], c), c)
+s2[16] = iota()
+s3[16] = add(mul(s2[i0], c), c)
+s4[16, 16] = mul(s1[i0], s3[i1])
+s5[16, 16] = copy(s4[i0, i1])
+)");
+}
+
+TEST_CASE("write_outputs_directly") {
+  const Tensor x = empty(4, 6);
+  CHECK_EQ(after(detail::write_outputs_directly, x.exp().t()), R"(
+s1[6, 4] = exp(s0[i0+6*i1])
+)");
+  CHECK_EQ(after(detail::write_outputs_directly, x.exp(), x.exp().sum(1)), R"(
+s1[4, 6] = exp(s0[6*i0+i1])
+s2[4, 6] = copy(s1[i0, i1])
+s3[4] = sum(s1[i0, r0]) over [6]
+)");
+}
+
+TEST_CASE("unshare_huge_windows") {
+  const auto terms = empty(100'000).unfold(0, 50'000, 1).exp();
+  CHECK_EQ(after(detail::unshare_huge_windows, terms.sum(1), terms.amax(1)), R"(
+s1[50001, 50000] = exp(s0[i0+i1])
+s2[50001] = sum(s1[i0, r0]) over [50000]
+s3[50001, 50000] = exp(s0[i0+i1])
+s4[50001] = amax(s3[i0, r0]) over [50000]
+s5[50001] = copy(s2[i0])
+s6[50001] = copy(s4[i0])
+)");
+}
+
+TEST_CASE("verify names the pass and the stage that breaks an invariant") {
+  const detail::Graph graph = detail::rehearsal("test", empty(100).unfold(0, 7, 1).sum(1));
+  const detail::Stages right = detail::lower(graph, {});
+  const auto check_refused = [&](const std::string& fault, void (*spoil)(detail::Stage&)) {
+    detail::Stages stages = right;
+    spoil(stages[1]);
+    CHECK_FAILS(Error, ("after a test, stage 1 is wrong: " + fault).c_str(), detail::verify(stages, "a test"));
+  };
+  CHECK_NOTHROW(detail::verify(right, "a test"));
+  check_refused("an access is out of bounds", [](detail::Stage& stage) { ++stage.extents[1]; });
+  check_refused("an access is out of bounds", [](detail::Stage& stage) { stage.operands[0].origin = {-1}; });
+  check_refused("it has the wrong number of operands", [](detail::Stage& stage) { stage.operands.clear(); });
+  check_refused("its kernel does not give its type", [](detail::Stage& stage) { stage.type = detail::DType::int32; });
+  check_refused("an access does not have the rank of its source", [](detail::Stage& stage) {
+    stage.operands[0].origin = {0, 0};
+  });
+  check_refused("an access does not have one step for each axis",
+                [](detail::Stage& stage) { stage.operands[0].steps.pop_back(); });
+  check_refused("it reads a stage that does not come before it",
+                [](detail::Stage& stage) { stage.operands[0].source = 1; });
+  check_refused("its loops are not its axes", [](detail::Stage& stage) { stage.schedule.order = {0, 0}; });
+}
