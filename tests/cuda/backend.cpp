@@ -140,9 +140,21 @@ TEST_CASE("the rewrites that only a GPU runs" * doctest::test_suite("toolkit")) 
   const auto after = [](const detail::Rewrite& rewrite, const auto& x) {
     return stages_after({rewrite}, detail::rehearsal("test", x), GpuTarget());
   };
-  CHECK_EQ(after({"fill_gpu", detail::gpu::fill_gpu}, empty(1'000'000).sum()), R"(@)");
-  const auto scattered = empty(3, 5).index_add(1, zeros<int64_t>(20).eval(), empty(3, 20));
-  CHECK_EQ(after({"sort_scatter_updates", detail::gpu::sort_scatter_updates}, scattered), R"(@)");
+  CHECK_EQ(after({"fill_gpu", detail::gpu::fill_gpu}, empty(1'000'000).sum()), R"(
+s1[64] = sum(s0[r0]) over [1000000]
+s2[] = sum(s1[r0]) over [64]
+s3[] = copy(s2[])
+)");
+  const auto lookup = [index = empty<int64_t>(20)](const auto& x) { return x.index_select(1, index); };
+  const auto [scattered] = vjp(lookup, empty(3, 20), empty(3, 5));
+  CHECK_EQ(after({"sort_scatter_updates", detail::gpu::sort_scatter_updates}, scattered), R"(
+s1[20] = index_select(s0[i0], c, c)
+s3[3, 5] = c
+s4[1, 20] = sort(s1[i1])
+s5[1, 20] = gather(s1[i1], s4[0, i1])
+s6[3, 5] = scatter(s3[i0, i1], s1[i1], s2[20*i0+i1], s4[0, i1], s5[0, i1])
+s7[3, 5] = copy(s6[i0, i1])
+)");
 }
 
 TEST_SUITE_BEGIN("device");

@@ -1,6 +1,8 @@
 // The planner and the CPU against the plain evaluator, on random graphs. PLEAT_GRAPHS sets how many.
+#include <array>
 #include <cstdlib>
 #include <pleat/cpu/pipeline.hpp>
+#include <utility>
 
 #include "support/random_graph.hpp"
 
@@ -40,13 +42,21 @@ TEST_CASE("deep random graphs agree with the plain evaluator") {
   check_graphs(3'000'000, graph_count() / 100, true, RandomGraph::deep);
 }
 
-TEST_CASE("random graphs agree with the plain evaluator with any one rewrite left out") {
-  uint64_t seed = 4'000'000;
-  for (const detail::Rewrite& rewrite : detail::cpu_rewrites) {
-    INFO("without ", std::string(rewrite.name));
-    for (const bool tiny : {false, true}) {
-      check_graphs(seed, graph_count() / 25, tiny, RandomGraph::anything, rewrite.name);
-      seed += graph_count() / 25;
+TEST_CASE("random graphs reach each rewrite, and agree with the plain evaluator when it is left out") {
+  const uint64_t enough = graph_count() / 50;
+  std::array<uint64_t, detail::cpu_rewrites.size()> reached{};
+  for (uint64_t seed = 4'000'000; seed < 4'000'000 + std::max<uint64_t>(graph_count() / 2, 750); ++seed) {
+    RandomGraph random(seed);
+    const bool tiny = seed % 2 == 0;
+    const detail::CpuTarget target = tiny ? random.tiny_target() : detail::host_target();
+    detail::Stages stages = detail::lower_and_rewrite(random.graph, target, {});
+    for (size_t i = 0; i < reached.size(); ++i) {
+      const detail::Rewrite& rewrite = detail::cpu_rewrites[i];
+      const detail::Stages before = std::exchange(stages, detail::rewritten(stages, rewrite, {random.graph, target}));
+      INFO("without ", std::string(rewrite.name));
+      if (stages != before && reached[i]++ < enough) check_graphs(seed, 1, tiny, RandomGraph::anything, rewrite.name);
     }
   }
+  for (size_t i = 0; i < reached.size(); ++i)
+    CHECK_MESSAGE(reached[i] > 0, "no graph reaches ", std::string(detail::cpu_rewrites[i].name));
 }

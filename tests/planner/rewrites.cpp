@@ -35,7 +35,7 @@ s2[94] = sum(s1[i0+r0]) over [7]
 s3[94] = copy(s2[i0])
 )");
   CHECK_EQ(after(detail::drop_repeats, empty(4, 3).expand(5, 4, 3).fold(1, 6, 1)), R"(
-s1[6] = fold(s0[3*i0+r0]) over [3]
+s1[6] = fold(s0[3*i0+r0]) over [3], along i0 by 1
 s2[5, 6] = copy(s1[i1])
 )");
 }
@@ -64,7 +64,7 @@ s4[200, 32, 3] = copy(s3[i0, i1, i2])
 
 TEST_CASE("polyphase_folds") {
   CHECK_EQ(after(detail::polyphase_folds, empty(10, 16).fold(0, 88, 8).exp()), R"(
-s1[11, 8] = fold(s0[16*i0+i1+8*r0]) over [2]
+s1[11, 8] = fold(s0[16*i0+i1+8*r0]) over [2], along i0 by 1
 s2[11, 8] = exp(s1[i0, i1])
 s3[11, 8] = copy(s2[i0, i1])
 )");
@@ -72,10 +72,10 @@ s3[11, 8] = copy(s2[i0, i1])
 s1[10, 4] = copy(s0[i0+10*i1])
 )");
   CHECK_EQ(after(detail::polyphase_folds, empty(10, 12).fold(0, 84, 8)), R"(
-s1[10, 16] = pad(s0[12*i0+i1])
-s2[11, 8] = fold(s1[i0, i1+8*r0]) over [2]
+s1[10, 16] = pad(s0[12*i0+i1]) of [10, 12] at [0, 0]
+s2[11, 8] = fold(s1[i0, i1+8*r0]) over [2], along i0 by 1
 s3[88] = regroup(s2[i0, i1])
-s4[84] = pad(s3[i0])
+s4[84] = pad(s3[i0]) of [88] at [0]
 s5[84] = copy(s4[i0])
 )");
 }
@@ -91,8 +91,8 @@ TEST_CASE("distribute_folds") {
   const int terms = graph.compute(*sum.combine, {operands, {0}}, moving.shape(), moving.shape());
   graph.store(graph.fold(terms, Shape{12}, {}, &sum), nullptr, Shape{1});
   CHECK_EQ(stages_after({{"distribute_folds", detail::distribute_folds}}, graph, {}), R"(
-s2[12] = fold(s0[i0]) over [3]
-s3[12] = fold(s1[3*i0+r0]) over [3]
+s2[12] = fold(s0[i0]) over [3], along i0 by 1
+s3[12] = fold(s1[3*i0+r0]) over [3], along i0 by 1
 s4[12] = sum(s2[i0], s3[i0])
 s5[12] = copy(s4[i0])
 )");
@@ -100,7 +100,7 @@ s5[12] = copy(s4[i0])
 
 TEST_CASE("fuse_folds") {
   CHECK_EQ(after(detail::fuse_folds, (empty(40, 50, 1, 1) * empty(3, 3)).fold(1, 52, 1).fold(0, 42, 1)), R"(
-s2[42, 52] = fold(mul(s0[50*i0+i1], s1[3*r0+r1])) over [3, 3]
+s2[42, 52] = fold(mul(s0[50*i0+i1], s1[3*r0+r1])) over [3, 3], along i0 by 1, along i1 by 1
 s3[42, 52] = copy(s2[i0, i1])
 )");
 }
@@ -167,6 +167,11 @@ s1[4, 6] = exp(s0[6*i0+i1])
 s2[4, 6] = copy(s1[i0, i1])
 s3[4] = sum(s1[i0, r0]) over [6]
 )");
+}
+
+TEST_CASE("write_outputs_directly does not repeat a reduction for a broadcast") {
+  const auto one_sum = empty(4, 6).sum(1).narrow(0, 2, 1).expand(4);
+  CHECK_EQ(after(detail::write_outputs_directly, one_sum), after(no_rewrite, one_sum));
 }
 
 TEST_CASE("unshare_huge_windows") {

@@ -242,9 +242,9 @@ int RandomGraph::partner(int id) {
 
 int RandomGraph::grow(int id) {
   using G = RandomGraph;
-  constexpr std::array steps{&G::restride, &G::restride, &G::unfold,  &G::unfold,     &G::reshape, &G::pad,
-                             &G::map,      &G::map,      &G::reduce,  &G::reduce,     &G::fold,    &G::multiply,
-                             &G::join,     &G::along,    &G::stencil, &G::overlap_add};
+  constexpr std::array steps{&G::restride, &G::restride, &G::unfold,  &G::unfold,      &G::reshape, &G::pad,
+                             &G::map,      &G::map,      &G::reduce,  &G::reduce,      &G::fold,    &G::multiply,
+                             &G::join,     &G::along,    &G::stencil, &G::overlap_add, &G::filter};
   constexpr std::array movements{&G::restride, &G::restride, &G::unfold, &G::reshape, &G::pad, &G::fold, &G::join};
   if (kind_ == movement_only) return (this->*movements[random_.below(movements.size())])(id);
   return (this->*steps[random_.below(steps.size())])(id);
@@ -301,6 +301,22 @@ int RandomGraph::stencil(int id) {
   if (random_.one_in(2)) return graph.compute(*kernels.largest, {{id}, {kernels.lowest, 0}}, domain, shape);
   const int weights = input(graph.nodes[id].type, domain.from(plane.size()));
   return graph.compute(*kernels.sum_of_products, {{id, weights}, {0, 0}}, domain, shape);
+}
+
+/// Weighted windows along the first axis, with weights of their own for each index of the others. Or else long windows
+/// with a stride, over all the elements as one signal.
+int RandomGraph::filter(int id) {
+  const int64_t count = product(shape_of(id));
+  if (count < 32) return id;
+  const bool is_signal = random_.one_in(2);
+  if (is_signal) id = graph.reshape(id, Dims{count});
+  const int64_t size = is_signal ? random_.between(16, 32) : random_.between(1, std::min<int64_t>(shape_of(id)[0], 5));
+  id = graph.restride(id, movement::unfold(shape_of(id), 0, size, is_signal ? random_.between(2, 6) : 1, 1));
+  const Dims domain = shape_of(id);
+  Dims shape = domain;
+  shape.back() = 1;
+  const DType type = graph.nodes[id].type;
+  return graph.compute(*kernels_of(type).sum_of_products, {{id, input(type, domain.from(1))}, {0, 0}}, domain, shape);
 }
 
 int RandomGraph::reshape(int id) {
@@ -383,6 +399,14 @@ int RandomGraph::overlap_add(int id) {
     foldings.insert(foldings.begin(), {axis, step, 1});
   }
   for (int maps = random_.below(3); maps > 0; --maps) id = map(id);
+  if (!foldings.empty() && random_.one_in(3)) {
+    // A gradient adds a value for each window to its taps in this way.
+    const Dims windows = shape_of(id);
+    Dims one_each = windows;
+    one_each.back() = 1;
+    const DType type = graph.nodes[id].type;
+    id = graph.compute(*kernels_of(type).sum->combine, {{id, input(type, one_each)}, {0}}, windows, windows);
+  }
   for (const Folding& folding : foldings) {
     Dims folded = shape_of(id);
     folded.pop_back();

@@ -53,6 +53,7 @@ class RandomGraph {
   int restride(int id);
   int unfold(int id);
   int stencil(int id);
+  int filter(int id);
   int reshape(int id);
   int pad(int id);
   int map(int id);

@@ -38,6 +38,12 @@ struct Cursor {
   std::vector<int64_t> motion;  // for one tile along each `TileAxis`
 };
 
+/// A base that lies `offset` bytes into a thread's scratch.
+struct ScratchPlace {
+  int base;
+  int64_t offset;
+};
+
 struct CallInput {
   Address data;
   int64_t row_step;
@@ -95,8 +101,7 @@ struct LoopProgram {
   /// What the calls point to: offsets of taps, and constants that the planner has made.
   std::vector<std::unique_ptr<const std::vector<int64_t>>> tables{};
   int64_t table_bytes = 0;
-  /// Where each base that is scratch lies in a thread's memory, and how much that is in all.
-  std::vector<Address> scratch{};
+  std::vector<ScratchPlace> scratch{};
   int64_t scratch_bytes = 0;
 
   int64_t bytes() const {

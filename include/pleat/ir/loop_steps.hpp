@@ -47,13 +47,17 @@ class LoopSteps {
     return std::max<int64_t>(run, 1);
   }
 
+  int64_t widest_step(int axis) const {
+    int64_t widest = 0;
+    for (const Dims& steps : steps_) widest = std::max(widest, std::abs(steps[axis]));
+    return widest;
+  }
+
   /// A measure that is larger for an axis whose loop belongs further out.
   int64_t distance(int axis) const {
     if (stage_.stored() && axis < stage_.rank) return std::abs(stage_.schedule.strides[axis]);
-    int64_t widest = 0;
-    for (const Dims& steps : steps_) widest = std::max(widest, std::abs(steps[axis]));
     // With its taps outermost, a window-sized stage is a stack of shifted copies of the plane.
-    return widest + (axis < stage_.rank && is_tap(axis) ? max_elements : 0);
+    return widest_step(axis) + (axis < stage_.rank && is_tap(axis) ? max_elements : 0);
   }
 
  private:

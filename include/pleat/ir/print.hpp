@@ -62,7 +62,13 @@ inline std::string stage_text(const Stages& stages, int id) {
   const int rank = stage.kind == StageKind::regroup ? stage.operand_extents.size() : stage.rank;
   std::vector<std::string> operands;
   for (const Access& access : stage.operands) operands.push_back(access_text(access, rank));
-  return text("s", id).append(text(Dims(stage.shape()))) + " = " + formula_text(stage, operands);
+  std::string line = text("s", id, Dims(stage.shape()), " = ", formula_text(stage, operands));
+  if (stage.kind == StageKind::pad) line += text(" of ", stage.operand_extents, " at ", stage.before);
+  for (const Folding folding : stage.foldings) {
+    line += text(", along i", folding.axis, " by ", folding.step);
+    if (folding.dilation > 1) line += text(" dilated by ", folding.dilation);
+  }
+  return line;
 }
 
 /// Each stage on a line of its own, with its schedule after a `#`.

@@ -55,7 +55,7 @@ struct Schedule {
   /// The loops, outermost first. Vectors run along the last, and results are laid out in this order unless an output
   /// has strides of its own.
   Dims order{};
-  /// Whether a rewrite has chosen the order. Otherwise it follows from the layouts of the operands.
+  /// Whether a rewrite has chosen the order, which then stays. Otherwise it follows from the layouts of the operands.
   bool is_pinned = false;
   std::optional<Gemm> gemm{};
 
@@ -78,8 +78,8 @@ struct Stage {
 
   /// A pad, regroup or fold first takes its point to one of these extents, and reads its operand there.
   Dims operand_extents{};
-  Dims before{};                     // pad
-  PadMode mode = PadMode::constant;  // pad
+  Dims before{};                     // pad: its point `i` is the operand's `i - before`, so a negative one crops
+  PadMode mode = PadMode::constant;  // pad: what it has where that is outside `operand_extents`
   std::vector<Folding> foldings{};   // fold: one for each reduced axis
   int axis = 0;                      // regroup, and the kinds that work along an axis
   std::vector<Range> spans{};        // those kinds: the range of that axis that each operand covers

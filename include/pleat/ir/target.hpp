@@ -25,7 +25,7 @@ struct Target {
   /// Fewer filters than this over wide planes are a stencil, because packing would cost more than it saves.
   int64_t gemm_filters = 12;
 
-  /// The name of a rewrite that is not run. No value depends on any, and the tests check that.
+  /// The name of a rewrite that is not run. Results are right without any one, and the tests check that.
   std::string_view left_out{};
 
   bool operator==(const Target&) const = default;

@@ -21,7 +21,7 @@ class Temporaries {
     }
   }
 
-  /// Whether a stage is worth a thought. Nothing as large as overlapping windows is.
+  /// Whether fusion may choose to store a stage. It never stores one as large as overlapping windows.
   bool may_store(const Stage& stage) const {
     return !stage.stored() && stage.kind != StageKind::iota && stage.size() <= largest_;
   }

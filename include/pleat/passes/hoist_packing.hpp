@@ -21,6 +21,7 @@ inline std::optional<Access> hoist_packing(Builder& builder, const Stage& stage)
     if (std::abs(loops.of(i)[stage.inner_axis()]) <= 2) continue;
     int64_t packed = 1;
     for (int axis = 0; axis < stage.extents.size(); ++axis) packed *= loops.of(i)[axis] != 0 ? stage.extents[axis] : 1;
+    // A copy pays if it does a third of the packing or less, or if it is tiny beside the work of the stage.
     if (3 * distinct_reads(stage, stage.operands[i]) <= packed || packed <= product(stage.extents) / 64)
       result.operands[i] = transposed(builder, stage.operands[i], stage.extents, stage.inner_axis());
   }

@@ -94,7 +94,7 @@ inline void schedule_gemm(const Stages& stages, Stage& stage, const Target& targ
   const int64_t column_run = loops.run_from(innermost(GemmRole::column));
   const bool short_columns = column_run < width && loops.run_from(row) >= 2 * column_run &&
                              (shape.columns < width || loops.run_from(innermost(GemmRole::depth)) >= width);
-  const bool long_rows = !stage.stored() && loops.distance(row) % max_elements == 1 && shape.rows > 4 * shape.columns;
+  const bool long_rows = !stage.stored() && loops.widest_step(row) == 1 && shape.rows > 4 * shape.columns;
   if (short_columns || long_rows) {
     const Stage before = stage;
     order.sort_by([&](int64_t axis) { return gemm_role(before, axis) == GemmRole::row; });

@@ -8,6 +8,9 @@
 //
 //   before:  y[i] = sum(a < 40) x[i + a]                                      40
 //   after:   t[i] = sum(a < 8) x[i + a];   y[i] = sum(b < 5) t[i + 8 b]       13
+//
+// A variance is two sums around a pivot, which scalar/moments.hpp explains and calls S and Q. Its windows share the S
+// and the Q of their groups.
 #pragma once
 
 #include <cmath>
@@ -111,7 +114,7 @@ class SeparableReduction {
 
   static DimsRef outer_taps(const Stage& stage, const Stage& groups) { return groups.shape().subspan(stage.rank); }
 
-  /// The sum of distances from the pivot over a stage's own taps, which scalar/moments.hpp calls S.
+  /// The sum of distances from the pivot over a stage's own taps, which is its S.
   static Stage distances_of(Stage stage) {
     stage.kernel = stage.kernel->moments().distances[stage.moments.group > 1 ? 1 : 0];
     stage.type = stage.kernel->result;

@@ -16,7 +16,8 @@ inline std::optional<Access> write_outputs_directly(Builder& builder, const Stag
   Stage direct = builder.source_of(read);
   if (direct.stored() || builder.is_shared(read)) return std::nullopt;
   // A kernel can go over the output's own axes, unless it would then repeat work for a broadcast.
-  if (direct.kind == StageKind::compute && (output.size() <= direct.size() || direct.operands.empty())) {
+  const bool repeats = direct.reduces() ? distinct_reads(output, read) < output.size() : direct.size() < output.size();
+  if (direct.kind == StageKind::compute && (!repeats || direct.operands.empty())) {
     const Dims taps = direct.tap_extents();
     direct.operands = compose(read, direct.operands);
     direct.extents = output.extents;

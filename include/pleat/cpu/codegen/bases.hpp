@@ -1,6 +1,7 @@
 // Numbers the bases of a loop program.
 #pragma once
 
+#include <pleat/cpu/codegen/sweep.hpp>
 #include <pleat/cpu/program.hpp>
 #include <pleat/cpu/schedule/loop_nest.hpp>
 #include <vector>
@@ -11,20 +12,26 @@ namespace pleat::detail {
 /// array of a sweep.
 inline constexpr int partials_base = Address::first_free;
 inline constexpr int first_packing_base = partials_base + 1;
-inline constexpr int first_stage_base = first_packing_base + 1 + max_inputs + 1;
+inline constexpr int first_stage_base = first_packing_base + Sweep::capacity;
 
 /// The bases of one stage.
 struct StageBases {
   StageBases(const LoopProgram& program, int id) : first(program.first_bases[id]) {}
 
-  int results() const { return first; }       // in scratch, or a cursor in its buffer
-  int position() const { return first + 1; }  // a cursor: the row-major number of a point of its box
-  int spare() const { return first + 2; }  // a chunk's share, a fold's phases, a product's totals or a collected copy
-  int left() const { return first + 3; }   // a product's packed operands
+  /// Its box in scratch, or if it is stored, a cursor in its buffer.
+  int results() const { return first; }
+  /// A cursor that numbers the points of its box in row-major order, which tells one box from another.
+  int position() const { return first + 1; }
+  /// Scratch for results that are not final: those of one chunk, of one phase, of a product, or before streaming.
+  int spare() const { return first + 2; }
+  /// A product's packed operands. The right one is `kept` if it outlives the box.
+  int left() const { return first + 3; }
   int right() const { return first + 4; }
-  int kept() const { return first + 5; }           // the right one, if it stays packed
-  int kept_position() const { return first + 6; }  // a cursor, as `position`, along the axes that this one has
-  int operand(int index) const { return first + 7 + index; }  // a cursor in the buffer of a stored operand
+  int kept() const { return first + 5; }
+  /// A cursor like `position`, which tells one part of the kept operand from another.
+  int kept_position() const { return first + 6; }
+  /// A cursor in the buffer of a stored operand.
+  int operand(int index) const { return first + 7 + index; }
 
   int first;
 };
@@ -37,7 +44,7 @@ inline void number_bases(const Stages& stages, const LoopNest& nest, LoopProgram
   }
 }
 
-/// Strides that number a stage's results. With an `operand`, they ignore the axes along which that rests.
+/// Strides that number a stage's results. With an `operand`, they ignore the axes along which that does not move.
 inline Dims position_strides(const Stage& stage, int operand = StageTiling::absent) {
   Dims strides = row_major_strides(stage.shape());
   for (int axis = 0; axis < stage.rank && operand != StageTiling::absent; ++axis) {

@@ -35,7 +35,7 @@ class Interpreter final : public Emitter {
 
  private:
   std::optional<int64_t> begin_filling(const Contents& contents) override {
-    return machine_->replace(contents) ? std::optional<int64_t>(0) : std::nullopt;
+    return machine_->must_fill(contents) ? std::optional<int64_t>(0) : std::nullopt;
   }
 
   void end_filling(int64_t /*mark*/) override {}

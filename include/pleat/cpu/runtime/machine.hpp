@@ -14,7 +14,7 @@ namespace pleat::detail {
 
 class Machine {
  public:
-  /// Leaves the cursors where a program's own tiles have them.
+  /// Sets all the bases. Each cursor starts at its buffer, which is right for calls that were made for the very tile.
   void begin(const Graph& graph, const LoopProgram& program) {
     graph_ = &graph;
     program_ = &program;
@@ -22,7 +22,7 @@ class Machine {
     held_.assign(program.first_bases.back(), {-1, -1});
     set_base(Address::constants, graph.constants.data());
     const std::byte* const scratch = scratch_.reserve(program.scratch_bytes);
-    for (const Address& place : program.scratch) set_base(place.base, scratch + place.offset);
+    for (const ScratchPlace& place : program.scratch) set_base(place.base, scratch + place.offset);
     move_cursors({});
   }
 
@@ -43,7 +43,7 @@ class Machine {
       const Statement& statement = program_->statements[next++];
       if (statement.call.routine != nullptr) {
         run(statement.call, std::span(program_->inputs).subspan(statement.inputs.begin, statement.inputs.size()));
-      } else if (!replace(statement.contents)) {
+      } else if (!must_fill(statement.contents)) {
         next = statement.jump_to;
       }
     }
@@ -59,8 +59,8 @@ class Machine {
     if (!call.may_be_in_place || block.output != pointer(inputs[0].data)) call.routine(block);
   }
 
-  /// Notes what scratch is about to hold. Returns false if it holds that already.
-  bool replace(const Contents& contents) {
+  /// Whether scratch lacks these contents. From now on it is taken to have them.
+  bool must_fill(const Contents& contents) {
     const Range wanted{value(contents.first), value(contents.last)};
     return std::exchange(held_[contents.base], wanted) != wanted;
   }

@@ -81,9 +81,11 @@ inline void run_nest(const Graph& graph, const CpuPlan& plan, size_t index) {
 
 inline void run_on_cpu(Graph& graph, const CpuPlan& plan) {
   std::vector<Bytes> temporaries;
+  const size_t given = graph.buffers.size();
   for (const int64_t bytes : plan.temporaries)
     graph.buffers.push_back(temporaries.emplace_back(allocate_bytes(bytes)).get());
   for (size_t index = 0; index < plan.nests.size(); ++index) run_nest(graph, plan, index);
+  graph.buffers.resize(given);
 }
 
 }  // namespace pleat::detail

@@ -10,7 +10,7 @@ namespace pleat::detail {
 /// A buffer that only grows, so that a warm evaluation does not allocate.
 class Scratch {
  public:
-  /// A thread frees its scratch after an evaluation if it has more than this.
+  /// A thread frees its scratch after a loop nest if it has more than this.
   static constexpr int64_t worth_keeping = 8 << 20;
 
   /// Room for `size` bytes. What it held is lost if it has to grow.
