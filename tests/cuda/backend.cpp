@@ -161,7 +161,7 @@ TEST_SUITE_BEGIN("device");
 
 TEST_CASE("random graphs agree with the plain evaluator on the GPU") { check_graphs(0, 20, false); }
 
-TEST_CASE("random graphs agree with the plain evaluator under tiny thresholds") { check_graphs(1'000'000, 60, true); }
+TEST_CASE("random graphs agree with the plain evaluator under a tiny target") { check_graphs(1'000'000, 60, true); }
 
 TEST_CASE("random graphs agree with the plain evaluator with any one rewrite left out") {
   uint64_t seed = 2'000'000;

@@ -13,7 +13,7 @@ CASE_SECONDS = 180
 
 def cases_of(program: Path, kernels: Path, *filters: str, tiny: bool = False, tool: Sequence[str] = ()) -> list[Job]:
     """`kernels` is a folder for the kernel caches, and `tool` is a command that runs the program."""
-    label = " ".join([program.name, *(["under tiny thresholds"] if tiny else []), *tool[:3]])
+    label = " ".join([program.name, *(["under a tiny target"] if tiny else []), *tool[:3]])
     listing = [str(program), *filters, "--list-test-cases", "--no-colors"]
     lines = subprocess.run(listing, capture_output=True, text=True).stdout.splitlines() if program.exists() else []
     names = [line for line in lines if not line.startswith(("[doctest]", "====="))]
