@@ -91,3 +91,14 @@ TEST_CASE("a product reads the patches of large images where they are") {
   CHECK_EQ(plan->stages.size(), 3);  // two loads, and the product
   CHECK_VALUES(matmul(patches, weights), patches.sum(-1, keepdim) * arange(96));
 }
+
+TEST_CASE("a long chain of products is cut into nests of a few") {
+  const Tensor<float, 2> shift = eye(32).roll(1, 1);
+  const Tensor x = sample(64, 32);
+  auto chain = einsum<"ij,jk->ik">(x, shift);
+  for (int round = 1; round < 40; ++round) chain = einsum<"ij,jk->ik">(chain, shift);
+  const auto plan = plan_of(chain);
+  for (const detail::LoopNest& nest : plan->nests)
+    CHECK_LE(std::ranges::count_if(nest.members, [&](int id) { return plan->stages[id].is_gemm(); }), 7);
+  CHECK_VALUES(chain, x.roll(8, 1));
+}

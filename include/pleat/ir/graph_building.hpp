@@ -15,7 +15,9 @@ PLEAT_ENGINE Graph::~Graph() = default;
 
 PLEAT_ENGINE int Graph::add(Node node, std::span<const Word> own_constants) {
   if (!own_constants.empty()) node.slot = slot_for(node, own_constants);
-  for (int id = 0; id < std::ssize(nodes); ++id) {
+  int first = 0;  // an equal node comes after the same operands
+  for (const int64_t operand : node.operands) first = std::max(first, static_cast<int>(operand) + 1);
+  for (int id = first; id < std::ssize(nodes); ++id) {
     if (nodes[id].operands == node.operands && nodes[id] == node) return id;
   }
   nodes.push_back(node);
@@ -26,8 +28,11 @@ PLEAT_ENGINE int Graph::load(DType type, const void* data, DimsRef shape, DimsRe
   // A loaded buffer is never written through this pointer.
   auto* bytes = static_cast<std::byte*>(const_cast<void*>(data));
   const auto slot = static_cast<int>(std::find(buffers.begin(), buffers.end(), bytes) - buffers.begin());
-  if (slot == std::ssize(buffers)) buffers.push_back(bytes);
-  return add({.primitive = Primitive::load, .type = type, .shape = shape, .slot = slot, .strides = strides});
+  const Node node{.primitive = Primitive::load, .type = type, .shape = shape, .slot = slot, .strides = strides};
+  if (slot < std::ssize(buffers)) return add(node);
+  buffers.push_back(bytes);
+  nodes.push_back(node);
+  return static_cast<int>(nodes.size()) - 1;
 }
 
 PLEAT_ENGINE int Graph::restride(int operand, const Restriding& restriding) {

@@ -26,7 +26,9 @@ class Builder {
   /// Adds a stage with its loops in the best order, unless an equal one is there. Returns the access to its results.
   Access add(Stage stage) {
     order_loops(stages, stage, target);
-    const auto id = static_cast<int>(std::find(stages.begin(), stages.end(), stage) - stages.begin());
+    int first = 0;  // an equal stage comes after the same operands
+    for (const Access& access : stage.operands) first = std::max(first, access.source + 1);
+    const auto id = static_cast<int>(std::find(stages.begin() + first, stages.end(), stage) - stages.begin());
     if (id == std::ssize(stages)) append(std::move(stage));
     return identity_access(id, stages[id].rank);
   }

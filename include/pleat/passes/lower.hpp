@@ -2,6 +2,7 @@
 // the stages are the nodes that compute or pad, and a copy for each output.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <pleat/core/layout.hpp>
@@ -14,7 +15,13 @@ namespace pleat::detail {
 
 class Lowering {
  public:
-  Lowering(const Graph& graph, const Target& target) : graph_(graph), builder_(graph, target) {
+  Lowering(const Graph& graph, const Target& target)
+      : graph_(graph), builder_(graph, target), loads_(graph.buffers.size()) {
+    for (const Node& node : graph.nodes) {
+      if (node.primitive != Primitive::load) continue;
+      Range& offsets = load_of(node).offsets;
+      offsets = hull(offsets, reach("load", node.shape, node.strides));
+    }
     for (const Node& node : graph.nodes) views_.push_back(view_for(node));
     for (const Output& output : graph.outputs) store(output);
   }
@@ -22,6 +29,20 @@ class Lowering {
   Stages take_stages() { return std::move(builder_.stages); }
 
  private:
+  /// All the views of one buffer that have one type share a stage.
+  struct Load {
+    DType type;
+    Range offsets{0, 0};
+    std::optional<int> stage{};
+  };
+
+  Load& load_of(const Node& node) {
+    std::vector<Load>& loads = loads_[node.slot];
+    const auto same =
+        std::find_if(loads.begin(), loads.end(), [&](const Load& load) { return load.type == node.type; });
+    return same != loads.end() ? *same : loads.emplace_back(Load{node.type});
+  }
+
   View view_for(const Node& node) {
     if (product(node.shape) == 0) return nothing(node);
     switch (node.primitive) {
@@ -53,28 +74,24 @@ class Lowering {
     }
   }
 
-  /// The view without axes of the element at a buffer's pointer, in a stage that has the elements at `offsets`.
-  View add_load(DType type, int buffer, Range offsets) {
+  /// The stage that has a buffer's elements at `offsets` from its pointer.
+  static Stage loading(DType type, int buffer, Range offsets) {
     Stage stage{StageKind::load, type, {offsets.size()}, 1};
-    stage.schedule = {.buffer = buffer, .offset = offsets.begin, .strides = {1}};
-    return {builder_.add(stage).source, {-offsets.begin}, {}};
+    stage.schedule = {.order = {0}, .buffer = buffer, .offset = offsets.begin, .strides = {1}};
+    return stage;
   }
 
   /// A view without elements. Nothing ever reads its source.
   View nothing(const Node& node) {
-    View view = add_load(node.type, 0, {0, 0});
+    View view{builder_.add(loading(node.type, 0, {0, 0})).source, {0}, {}};
     for (const int64_t extent : node.shape) view.axes.push_back(plain_axis(extent, {0}));
     return view;
   }
 
-  /// All the views of one buffer share a stage.
   View load(const Node& node) {
-    Range offsets{0, 0};
-    for (const Node& other : graph_.nodes) {
-      if (other.primitive == Primitive::load && other.slot == node.slot && other.type == node.type)
-        offsets = hull(offsets, reach("load", other.shape, other.strides));
-    }
-    View view = add_load(node.type, node.slot, offsets);
+    auto& [type, offsets, stage] = load_of(node);
+    if (!stage) stage = builder_.append(loading(type, node.slot, offsets));
+    View view{*stage, {-offsets.begin}, {}};
     for (int axis = 0; axis < node.shape.size(); ++axis)
       view.axes.push_back(plain_axis(node.shape[axis], {node.strides[axis]}));
     return view;
@@ -299,6 +316,7 @@ class Lowering {
 
   const Graph& graph_;
   Builder builder_;
+  std::vector<std::vector<Load>> loads_;  // for each buffer
   std::optional<int> slot_of_moments_;
   std::vector<View> views_;  // one for each node
 };

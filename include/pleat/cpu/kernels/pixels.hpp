@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <pleat/core/dims.hpp>
 #include <pleat/cpu/kernels/copies.hpp>
 
 namespace pleat::detail {

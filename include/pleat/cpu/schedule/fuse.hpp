@@ -16,7 +16,11 @@ namespace pleat::detail {
 class Fusion {
  public:
   Fusion(CpuPlan& plan, size_t given_buffers)
-      : stages_(plan.stages), nests_(plan.nests), target_(plan.target), temporaries_(plan.stages, given_buffers) {}
+      : stages_(plan.stages),
+        nests_(plan.nests),
+        target_(plan.target),
+        temporaries_(plan.stages, given_buffers),
+        tiled_(plan.stages.size()) {}
 
   /// Starts with all stages fused, and stores one after another for as long as some had better be. Returns the bytes of
   /// each.
@@ -24,35 +28,60 @@ class Fusion {
     for (Stage& stage : stages_) {
       if (stage.is_split()) temporaries_.store(stage);
     }
-    while (const std::optional<int> id = try_nests()) temporaries_.store(stages_[*id]);
+    while (const std::optional<int> id = try_nests()) {
+      temporaries_.store(stages_[*id]);
+      for (LoopNest& nest : tiled_) {
+        if (!nest.members.empty() && nest.tilings[*id].loop != StageTiling::absent) nest = {};
+      }
+    }
+    for (const Roots& roots : roots_of_nests()) nests_.push_back(std::move(tiled_[roots[0]]));
     return temporaries_.bytes;
   }
 
  private:
-  /// Tiles each nest, last first. Stops at a stage that had better be stored.
-  std::optional<int> try_nests() {
+  /// The roots of all nests, in the order in which they run: the temporaries, and then the outputs.
+  std::vector<Roots> roots_of_nests() const {
     std::vector<Roots> roots;
     for (int id = 0; id < std::ssize(stages_); ++id) {
       if (temporaries_.holds(stages_[id])) roots.push_back({id});
     }
     const auto is_alone = [](const Stage& stage) { return stage.makes_whole_lines(); };
     for (const Roots& outputs : group_outputs(stages_, temporaries_, is_alone)) roots.push_back(outputs);
+    return roots;
+  }
 
-    nests_.resize(roots.size());
+  /// Tiles each nest, last first. Stops at a stage that had better be stored.
+  std::optional<int> try_nests() {
+    const std::vector<Roots> roots = roots_of_nests();
     std::vector<int> appearances(stages_.size(), 0);
     for (auto i = std::ssize(roots) - 1; i >= 0; --i) {
-      LoopNest& nest = nests_[i] = nest_of(stages_, roots[i], target_);
-      for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
+      LoopNest& nest = tiled_[roots[i][0]];
+      const std::vector<int> members = members_of(stages_, roots[i]);
+      for (auto id = members.rbegin(); id != members.rend(); ++id) {
         const Stage& stage = stages_[*id];
         // Maps are cheaper to repeat than to store, up to a point. So is merging the parts of a reduction.
         const bool heavy = stage.makes_whole_lines() || (stage.reduces() && !merges_parts(stages_, stage));
         if (++appearances[*id] > (heavy ? 1 : 4) && temporaries_.may_store(stage)) return *id;
       }
+      if (!nest.members.empty()) continue;
+      if (const std::optional<int> stage = middle_of_many_products(members)) return stage;
+      nest = nest_of(stages_, roots[i], target_);
       defer_pads(stages_, nest, target_);
       choose_tiles(stages_, nest, target_);
       if (const std::optional<int> stage = wasteful_stage(nest)) return stage;
     }
     return std::nullopt;
+  }
+
+  /// Tiling a nest takes a time that grows with the cube of its stages, and a product is cheap to store beside its own
+  /// work. So a nest of many products is cut in the middle, without being tiled.
+  std::optional<int> middle_of_many_products(const std::vector<int>& members) const {
+    constexpr size_t most_products = 6;
+    std::vector<int> products;
+    for (const int id : members) {
+      if (stages_[id].is_gemm() && temporaries_.may_store(stages_[id])) products.push_back(id);
+    }
+    return products.size() > most_products ? std::optional(products[products.size() / 2]) : std::nullopt;
   }
 
   /// The last stage that tiles compute more than twice over at a real cost, or else one that overflows scratch.
@@ -90,6 +119,8 @@ class Fusion {
   std::vector<LoopNest>& nests_;
   const CpuTarget& target_;
   Temporaries temporaries_;
+  /// By its first root, each nest that has been tiled since any of its members was stored.
+  std::vector<LoopNest> tiled_;
 };
 
 inline void fuse_and_tile(CpuPlan& plan, size_t given_buffers) { plan.temporaries = Fusion(plan, given_buffers).run(); }

@@ -61,8 +61,8 @@ struct StageTiling {
 };
 
 struct LoopNest {
-  Roots roots;
-  std::vector<int> members;            // the roots and all that they read from scratch, in order
+  Roots roots{};
+  std::vector<int> members{};          // the roots and all that they read from scratch, in order
   std::vector<StageTiling> tilings{};  // one for each stage of the plan
   Dims tile{};
   int64_t tiles = 1;
