@@ -1,7 +1,9 @@
 // Emits the calls that compute the stages of one tile.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <pleat/cpu/codegen/along_axis.hpp>
 #include <pleat/cpu/codegen/bases.hpp>
@@ -36,10 +38,12 @@ class TileCompiler {
         out_(out),
         memory_(memory),
         driver_(out, target.pack_bytes, memory.table) {
-    if (memory.regions.size() >= stages.size()) return;
-    memory.demands.resize(stages.size());
-    memory.next_demands.resize(stages.size());
-    memory.regions.resize(stages.size());
+    const size_t count = std::max(memory.regions.size(), stages.size());
+    memory.demands.resize(count);
+    memory.next_demands.resize(count);
+    memory.regions.resize(count);
+    // A stage that no tile needs, such as the source of a pad's far border, is still asked where it is.
+    for (const int id : nest.members) memory.regions[id] = {{}, Dims(stages[id].rank, 0)};
   }
 
   void emit(int64_t tile) {
