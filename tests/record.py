@@ -3,6 +3,7 @@
 python tests/record.py build/tests/pleat_tests
 """
 
+import itertools
 import os
 import subprocess
 import sys
@@ -47,6 +48,7 @@ def answer(python, inputs):
     tensors = [parse(text) for text in inputs]
     names = {"torch": torch, "F": torch.nn.functional, "inf": torch.inf, "inputs": tensors, "gradients": gradients}
     names |= {
+        "itertools": itertools,
         "magnified": magnified,
         "workloads": {workload.name: workload for workload in WORKLOADS},
         **dict(zip("xyzw", tensors, strict=False)),

@@ -14,6 +14,7 @@
 #include <pleat/ops/rearrange.hpp>
 #include <pleat/tensor/evaluate.hpp>
 #include <pleat/tensor/generated.hpp>
+#include <pleat/tensor/lazy.hpp>
 #include <pleat/tensor/print.hpp>
 #include <pleat/tensor/random.hpp>
 #include <pleat/tensor/stored.hpp>

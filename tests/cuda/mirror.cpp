@@ -4,6 +4,7 @@
 #include <pleat/cpu/kernels/kernels.hpp>
 #include <pleat/cpu/pipeline.hpp>
 #include <pleat/engine/generator.hpp>
+#include <pleat/engine/overlay.hpp>
 #include <pleat/engine/printer.hpp>
 #include <pleat/ir/graph_building.hpp>
 #include <pleat/scalar/recording.hpp>

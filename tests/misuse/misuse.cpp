@@ -24,6 +24,9 @@ void misuse([[maybe_unused]] const Tensor<float, 2>& x, [[maybe_unused]] const T
 #elif defined(ASSIGN_OTHER_RANK)           // needs the same rank and element type
   Tensor y = x;
   y = x.sum(1);
+#elif defined(LAZY_OF_OTHER_RANK)          // needs the same rank and element type
+  Lazy h = x;
+  h = h.sum(1);
 #elif defined(WRITE_TO_CONST)              // const elements cannot be written to
   Tensor<const float, 2>(x).zero_();
 #elif defined(NARROWING_UPDATE)            // that the tensor cannot hold

@@ -21,17 +21,17 @@ TEST_CASE("extents past the limit are refused, also where their product would wr
   CHECK_THROWS_AS(nn::max_pool1d(line.unsqueeze(0), {.kernel = INT64_MAX, .padding = INT64_MAX / 2}), ShapeError);
 }
 
-TEST_CASE("a loop that nests an expression without end is refused") {
-  const auto swap = tensor({{0.F, 1.F}, {1.F, 0.F}});
-  auto x = einsum<"ij,j->i">(swap, tensor({1.F, 2.F}));
+TEST_CASE("a loop of nothing but lazy gradients is refused before it overflows the stack") {
+  Lazy<float, 1> x = tensor({1.F, 2.F});
   const auto deepen = [&](int rounds) {
-    for (int round = 0; round < rounds; ++round) x = einsum<"ij,j->i">(swap, x);
+    for (int round = 0; round < rounds; ++round) x = std::get<0>(vjp([](auto a) { return a * a; }, full(0.5F, 2), x));
   };
-  deepen(20);
-  CHECK_VALUES(x, tensor({2.F, 1.F}));
+  deepen(100);
+  CHECK_VALUES(x, tensor({1.F, 2.F}));
   deepen(1000);
-  CHECK_FAILS(ShapeError, "the expression nests more than 500 rounds; store a round in a Tensor", x.eval());
-  CHECK_VALUES(swap.sum(0), ones(2));
+  CHECK_FAILS(ShapeError, "more than 100 lazy gradients are each taken at the one before; store one in a Tensor",
+              x.eval());
+  CHECK_VALUES(ones(2, 2).sum(0), full(2.F, 2));
 }
 
 TEST_CASE("more memory than there is" * doctest::test_suite("large")) {

@@ -10,6 +10,7 @@
 #include <pleat/cpu/runtime/run.hpp>
 #include <pleat/engine/engine.hpp>
 #include <pleat/engine/generator.hpp>
+#include <pleat/engine/overlay.hpp>
 #include <pleat/engine/printer.hpp>
 #include <pleat/ir/aliasing.hpp>
 #include <pleat/ir/graph_building.hpp>

@@ -30,6 +30,12 @@ struct Engine {
   PLEAT_ENGINE static const Kernel& sum_kernel(DType type);
 };
 
+/// Compositions of a graph's primitives that need no types.
+struct Composing {
+  /// An array of `shape` with the sum of the pieces, and zeros where none lies. It reorders them.
+  PLEAT_ENGINE static int overlay(Graph& graph, std::span<Piece> pieces, DimsRef shape);
+};
+
 /// Random numbers.
 struct Draws {
   /// It takes `count` numbers, one after another.

@@ -27,20 +27,32 @@ requires Fusible<N, Room>
 struct FormulaOf<N, Room> : std::type_identity<typename N::Formula> {
 };
 
-/// Which inputs of `FormulaOf<N, Room>` vary.
+/// Which inputs of `FormulaOf<N, Room>` may vary.
 template <class N, int Room>
 constexpr auto varying_inputs() {
-  if constexpr (Fusible<N, Room> && N::varies) {
+  if constexpr (Fusible<N, Room> && N::varies != Varies::no) {
     return N::varying();
   } else {
     std::array<bool, FormulaOf<N, Room>::type::inputs.size()> all{};
-    all.fill(N::varies);
+    all.fill(N::varies != Varies::no);
     return all;
   }
 }
 
 template <class Formula, auto Varying, bool Sums>
 struct FormulaRule;
+
+/// Gives a map or a sum its rule, if one of the operands that `Varying` marks does vary.
+template <class Formula, auto Varying, bool Sums>
+void set_formula_rule(Graph& graph, int id, const Terms& terms) {
+  if (graph.any_varies(terms.operands, Varying.data()))
+    graph.set_rule(id, {&FormulaRule<Formula, Varying, Sums>::apply});
+}
+
+/// What is a compile error where types show that an operand varies.
+inline void refuse_variables(const Graph& graph, const Terms& terms, const bool* counted, const char* message) {
+  if (graph.any_varies(terms.operands, counted)) fail<Error>(message);
+}
 
 /// Adds to `terms` what `FormulaOf<N, Room>` reads, in the order in which it does.
 template <int Room, class N>
@@ -109,12 +121,21 @@ struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank.
     Terms terms;
     collect(graph, terms);
     if constexpr (Op::per_element) {
+      if constexpr (Map::varies != Varies::no) {
+        refuse_variables(graph, terms, varying().data(),
+                         "map: a function with concrete parameter types has no gradient; write a generic lambda, or "
+                         "use custom_vjp");
+      }
       return graph.compute(element_kernel<Op, typename Children::value_type...>, terms, this->shape, this->shape);
     } else {
       const int id = graph.compute(map_kernel<Formula>, terms, this->shape, this->shape);
-      if constexpr (Map::varies) graph.set_rule(id, {&FormulaRule<Formula, varying(), false>::apply});
+      if constexpr (Map::varies != Varies::no) set_formula_rule<Formula, varying(), false>(graph, id, terms);
       return id;
     }
+  }
+
+  void list_seals(Seals& found) const {
+    hana::for_each(children, [&](const auto& child) { list_seals_of(child, found); });
   }
 };
 
@@ -135,7 +156,7 @@ auto with_sealed_inputs(const N& node) {
 /// The child combined by `Op` along the axes at which the shape is 1.
 template <class Op, class Child>
 struct Reduce : NodeBase<typename Child::value_type, Child::rank, Child> {
-  static_assert(!Child::varies || std::derived_from<Op, op::Add>,
+  static_assert(Child::varies != Varies::yes || std::derived_from<Op, op::Add>,
                 "pleat: reduce with your own function has no gradient; give it one with custom_vjp, or use detach()");
 
   Child child;
@@ -148,8 +169,15 @@ struct Reduce : NodeBase<typename Child::value_type, Child::rank, Child> {
     collect_terms<max_operands>(child, graph, terms);
     using Formula = typename FormulaOf<Child, max_operands>::type;
     const int id = graph.compute(reduce_kernel<Op, Formula>, terms, child.shape, this->shape);
-    if constexpr (Reduce::varies)
-      graph.set_rule(id, {&FormulaRule<Formula, varying_inputs<Child, max_operands>(), true>::apply});
+    if constexpr (Reduce::varies != Varies::no) {
+      constexpr auto varying = varying_inputs<Child, max_operands>();
+      if constexpr (std::derived_from<Op, op::Add>) {
+        set_formula_rule<Formula, varying, true>(graph, id, terms);
+      } else {
+        refuse_variables(graph, terms, varying.data(),
+                         "reduce: your own function has no gradient; give it one with custom_vjp, or use detach()");
+      }
+    }
     return id;
   }
 };

@@ -1,6 +1,7 @@
 // The `Expression` concept, and the functions that make each primitive. All operations are built on these.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <pleat/core/device.hpp>
 #include <pleat/expr/arithmetic.hpp>
@@ -13,11 +14,13 @@ namespace pleat {
 
 template <class T, int Rank>
 class Tensor;
+template <class T, int Rank>
+class Lazy;
 
 namespace detail {
 
 template <class Root>
-class Lazy;
+class LazyTree;
 
 template <class E>
 inline constexpr bool is_tensor = false;
@@ -27,7 +30,9 @@ inline constexpr bool is_tensor<Tensor<T, Rank>> = true;
 template <class E>
 inline constexpr bool is_lazy = false;
 template <class Root>
-inline constexpr bool is_lazy<Lazy<Root>> = true;
+inline constexpr bool is_lazy<LazyTree<Root>> = true;
+template <class T, int Rank>
+inline constexpr bool is_lazy<Lazy<T, Rank>> = true;
 
 }  // namespace detail
 
@@ -46,7 +51,7 @@ struct Trees {
   static const auto& of(const Expression auto& x) { return x.tree(); }
 
   template <class N>
-  static N&& take(Lazy<N>&& x) {
+  static N&& take(LazyTree<N>&& x) {
     return std::move(x.root_);
   }
 
@@ -59,9 +64,13 @@ struct Trees {
 template <class E>
 using TreeOf = typename E::Tree;
 
-/// Whether an expression depends on an argument of a function that is being differentiated.
+/// Whether an expression's type says that it depends on an argument of a function that is being differentiated.
 template <class E>
-concept Varying = TreeOf<E>::varies;
+concept Varying = (TreeOf<E>::varies == Varies::yes);
+
+/// Whether it does, or holds a `Lazy` that might. An operation on such an expression has to provide its gradient.
+template <class E>
+concept MayVary = (TreeOf<E>::varies != Varies::no);
 
 Placement placement_of(const Expression auto& x) { return Trees::of(x).placement; }
 
@@ -79,7 +88,7 @@ template <class Given, class N = std::remove_cvref_t<Given>>
 auto lazy(Given&& node) {
   static_assert(N::rank <= max_rank, "pleat: the result would have more than 12 axes");
   if constexpr (N::weight <= heaviest_tree) {
-    return Lazy<N>(std::in_place, std::forward<Given>(node));
+    return LazyTree<N>(std::in_place, std::forward<Given>(node));
   } else if constexpr (KeepsFormula<N>) {
     return lazy(with_sealed_inputs<max_operands>(node));
   } else {
@@ -88,21 +97,21 @@ auto lazy(Given&& node) {
 }
 
 /// An expression whose type says only its element type and rank, for a choice of tree that is made at run time.
-template <bool Varies = false, Expression E>
+template <Varies AtLeast = Varies::no, Expression E>
 auto sealed(const E& x) {
-  return lazy(seal<Varies>(Trees::of(x)));
+  return lazy(seal<AtLeast>(Trees::of(x)));
 }
 
 /// A vector of expressions that have one element type and rank.
 template <Expression... Es>
 auto sealed_alike(const Es&... xs) {
-  constexpr bool varies = (Varying<Es> || ...);
+  constexpr Varies varies = std::max({TreeOf<Es>::varies...});
   return std::vector{sealed<varies>(xs)...};
 }
 
 template <Expression E>
 auto detached(const E& x) {
-  if constexpr (Varying<E>) {
+  if constexpr (MayVary<E>) {
     return lazy(Detached<TreeOf<E>>{{x.shape(), placement_of(x)}, Trees::of(x)});
   } else {
     return x;
@@ -208,7 +217,7 @@ decltype(auto) operand_node(const A& operand) {
 }
 
 template <class Op, class T, class N>
-N&& operand_node(Lazy<N>&& temporary) {
+N&& operand_node(LazyTree<N>&& temporary) {
   return Trees::take(std::move(temporary));
 }
 
@@ -271,10 +280,10 @@ auto cropped(const char* operation, const E& x, const Shape<E::rank>& extents, i
   return restrided<E::rank>(operation, x, restriding);
 }
 
-/// The result of an operation that ends an expression: a tensor, unless that would cut a gradient.
+/// The result of an operation that ends an expression: a tensor, unless that could cut a gradient.
 template <Expression E>
 auto concluded(const E& x) {
-  if constexpr (Varying<E>) {
+  if constexpr (MayVary<E>) {
     return x;
   } else {
     return x.eval();

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-
 #include <cstdint>
 #include <memory>
 #include <pleat/core/layout.hpp>
@@ -28,26 +27,16 @@ struct Along : NodeBase<TypeOf<Code->result>, Rank, Children...> {
     hana::for_each(children, [&](const auto& child) { terms.operands.push_back(child.lower(graph)); });
     const int id = graph.along(Which, axis, Code, terms, this->shape);
     // A scatter is always stored, which refuses one that varies.
-    if constexpr (Along::varies && Which != Primitive::scatter) {
-      graph.set_rule(id, {&AlongRule<Which, Compute<typename Along::value_type>>::apply});
+    if constexpr (Along::varies != Varies::no && Which != Primitive::scatter) {
+      if (graph.varies(id)) graph.set_rule(id, {&AlongRule<Which, Compute<typename Along::value_type>>::apply});
     }
     return id;
   }
-};
 
-/// Joins any number of nodes. One node of a graph takes only so many.
-inline int join_nodes(Graph& graph, std::span<const int64_t> parts, int axis) {
-  if (parts.size() == 1) return static_cast<int>(parts[0]);
-  Terms terms;
-  Dims shape = graph.nodes[parts[0]].shape;
-  shape[axis] = 0;
-  const auto group = static_cast<size_t>(ceil_div(std::ssize(parts), max_axes));
-  for (size_t first = 0; first < parts.size(); first += group) {
-    terms.operands.push_back(join_nodes(graph, parts.subspan(first, std::min(group, parts.size() - first)), axis));
-    shape[axis] += graph.nodes[terms.operands.back()].shape[axis];
+  void list_seals(Seals& found) const {
+    hana::for_each(children, [&](const auto& child) { list_seals_of(child, found); });
   }
-  return graph.along(Primitive::join, axis, nullptr, terms, shape);
-}
+};
 
 template <class Child>
 struct Join : NodeBase<typename Child::value_type, Child::rank, Child> {
@@ -58,7 +47,11 @@ struct Join : NodeBase<typename Child::value_type, Child::rank, Child> {
     std::vector<int64_t> parts;
     parts.reserve(children->size());
     for (const Child& child : *children) parts.push_back(child.lower(graph));
-    return join_nodes(graph, parts, axis);
+    return graph.join(parts, axis);
+  }
+
+  void list_seals(Seals& found) const {
+    for (const Child& child : *children) list_seals_of(child, found);
   }
 };
 

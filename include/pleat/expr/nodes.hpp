@@ -13,19 +13,36 @@
 #include <pleat/cpu/kernels/kernels.hpp>
 #include <pleat/ir/graph.hpp>
 #include <type_traits>
+#include <utility>
 
 namespace pleat::detail {
+
+/// Whether a tree depends on a variable: an argument of a function that is being differentiated. A `Lazy` hides that.
+enum class Varies : uint8_t { no, maybe, yes };
 
 template <class T, int Rank, class... Children>
 struct NodeBase {
   using value_type = T;
   static constexpr int rank = Rank;
   static constexpr int weight = (Children::weight + ... + 1);
-  /// Whether it depends on an argument of a function that is being differentiated.
-  static constexpr bool varies = Floating<T> && (Children::varies || ...);
+  static constexpr bool has_seals = (Children::has_seals || ...);
+  static constexpr Varies varies = !Floating<T>                                   ? Varies::no
+                                   : ((Children::varies == Varies::yes) || ...)   ? Varies::yes
+                                   : ((Children::varies == Varies::maybe) || ...) ? Varies::maybe
+                                                                                  : Varies::no;
   Shape<Rank> shape;
   Placement placement{};
 };
+
+/// Appends the seals that are leaves of a tree. A node that has not just one `child` lists its own.
+template <class N>
+void list_seals_of(const N& node, Seals& found) {
+  if constexpr (N::has_seals && requires { node.child; }) {
+    list_seals_of(node.child, found);
+  } else if constexpr (N::has_seals) {
+    node.list_seals(found);
+  }
+}
 
 /// A tensor's memory. `T` may be const.
 template <class T, int Rank>
@@ -84,48 +101,94 @@ struct Fold : NodeBase<T, Child::rank - 1, Child> {
 /// Its child's values, as a constant.
 template <class Child>
 struct Detached : NodeBase<typename Child::value_type, Child::rank, Child> {
-  static constexpr bool varies = false;
+  static constexpr Varies varies = Varies::no;
   Child child;
 
-  int lower(Graph& graph) const { return graph.mark(Dims(1, child.lower(graph)), Graph::Mark::plain); }
+  int lower(Graph& graph) const { return graph.detach(child.lower(graph)); }
+};
+
+/// Its child's values, which the planner has to store.
+template <class Child>
+struct Materialized : NodeBase<typename Child::value_type, Child::rank, Child> {
+  Child child;
+
+  int lower(Graph& graph) const { return graph.materialize(child.lower(graph)); }
 };
 
 template <class T>
 struct StandInRule;
 
-/// The values of one child with the gradient of the other, which is never computed.
+/// The values of one child with the gradient of the other, which is never computed, and reads no other variables.
 template <class Values, class StandIn>
 struct Substituted : NodeBase<typename Values::value_type, Values::rank, Values, StandIn> {
   Values values;
   StandIn stand_in;
 
   int lower(Graph& graph) const {
-    const int id = graph.mark({values.lower(graph), stand_in.lower(graph)}, Graph::Mark::plain);
+    const int plain = values.lower(graph);
+    const int slopes = graph.has_variables() ? stand_in.lower(graph) : plain;
+    if (!graph.varies(slopes)) return plain;
+    const int id = graph.mark({plain, slopes}, Graph::Mark::plain);
     graph.set_rule(id, {&StandInRule<typename Values::value_type>::apply});
     return id;
+  }
+
+  void list_seals(Seals& found) const {
+    list_seals_of(values, found);
+    list_seals_of(stand_in, found);
   }
 };
 
 /// Any tree, with its type forgotten. Copies share it, and it is lowered once.
 struct Erased {
-  std::shared_ptr<const void> tree;
-  int (*lower_tree)(const void*, Graph&);
+  std::shared_ptr<const Seal> seal;
 
-  int lower(Graph& graph) const {
-    return graph.shared(tree.get(), [&] { return lower_tree(tree.get(), graph); });
+  Erased() = default;
+  explicit Erased(std::shared_ptr<const Seal> its_seal) : seal(std::move(its_seal)) {}
+  Erased(const Erased&) = default;
+  Erased(Erased&&) noexcept = default;
+  Erased& operator=(const Erased&) = default;
+  Erased& operator=(Erased&&) noexcept = default;
+  ~Erased() {
+    if (seal.use_count() == 1) Seal::destroy(std::move(seal));
+  }
+
+  int lower(Graph& graph) const { return graph.open(*seal); }
+  void list_seals(Seals& found) const { found.push_back(seal.get()); }
+};
+
+template <class N>
+struct SealOf : Seal {
+  N tree;
+
+  explicit SealOf(const N& node) : Seal{&lower_tree, &list_in_tree}, tree(node) {}  // NOLINT(modernize-pass-by-value)
+
+  static int lower_tree(const Seal& self, Graph& graph) { return static_cast<const SealOf&>(self).tree.lower(graph); }
+  static void list_in_tree(const Seal& self, Seals& found) {
+    list_seals_of(static_cast<const SealOf&>(self).tree, found);
   }
 };
 
-template <class T, int Rank, bool Varies>
+template <class N>
+Erased erased(const N& node) {
+  if constexpr (std::is_base_of_v<Erased, N>) {
+    return node;
+  } else {
+    return Erased(std::make_shared<const SealOf<N>>(node));
+  }
+}
+
+template <class T, int Rank, Varies How>
 struct Sealed : NodeBase<T, Rank>, Erased {
-  static constexpr bool varies = Varies && Floating<T>;
+  static constexpr bool has_seals = true;
+  static constexpr Varies varies = Floating<T> ? How : Varies::no;
 };
 
-/// A constant may pass for a tree that `Varies`, so that the two have one type.
-template <bool Varies = false, class N>
-Sealed<typename N::value_type, N::rank, Varies || N::varies> seal(const N& node) {
-  const auto lower = [](const void* tree, Graph& graph) { return static_cast<const N*>(tree)->lower(graph); };
-  return {{node.shape, node.placement}, {std::make_shared<const N>(node), lower}};
+/// A tree may pass for one that varies more, so that the two have one type.
+template <Varies AtLeast = Varies::no, class N>
+auto seal(const N& node) {
+  constexpr Varies varies = AtLeast > N::varies ? AtLeast : N::varies;
+  return Sealed<typename N::value_type, N::rank, varies>{{node.shape, node.placement}, erased(node)};
 }
 
 }  // namespace pleat::detail

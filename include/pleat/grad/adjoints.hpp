@@ -29,7 +29,8 @@ class Adjoints {
     return result;
   }
 
-  int restride(int g, const Restriding& restriding, const Dims& source) const {
+  /// The adjoint of a restriding, on the box of the source that it reads.
+  Piece restride(int g, const Restriding& restriding, const Dims& source) const {
     Dims kept = shape_of(g);
     for (int axis = 0; axis < kept.size(); ++axis) {
       if (restriding.walks[axis].axis == Walk::none) kept[axis] = 1;
@@ -60,8 +61,12 @@ class Adjoints {
     order.sort_by([&](int64_t axis) { return walks[axis].axis; });
     Dims covered(source.size(), 1);
     for (const Walk& own : walks) covered[own.axis] = own.extent;
-    g = graph_.reshape(graph_.restride(g, movement::permute(shape_of(g), order)), covered);
-    return graph_.pad(g, source, origin, PadMode::constant, 0);
+    return {graph_.reshape(graph_.restride(g, movement::permute(shape_of(g), order)), covered), origin};
+  }
+
+  /// A piece, with zeros around it to fill `shape`.
+  int padded(const Piece& piece, const Dims& shape) const {
+    return graph_.pad(piece.node, shape, piece.origin, PadMode::constant, 0);
   }
 
   int pad(int g, const Dims& before, PadMode mode, const Dims& source) const {
@@ -76,7 +81,7 @@ class Adjoints {
         reading.walks[axis] = walk(run.count, run.step == 0 ? Walk::none : axis, run.step);
         Dims shape = shape_of(g);
         shape[axis] = source[axis];
-        const int piece = restride(narrow(g, axis, start, run.count), reading, shape);
+        const int piece = padded(restride(narrow(g, axis, start, run.count), reading, shape), shape);
         total = total < 0 ? piece : add(total, piece);
         start += run.count;
       }

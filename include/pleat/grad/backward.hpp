@@ -16,24 +16,51 @@ class Backward {
   const Adjoints adjoints;
 
   /// Goes from `root`, whose gradient is `upstream`, to all that it depends on.
-  Backward(Graph& of, int root, int upstream) : graph(of), adjoints(of), gradients_(root + 1, none) {
+  Backward(Graph& of, int root, int upstream) : graph(of), adjoints(of), root_(root) {
     send(root, upstream);
-    for (int id = root; id >= 0; --id) {
-      if (gradients_[id] != none) step(id, gradients_[id]);
+    for (int id = root; root - id < std::ssize(gradients_); --id) {
+      if (std::vector<Piece>& pieces = sum_for(id).pieces; !pieces.empty())
+        send(id, Composing::overlay(graph, pieces, graph.nodes[id].shape));
+      if (sum_for(id).whole != none) step(id, sum_for(id).whole);
     }
   }
 
   /// Adds to a node's gradient. `g` may have a shape that the node was broadcast to.
   void send(int64_t id, int g) {
     const Dims shape = graph.nodes[id].shape;
-    if (product(shape) == 0) return;
+    if (product(shape) == 0 || !graph.varies(id)) return;
     g = adjoints.sum_to(g, shape);
-    gradients_[id] = gradients_[id] == none ? g : adjoints.add(gradients_[id], g);
+    int& whole = sum_for(id).whole;
+    whole = whole == none ? g : adjoints.add(whole, g);
   }
 
-  int gradient_of(int id) const { return id < std::ssize(gradients_) ? gradients_[id] : none; }
+  /// The gradient of a node, as one that does not vary, or `none`.
+  int gradient_of(int id) const {
+    const int g = id <= root_ && root_ - id < std::ssize(gradients_) ? gradients_[root_ - id].whole : none;
+    return g == none ? none : graph.detach(g);
+  }
 
  private:
+  /// The terms of a node's gradient so far.
+  struct Sum {
+    int whole = none;
+    std::vector<Piece> pieces{};
+  };
+
+  Sum& sum_for(int64_t id) {
+    if (root_ - id >= std::ssize(gradients_)) gradients_.resize(root_ - id + 1);
+    return gradients_[root_ - id];
+  }
+
+  /// Small pieces wait for one another. A loop over the rows of a node would else add the whole node for each row.
+  void send(int64_t id, const Piece& piece) {
+    constexpr int64_t least_worth_joining = 8;
+    const Dims shape = graph.nodes[id].shape;
+    const int64_t size = product(graph.nodes[piece.node].shape);
+    if (size == 0 || size > product(shape) / least_worth_joining) return send(id, adjoints.padded(piece, shape));
+    sum_for(id).pieces.push_back(piece);
+  }
+
   void step(int id, int g) {
     if (const auto apply = graph.rule_of(id).apply) return apply(*this, id, g);
     const Node node = graph.nodes[id];
@@ -57,10 +84,11 @@ class Backward {
     } else if (node.primitive == Primitive::fold) {
       send(first, adjoints.fold(g, node.folding, source.back()));
     }
-    // Any other node has a rule, unless it is a constant.
+    // Any other node that varies has a rule.
   }
 
-  std::vector<int> gradients_;
+  int root_;
+  std::vector<Sum> gradients_;  // from the root downwards, as far as a gradient has come
 };
 
 }  // namespace pleat::detail

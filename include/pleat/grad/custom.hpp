@@ -1,6 +1,7 @@
 // `custom_vjp`: a function with a gradient of the user's own.
 #pragma once
 
+#include <algorithm>
 #include <pleat/grad/backward.hpp>
 #include <pleat/tensor/tensor.hpp>
 #include <tuple>
@@ -30,7 +31,8 @@ struct Pending : NodeBase<T, Rank> {
 
 template <class Rule, Expression Result, Expression... Arguments>
 struct WithRule : NodeBase<typename Result::value_type, Result::rank> {
-  static constexpr bool varies = true;
+  static constexpr bool has_seals = (TreeOf<Result>::has_seals || ... || TreeOf<Arguments>::has_seals);
+  static constexpr Varies varies = std::max({TreeOf<Arguments>::varies...});
   Rule rule;
   Result result;
   std::tuple<Arguments...> arguments;
@@ -38,9 +40,17 @@ struct WithRule : NodeBase<typename Result::value_type, Result::rank> {
   int lower(Graph& graph) const {
     Dims operands{Trees::of(result).lower(graph)};
     std::apply([&](const auto&... xs) { (operands.push_back(Trees::of(xs).lower(graph)), ...); }, arguments);
+    if (graph.varies(operands[0]))
+      fail<Error>("custom_vjp: the forward function captures what is being differentiated; pass that as an argument");
+    if (!Floating<typename Result::value_type> || !graph.any_varies(operands)) return static_cast<int>(operands[0]);
     const int id = graph.mark(operands, Graph::Mark::unique);
     graph.set_rule(id, {&apply, this});
     return id;
+  }
+
+  void list_seals(Seals& found) const {
+    list_seals_of(Trees::of(result), found);
+    std::apply([&](const auto&... xs) { (list_seals_of(Trees::of(xs), found), ...); }, arguments);
   }
 
  private:
@@ -52,8 +62,9 @@ struct WithRule : NodeBase<typename Result::value_type, Result::rank> {
   template <size_t... I>
   void pull(Backward& backward, int id, int g, std::index_sequence<I...> /*arguments*/) const {
     using T = typename Result::value_type;
+    Graph& graph = backward.graph;
     const auto upstream =
-        lazy(Pending<Compute<T>, Result::rank>{{this->shape, backward.graph.placement}, &backward.graph, g});
+        lazy(Pending<Compute<T>, Result::rank>{{this->shape, graph.placement}, &graph, graph.detach(g)});
     const auto gradients = rule(as<T>(upstream), detached(std::get<I>(arguments))...);
     static_assert(std::tuple_size_v<std::remove_const_t<decltype(gradients)>> == sizeof...(I),
                   "pleat: a backward function must return a tuple with one gradient for each argument");
@@ -62,12 +73,12 @@ struct WithRule : NodeBase<typename Result::value_type, Result::rank> {
 
   template <size_t I, class Argument>
   static void send(Backward& backward, int id, const Argument& argument, const auto& gradient) {
-    if constexpr (Varying<Argument>) {
+    if constexpr (MayVary<Argument>) {
       if (gradient.shape() != argument.shape()) {
         fail("custom_vjp: the gradient of argument ", I, " has shape ", gradient.shape(), ", not ", argument.shape());
       }
       const auto tree = seal(Trees::of(as<Compute<typename Argument::value_type>>(gradient)));
-      backward.graph.keep(tree.tree);
+      backward.graph.keep(tree.seal);
       const int g = backward.graph.lower("custom_vjp", tree);
       backward.send(backward.graph.nodes[id].operands[1 + I], g);
     }
@@ -85,7 +96,7 @@ auto custom_vjp(Forward forward, Backward backward) {
     static_assert(
         !detail::Varying<decltype(result)>,
         "pleat: custom_vjp's forward function captures what is being differentiated; pass that as an argument");
-    if constexpr ((detail::Varying<Es> || ...)) {
+    if constexpr ((detail::MayVary<Es> || ...)) {
       const auto placement =
           detail::common_placement("custom_vjp", {detail::placement_of(result), detail::placement_of(arguments)...});
       return detail::lazy(detail::seal(detail::WithRule<Backward, decltype(result), Es...>{

@@ -8,7 +8,7 @@
 
 namespace pleat::detail {
 
-/// A map of formula `F`, or a sum of one. `Varying` marks the inputs that depend on a variable.
+/// A map of formula `F`, or a sum of one. `Varying` marks the inputs that may depend on a variable.
 template <class F, auto Varying, bool Sums>
 struct FormulaRule {
   static void apply(Backward& backward, int id, int g) {
@@ -22,7 +22,10 @@ struct FormulaRule {
 
   template <int I>
   static void pull(Backward& backward, int id, int g) {
-    if constexpr (Varying[I]) backward.send(backward.graph.nodes[id].operands[I], gradient<I>(backward.graph, id, g));
+    if constexpr (Varying[I]) {
+      const int64_t operand = backward.graph.nodes[id].operands[I];
+      if (backward.graph.varies(operand)) backward.send(operand, gradient<I>(backward.graph, id, g));
+    }
   }
 
   template <int I>

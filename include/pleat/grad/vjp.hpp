@@ -15,7 +15,7 @@ namespace detail {
 /// An argument of a function that is being differentiated.
 template <class Child>
 struct Variable : NodeBase<typename Child::value_type, Child::rank> {
-  static constexpr bool varies = true;
+  static constexpr Varies varies = Varies::yes;
   Child child;
 
   int lower(Graph& graph) const { return graph.mark(Dims(1, child.lower(graph)), Graph::Mark::unique); }

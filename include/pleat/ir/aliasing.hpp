@@ -32,9 +32,8 @@ inline bool flows_straight(const Graph& graph, int id) {
 
 /// Whether node `id` is a tensor's elements, with nothing computed.
 inline bool is_moved_load(const Graph& graph, int64_t id) {
-  const Node& node = graph.nodes[id];
-  const bool moves = node.primitive == Primitive::restride || node.primitive == Primitive::reshape;
-  return moves ? is_moved_load(graph, node.operands[0]) : node.primitive == Primitive::load;
+  while (graph.nodes[id].only_moves()) id = graph.nodes[id].operands[0];
+  return graph.nodes[id].primitive == Primitive::load;
 }
 
 /// Whether writing `output` could change an element before it is read. `a = a * 2` cannot; `a = a.t()` can.

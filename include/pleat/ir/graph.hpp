@@ -13,7 +13,9 @@
 #include <pleat/core/element.hpp>
 #include <pleat/core/linkage.hpp>
 #include <pleat/core/restriding.hpp>
+#include <pleat/ir/hash_index.hpp>
 #include <pleat/ir/kernel.hpp>
+#include <pleat/ir/seal.hpp>
 #include <utility>
 #include <vector>
 
@@ -51,9 +53,11 @@ struct Node {
   Dims domain{};                     // map, reduce: what operands broadcast to. A reduced axis is 1 in `shape`.
   Folding folding{};                 // fold
   int axis = 0;                      // join, gather, scan, sort, scatter
+  bool materializes = false;         // restride: it moves nothing, and asks that its operand be stored
 
   bool operator==(const Node&) const = default;
   bool is_mark() const { return primitive == Primitive::restride && slot != 0; }
+  bool only_moves() const { return primitive == Primitive::restride || primitive == Primitive::reshape; }
 };
 
 /// A node's values are to be written to a buffer.
@@ -68,6 +72,12 @@ struct Output {
 struct Terms {
   Dims operands{};
   SmallVector<Word, 64> constants{};
+};
+
+/// A node's values, as a box of a larger array that begins at `origin`.
+struct Piece {
+  int node;
+  Dims origin;
 };
 
 class Backward;
@@ -109,10 +119,15 @@ class Graph {
   PLEAT_ENGINE int load(DType type, const void* data, DimsRef shape, DimsRef strides);
   PLEAT_ENGINE int restride(int operand, const Restriding& restriding);
 
+  /// A unique mark equals no other node, and varies. Without a rule it is a variable: an argument of a function that
+  /// is being differentiated.
   enum class Mark { plain, unique };
 
   /// The values of the first operand, as a node that a gradient passes only by a rule. That may use the other operands.
   PLEAT_ENGINE int mark(const Dims& operands, Mark kind);
+  /// The operand's values, as a node that does not vary.
+  PLEAT_ENGINE int detach(int operand);
+  PLEAT_ENGINE int materialize(int operand);
   PLEAT_ENGINE int reshape(int operand, DimsRef shape);
   PLEAT_ENGINE int pad(int operand, DimsRef shape, DimsRef before, PadMode mode, Word constant);
   PLEAT_ENGINE int fold(int operand, DimsRef shape, Folding folding, const Kernel* sum);
@@ -122,6 +137,11 @@ class Graph {
 
   /// One of the primitives that work along `axis`. Indices are `int64_t`, and known to be in range.
   PLEAT_ENGINE int along(Primitive primitive, int axis, const Kernel* kernel, const Terms& terms, DimsRef shape);
+
+  /// Any number of nodes, one after another along `axis`.
+  PLEAT_ENGINE int join(std::span<const int64_t> parts, int axis);
+
+  /// Makes a node an output. It refuses one that varies, whose gradient would be cut.
   PLEAT_ENGINE void store(int node, void* data, DimsRef strides);
 
   /// Stores into a tensor that exists: the node is broadcast to its shape, and its elements must not share memory.
@@ -133,28 +153,49 @@ class Graph {
     return known ? *known : leave_shared(address, lower());
   }
 
+  /// The node for a seal's tree, which is lowered only once.
+  PLEAT_ENGINE int open(const Seal& seal);
+
+  /// Whether a node depends on a variable. One that moves data does if an operand does, and one that computes does if
+  /// it has a rule.
+  PLEAT_ENGINE bool varies(int64_t id) const;
+  /// Whether one of `operands` varies. If `counted` is given, it says which of them to ask.
+  PLEAT_ENGINE bool any_varies(DimsRef operands, const bool* counted = nullptr) const;
+  bool has_variables() const { return !rules_.empty(); }
+
+  /// Says that a node varies, and how its gradient is passed on.
   PLEAT_ENGINE void set_rule(int id, Rule rule);
   PLEAT_ENGINE Rule rule_of(int id) const;
 
   /// Holds on to what nodes refer to, if no expression does.
   PLEAT_ENGINE void keep(std::shared_ptr<const void> owner);
 
-  /// Empties the graph and keeps its memory.
+  /// Empties the graph and keeps its memory, unless that is very large.
   PLEAT_ENGINE void clear();
 
  private:
   PLEAT_ENGINE std::optional<int> enter_shared(const void* address);
   PLEAT_ENGINE int leave_shared(const void* address, int id);
 
+  PLEAT_ENGINE std::optional<int> find_shared(const void* address) const;
+  /// Lowers all the seals within `outer`, innermost first, without recursion.
+  PLEAT_ENGINE void open_inner(const Seal& outer);
+
   /// Nodes that do the same share their constants, so that the planner can merge them if their operands prove equal.
   PLEAT_ENGINE int slot_for(const Node& node, std::span<const Word> own);
 
-  /// Shared subtrees have one type at any depth, so a loop can nest them until the stack overflows.
+  /// Down to this depth seals are lowered where they are met, which gives the graph that the tree would without them.
+  static constexpr int recursive_nesting = 16;
+  /// A lazy gradient does not list the seals within it, so a chain of nothing else could overflow the stack.
   static constexpr int max_nesting = 500;
 
   int nesting_ = 0;
   std::vector<std::pair<const void*, int>> shared_;
-  std::vector<Rule> rules_;
+  HashIndex node_index_;
+  HashIndex constant_index_;  // of the first node that has each slot
+  HashIndex buffer_index_;
+  HashIndex shared_index_;
+  std::vector<std::optional<Rule>> rules_;  // each node that varies has one, which may be empty
   std::vector<std::shared_ptr<const void>> kept_;
 };
 

@@ -78,6 +78,7 @@ inline std::string stages_text(const Stages& stages) {
     const Stage& stage = stages[id];
     lines += stage_text(stages, id) + text("  # loops ", stage.schedule.order);
     if (stage.is_gemm()) lines += ", GEMM";
+    if (stage.schedule.is_materialized) lines += ", materialized";
     if (stage.stored()) lines += text(", in buffer ", stage.schedule.buffer);
     lines += '\n';
   }

@@ -58,6 +58,8 @@ struct Schedule {
   /// Whether a rewrite has chosen the order, which then stays. Otherwise it follows from the layouts of the operands.
   bool is_pinned = false;
   std::optional<Gemm> gemm{};
+  /// Whether the user has asked that the results be stored. Fusion does that before anything else.
+  bool is_materialized = false;
 
   /// Where the results are in memory. Those of an unstored stage live only while a tile needs them.
   int buffer = unstored;
@@ -111,6 +113,8 @@ struct Stage {
   int64_t taps() const { return ceil_div(product(tap_extents()), split == Split::cyclic ? extents[rank - 1] : 1); }
 
   bool stored() const { return schedule.buffer != Schedule::unstored; }
+  /// Whether fusion has no choice but to store it.
+  bool must_be_stored() const { return is_split() || schedule.is_materialized; }
   /// Whether it is computed and stored, as the graph's outputs and the temporaries are.
   bool is_root() const { return stored() && kind != StageKind::load; }
   bool is_gemm() const { return schedule.gemm.has_value(); }

@@ -79,7 +79,7 @@ auto winning_positions(const E& x, const nn::MaxPoolOptions<N>& options) {
 template <int N, Expression E>
 auto max_pool(const E& x, const nn::MaxPoolOptions<N>& options) {
   const auto windows = max_pool_windows(x, options, lowest<typename E::value_type>());
-  if constexpr (Varying<E>) {
+  if constexpr (MayVary<E>) {
     const auto winners = winning_positions(x.detach(), options);
     return chosen_from(windows, tap_positions(x, options) == winners, max_pool(x.detach(), options), winners.shape());
   } else {

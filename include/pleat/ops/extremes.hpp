@@ -63,7 +63,7 @@ struct Ranking : Composite {
 template <class Extreme, Expression E>
 auto extreme(const E& x, const Shape<E::rank>& kept, [[maybe_unused]] bool nans_share = true) {
   using T = typename E::value_type;
-  if constexpr (Varying<E>) {
+  if constexpr (MayVary<E>) {
     const auto fixed = x.detach();
     const auto values = extreme<Extreme>(fixed, kept);
     const auto wins = (fixed == values) | (fixed.isnan() & nans_share);
@@ -148,7 +148,7 @@ class ExtremeMethods {
   auto both(const char* operation, Number auto dim, const auto&... keep) const {
     auto indices = index<Extreme>(operation, dim, keep...);
     auto values = [&] {
-      if constexpr (Varying<Self>) {
+      if constexpr (MayVary<Self>) {
         const auto axes = axes_of(operation, self().shape(), dim, keep...);
         const auto fixed = reshaped(extreme<Extreme>(self().detach(), axes.kept), axes.result);
         const auto chosen = reshaped(indices, axes.kept) == numbered(reduced_extents(self().shape(), axes.kept));

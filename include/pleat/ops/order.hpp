@@ -66,7 +66,7 @@ auto unique_rows(const Expression auto& rows, const Expression auto& order) {
 template <class Self, class T, int Rank>
 class OrderMethods {
  public:
-  /// Tensors of the sorted values, and of where each came from.
+  /// The sorted values, and where each came from. They are tensors, unless that could cut a gradient.
   auto sort(Integer dim = -1, SortOptions options = {}) const {
     return with_values(axis_for("sort", dim), options.descending, self().size(dim));
   }
@@ -75,7 +75,7 @@ class OrderMethods {
     return ranked(self(), axis_for("argsort", dim), options.descending, {0, self().size(dim)}).eval();
   }
 
-  /// Tensors of the `k` largest values along `dim`, in order, and of their indices.
+  /// The `k` largest values along `dim`, in order, and their indices, as `sort` gives them.
   auto topk(Integer k, Integer dim = -1, TopkOptions options = {}) const {
     const int axis = axis_for("topk", dim);
     if (k.value < 0 || k.value > self().size(axis)) {
@@ -128,7 +128,15 @@ class OrderMethods {
 
   auto with_values(int axis, bool descending, int64_t count) const {
     const auto all = concluded(self());
-    auto indices = ranked(all, axis, descending, {0, count}).eval();
+    auto indices = [&] {
+      // To evaluate them in each round of a loop over a `Lazy` would repeat all the rounds before.
+      const auto ranks = ranked(all, axis, descending, {0, count});
+      if constexpr (TreeOf<Self>::varies == Varies::maybe) {
+        return ranks;
+      } else {
+        return ranks.eval();
+      }
+    }();
     auto values = concluded(gathered("sort", all, axis, indices));
     return ValuesAndIndices<decltype(values), decltype(indices)>{values, indices};
   }

@@ -79,7 +79,7 @@ auto picked(const E& view, const Dims& axes, const Ts&... subscripts) {
                                to_shape<E::rank - count + decltype(index)::rank>(shape));
   if constexpr (is_tensor<E>) {
     using Node = Picked<TreeOf<std::decay_t<decltype(result)>>, E, std::decay_t<decltype(line)>>;
-    return Lazy<Node>(std::in_place, Node{Trees::of(result), moved, merged_shape, axis, line});
+    return LazyTree<Node>(std::in_place, Node{Trees::of(result), moved, merged_shape, axis, line});
   } else {
     return result;
   }

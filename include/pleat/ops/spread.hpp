@@ -30,7 +30,7 @@ auto sum_of_squares(const E& x, const Shape<E::rank>& kept) {
 
 /// The mean and the variance of `float` or `double` elements. See scalar/moments.hpp for the method.
 /// It seals its operand, so that it is compiled once for all expressions of a type and rank.
-template <class T, int Rank, bool Varies>
+template <class T, int Rank, Varies How>
 class Moments {
  public:
   using Kept = Shape<Rank>;
@@ -46,7 +46,7 @@ class Moments {
 
   auto variance(Correction correction) const {
     const auto values = as<T>(wide_variance(correction));
-    if constexpr (Varies) {
+    if constexpr (How != Varies::no) {
       const auto stand_in = with_slopes(x_, deviations(x_.detach()), kept_);
       return with_gradient_of(values, stand_in * (2 * unit_ / divisor(correction)));
     } else {
@@ -57,7 +57,7 @@ class Moments {
   /// The root of the variance, to which `floor` may be added first.
   auto standard_deviation(Correction correction, std::same_as<double> auto... floor) const {
     const auto values = as<T>((wide_variance(correction) + ... + floor).sqrt());
-    if constexpr (Varies) {
+    if constexpr (How != Varies::no) {
       const auto stand_in = with_slopes(x_, deviations(x_.detach()) * reciprocal_or_zero(values), kept_);
       return with_gradient_of(values, stand_in * (unit_ / divisor(correction)));
     } else {
@@ -71,7 +71,7 @@ class Moments {
   }
 
  private:
-  using Pivot = Lazy<Sealed<T, Rank, false>>;
+  using Pivot = LazyTree<Sealed<T, Rank, Varies::no>>;
 
   static auto distances(const auto& x, const auto& pivot, int64_t count) {
     return elementwise(op::ScaledDistance{}, x, pivot, distance_scale(count));
@@ -120,7 +120,7 @@ class Moments {
     }
   }
 
-  Lazy<Sealed<T, Rank, Varies>> x_;
+  LazyTree<Sealed<T, Rank, How>> x_;
   Kept kept_;
   int64_t count_;
   double unit_;
@@ -128,13 +128,13 @@ class Moments {
 };
 
 template <Expression E, class... Rest>
-Moments(const E&, Rest...) -> Moments<typename E::value_type, E::rank, Varying<E>>;
+Moments(const E&, Rest...) -> Moments<typename E::value_type, E::rank, TreeOf<E>::varies>;
 
 template <Expression E>
 auto euclidean_norm(const E& x, const Shape<E::rank>& kept) {
   const auto fixed = x.detach();
   const auto values = as<typename E::value_type>(sum_of_squares(fixed, kept).sqrt());
-  if constexpr (Varying<E>) {
+  if constexpr (MayVary<E>) {
     return with_gradient_of(values, with_slopes(x, fixed * reciprocal_or_zero(values), kept));
   } else {
     return values;
@@ -151,7 +151,7 @@ auto power_norm(const E& x, double p, const Shape<E::rank>& kept) {
   const auto heaviest = extreme<op::Amax>(size * sign, kept).abs();
   const auto unit = sealed(where((heaviest == 0) | heaviest.isinf() | (std::abs(p) <= 1), 1, heaviest));
   const auto values = sealed(reduced<op::Sum>((size / unit).pow(p), 0, kept).pow(1 / p) * unit);
-  if constexpr (Varying<E>) {
+  if constexpr (MayVary<E>) {
     const auto slopes = where((fixed == 0) | (values == 0), 0, fixed.sign() * (size / values).pow(p - 1));
     return with_gradient_of(values, with_slopes(x, slopes, kept));
   } else {

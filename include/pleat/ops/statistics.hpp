@@ -21,7 +21,7 @@ auto total(const E& x, const Shape<E::rank>& kept) {
 /// The gradient of a product holds where there are zeros too: one zero gets the product of the others.
 template <Expression E>
 auto product_along(const E& x, const Shape<E::rank>& kept) {
-  if constexpr (Varying<E>) {
+  if constexpr (MayVary<E>) {
     const auto fixed = x.detach();
     const auto values = product_along(fixed, kept);
     const auto at_zero = where(total(fixed == 0, kept) == 1, product_along(where(fixed == 0, 1, fixed), kept), 0);
@@ -33,7 +33,7 @@ auto product_along(const E& x, const Shape<E::rank>& kept) {
 
 template <class Op, Expression E>
 auto running_along(const E& x, int axis) {
-  if constexpr (Varying<E> && std::is_same_v<Op, op::Prod>) {
+  if constexpr (MayVary<E> && std::is_same_v<Op, op::Prod>) {
     const auto fixed = x.detach();
     const auto values = scanned<Op>(fixed, axis);
     const auto first_zero = (fixed == 0) & (scanned<op::Sum>(cast<int64_t>(fixed == 0), axis) == 1);
@@ -97,7 +97,7 @@ class StatisticMethods {
     const auto size = real().abs();
     return finish(p == 2      ? sealed(euclidean_norm(real(), axes.kept))
                   : p == 1    ? sealed(total(size, axes.kept))
-                  : p == 0    ? sealed<Varying<Self>>(total(cast<Compute<T>>(size != 0), axes.kept))
+                  : p == 0    ? sealed<TreeOf<Self>::varies>(total(cast<Compute<T>>(size != 0), axes.kept))
                   : p == inf  ? sealed(extreme<op::Amax>(size, axes.kept))
                   : p == -inf ? sealed(extreme<op::Amin>(size, axes.kept))
                               : sealed(power_norm(sealed(real()), p, axes.kept)),

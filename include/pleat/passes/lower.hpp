@@ -1,5 +1,5 @@
 // Lowering turns each node of a graph into a view of a stage, and optimises nothing. Movement only changes a view, so
-// the stages are the nodes that compute or pad, and a copy for each output.
+// the stages are the nodes that compute or pad, and a copy for each output and for each `materialize`.
 #pragma once
 
 #include <algorithm>
@@ -22,7 +22,11 @@ class Lowering {
       Range& offsets = load_of(node).offsets;
       offsets = hull(offsets, reach("load", node.shape, node.strides));
     }
-    for (const Node& node : graph.nodes) views_.push_back(view_for(node));
+    const std::vector<bool> materialized = materialized_nodes();
+    for (size_t id = 0; id < graph.nodes.size(); ++id) {
+      views_.push_back(view_for(graph.nodes[id]));
+      if (materialized[id]) materialize(views_.back());
+    }
     for (const Output& output : graph.outputs) store(output);
   }
 
@@ -41,6 +45,27 @@ class Lowering {
     const auto same =
         std::find_if(loads.begin(), loads.end(), [&](const Load& load) { return load.type == node.type; });
     return same != loads.end() ? *same : loads.emplace_back(Load{node.type});
+  }
+
+  /// The nodes to be stored. They are those that have the values first, so that all their readers, a backward pass
+  /// among them, read what is stored.
+  std::vector<bool> materialized_nodes() const {
+    std::vector<bool> wanted(graph_.nodes.size(), false);
+    for (auto id = std::ssize(graph_.nodes) - 1; id >= 0; --id) {
+      const Node& node = graph_.nodes[id];
+      if (!node.materializes && !wanted[id]) continue;
+      const bool passes_on = node.materializes || node.is_mark() || node.primitive == Primitive::reshape;
+      if (passes_on) wanted[node.operands[0]] = true;
+      wanted[id] = !passes_on && node.primitive != Primitive::load && product(node.shape) > 0;
+    }
+    return wanted;
+  }
+
+  /// A copy carries the request, because no rewrite looks into one or replaces it before `write_outputs_directly`.
+  void materialize(View& view) {
+    Stage stage = reading(StageKind::copy, view);
+    stage.schedule.is_materialized = true;
+    view = add_over(stage, parts_of(view));
   }
 
   View view_for(const Node& node) {

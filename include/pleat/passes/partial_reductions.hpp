@@ -62,7 +62,9 @@ inline Access add_in_parts(Builder& builder, const Stage& whole, int64_t count, 
   for (const int64_t axis : whole.schedule.order) parts.schedule.order.push_back(axis + (axis >= place ? 1 : 0));
 
   Stage merge = merging(whole, builder.add(parts), Dims{count});
-  merge.schedule = {.buffer = whole.schedule.buffer, .strides = whole.schedule.strides};
+  merge.schedule = {.is_materialized = whole.schedule.is_materialized,
+                    .buffer = whole.schedule.buffer,
+                    .strides = whole.schedule.strides};
   return builder.add(merge);
 }
 

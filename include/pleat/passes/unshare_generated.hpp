@@ -12,7 +12,7 @@ namespace pleat::detail {
 
 /// Whether a stage is made from no tensor, by a tree of fewer than `budget` stages. It spends those from the budget.
 inline bool is_generated(const Stages& stages, int id, int& budget) {
-  if (--budget <= 0 || stages[id].stored() || stages[id].is_split()) return false;
+  if (--budget <= 0 || stages[id].stored() || stages[id].must_be_stored()) return false;
   for (const Access& access : stages[id].operands) {
     if (!is_generated(stages, access.source, budget)) return false;
   }

@@ -1,5 +1,5 @@
-// Outputs. Lowering ends with a copy for each. The stage that it copies writes the output itself, if nothing else reads
-// that stage.
+// Outputs. Lowering makes a copy for each, and for each `materialize`. The stage that it copies takes its place, if
+// nothing else reads that stage.
 //
 //   before:  t[i, j] = exp(x[i, j]);   out[j, i] = t[i, j]
 //   after:   out[j, i] = exp(x[i, j])
@@ -11,7 +11,7 @@
 namespace pleat::detail {
 
 inline std::optional<Access> write_outputs_directly(Builder& builder, const Stage& output) {
-  if (!output.is_root()) return std::nullopt;
+  if (!output.is_root() && !output.schedule.is_materialized) return std::nullopt;
   const Access& read = output.operands[0];
   Stage direct = builder.source_of(read);
   if (direct.stored() || builder.is_shared(read)) return std::nullopt;

@@ -26,7 +26,7 @@ auto promise(Graph& graph, const E& x) {
 /// The graph that would write the expressions to new, contiguous tensors. It cannot be run.
 Graph rehearsal(const char* operation, const Expression auto&... xs) {
   Graph graph;
-  (graph.store(graph.lower(operation, Trees::of(xs)), nullptr, row_major_strides(xs.shape())), ...);
+  (graph.store(graph.detach(graph.lower(operation, Trees::of(xs))), nullptr, row_major_strides(xs.shape())), ...);
   return graph;
 }
 

@@ -1,94 +1,58 @@
-// The type of every expression that is not a tensor.
+// `Lazy` and `materialize`: expressions whose depth is known only at run time.
 #pragma once
 
 #include <pleat/expr/expression.hpp>
-#include <pleat/tensor/methods.hpp>
-#include <pleat/tensor/scatter.hpp>
+#include <pleat/tensor/lazy_tree.hpp>
+#include <pleat/tensor/tensor.hpp>
 #include <type_traits>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat {
+namespace detail {
 
-/// The tensor that a tree only reshapes, if that is all it does.
-template <class N>
-struct ReshapedTensor : std::false_type {
-  using Stored = typename N::value_type;
-};
-template <class T, int From, int To>
-struct ReshapedTensor<Reshape<Leaf<T, From>, To>> : std::true_type {
-  using Stored = T;
-};
+/// The tree of a `Lazy`. Its type cannot say whether it depends on a variable, so the graph finds that out.
+template <class T, int Rank>
+using AnyTree = Sealed<T, Rank, Floating<T> ? Varies::maybe : Varies::no>;
 
-template <class N>
-concept Writable = requires(const N& node) {
-  node.merged_shape;
-};
+}  // namespace detail
 
-template <class Root>
-class Lazy : public Methods<Lazy<Root>, typename Root::value_type, Root::rank> {
+/// Any expression of this element type and rank, still unevaluated. It is fused and differentiated as if its type were
+/// known. Copies share the expression.
+template <class T, int Rank>
+class Lazy : public detail::LazyTree<detail::AnyTree<T, Rank>> {
+  static_assert(detail::Element<T>, "pleat: a Lazy needs one of a tensor's element types, without const");
+  static_assert(0 <= Rank && Rank <= max_rank, "pleat: an expression's rank must be from 0 to 12");
+
  public:
-  using Tree = Root;
-  /// The element type of the tensor that `eval()` gives. It is const if that may share a read-only tensor's memory.
-  using Stored = typename ReshapedTensor<Root>::Stored;
+  /// An unset expression, which throws if it is used.
+  Lazy() : Lazy::LazyTree(std::in_place, detail::AnyTree<T, Rank>{}) {}
 
-  Lazy(std::in_place_t /*tag*/, auto&& root) : root_(std::forward<decltype(root)>(root)) {}
+  template <Expression E>
+  requires(!detail::Unlike<E, T, Rank>) Lazy(const E& x)
+      : Lazy::LazyTree(std::in_place, detail::AnyTree<T, Rank>{{x.shape(), detail::placement_of(x)},
+                                                               detail::erased(detail::Trees::of(x))}) {}
+
+  void operator=(const detail::Unlike<T, Rank> auto&) = delete;  // pleat: = needs the same rank and element type
   Lazy(const Lazy&) = default;
   Lazy(Lazy&&) noexcept = default;
+  /// `=` rebinds a name, and writes to no memory.
   Lazy& operator=(const Lazy&) & = default;
   Lazy& operator=(Lazy&&) & noexcept = default;
-
-  /// Inside a differentiated function, an argument stands for a tensor, and this is `reshape`.
-  auto view(const ListPart auto&... extents) const {
-    static_assert(Root::varies, "pleat: only a tensor has a view; use reshape");
-    return this->reshape(extents...);
-  }
-  PLEAT_BRACED_METHOD(view)
-
-  /// A subscript of a tensor writes into it. As in Python, `x(rows) += 1` adds once to a row that is named twice.
-  void operator=(const auto& source) const&& requires Writable<Root> { write_through(root_, source); }
-  void operator+=(const auto& other) const&& requires Writable<Root> {
-    write_through(root_, in_place<Lazy>(*this + other));
-  }
-  void operator-=(const auto& other) const&& requires Writable<Root> {
-    write_through(root_, in_place<Lazy>(*this - other));
-  }
-  void operator*=(const auto& other) const&& requires Writable<Root> {
-    write_through(root_, in_place<Lazy>(*this * other));
-  }
-  void operator/=(const auto& other) const&& requires Writable<Root> {
-    write_through(root_, in_place<Lazy>(*this / other));
-  }
-
-  // The compiler quotes the line of a deleted function, and so shows its comment.
-  void operator=(const auto&) const&& = delete;  // pleat: a lazy expression cannot be written to; store it first
-  void operator+=(const auto&) const& = delete;  // pleat: a lazy expression cannot be written to; store it first
-  void operator-=(const auto&) const& = delete;  // pleat: a lazy expression cannot be written to; store it first
-  void operator*=(const auto&) const& = delete;  // pleat: a lazy expression cannot be written to; store it first
-  void operator/=(const auto&) const& = delete;  // pleat: a lazy expression cannot be written to; store it first
-  void copy_(const auto&) const = delete;        // pleat: a lazy expression cannot be written to; store it first
-
- private:
-  friend Trees;
-  const Root& tree() const { return root_; }
-
-  Root root_;
 };
 
-}  // namespace pleat::detail
+template <Expression E>
+Lazy(const E&) -> Lazy<typename E::value_type, E::rank>;
 
-namespace pleat {
-
-// A chain such as `a * b + c` moves its tree along. A copy would count a reference to each tensor in it, which takes
-// longer than the arithmetic of a small one.
-#define PLEAT_OPERATOR(name, Op)                                             \
-  template <class N>                                                         \
-  auto name(detail::Lazy<N>&& a, const detail::ExpressionOrScalar auto& b) { \
-    return elementwise(detail::op::Op{}, std::move(a), b);                   \
+/// The values of `x`, lazily. When an expression that reads them is evaluated, they are computed once and stored, and
+/// not fused into their readers. The gradient passes through. A tensor gives itself.
+template <Expression E>
+auto materialize(const E& x) {
+  if constexpr (detail::is_tensor<E>) {
+    return x;
+  } else {
+    return detail::lazy(
+        detail::Materialized<detail::TreeOf<E>>{{x.shape(), detail::placement_of(x)}, detail::Trees::of(x)});
   }
-PLEAT_OPERATOR(operator+, Add)
-PLEAT_OPERATOR(operator-, Sub)
-PLEAT_OPERATOR(operator*, Mul)
-PLEAT_OPERATOR(operator/, Div)
-#undef PLEAT_OPERATOR
+}
 
 }  // namespace pleat

@@ -35,7 +35,7 @@ Tensor<T, Rank> allocate(const char* operation, const Shape<Rank>& shape, Device
 
 template <class N>
 constexpr void check_storable() {
-  static_assert(!N::varies,
+  static_assert(N::varies != Varies::yes,
                 "pleat: storing a value that depends on a differentiated function's arguments would cut its gradient; "
                 "keep it in an `auto`, or detach() it");
 }

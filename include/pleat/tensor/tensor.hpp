@@ -6,7 +6,7 @@
 #include <pleat/core/layout.hpp>
 #include <pleat/expr/expression.hpp>
 #include <pleat/ops/forward.hpp>
-#include <pleat/tensor/lazy.hpp>
+#include <pleat/tensor/lazy_tree.hpp>
 #include <pleat/tensor/methods.hpp>
 #include <pleat/tensor/scatter.hpp>
 #include <pleat/tensor/writes.hpp>
@@ -43,7 +43,7 @@ class Tensor : public detail::Methods<Tensor<T, Rank>, std::remove_const_t<T>, R
   /// Evaluates an expression of this element type and rank.
   template <class N>
   requires(std::is_same_v<typename N::value_type, std::remove_const_t<T>>&& N::rank == Rank)
-      Tensor(const detail::Lazy<N>& expression)
+      Tensor(const detail::LazyTree<N>& expression)
       : Tensor(store(expression)) {}
 
   /// A read-only handle on a tensor.
@@ -132,7 +132,7 @@ class Tensor : public detail::Methods<Tensor<T, Rank>, std::remove_const_t<T>, R
   }
 
   template <class N>
-  static Tensor store(const detail::Lazy<N>& expression) {
+  static Tensor store(const detail::LazyTree<N>& expression) {
     using Reshaped = detail::ReshapedTensor<N>;
     if constexpr (Reshaped::value && std::is_convertible_v<typename Reshaped::Stored*, T*>) {
       const N& reshape = detail::Trees::of(expression);
@@ -145,7 +145,7 @@ class Tensor : public detail::Methods<Tensor<T, Rank>, std::remove_const_t<T>, R
 };
 
 template <class N>
-Tensor(const detail::Lazy<N>&) -> Tensor<typename detail::Lazy<N>::Stored, N::rank>;
+Tensor(const detail::LazyTree<N>&) -> Tensor<typename detail::LazyTree<N>::Stored, N::rank>;
 
 PLEAT_FREE_FUNCTION(clone)
 PLEAT_FREE_FUNCTION(detach)

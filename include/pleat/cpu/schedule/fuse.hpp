@@ -26,7 +26,7 @@ class Fusion {
   /// each.
   std::vector<int64_t> run() {
     for (Stage& stage : stages_) {
-      if (stage.is_split()) temporaries_.store(stage);
+      if (stage.must_be_stored()) temporaries_.store(stage);
     }
     while (const std::optional<int> id = try_nests()) {
       temporaries_.store(stages_[*id]);

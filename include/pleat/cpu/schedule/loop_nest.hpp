@@ -99,7 +99,7 @@ inline bool is_window_sized(const Stage& stage, const Stage& reduction, const Cp
   // A deep matrix product needs its results in large tiles, so its operands must come a chunk at a time.
   const bool deep = reduction.is_gemm() && reduction.taps() > 4 * target.chunk_taps && stage.size() >= reduction.taps();
   const double factor = deep ? 0 : std::max(2.0, std::sqrt(static_cast<double>(reduction.taps())));
-  return !stage.stored() && !stage.is_split() &&
+  return !stage.stored() && !stage.must_be_stored() &&
          static_cast<double>(stage.size()) >= factor * static_cast<double>(reduction.size());
 }
 

@@ -35,7 +35,7 @@ inline int alignment_of(const std::byte* buffer) { return alignment_of(reinterpr
 
 class Work {
  public:
-  /// It stores the stages that no kernel could compute in its registers.
+  /// It stores the stages that no kernel could compute in its registers, and those that are materialized.
   Work(const Graph& graph, Stages given, const GpuTarget& its_target)
       : target(its_target),
         stages(std::move(given)),
@@ -45,7 +45,7 @@ class Work {
     for (Stage& stage : stages) {
       if (stage.sums_moments()) stage.slot = traces.add_fixed(constants_of_moments(stage), constants);
       if (!is_tiled_gemm(stage, target)) stage.schedule.gemm.reset();
-      if (!stage.stored() && (stage.is_split() || needs_whole_lines(stage))) temporaries.store(stage);
+      if (!stage.stored() && (stage.must_be_stored() || needs_whole_lines(stage))) temporaries.store(stage);
       if (stage.kind != StageKind::scatter || !needs_whole_lines(stage)) continue;
       if (Stage& targets = stages[stage.operands.back().source]; !targets.stored()) temporaries.store(targets);
     }

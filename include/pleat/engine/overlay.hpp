@@ -1,0 +1,103 @@
+// The sum of many small pieces, each of which is zero outside its own box. Pieces that do not overlap are joined, so
+// the work is that of the pieces, and not that of the whole for each of them.
+//
+//   padded and added:  y = pad(a) + pad(b) + pad(c)
+//   overlaid:          y = join(a, b, c)
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <pleat/engine/engine.hpp>
+#include <pleat/ir/graph.hpp>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace pleat::detail {
+
+class Overlay {
+ public:
+  Overlay(Graph& graph, DimsRef shape, const Kernel& add) : graph_(graph), shape_(shape), add_(add) {}
+
+  /// The sum of pieces that cover the same ranges of the axes before `axis`. It has the whole extent of the others.
+  int sum_from(int axis, std::span<Piece> pieces) const {
+    int total = none;
+    if (axis == shape_.size()) {
+      for (const Piece& piece : pieces) total = plus(total, piece.node);
+      return total;
+    }
+    if (pieces.size() == 1) return padded_from(axis, pieces[0]);
+    for (const Layer& layer : layers_along(axis, pieces)) total = plus(total, joined(axis, layer));
+    return total;
+  }
+
+ private:
+  static constexpr int none = -1;
+
+  /// A node that lies from `begin` to `end` along one axis.
+  struct Strip {
+    int node;
+    int64_t begin;
+    int64_t end;
+  };
+  /// Strips in order, which do not overlap.
+  using Layer = std::vector<Strip>;
+
+  int plus(int total, int term) const {
+    const Dims shape = graph_.nodes[term].shape;
+    return total == none ? term : graph_.compute(add_, {{total, term}}, shape, shape);
+  }
+
+  int padded_from(int axis, const Piece& piece) const {
+    Dims shape = graph_.nodes[piece.node].shape.first(axis);
+    shape.append(shape_.from(axis));
+    Dims before(axis, 0);
+    before.append(piece.origin.from(axis));
+    return graph_.pad(piece.node, shape, before, PadMode::constant, 0);
+  }
+
+  /// The pieces that cover one range of `axis` become a strip, which goes into the first layer that has room.
+  std::vector<Layer> layers_along(int axis, std::span<Piece> pieces) const {
+    const auto range_of = [&](const Piece& piece) {
+      return std::pair(piece.origin[axis], piece.origin[axis] + graph_.nodes[piece.node].shape[axis]);
+    };
+    std::sort(pieces.begin(), pieces.end(), [&](const Piece& a, const Piece& b) {
+      return std::pair(range_of(a), a.node) < std::pair(range_of(b), b.node);
+    });
+    std::vector<Layer> layers;
+    for (auto first = pieces.begin(); first != pieces.end();) {
+      const auto range = range_of(*first);
+      const auto last = std::find_if(first, pieces.end(), [&](const Piece& next) { return range_of(next) != range; });
+      const Strip strip{sum_from(axis + 1, {std::exchange(first, last), last}), range.first, range.second};
+      const auto roomy = std::find_if(layers.begin(), layers.end(),
+                                      [&](const Layer& layer) { return layer.back().end <= strip.begin; });
+      (roomy != layers.end() ? *roomy : layers.emplace_back()).push_back(strip);
+    }
+    return layers;
+  }
+
+  /// Each strip is padded to reach back to the one before, and the last also to the end of the axis.
+  int joined(int axis, const Layer& layer) const {
+    std::vector<int64_t> parts;
+    int64_t start = 0;
+    for (const Strip& strip : layer) {
+      Dims shape = graph_.nodes[strip.node].shape;
+      shape[axis] = (&strip == &layer.back() ? shape_[axis] : strip.end) - start;
+      Dims before(shape.size(), 0);
+      before[axis] = strip.begin - std::exchange(start, strip.end);
+      parts.push_back(graph_.pad(strip.node, shape, before, PadMode::constant, 0));
+    }
+    return graph_.join(parts, axis);
+  }
+
+  Graph& graph_;
+  Dims shape_;
+  const Kernel& add_;
+};
+
+// NOLINTNEXTLINE(misc-definitions-in-headers): it is inline, or else only one file includes it
+PLEAT_ENGINE int Composing::overlay(Graph& graph, std::span<Piece> pieces, DimsRef shape) {
+  return Overlay(graph, shape, *Engine::sum_kernel(graph.nodes[pieces[0].node].type).combine).sum_from(0, pieces);
+}
+
+}  // namespace pleat::detail
