@@ -46,6 +46,20 @@ TEST_CASE("operations on a Lazy have their gradients, whether it varies or not")
   CHECK_GRADIENT("x.tanh() * x.tanh().sum(0) * y", materialize(x.tanh()) * materialize(x.tanh().sum(0)) * y);
 }
 
+TEST_CASE("topk, sort and chunk stay lazy in a loop, and have gradients") {
+  const auto x = tensor({{0.3, -1.2, 2.5, 0.9}, {1.7, 0.2, -0.4, 1.1}});
+  const auto y = sample<double>(4);
+  const Torch torch(x, y);
+  const auto step = [](const Matrix& h) -> Matrix {
+    const auto [values, gates] = h.chunk(2_c, 1);
+    const auto [largest, places] = h.topk(2);
+    static_assert(!detail::is_tensor<std::remove_const_t<decltype(places)>>);
+    return cat(std::tuple{values * gates.sigmoid(), largest.sort(0).values}, 1);
+  };
+  CHECK_SLOPES("(f := lambda h: torch.cat((F.glu(h), h.topk(2).values.sort(0).values), 1))(f(x) + y)",
+               step(step(x) + y));
+}
+
 TEST_CASE("a Lazy never cuts a gradient silently") {
   const auto x = tensor({1.0, 2.0});
   const auto error_in = [&](const auto& action) {

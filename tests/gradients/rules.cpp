@@ -53,6 +53,8 @@ TEST_CASE("the gradients of reductions, scans, joins and indices") {
   CHECK_SAME_SLOPES(x.cumsum(1) * y.cumprod(0).prod(1));
   CHECK_SLOPES("torch.cat((x, y.t(), x.detach() * 0, x))", cat(std::tuple{x, y.t(), x.detach() * 0, x}));
   CHECK_SLOPES("x[[2, 0, 2]].sort().values * y.median(1).values", x(rows).sort().values * y.median(1));
+  CHECK_SLOPES("x.topk(2).values * y.sort(0, True).values[1:]",
+               x.topk(2).values * y.sort(0, {.descending = true}).values(Slice{1}));
   CHECK_SLOPES("x[x > 1]", x(x > 1));
   CHECK_SLOPES("torch.einsum('ij,jk,ii->k', x, y, x[:, 1:])", einsum<"ij,jk,ii->k">(x, y, x(Slice{}, Slice{1})));
 }

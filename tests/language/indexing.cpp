@@ -41,6 +41,17 @@ TEST_CASE("split, chunk and unbind give views") {
   CHECK_EQ(x.at(1, 3), 9);
 }
 
+TEST_CASE("names take the pieces whose number is a constant") {
+  const auto x = tensor({1, 2, 3, 4, 5});
+  auto [front, back] = x.chunk(2_c);
+  CHECK_VALUES(front, tensor({1, 2, 3}));
+  CHECK_EQ(back.data(), x.data() + 3);
+  const auto [first, middle, last] = split(x * 2, {1, 3, 1});
+  CHECK_VALUES(middle + first * last, tensor({24, 26, 28}));
+  CHECK_VALUES(cat(chunk(x, 3_c)), x);
+  CHECK_FAILS(ShapeError, "chunk: axis 0 of shape [5] gives 3 chunks, not 4", x.chunk(4_c));
+}
+
 TEST_CASE("index_select and gather") {
   Tensor x = sample(3, 4, 19);
   SUBCASE("contiguous") {}

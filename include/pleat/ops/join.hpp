@@ -9,6 +9,8 @@
 #include <pleat/ops/forward.hpp>
 #include <span>
 #include <tuple>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace pleat {
@@ -55,6 +57,15 @@ auto alike(const std::tuple<Es...>& parts) {
   return std::apply([](const auto&... part) { return sealed_alike(as<T>(part)...); }, parts);
 }
 
+/// A vector that is known to have `Count` expressions, so that `auto [a, b]` can take them.
+template <class E, size_t Count>
+struct Cuts : std::vector<E> {
+  template <size_t Index>
+  E get() const {
+    return this->at(Index);
+  }
+};
+
 template <class Self, int Rank>
 class CuttingMethods {
  public:
@@ -83,11 +94,29 @@ class CuttingMethods {
     return pieces;
   }
 
+  /// The same for sizes in braces, and `auto [a, b]` can take the result.
+  template <size_t Count>
+  auto split(const int64_t (&sizes)[Count], Integer dim = 0) const {  // NOLINT(modernize-avoid-c-arrays)
+    return counted<Count>(split(std::vector(sizes, sizes + Count), dim));
+  }
+
   /// At most `count` views of one size, but for the last.
   auto chunk(Integer count, Integer dim = 0) const {
     check_positive("chunk", "count", count);
     const int64_t extent = self().size(dim);
     return extent == 0 ? split(std::vector<int64_t>(count, 0), dim) : split(ceil_div(extent, count), dim);
+  }
+
+  /// Just as many views as a constant says: `auto [a, b] = x.chunk(2_c)`. It throws where there would be fewer.
+  template <IntegerConstant Count>
+  auto chunk(Count count, Integer dim = 0) const {
+    static_assert(Count::value > 0, "pleat: chunk needs a positive count");
+    auto pieces = chunk(Integer(count), dim);
+    if (std::ssize(pieces) != Count::value) {
+      fail("chunk: axis ", dim.value, " of shape ", self().shape(), " gives ", pieces.size(), " chunks, not ",
+           Integer(count).value);
+    }
+    return counted<Count::value>(std::move(pieces));
   }
 
   /// One view for each index of `dim`, without that axis.
@@ -99,6 +128,11 @@ class CuttingMethods {
 
  private:
   const Self& self() const { return static_cast<const Self&>(*this); }
+
+  template <size_t Count, class E>
+  static Cuts<E, Count> counted(std::vector<E> pieces) {
+    return {std::move(pieces)};
+  }
 };
 
 }  // namespace detail
@@ -135,7 +169,16 @@ auto split(const Expression auto& x, detail::Number auto size, detail::Integer d
 auto split(const Expression auto& x, const std::vector<int64_t>& sizes, detail::Integer dim = 0) {
   return x.split(sizes, dim);
 }
+template <Expression E, size_t Count>
+auto split(const E& x, const int64_t (&sizes)[Count], detail::Integer dim = 0) {  // NOLINT(modernize-avoid-c-arrays)
+  return x.split(sizes, dim);
+}
 PLEAT_FREE_FUNCTION(chunk)
 PLEAT_FREE_FUNCTION(unbind)
 
 }  // namespace pleat
+
+template <class E, size_t Count>
+struct std::tuple_size<pleat::detail::Cuts<E, Count>> : std::integral_constant<size_t, Count> {};
+template <size_t Index, class E, size_t Count>
+struct std::tuple_element<Index, pleat::detail::Cuts<E, Count>> : std::type_identity<E> {};
