@@ -5,6 +5,7 @@
 #include <pleat/cpu/pipeline.hpp>
 #include <pleat/engine/generator.hpp>
 #include <pleat/engine/overlay.hpp>
+#include <pleat/engine/picking.hpp>
 #include <pleat/engine/printer.hpp>
 #include <pleat/ir/graph_building.hpp>
 #include <pleat/scalar/recording.hpp>

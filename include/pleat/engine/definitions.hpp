@@ -11,6 +11,7 @@
 #include <pleat/engine/engine.hpp>
 #include <pleat/engine/generator.hpp>
 #include <pleat/engine/overlay.hpp>
+#include <pleat/engine/picking.hpp>
 #include <pleat/engine/printer.hpp>
 #include <pleat/ir/aliasing.hpp>
 #include <pleat/ir/graph_building.hpp>

@@ -34,6 +34,8 @@ struct Engine {
 struct Composing {
   /// An array of `shape` with the sum of the pieces, and zeros where none lies. It reorders them.
   PLEAT_ENGINE static int overlay(Graph& graph, std::span<Piece> pieces, DimsRef shape);
+  /// A gather of `shape`, or one that has the same elements as a list, if that spares a copy of a large source.
+  PLEAT_ENGINE static int gather(Graph& graph, const Kernel* kernel, Terms terms, int axis, DimsRef shape);
 };
 
 /// Random numbers.

@@ -7,6 +7,7 @@
 #include <pleat/core/layout.hpp>
 #include <pleat/core/name.hpp>
 #include <pleat/cpu/kernels/along_axis.hpp>
+#include <pleat/engine/engine.hpp>
 #include <pleat/expr/expression.hpp>
 #include <span>
 #include <vector>
@@ -25,12 +26,13 @@ struct Along : NodeBase<TypeOf<Code->result>, Rank, Children...> {
   int lower(Graph& graph) const {
     Terms terms{.constants = std::span<const Word>(constants)};
     hana::for_each(children, [&](const auto& child) { terms.operands.push_back(child.lower(graph)); });
-    const int id = graph.along(Which, axis, Code, terms, this->shape);
+    const int id = Which == Primitive::gather ? Composing::gather(graph, Code, terms, axis, this->shape)
+                                              : graph.along(Which, axis, Code, terms, this->shape);
     // A scatter is always stored, which refuses one that varies.
     if constexpr (Along::varies != Varies::no && Which != Primitive::scatter) {
       if (graph.varies(id)) graph.set_rule(id, {&AlongRule<Which, Compute<typename Along::value_type>>::apply});
     }
-    return id;
+    return graph.reshape(id, this->shape);
   }
 
   void list_seals(Seals& found) const {

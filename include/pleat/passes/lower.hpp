@@ -116,10 +116,7 @@ class Lowering {
   View load(const Node& node) {
     auto& [type, offsets, stage] = load_of(node);
     if (!stage) stage = builder_.append(loading(type, node.slot, offsets));
-    View view{*stage, {-offsets.begin}, {}};
-    for (int axis = 0; axis < node.shape.size(); ++axis)
-      view.axes.push_back(plain_axis(node.shape[axis], {node.strides[axis]}));
-    return view;
+    return view_of_memory(*stage, -offsets.begin, node.shape, node.strides);
   }
 
   static std::vector<Dims> parts_of(const View& view) {
@@ -178,32 +175,11 @@ class Lowering {
   }
 
   View reshape(const View& view, const Dims& shape) {
-    // Group the old axes, and the new ones, wherever both lists have come to the same number of elements.
-    View grouped{view.source, view.origin, {}};
-    std::vector<Dims> targets;
-    size_t next = 0;
-    int64_t have = 1;
-    int64_t want = 1;
-    for (const int64_t extent : shape) {
-      if (have == want) {
-        grouped.axes.emplace_back();
-        targets.emplace_back();
-      }
-      targets.back().push_back(extent);
-      for (want *= extent; have < want; ++next) {
-        append(grouped.axes.back(), view.axes[next]);
-        have *= product(extents_of(view.axes[next]));
-      }
+    Grouping grouping = grouped_for(view, shape);
+    for (int group = 0; group < std::ssize(grouping.extents); ++group) {
+      if (!split(grouping.view.axes[group], grouping.extents[group])) merge_parts(grouping.view, group);
     }
-    for (int group = 0; group < std::ssize(targets); ++group) {
-      if (!split(grouped.axes[group], targets[group])) merge_parts(grouped, group);
-    }
-    View result{grouped.source, grouped.origin, {}};
-    for (size_t group = 0; group < targets.size(); ++group) {
-      const std::vector<Axis> axes = *split(grouped.axes[group], targets[group]);
-      for (const Axis& axis : axes) result.axes.push_back(axis);
-    }
-    return result;
+    return *split_groups(grouping);
   }
 
   View pad(const Node& node) {

@@ -123,6 +123,50 @@ inline View view_of(const Access& access, const std::vector<Dims>& parts) {
   return view;
 }
 
+/// A view of a stage that has one axis, which is memory.
+inline View view_of_memory(int source, int64_t origin, DimsRef shape, DimsRef strides) {
+  View view{source, {origin}, {}};
+  for (int axis = 0; axis < length(shape); ++axis) view.axes.push_back(plain_axis(shape[axis], {strides[axis]}));
+  return view;
+}
+
+/// Half of a reshape: each of the view's axes is a group of old ones, and is still to be split into its `extents`.
+struct Grouping {
+  View view;
+  std::vector<Dims> extents;
+};
+
+/// A group ends wherever the old axes and those of `shape` have come to the same number of elements.
+inline Grouping grouped_for(const View& view, DimsRef shape) {
+  Grouping grouping{{view.source, view.origin, {}}, {}};
+  size_t next = 0;
+  int64_t have = 1;
+  int64_t want = 1;
+  for (const int64_t extent : shape) {
+    if (have == want) {
+      grouping.view.axes.emplace_back();
+      grouping.extents.emplace_back();
+    }
+    grouping.extents.back().push_back(extent);
+    for (want *= extent; have < want; ++next) {
+      append(grouping.view.axes.back(), view.axes[next]);
+      have *= product(extents_of(view.axes[next]));
+    }
+  }
+  return grouping;
+}
+
+/// Finishes a reshape, if each group can be split.
+inline std::optional<View> split_groups(const Grouping& grouping) {
+  View result{grouping.view.source, grouping.view.origin, {}};
+  for (size_t group = 0; group < grouping.extents.size(); ++group) {
+    const std::optional<std::vector<Axis>> axes = split(grouping.view.axes[group], grouping.extents[group]);
+    if (!axes) return std::nullopt;
+    for (const Axis& axis : *axes) result.axes.push_back(axis);
+  }
+  return result;
+}
+
 /// Whether a restriding can go along the source's `axis` while that has several parts: it must leave it whole, or take
 /// one index of it.
 inline bool keeps_parts(const Restriding& restriding, int axis, int64_t extent) {
@@ -156,6 +200,15 @@ inline View restrided(const View& view, const Restriding& restriding) {
     }
   }
   return result;
+}
+
+/// Applies a restriding to any view, unless a stage would first have to merge the parts of an axis.
+inline std::optional<View> restrided_in_place(View view, const Restriding& restriding) {
+  for (int axis = 0; axis < restriding.origin.size(); ++axis) {
+    const Axis& parts = view.axes[axis] = coalesced(view.axes[axis]);
+    if (parts.size() > 1 && !keeps_parts(restriding, axis, product(extents_of(parts)))) return std::nullopt;
+  }
+  return restrided(view, restriding);
 }
 
 }  // namespace pleat::detail

@@ -1,0 +1,125 @@
+// A few picks from a large view. Where no strides describe the view, lowering would copy all of it to merge its axes.
+// The indices are then taken through the view's movement, and the gather reads the tensor's own memory.
+//
+//   before:  t[1000 a + b] = x[a + b];   y[k] = t[index[k]]
+//   after:   y[k] = x[index[k] / 1000 + index[k] % 1000]
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <pleat/core/layout.hpp>
+#include <pleat/cpu/kernels/kernels.hpp>
+#include <pleat/engine/engine.hpp>
+#include <pleat/ir/aliasing.hpp>
+#include <pleat/passes/view.hpp>
+#include <utility>
+#include <vector>
+
+namespace pleat::detail {
+
+/// Whether lowering would copy a moved load to gather along its `axis`.
+inline bool is_copied_to_gather(const Graph& graph, int64_t id, int axis) {
+  std::vector<const Node*> moves;
+  for (; graph.nodes[id].only_moves(); id = graph.nodes[id].operands[0]) moves.push_back(&graph.nodes[id]);
+  std::optional<View> view = view_of_memory(0, 0, graph.nodes[id].shape, graph.nodes[id].strides);
+  for (auto move = moves.rbegin(); view && move != moves.rend(); ++move) {
+    const Node& node = **move;
+    view = node.primitive == Primitive::reshape ? split_groups(grouped_for(*view, node.shape))
+                                                : restrided_in_place(*view, node.restriding);
+  }
+  return !view || coalesced(view->axes[axis]).size() > 1;
+}
+
+/// The strides of a load after up to `most_moves` moves, if it still has any. Unlike a `View`, they allocate nothing.
+inline std::optional<Dims> strides_in_memory(const Graph& graph, int64_t id, int most_moves = 8) {
+  const Node& node = graph.nodes[id];
+  if (node.primitive == Primitive::load) return node.strides;
+  const auto strides = most_moves > 0 ? strides_in_memory(graph, node.operands[0], most_moves - 1) : std::nullopt;
+  if (!strides) return std::nullopt;
+  if (node.primitive == Primitive::restride) return strides_after(node.restriding, *strides);
+  return reshaped_strides(graph.nodes[node.operands[0]].shape, *strides, node.shape);
+}
+
+/// Arithmetic on lists of `int64_t` that have one element for each result of a gather.
+class Places {
+ public:
+  Places(Graph& graph, int64_t count) : graph_(graph), shape_{count} {}
+
+  int counted() const { return graph_.add({Primitive::iota, DType::int64, shape_}); }
+
+  /// `sum + list / divisor * factor`.
+  int plus_quotient(int sum, int list, int64_t divisor, int64_t factor) const {
+    using Quotient = Apply<op::TruncDivide, int64_t, Input<int64_t>, Constant<int64_t>>;
+    using Formula = Apply<op::Add, int64_t, Input<int64_t>, Apply<op::Mul, int64_t, Quotient, Constant<int64_t>>>;
+    return graph_.compute(map_kernel<Formula>, {{sum, list}, {to_word(divisor), to_word(factor)}}, shape_, shape_);
+  }
+
+  /// `first + dot(index, strides)`, for the index into `shape` that has each of `places` in row-major order.
+  int offsets(int places, DimsRef shape, DimsRef strides, int64_t first) const {
+    int sum = graph_.compute(map_kernel<Constant<int64_t>>, {.constants = {to_word(first)}}, shape_, shape_);
+    // No remainder is taken, so each axis takes back what the one inside it has counted too far.
+    int64_t inner_elements = 1;
+    int64_t overrun = 0;
+    for (int axis = length(shape) - 1; axis >= 0; --axis) {
+      if (shape[axis] == 1) continue;
+      if (strides[axis] != overrun) sum = plus_quotient(sum, places, inner_elements, strides[axis] - overrun);
+      inner_elements *= shape[axis];
+      overrun = shape[axis] * strides[axis];
+    }
+    return sum;
+  }
+
+ private:
+  Graph& graph_;
+  Dims shape_;
+};
+
+/// The operands of a gather of lists that gives the elements of `source` at row-major `places`. The movement is
+/// followed down to the load, or to the mark that a gradient has to reach.
+inline Dims operands_in_memory(Graph& graph, const Places& arithmetic, int source, int places) {
+  const bool varies = graph.varies(source);
+  while (graph.nodes[source].only_moves() && !(varies && graph.nodes[source].is_mark())) {
+    const Node node = graph.nodes[source];
+    source = static_cast<int>(node.operands[0]);
+    if (node.primitive == Primitive::reshape) continue;
+    const Dims dense = row_major_strides(graph.nodes[source].shape);
+    places = arithmetic.offsets(places, node.shape, strides_after(node.restriding, dense),
+                                dot(node.restriding.origin, dense));
+  }
+  const Node base = graph.nodes[source];
+  if (base.primitive != Primitive::load) return {graph.reshape(source, Dims{product(base.shape)}), places};
+  const Range memory = reach("gather", base.shape, base.strides);
+  return {
+      graph.load(base.type, graph.buffers[base.slot] + memory.begin * size_of(base.type), Dims{memory.size()}, Dims{1}),
+      arithmetic.offsets(places, base.shape, base.strides, -memory.begin)};
+}
+
+// NOLINTNEXTLINE(misc-definitions-in-headers): it is inline, or else only one file includes it
+PLEAT_ENGINE int Composing::gather(Graph& graph, const Kernel* kernel, Terms terms, int axis, DimsRef shape) {
+  // Finding an element's place takes about as long as copying this many.
+  constexpr int64_t copies_per_pick = 16;
+  const auto source = static_cast<int>(terms.operands[0]);
+  const int64_t count = product(shape);
+  const bool few = count > 0 && count < product(graph.nodes[source].shape) / copies_per_pick;
+  if (!few || !is_moved_load(graph, source) || strides_in_memory(graph, source) ||
+      !is_copied_to_gather(graph, source, axis)) {
+    return graph.along(Primitive::gather, axis, kernel, terms, shape);
+  }
+
+  const auto given = static_cast<int>(terms.operands[1]);
+  const int spread = graph.restride(given, movement::expand("gather", graph.nodes[given].shape, shape));
+  const int index = graph.reshape(spread, Dims{count});
+  // The index moves along `axis`, and the result's own place along the others.
+  Dims strides = row_major_strides(graph.nodes[source].shape);
+  for (int other = 0; other < strides.size(); ++other) {
+    if (graph.nodes[source].shape[other] == 1) strides[other] = 0;  // it may be broadcast
+  }
+  const int64_t step = std::exchange(strides[axis], 0);
+  const Places arithmetic(graph, count);
+  const int places =
+      arithmetic.plus_quotient(arithmetic.offsets(arithmetic.counted(), shape, strides, 0), index, 1, step);
+  terms.operands = operands_in_memory(graph, arithmetic, source, places);
+  return graph.along(Primitive::gather, 0, kernel, terms, Dims{count});
+}
+
+}  // namespace pleat::detail

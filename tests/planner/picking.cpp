@@ -1,0 +1,68 @@
+// Picking from a view costs time and memory for the picked elements only.
+#include "support/plans.hpp"
+
+using namespace test;
+
+namespace {
+
+/// The elements of the largest stage that a plan computes.
+int64_t largest_stage(const Expression auto& x) {
+  const auto plan = plan_of(x);
+  int64_t largest = 0;
+  for (const detail::Stage& stage : plan->stages) {
+    if (stage.kind != detail::StageKind::load) largest = std::max(largest, stage.size());
+  }
+  return largest;
+}
+
+/// The same picks from a contiguous copy of the view give the expected values.
+void check_picks(const Expression auto& view, const auto& pick) {
+  const auto picked = pick(view);
+  CHECK_EQ(largest_stage(picked), picked.numel());
+  CHECK(picked.equal(pick(view.clone())));
+}
+
+}  // namespace
+
+TEST_CASE("a few picks from windows of half a billion elements") {
+  const Tensor x = arange(500'000.F);
+  const auto picked = x.unfold(0, 1000, 1)(tensor({0, 499'000, 7, -2}), tensor({999, 999, 0, -1000}));
+  REQUIRE_EQ(largest_stage(picked), 4);
+  CHECK_VALUES(picked, tensor({999.F, 499'999.F, 7.F, 498'999.F}));
+}
+
+TEST_CASE("picks from any view compute nothing larger than their result") {
+  const Tensor x = arange(30.F * 35 * 44).reshape(30, 35, 44);
+  const auto i = tensor({3, -1, 0});
+  const auto j = tensor({{5}, {-7}});
+  const auto first_two = [&](const auto& view) { return view(i, j); };
+  check_picks(x.permute(2, 0, 1), first_two);
+  check_picks(x(Slice{1, 29, 3}, Slice{2}, Slice{.step = 2}), first_two);
+  check_picks(x(0, Slice{}, newaxis).expand(-1, 50, -1), first_two);
+  check_picks(x.flip(0, 2), first_two);
+  check_picks(x.transpose(0, 2).reshape(33, 25, 56), first_two);
+  check_picks(Lazy(x.flip(1)), first_two);
+  check_picks(borrow(x.data() + 5000, {30, 35, 4}, {-44, 3, 1}), first_two);
+  check_picks(x, [&](const auto& view) { return view(i, Slice{}, j); });
+  check_picks(x.transpose(0, 1), [&](const auto& view) { return view(i, j, i); });
+  check_picks(x.transpose(0, 1).flatten(), [&](const auto& view) { return view.index_select(0, i.abs()); });
+  check_picks(x.transpose(1, 2).flatten(1_c), [&](const auto& view) { return view.gather(1, j.abs()); });
+  CHECK_FAILS(IndexError, "subscript: index 35 is out of range for an extent of 35",
+              x.transpose(0, 1)(tensor({35}), tensor({0})).eval());
+}
+
+TEST_CASE("rows of a merged view are still gathered whole") {
+  const auto rows = sample(100, 6, 8).transpose(1, 2).flatten(1_c)(tensor({7, 2}));
+  const auto plan = plan_of(rows);
+  for (const detail::Stage& stage : plan->stages) CHECK(stage.kind != detail::StageKind::iota);
+}
+
+TEST_CASE("the gradient of picks from a view is no larger than the tensor") {
+  const Tensor x = zeros(5000);
+  const auto pick = [](auto a) { return a.unfold(0, 100, 2)(tensor({1, 0, 2000}), tensor({0, 2, 99})); };
+  const auto [gradient] = vjp(pick, tensor({1.F, 2.F, 4.F}), x);
+  CHECK_EQ(largest_stage(gradient), x.numel());
+  x(2) = 3;
+  x(4099) = 4;
+  CHECK_VALUES(gradient, x);
+}
