@@ -41,11 +41,9 @@ if(PLEAT_BUILD_TESTS)
   add_test(NAME denoiser COMMAND pleat_denoiser)
   set_tests_properties(denoiser PROPERTIES PASS_REGULAR_EXPRESSION "\\+[1-9].[0-9] dB on the box blur")
 
-  # The tokens are those of PyTorch's conv2d, with these small weights and the photograph scaled to [-1, 1].
-  set(data ${PROJECT_SOURCE_DIR}/tests/files/data)
-  add_test(NAME vit COMMAND pleat_vit ${data}/vit.safetensors)
-  set_tests_properties(vit PROPERTIES PASS_REGULAR_EXPRESSION
-                       "^2775 tokens of 3 .*0.5441, 1.6848, 2.8892.*0.4216, 1.6564, 2.9039.*0.3559, 1.5672, 2.7912")
-  add_test(NAME vit/other_model COMMAND pleat_vit ${data}/arrays.safetensors)
-  set_tests_properties(vit/other_model PROPERTIES PASS_REGULAR_EXPRESSION "^vit: [^\n]* is not a ViT: [^\n]*\n$")
+  # The labels are those that tests/vit/reference.py prints for this random model.
+  add_test(NAME vit COMMAND pleat_vit ${PROJECT_SOURCE_DIR}/tests/vit/tiny)
+  set_tests_properties(vit PROPERTIES PASS_REGULAR_EXPRESSION "^ 74.4%  dog\n 13.3%  ant\n  6.1%  eel\n  5.7%  bee\n  0.3%  cat\n$")
+  add_test(NAME vit/no_model COMMAND pleat_vit missing)
+  set_tests_properties(vit/no_model PROPERTIES PASS_REGULAR_EXPRESSION "^vit: cannot open missing/config.json\n$")
 endif()

@@ -57,10 +57,6 @@ def write(folder):
     np.save(folder / "empty.npy", np.zeros((3, 0), np.float32))
     np.save(folder / "objects.npy", np.array([{}]))
 
-    weight = (np.arange(3 * 3 * 8 * 6) % 13 - 6).reshape(3, 3, 8, 6).astype(np.float16) / 8
-    layer = "vit.embeddings.patch_embeddings.projection"
-    tensors = {f"{layer}.weight": weight, f"{layer}.bias": np.array([1, 2, 3], np.float16)}
-    safetensors.numpy.save_file(tensors, folder / "vit.safetensors")
     write_untidy(folder)
     write_sharded(folder / "sharded")
     write_pictures(folder / "pictures")
