@@ -466,10 +466,16 @@ TEST_CASE("an architecture that is newer than NVRTC gets PTX") {
 TEST_CASE("a nested reduction is not repeated, and a chain of windows does not explode") {
   const auto x = empty(1 << 20);
   CHECK_GT(cuda_explain(x - x.mean()).temporary_bytes, 0);
-  auto chain = detail::sealed(x);
-  for (int i = 0; i < 20; ++i) chain = detail::sealed(chain.unfold(0, 3, 1).mean(1));
+  Lazy chain = x;
+  for (int i = 0; i < 20; ++i) chain = chain.unfold(0, 3, 1).mean(1);
   CHECK_LE(cuda_explain(chain).passes, 10);
   CHECK_LE(cuda_source(chain).size(), 400'000);
+}
+
+TEST_CASE("materialize stores its operand, also where that is a reduction in parts") {
+  const auto x = empty(4, 1 << 20);
+  CHECK_EQ(cuda_explain(materialize(x + 1) * 2).temporary_bytes, x.numel() * 4);
+  CHECK_EQ(cuda_explain(materialize(x.sum(1)) * 2).passes, cuda_explain(x.sum(1) * 2).passes + 1);
 }
 
 TEST_CASE("a failed compile, and a missing GPU, are errors with their cause") {

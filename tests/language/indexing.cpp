@@ -41,6 +41,14 @@ TEST_CASE("split, chunk and unbind give views") {
   CHECK_EQ(x.at(1, 3), 9);
 }
 
+TEST_CASE("a few picks from a view whose axes do not merge") {
+  const auto x = sample(12, 20);
+  const Torch torch(x);
+  const auto i = tensor({-1, 4});
+  CHECK_TORCH("x.unfold(1, 5, 2)[:, [-1, 4], [-1, 4]]", x.unfold(1, 5, 2)(Slice{}, i, i));
+  CHECK_TORCH("x.flip(0).t().reshape(30, 8)[[-1, 4], 3]", x.flip(0).t().reshape(30, 8)(i, 3));
+}
+
 TEST_CASE("names take the pieces whose number is a constant") {
   const auto x = tensor({1, 2, 3, 4, 5});
   auto [front, back] = x.chunk(2_c);

@@ -34,6 +34,17 @@ TEST_CASE("operations on a Lazy have PyTorch's values") {
   CHECK_TORCH("x[x > 0]", x(x > 0));
 }
 
+TEST_CASE("materialize changes no value") {
+  const auto x = sample(48, 4096);
+  const auto check = [](const auto& inner) { CHECK_VALUES(materialize(inner).flip(0) * 2, inner.flip(0) * 2); };
+  check(x + 1);
+  check(x.reshape(2, -1).sum(1));
+  check(matmul(x, x.t()));
+  check(x.cumsum(0));
+  check(x.unfold(0, 3, 2));
+  check(Lazy(x).unfold(0, 3, 2));
+}
+
 TEST_CASE("a write reads a Lazy of its own destination first") {
   const Tensor x = tensor({1.F, 2.F, 3.F});
   const Lazy<float, 1> mirrored = materialize(x.flip(0));
