@@ -1,4 +1,6 @@
 // What `Lazy` and `materialize` do to graphs and plans.
+#include <pleat/ir/plan_cache.hpp>
+
 #include "support/plans.hpp"
 #include "support/reference.hpp"
 
@@ -63,6 +65,26 @@ TEST_CASE("the backward pass of a loop over rows has work in step with their num
   const auto values = evaluate_plainly(graph)[graph.outputs[0].node];
   for (const int t : {0, 1, 777, steps - 1})
     CHECK(detail::from_word<double>(values[2 * t]) == doctest::Approx(std::pow(decay, steps - 1 - t)));
+}
+
+TEST_CASE("one huge plan stays in the cache beside small ones, but two do not") {
+  struct Planned {
+    int64_t target;
+    int64_t bytes() const { return target; }
+  };
+  detail::PlanCache<Planned> cache;
+  const auto plans_for = [&](std::initializer_list<int64_t> sizes) {
+    int made = 0;
+    const auto make = [&](const detail::Graph& /*graph*/, int64_t size) {
+      ++made;
+      return Planned{size};
+    };
+    for (const int64_t size : sizes) cache.find_or(detail::Graph(), size, make);
+    return made;
+  };
+  constexpr int64_t huge = 1 << 30;
+  CHECK_EQ(plans_for({huge, 1, huge, 2, huge, 1}), 3);
+  CHECK_EQ(plans_for({huge + 1, huge}), 2);
 }
 
 TEST_CASE("materialize stores its operand once, and copies nothing") {

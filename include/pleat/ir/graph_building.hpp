@@ -167,7 +167,7 @@ PLEAT_ENGINE Rule Graph::rule_of(int id) const { return varies(id) ? *rules_[id]
 PLEAT_ENGINE void Graph::keep(std::shared_ptr<const void> owner) { kept_.push_back(std::move(owner)); }
 
 PLEAT_ENGINE void Graph::clear() {
-  constexpr size_t most_kept_bytes = 64 << 20;
+  constexpr size_t most_kept_bytes = 256 << 20;
   if (nodes.capacity() * sizeof(Node) > most_kept_bytes) nodes = std::vector<Node>();
   nodes.clear();
   outputs.clear();

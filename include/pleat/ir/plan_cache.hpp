@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <pleat/ir/graph.hpp>
+#include <utility>
 #include <vector>
 
 namespace pleat::detail {
@@ -19,13 +20,14 @@ class PlanCache {
       return known.outputs == graph.outputs && known.nodes == graph.nodes && known.plan->target == target;
     });
     if (entry == entries_.end()) {
-      entries_.push_back({graph.nodes, graph.outputs, std::make_shared<const Planned>(make(graph, target))});
+      auto plan = std::make_shared<const Planned>(make(graph, target));
+      const int64_t bytes = std::ssize(graph.nodes) * int64_t{sizeof(Node)} + plan->bytes();
+      entries_.push_back({graph.nodes, graph.outputs, std::move(plan), bytes});
       entry = entries_.end() - 1;
-      bytes_ += entry->bytes();
+      bytes_ += bytes;
     }
     for (; entry != entries_.begin(); --entry) std::swap(*entry, *(entry - 1));
-    for (; entries_.size() > most_plans || (entries_.size() > 1 && bytes_ > most_bytes); entries_.pop_back())
-      bytes_ -= entries_.back().bytes();
+    for (; is_too_full(); entries_.pop_back()) bytes_ -= entries_.back().bytes;
     return entries_[0].plan;
   }
 
@@ -34,12 +36,20 @@ class PlanCache {
   static constexpr int64_t most_bytes = 64 << 20;
 
   struct Entry {
-    int64_t bytes() const { return std::ssize(nodes) * int64_t{sizeof(Node)} + plan->bytes(); }
-
     std::vector<Node> nodes;
     std::vector<Output> outputs;
     std::shared_ptr<const Planned> plan;
+    int64_t bytes;
   };
+
+  /// The largest plan does not count. Else a long loop's would be lost to any small one, such as that of `item()`.
+  bool is_too_full() const {
+    if (entries_.size() > most_plans) return true;
+    if (bytes_ <= most_bytes) return false;
+    int64_t largest = 0;
+    for (const Entry& entry : entries_) largest = std::max(largest, entry.bytes);
+    return bytes_ - largest > most_bytes;
+  }
 
   std::vector<Entry> entries_;  // the most recently used first
   int64_t bytes_ = 0;
