@@ -70,7 +70,14 @@ class SmallVector {
     }
   }
 
-  bool operator==(const SmallVector& other) const { return std::equal(begin(), end(), other.begin(), other.end()); }
+  /// `std::equal` would call `memcmp`, which takes longer than comparing these few items.
+  bool operator==(const SmallVector& other) const {
+    if (size_ != other.size_) return false;
+    for (int i = 0; i < size_; ++i) {
+      if (items_[i] != other.items_[i]) return false;
+    }
+    return true;
+  }
 
  private:
   int size_ = 0;

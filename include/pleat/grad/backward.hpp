@@ -17,6 +17,7 @@ class Backward {
 
   /// Goes from `root`, whose gradient is `upstream`, to all that it depends on.
   Backward(Graph& of, int root, int upstream) : graph(of), adjoints(of), root_(root) {
+    gradients_.reserve(root + 1);
     send(root, upstream);
     for (int id = root; root - id < std::ssize(gradients_); --id) {
       if (std::vector<Piece>& pieces = sum_for(id).pieces; !pieces.empty())

@@ -25,8 +25,8 @@ class Hash {
   uint64_t bits_ = 1;
 };
 
-/// An open-addressed table of places in a list that its owner keeps. Clearing it keeps its memory, so that a warm
-/// evaluation does not allocate.
+/// An open-addressed table of places in a list that its owner keeps. Clearing it takes no time and keeps its memory,
+/// for the sake of warm evaluations.
 class HashIndex {
  public:
   static constexpr int absent = -1;
@@ -34,50 +34,50 @@ class HashIndex {
   /// The place that was inserted with this hash and that `matches`, or `absent`.
   int find(Hash hash, const auto& matches) const {
     if (count_ == 0) return absent;
-    for (size_t at = wrapped(hash.value()); entries_[at].place != absent; at = wrapped(at + 1)) {
+    for (size_t at = wrapped(hash.value()); is_used(entries_[at]); at = wrapped(at + 1)) {
       if (entries_[at].hash == hash.value() && matches(entries_[at].place)) return entries_[at].place;
     }
     return absent;
   }
 
   void insert(Hash hash, size_t place) {
-    if (entries_.empty()) entries_.resize(first_size);
-    if (2 * ++count_ > entries_.size()) grow();
-    put({hash.value(), static_cast<int>(place)});
+    if (2 * count_ >= entries_.size()) grow();
+    put({hash.value(), static_cast<int>(place), epoch_});
+    ++count_;
   }
 
   void clear() {
-    entries_.clear();
+    ++epoch_;
     count_ = 0;
   }
 
  private:
-  static constexpr size_t first_size = 16;
-
   struct Entry {
-    uint32_t hash = 0;
-    int place = absent;
+    uint32_t hash;
+    int place;
+    uint64_t epoch;
   };
 
+  bool is_used(const Entry& entry) const { return entry.epoch == epoch_; }
   size_t wrapped(size_t at) const { return at & (entries_.size() - 1); }
 
-  void put(Entry entry) {
+  void put(const Entry& entry) {
     size_t at = wrapped(entry.hash);
-    while (entries_[at].place != absent) at = wrapped(at + 1);
+    while (is_used(entries_[at])) at = wrapped(at + 1);
     entries_[at] = entry;
   }
 
   void grow() {
-    moving_ = entries_;
-    entries_.assign(4 * moving_.size(), {});
-    for (const Entry entry : moving_) {
-      if (entry.place != absent) put(entry);
+    std::vector<Entry> old(entries_.empty() ? 256 : 2 * entries_.size());
+    old.swap(entries_);
+    for (const Entry& entry : old) {
+      if (is_used(entry)) put(entry);
     }
   }
 
   std::vector<Entry> entries_;  // a power of two of them
-  std::vector<Entry> moving_;   // the old entries, while the table grows
   size_t count_ = 0;
+  uint64_t epoch_ = 1;  // the entries of earlier ones are empty
 };
 
 }  // namespace pleat::detail
