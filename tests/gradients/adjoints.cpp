@@ -21,6 +21,7 @@ TEST_CASE("the gradient of movement is its adjoint") {
     RandomGraph random(seed, RandomGraph::movement_only);
     Graph& graph = random.graph;
     const int moved = graph.outputs[0].node;
+    for (int id = 0; id <= moved; ++id) graph.set_rule(id, {});  // so that they vary
     const int upstream = random.input(DType::float64, Dims(graph.nodes[moved].shape));
     const int gradient = Backward(graph, moved, upstream).gradient_of(0);
     if (gradient != Backward::none) random.output(gradient);

@@ -46,7 +46,7 @@ TEST_CASE("a few picks from a view whose axes do not merge") {
   const Torch torch(x);
   const auto i = tensor({-1, 4});
   CHECK_TORCH("x.unfold(1, 5, 2)[:, [-1, 4], [-1, 4]]", x.unfold(1, 5, 2)(Slice{}, i, i));
-  CHECK_TORCH("x.flip(0).t().reshape(30, 8)[[-1, 4], 3]", x.flip(0).t().reshape(30, 8)(i, 3));
+  CHECK_TORCH("x.flip(0).t().reshape(30, 8)[[-1, 4], [-1, 4]]", x.flip(0).t().reshape(30, 8)(i, i));
 }
 
 TEST_CASE("names take the pieces whose number is a constant") {

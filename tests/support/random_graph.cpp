@@ -99,7 +99,7 @@ RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) 
       const Dims own = shape_of(last);
       trail.push_back(graph.compute(*kernels.remainder, {{last}, {kernels.word_of(11)}}, own, own));
     } else if (shape_of(id).size() <= 7 && (kind == deep ? 16 <= size && size <= 2000 : size <= most_elements)) {
-      trail.push_back(id);
+      trail.push_back(seed % 5 == 4 && steps % 2 == 0 ? graph.materialize(id) : id);
     }
   }
   const bool real = kind != movement_only && is_floating(graph.nodes[trail.back()].type);
@@ -440,7 +440,7 @@ int RandomGraph::join(int id) {
     shape[axis] = random_.below(4);
     parts.push_back(kind_ == movement_only || random_.one_in(2) ? id : input(graph.nodes[id].type, shape));
   }
-  return join_nodes(graph, parts, axis);
+  return graph.join(parts, axis);
 }
 
 int RandomGraph::indices(const Dims& shape, int64_t extent) {
