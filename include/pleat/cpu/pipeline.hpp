@@ -4,6 +4,7 @@
 #include <array>
 #include <pleat/cpu/codegen/compile.hpp>
 #include <pleat/cpu/plan.hpp>
+#include <pleat/cpu/schedule/buffers.hpp>
 #include <pleat/cpu/schedule/fuse.hpp>
 #include <pleat/cpu/schedule/gemm_packing.hpp>
 #include <pleat/cpu/schedule/split_reductions.hpp>
@@ -43,13 +44,14 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
 
 inline CpuPlan plan_for_cpu(const Graph& graph, const CpuTarget& target) {
   CpuPlan plan{target, lower_and_rewrite(graph, target, cpu_rewrites)};
-  fuse_and_tile(plan, graph.buffers.size());
+  plan.nests = Fusion(plan.stages, target).run();
+  assign_buffers(plan, static_cast<int>(graph.buffers.size()));
   report("fuse_and_tile", plan.stages);
   for (LoopNest& nest : plan.nests) {
-    keep_packed_operands(plan.stages, nest, target);
-    plan_traffic(plan.stages, nest, target);
-    order_taps(plan.stages, nest);
-    plan.programs.push_back(compile(plan.stages, nest, target));
+    keep_packed_operands(nest, target);
+    plan_traffic(nest, target);
+    order_taps(nest);
+    plan.programs.push_back(compile(nest, target));
   }
   return plan;
 }

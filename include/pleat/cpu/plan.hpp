@@ -18,7 +18,8 @@ struct CpuPlan {
 
   /// Roughly how much memory the plan itself takes.
   int64_t bytes() const {
-    int64_t total = std::ssize(stages) * static_cast<int64_t>(sizeof(Stage) + nests.size() * sizeof(StageTiling));
+    int64_t total = std::ssize(stages) * int64_t{sizeof(Stage)};
+    for (const LoopNest& nest : nests) total += std::ssize(nest.stages) * int64_t{sizeof(Stage) + sizeof(StageTiling)};
     for (const LoopProgram& program : programs) total += program.bytes();
     return total;
   }

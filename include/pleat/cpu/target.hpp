@@ -28,6 +28,9 @@ struct CpuTarget : Target {
   int64_t scratch_limit = 2 << 20;
   /// A stage is stored only if recomputing it for each tile would waste more cycles than this.
   int64_t tolerated_waste = 50'000;
+  /// Fusion makes no nest of more stages or matrix products than this, unless it would have to store windows.
+  int64_t nest_stages = 64;
+  int64_t nest_products = 4;
   /// Only the borders of a pad are copied if it has whole rows this long, and so many windows meet no border.
   int64_t unpadded_row = 16;
   int64_t unpadded_percent = 75;
@@ -40,6 +43,9 @@ struct CpuTarget : Target {
     double memory_run = 60;  // until the prefetcher has caught up with a new run of addresses
     double byte = 0.12;      // to move a byte to or from memory
     double thread = 40'000;  // to wake another thread
+    double temporary_byte = 0.25;  // to get a byte of fresh memory
+    /// The price of a byte in a temporary that is much larger than any tensor. It rises with the size from 256 MB on.
+    double huge_byte = 2.5;
     /// A tile that touches this many bytes loses a fifth of its time to the cache.
     double working_set = 256 << 10;
 

@@ -12,14 +12,26 @@ namespace pleat::detail {
 /// Stored stages with equal extents, which are computed together.
 using Roots = std::vector<int>;
 
+/// Adds a stage's number to a sorted list, unless it is there.
+inline void insert_sorted(std::vector<int>& ids, int id) {
+  const auto place = std::lower_bound(ids.begin(), ids.end(), id);
+  if (place == ids.end() || *place != id) ids.insert(place, id);
+}
+
+/// The most elements that a temporary ordinarily has: a few times the largest input or output. Overlapping windows have
+/// more.
+inline int64_t largest_temporary(const Stages& stages) {
+  int64_t largest = 1 << 18;
+  for (const Stage& stage : stages) {
+    if (stage.stored()) largest = std::max(largest, 4 * stage.size());
+  }
+  return largest;
+}
+
 /// The buffers that follow those of the graph.
 class Temporaries {
  public:
-  Temporaries(const Stages& stages, size_t given_buffers) : first_(static_cast<int>(given_buffers)) {
-    for (const Stage& stage : stages) {
-      if (stage.stored()) largest_ = std::max(largest_, 4 * stage.size());
-    }
-  }
+  Temporaries(const Stages& stages, size_t given_buffers) : first_(static_cast<int>(given_buffers)), largest_(largest_temporary(stages)) {}
 
   /// Whether fusion may choose to store a stage. It never stores one as large as overlapping windows.
   bool may_store(const Stage& stage) const {
@@ -43,7 +55,7 @@ class Temporaries {
 
  private:
   int first_;
-  int64_t largest_ = 1 << 18;  // in elements: a few times the largest input or output
+  int64_t largest_;
 };
 
 /// The graph's outputs. Those of equal extents are computed together and share their work, unless one `is_alone`.
@@ -62,16 +74,27 @@ inline std::vector<Roots> group_outputs(const Stages& stages, const Temporaries&
 
 /// The roots and all the unstored stages that they read, in order.
 inline std::vector<int> members_of(const Stages& stages, const Roots& roots) {
-  std::vector<int> is_member(roots.back() + 1, 0);
-  for (const int root : roots) is_member[root] = 1;
   std::vector<int> members;
-  for (int id = roots.back(); id >= 0; --id) {
-    if (is_member[id] == 0) continue;
-    members.push_back(id);
-    for (const Access& access : stages[id].operands) is_member[access.source] |= stages[access.source].stored() ? 0 : 1;
+  for (std::vector<int> waiting = roots; !waiting.empty();) {
+    members.push_back(waiting.back());
+    waiting.pop_back();
+    for (const Access& access : stages[members.back()].operands) {
+      if (!stages[access.source].stored()) insert_sorted(waiting, access.source);
+    }
   }
   std::reverse(members.begin(), members.end());
   return members;
+}
+
+/// The stored stages that `members` read, in order.
+inline std::vector<int> inputs_of(const Stages& stages, const std::vector<int>& members) {
+  std::vector<int> inputs;
+  for (const int id : members) {
+    for (const Access& access : stages[id].operands) {
+      if (stages[access.source].stored()) insert_sorted(inputs, access.source);
+    }
+  }
+  return inputs;
 }
 
 }  // namespace pleat::detail

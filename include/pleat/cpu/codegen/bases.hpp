@@ -36,11 +36,11 @@ struct StageBases {
   int first;
 };
 
-inline void number_bases(const Stages& stages, const LoopNest& nest, LoopProgram& program) {
-  program.first_bases.assign(stages.size() + 1, first_stage_base);
+inline void number_bases(const LoopNest& nest, LoopProgram& program) {
+  program.first_bases.assign(nest.stages.size() + 1, first_stage_base);
   for (const int id : nest.members) {
     program.first_bases[id] = program.first_bases.back();
-    program.first_bases.back() = StageBases(program, id).operand(static_cast<int>(stages[id].operands.size()));
+    program.first_bases.back() = StageBases(program, id).operand(static_cast<int>(nest.stages[id].operands.size()));
   }
 }
 

@@ -79,17 +79,17 @@ inline int64_t first_tile_of(const LoopProgram& program, int64_t kind) {
   return tile;
 }
 
-inline LoopProgram compile(const Stages& stages, const LoopNest& nest, const CpuTarget& target) {
+inline LoopProgram compile(const LoopNest& nest, const CpuTarget& target) {
   LoopProgram outline;
-  number_bases(stages, nest, outline);
-  TileKinds(stages, nest, outline).find();
+  number_bases(nest, outline);
+  TileKinds(nest, outline).find();
   int64_t kinds = 1;
   for (const TileAxis& axis : outline.axes) kinds *= axis.kinds();
 
   LoopProgram program{outline.axes, outline.cursors, outline.first_bases};
   ProgramWriter writer(program, target.program_bytes);
   TileCompiler::Memory memory;
-  TileCompiler compiler(stages, nest, target, program, writer, memory);
+  TileCompiler compiler(nest, target, program, writer, memory);
   try {
     for (int64_t kind = 0; kind < kinds; ++kind) {
       const int64_t first = std::ssize(program.statements);

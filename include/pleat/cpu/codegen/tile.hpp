@@ -29,25 +29,25 @@ class TileCompiler {
     std::vector<int64_t> table;
   };
 
-  TileCompiler(const Stages& stages, const LoopNest& nest, const CpuTarget& target, const LoopProgram& program,
+  TileCompiler(const LoopNest& nest, const CpuTarget& target, const LoopProgram& program,
                Emitter& out, Memory& memory)
-      : stages_(stages),
+      : stages_(nest.stages),
         nest_(nest),
         target_(target),
         program_(program),
         out_(out),
         memory_(memory),
         driver_(out, target.pack_bytes, memory.table) {
-    const size_t count = std::max(memory.regions.size(), stages.size());
+    const size_t count = std::max(memory.regions.size(), stages_.size());
     memory.demands.resize(count);
     memory.next_demands.resize(count);
     memory.regions.resize(count);
     // A stage that no tile needs, such as the source of a pad's far border, is still asked where it is.
-    for (const int id : nest.members) memory.regions[id] = {{}, Dims(stages[id].rank, 0)};
+    for (const int id : nest.members) memory.regions[id] = {{}, Dims(stages_[id].rank, 0)};
   }
 
   void emit(int64_t tile) {
-    if (tile != next_) demand_tile(stages_, nest_, tile_of(stages_, nest_, tile), memory_.next_demands);
+    if (tile != next_) demand_tile(nest_, tile_of(nest_, tile), memory_.next_demands);
     std::swap(memory_.demands, memory_.next_demands);
     next_ = tile + 1;
     if (next_ < nest_.tiles) look_ahead();
@@ -74,7 +74,7 @@ class TileCompiler {
 
   /// Queues what the next tile reads and writes of the tensors that are too large for the cache.
   void look_ahead() {
-    demand_tile(stages_, nest_, tile_of(stages_, nest_, next_), memory_.next_demands);
+    demand_tile(nest_, tile_of(nest_, next_), memory_.next_demands);
     uint64_t seen = 0;
     for (const int id : nest_.members) {
       const Stage& stage = stages_[id];
@@ -223,7 +223,7 @@ class TileCompiler {
   /// Calls `use` for each chunk of a box's taps, once the stages inside the loop of `id` are computed for that chunk.
   void for_each_ready_chunk(int id, const Box& box, const auto& use) {
     for_each_chunk(stages_[id], nest_.tilings[id], with_taps(stages_[id], box), [&](const Box& chunk) {
-      demand_chunk(stages_, nest_, id, chunk, memory_.demands);
+      demand_chunk(nest_, id, chunk, memory_.demands);
       emit_loop(id, nest_.tilings[id].inside);
       use(chunk);
     });

@@ -43,8 +43,8 @@ inline std::optional<Dims> shift_of_reads(const Stage& stage, int operand, Dims 
 
 class TileKinds {
  public:
-  TileKinds(const Stages& stages, const LoopNest& nest, LoopProgram& program)
-      : stages_(stages), nest_(nest), root_(stages[nest.roots[0]]), program_(program), demands_(stages.size()) {}
+  TileKinds(const LoopNest& nest, LoopProgram& program)
+      : stages_(nest.stages), nest_(nest), root_(stages_[nest.roots[0]]), program_(program), demands_(stages_.size()) {}
 
   /// Sets the program's axes and cursors.
   void find() {
@@ -116,7 +116,7 @@ class TileKinds {
     const auto is_inner = [&](int64_t index) {
       Box slab = whole_box(root_.shape());
       slab[axis] = {index * nest_.tile[axis], (index + 1) * nest_.tile[axis]};
-      demand_tile(stages_, nest_, slab, demands_);
+      demand_tile(nest_, slab, demands_);
       return std::all_of(nest_.members.begin(), nest_.members.end(), [&](int id) {
         return !demands_[id].any || is_clear_of_borders(stages_[id], demands_[id].box, *shifts_[id]);
       });

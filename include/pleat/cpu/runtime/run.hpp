@@ -54,7 +54,7 @@ inline void run_tiles(const Graph& graph, const CpuPlan& plan, size_t index, Til
 
   const Lease<Interpreter> interpreter;
   interpreter->begin(*machine, program);
-  TileCompiler compiler(plan.stages, plan.nests[index], plan.target, program, *interpreter, interpreter->memory);
+  TileCompiler compiler(plan.nests[index], plan.target, program, *interpreter, interpreter->memory);
   for_each_tile([&](int64_t tile) { compiler.emit(tile); });
 }
 

@@ -40,19 +40,19 @@ inline bool is_worth_deferring(const Stages& stages, const Stage& stage, const A
 }
 
 /// Leaves each pad that is worth it to its only reader, which computes just the pieces that it needs.
-inline void defer_pads(const Stages& stages, LoopNest& nest, const CpuTarget& target) {
-  std::vector<int> reads(stages.size(), 0);
+inline void defer_pads(LoopNest& nest, const CpuTarget& target) {
+  std::vector<int> reads(nest.stages.size(), 0);
   for (const int id : nest.members) {
-    for (const Access& access : stages[id].operands) ++reads[access.source];
+    for (const Access& access : nest.stages[id].operands) ++reads[access.source];
   }
   for (const int id : nest.members) {
-    const Stage& stage = stages[id];
+    const Stage& stage = nest.stages[id];
     if (stage.kind != StageKind::compute || !stage.reduces() || stage.rank == 0 || stage.is_gemm() || stage.is_split())
       continue;
     for (int i = 0; i < std::ssize(stage.operands) && nest.tilings[id].deferred_pad == StageTiling::absent; ++i) {
       const int pad = stage.operands[i].source;
-      if (stages[pad].kind != StageKind::pad || stages[pad].stored() || reads[pad] > 1 ||
-          !is_worth_deferring(stages, stage, stage.operands[i], target))
+      if (nest.stages[pad].kind != StageKind::pad || nest.stages[pad].stored() || reads[pad] > 1 ||
+          !is_worth_deferring(nest.stages, stage, stage.operands[i], target))
         continue;
       nest.tilings[id].deferred_pad = i;
       nest.tilings[pad].deferred = true;

@@ -16,13 +16,13 @@ namespace pleat::detail {
 class Estimate {
  public:
   /// Fills in the estimates of `nest` and its stages, and returns the time that it should take.
-  static double of(const Stages& stages, LoopNest& nest, const CpuTarget& target, std::vector<Demand>& demands) {
-    return Estimate(stages, nest, target, demands).time();
+  static double of(LoopNest& nest, const CpuTarget& target, std::vector<Demand>& demands) {
+    return Estimate(nest, target, demands).time();
   }
 
  private:
-  Estimate(const Stages& stages, LoopNest& nest, const CpuTarget& target, std::vector<Demand>& demands)
-      : stages_(stages), nest_(nest), target_(target), demands_(demands) {}
+  Estimate(LoopNest& nest, const CpuTarget& target, std::vector<Demand>& demands)
+      : stages_(nest.stages), nest_(nest), target_(target), demands_(demands) {}
 
   double time() {
     const Stage& root = stages_[nest_.roots[0]];
@@ -36,7 +36,7 @@ class Estimate {
       middle[axis].begin = (root.extents[axis] / nest_.tile[axis] - 1) / 2 * nest_.tile[axis];
       middle[axis].end = middle[axis].begin + nest_.tile[axis];
     }
-    follow(tile_of(stages_, nest_, 0));
+    follow(tile_of(nest_, 0));
     if (nest_.tiles > 1) follow(middle);
 
     nest_.scratch_bytes = panel_bytes_;
@@ -57,7 +57,7 @@ class Estimate {
   void follow(const Box& tile) {
     const double tiles = static_cast<double>(stages_[nest_.roots[0]].size()) / static_cast<double>(product(nest_.tile));
     memory_bytes_ = 0;
-    demand_tile(stages_, nest_, tile, demands_);
+    demand_tile(nest_, tile, demands_);
     for (const int id : nest_.members) {
       if (!followed_) nest_.tilings[id].cycles = nest_.tilings[id].points = 0;
     }
@@ -86,7 +86,7 @@ class Estimate {
     const Box chunk = nth_tile(all_taps, stage.rank, tiling.chunk, stage.schedule.order, (chunks - 1) / 2);
     repeats *= static_cast<double>(product(extents_of(all_taps))) / static_cast<double>(product(extents_of(chunk)));
     tiling.cycles = std::max(tiling.cycles, repeats * cycles_for(stage, chunk));
-    demand_chunk(stages_, nest_, id, chunk, demands_);
+    demand_chunk(nest_, id, chunk, demands_);
     follow_loop(id, tiling.inside, repeats);
   }
 

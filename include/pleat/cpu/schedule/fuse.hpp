@@ -1,128 +1,141 @@
 // Fusion: decides which stages are stored, and so cuts the stages into loop nests. Everything else lives in scratch.
-// What is worth storing depends on the tiles, so it tiles the nests as it goes.
+//
+// It starts from what a careful user would store, and merges a temporary into its readers only where the cost model
+// shows a gain. So a lazy block does not lose to the same one with its layers stored.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <pleat/cpu/plan.hpp>
-#include <pleat/cpu/schedule/borders.hpp>
+#include <pleat/cpu/schedule/cuts.hpp>
 #include <pleat/cpu/schedule/tiling.hpp>
-#include <pleat/passes/fusion.hpp>
+#include <utility>
 #include <vector>
 
 namespace pleat::detail {
 
 class Fusion {
  public:
-  Fusion(CpuPlan& plan, size_t given_buffers)
-      : stages_(plan.stages),
-        nests_(plan.nests),
-        target_(plan.target),
-        temporaries_(plan.stages, given_buffers),
-        tiled_(plan.stages.size()) {}
+  Fusion(Stages& stages, const CpuTarget& target)
+      : stages_(stages), target_(target), cuts_(stages, target), scheduler_(target), nests_(stages.size()) {}
 
-  /// Starts with all stages fused, and stores one after another for as long as some had better be. Returns the bytes of
-  /// each.
-  std::vector<int64_t> run() {
-    for (Stage& stage : stages_) {
-      if (stage.is_split()) temporaries_.store(stage);
+  /// Returns the nests, tiled, in the order of their roots.
+  std::vector<LoopNest> run() {
+    do {
+      for (const int id : cuts_.shared_stages()) store(id);
+    } while (!tile_nests());
+    for (auto id = static_cast<int>(stages_.size()) - 1; id >= 0; --id) {
+      if (cuts_.is_temporary(id) && !must_be_stored(stages_[id])) try_to_merge(id);
     }
-    while (const std::optional<int> id = try_nests()) {
-      temporaries_.store(stages_[*id]);
-      for (LoopNest& nest : tiled_) {
-        if (!nest.members.empty() && nest.tilings[*id].loop != StageTiling::absent) nest = {};
-      }
-    }
-    for (const Roots& roots : roots_of_nests()) nests_.push_back(std::move(tiled_[roots[0]]));
-    return temporaries_.bytes;
+    std::erase_if(nests_, [](const LoopNest& nest) { return nest.roots.empty(); });
+    return std::move(nests_);
   }
 
  private:
-  /// The roots of all nests, in the order in which they run: the temporaries, and then the outputs.
-  std::vector<Roots> roots_of_nests() const {
-    std::vector<Roots> roots;
-    for (int id = 0; id < std::ssize(stages_); ++id) {
-      if (temporaries_.holds(stages_[id])) roots.push_back({id});
-    }
-    const auto is_alone = [](const Stage& stage) { return stage.makes_whole_lines(); };
-    for (const Roots& outputs : group_outputs(stages_, temporaries_, is_alone)) roots.push_back(outputs);
-    return roots;
+  void store(int id) {
+    for (const int reader : cuts_.nests_reading(id)) nests_[reader] = {};
+    cuts_.store(id);
   }
 
-  /// Tiles each nest, last first. Stops at a stage that had better be stored.
-  std::optional<int> try_nests() {
-    const std::vector<Roots> roots = roots_of_nests();
-    std::vector<int> appearances(stages_.size(), 0);
-    for (auto i = std::ssize(roots) - 1; i >= 0; --i) {
-      LoopNest& nest = tiled_[roots[i][0]];
-      const std::vector<int> members = members_of(stages_, roots[i]);
-      for (auto id = members.rbegin(); id != members.rend(); ++id) {
-        const Stage& stage = stages_[*id];
-        // Maps are cheaper to repeat than to store, up to a point. So is merging the parts of a reduction.
-        const bool heavy = stage.makes_whole_lines() || (stage.reduces() && !merges_parts(stages_, stage));
-        if (++appearances[*id] > (heavy ? 1 : 4) && temporaries_.may_store(stage)) return *id;
-      }
-      if (!nest.members.empty()) continue;
-      if (const std::optional<int> stage = middle_of_many_products(members)) return stage;
-      nest = nest_of(stages_, roots[i], target_);
-      defer_pads(stages_, nest, target_);
-      choose_tiles(stages_, nest, target_);
-      if (const std::optional<int> stage = wasteful_stage(nest)) return stage;
+  /// Tiles the nests that are not yet tiled. Returns false if it stored a stage that one of them wastes.
+  bool tile_nests() {
+    bool are_all_tiled = true;
+    for (auto id = static_cast<int>(stages_.size()) - 1; id >= 0; --id) {
+      if (cuts_.roots(id).empty() || !nests_[id].roots.empty()) continue;
+      nests_[id] = scheduler_.schedule(nest_of(stages_, cuts_.roots(id)));
+      std::optional<int> stage = repeated_stage(nests_[id]);
+      if (!stage) stage = overflowing_stage(nests_[id]);
+      if (!stage) continue;
+      store(nests_[id].origins[*stage]);
+      are_all_tiled = false;
     }
-    return std::nullopt;
+    return are_all_tiled;
   }
 
-  /// Tiling a nest takes a time that grows with the cube of its stages, and a product is cheap to store beside its own
-  /// work. So a nest of many products is cut in the middle, without being tiled.
-  std::optional<int> middle_of_many_products(const std::vector<int>& members) const {
-    constexpr size_t most_products = 6;
-    std::vector<int> products;
-    for (const int id : members) {
-      if (stages_[id].is_gemm() && temporaries_.may_store(stages_[id])) products.push_back(id);
-    }
-    return products.size() > most_products ? std::optional(products[products.size() / 2]) : std::nullopt;
+  /// What a temporary costs beside the cycles that write and read it. A huge one has to save much more than that.
+  double storing_cycles(int id) const {
+    const auto bytes = static_cast<double>(stages_[id].bytes());
+    const double per_byte = cuts_.is_ordinary(id) ? target_.cycles.temporary_byte
+                                                  : target_.cycles.huge_byte * std::max(1.0, bytes / (256 << 20));
+    return static_cast<double>(target_.tolerated_waste) + per_byte * bytes;
   }
 
-  /// The last stage that tiles compute more than twice over at a real cost, or else one that overflows scratch.
-  std::optional<int> wasteful_stage(const LoopNest& nest) const {
-    double useful = 0;
-    const auto repeats = [&](int id) { return nest.tilings[id].points / static_cast<double>(stages_[id].size()); };
-    for (const int id : nest.members) useful += nest.tilings[id].cycles / std::max(repeats(id), 1.0);
+  /// The last stage that tiles compute more than twice over at a real cost. A huge one comes after all others.
+  std::optional<int> repeated_stage(const LoopNest& nest) const {
+    const double useful = useful_cycles(nest);
+    std::optional<int> huge;
     for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
-      const Stage& stage = stages_[*id];
-      const double storing = static_cast<double>(target_.tolerated_waste) + 0.25 * static_cast<double>(stage.bytes());
+      const Stage& stage = nest.stages[*id];
+      if (stage.stored() || repeats(nest, *id) <= 2) continue;
       // Where several stages add up to much waste, a reduction is stored even for its share of it.
       const double tolerated = stage.reduces() && nest.cycles > 1.75 * useful ? useful / 3 : useful;
-      if (temporaries_.may_store(stage) && repeats(*id) > 2 &&
-          upstream_cycles(nest, *id) > std::max(storing, tolerated))
-        return *id;
+      if (upstream_cycles(nest, *id) <= std::max(storing_cycles(nest.origins[*id]), tolerated)) continue;
+      if (cuts_.is_ordinary(nest.origins[*id])) return *id;
+      if (!huge && stage.kind == StageKind::compute) huge = *id;
     }
-    if (nest.scratch_bytes <= 2 * target_.scratch_limit) return std::nullopt;
+    return huge;
+  }
+
+  /// If a nest overflows scratch, the stage with the largest box. A huge one counts only if that is much of it.
+  std::optional<int> overflowing_stage(const LoopNest& nest) const {
+    if (!overflows(nest)) return std::nullopt;
     std::optional<int> largest;
     for (const int id : nest.members) {
-      if (!temporaries_.may_store(stages_[id])) continue;
-      if (!largest || product(nest.tilings[id].box) >= product(nest.tilings[*largest].box)) largest = id;
+      const Stage& stage = nest.stages[id];
+      const int64_t box = product(nest.tilings[id].box);
+      const bool may_store =
+          cuts_.is_ordinary(nest.origins[id]) || (stage.kind != StageKind::iota && box >= stage.size() / 4);
+      if (!stage.stored() && may_store && (!largest || box >= product(nest.tilings[*largest].box))) largest = id;
     }
     return largest;
   }
 
+  bool overflows(const LoopNest& nest) const { return nest.scratch_bytes > 2 * target_.scratch_limit; }
+
   /// The cycles that a nest spends on a stage and on all that it reads.
-  double upstream_cycles(const LoopNest& nest, int last) const {
-    const std::vector<int> upstream = members_of(stages_, {last});
+  static double upstream_cycles(const LoopNest& nest, int last) {
     double cycles = 0;
-    for (auto id = upstream.rbegin(); id != upstream.rend(); ++id) cycles += nest.tilings[*id].cycles;
+    for (const int id : members_of(nest.stages, {last})) cycles += nest.tilings[id].cycles;
     return cycles;
   }
 
-  Stages& stages_;
-  std::vector<LoopNest>& nests_;
-  const CpuTarget& target_;
-  Temporaries temporaries_;
-  /// By its first root, each nest that has been tiled since any of its members was stored.
-  std::vector<LoopNest> tiled_;
-};
+  /// Computes a temporary in each nest that reads it, if that is expected to take less time.
+  void try_to_merge(int id) {
+    const std::vector<int> readers = cuts_.nests_reading(id);
+    if (cuts_.is_ordinary(id) && readers.size() > most_copies(nests_[id])) return;
+    double gain = nests_[id].time + storing_cycles(id);
+    cuts_.merge(id);
+    std::vector<LoopNest> merged;
+    for (const int reader : readers) {
+      LoopNest nest = nest_of(stages_, cuts_.roots(reader));
+      if (cuts_.is_ordinary(id) && is_too_long(nest)) return cuts_.store(id);
+      nest = scheduler_.schedule(std::move(nest));
+      gain -= nest.time - nests_[reader].time;
+      if (gain < 0 || (overflows(nest) && nest.scratch_bytes > nests_[reader].scratch_bytes)) return cuts_.store(id);
+      merged.push_back(std::move(nest));
+    }
+    for (size_t i = 0; i < readers.size(); ++i) nests_[readers[i]] = std::move(merged[i]);
+    nests_[id] = {};
+  }
 
-inline void fuse_and_tile(CpuPlan& plan, size_t given_buffers) { plan.temporaries = Fusion(plan, given_buffers).run(); }
+  /// How many nests may each compute the stages of this one.
+  static size_t most_copies(const LoopNest& nest) {
+    const auto heavy = [&](int id) { return is_heavy(nest.stages, nest.stages[id]); };
+    return std::any_of(nest.members.begin(), nest.members.end(), heavy) ? 1 : 4;
+  }
+
+  /// Tiling takes a time that grows with the cube of the stages, and a long nest gains little from one more.
+  bool is_too_long(const LoopNest& nest) const {
+    const auto is_gemm = [&](int id) { return nest.stages[id].is_gemm(); };
+    return std::ssize(nest.members) > target_.nest_stages ||
+           std::count_if(nest.members.begin(), nest.members.end(), is_gemm) > target_.nest_products;
+  }
+
+  Stages& stages_;
+  const CpuTarget& target_;
+  Cuts cuts_;
+  Scheduler scheduler_;
+  std::vector<LoopNest> nests_;  // by their first roots
+};
 
 }  // namespace pleat::detail

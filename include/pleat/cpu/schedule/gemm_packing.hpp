@@ -21,9 +21,9 @@ inline bool has_scattered_terms(const Stages& stages, const Stage& stage, int op
 }
 
 /// An operand that all tiles need whole is packed once for each thread.
-inline void keep_packed_operands(const Stages& stages, LoopNest& nest, const CpuTarget& target) {
+inline void keep_packed_operands(LoopNest& nest, const CpuTarget& target) {
   for (const int id : nest.members) {
-    const Stage& stage = stages[id];
+    const Stage& stage = nest.stages[id];
     StageTiling& tiling = nest.tilings[id];
     if (!stage.is_gemm() || tiling.loop != StageTiling::tile_loop) continue;
     Dims extents = tiling.box;
@@ -31,13 +31,13 @@ inline void keep_packed_operands(const Stages& stages, LoopNest& nest, const Cpu
     const GemmShape shape = gemm_shape(stage, extents);
     const bool transposed = is_cheaper_transposed(stage, shape);
     const int operand = packed_operand(stage, transposed);
-    tiling.fetches_left = has_scattered_terms(stages, stage, 1 - operand, target);
+    tiling.fetches_left = has_scattered_terms(nest.stages, stage, 1 - operand, target);
     const auto bytes = static_cast<int64_t>(GemmCost(stage, shape, transposed).panel) * size_of(stage.type);
     const GemmShape all = gemm_shape(stage, stage.extents);
     const bool is_shared =
         all.batch == 1 && !stage.is_split() && (transposed ? shape.rows == all.rows : shape.columns == all.columns);
     if (!is_shared || nest.tiles == 1 || bytes > target.scratch_limit / 2 ||
-        !stages[stage.operands[operand].source].stored())
+        !nest.stages[stage.operands[operand].source].stored())
       continue;
     tiling.kept_operand = operand;
     nest.scratch_bytes += bytes - bytes / stage.taps() * product(tiling.chunk);

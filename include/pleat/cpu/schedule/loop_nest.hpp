@@ -61,21 +61,37 @@ struct StageTiling {
 };
 
 struct LoopNest {
+  /// A nest numbers its own stages. Those that it reads from memory come first, as loads.
+  Stages stages{};
+  std::vector<int> origins{};  // the plan's number for each
   Roots roots{};
   std::vector<int> members{};          // the roots and all that they read from scratch, in order
-  std::vector<StageTiling> tilings{};  // one for each stage of the plan
+  std::vector<StageTiling> tilings{};  // one for each stage
   Dims tile{};
   int64_t tiles = 1;
   int64_t scratch_bytes = 0;
-  double cycles = 0;
+  double cycles = 0;  // of all its stages
+  double time = 0;    // those cycles, with what the cache and idle threads add to them
 
   int threads(int limit, const CpuTarget& target) const {
     return cycles > target.cycles.thread ? static_cast<int>(std::min<int64_t>(limit, tiles)) : 1;
   }
 };
 
-inline Box tile_of(const Stages& stages, const LoopNest& nest, int64_t index) {
-  const Stage& root = stages[nest.roots[0]];
+/// How many times over the tiles compute a stage.
+inline double repeats(const LoopNest& nest, int id) {
+  return nest.tilings[id].points / static_cast<double>(nest.stages[id].size());
+}
+
+/// The cycles of a nest without the work that its tiles repeat.
+inline double useful_cycles(const LoopNest& nest) {
+  double cycles = 0;
+  for (const int id : nest.members) cycles += nest.tilings[id].cycles / std::max(1.0, repeats(nest, id));
+  return cycles;
+}
+
+inline Box tile_of(const LoopNest& nest, int64_t index) {
+  const Stage& root = nest.stages[nest.roots[0]];
   return nth_tile(whole_box(root.shape()), 0, nest.tile, root.schedule.order, index);
 }
 
@@ -103,10 +119,36 @@ inline bool is_window_sized(const Stage& stage, const Stage& reduction, const Cp
          static_cast<double>(stage.size()) >= factor * static_cast<double>(reduction.size());
 }
 
-/// The nest that makes `roots`, not yet tiled. A window-sized stage goes inside the loop of its reduction.
-inline LoopNest nest_of(const Stages& stages, const Roots& roots, const CpuTarget& target) {
-  LoopNest nest{roots, members_of(stages, roots), std::vector<StageTiling>(stages.size())};
-  for (const int root : roots) nest.tilings[root].loop = StageTiling::tile_loop;
+/// The nest that makes `roots` of a plan's stages, not yet scheduled.
+inline LoopNest nest_of(const Stages& stages, const Roots& roots) {
+  const std::vector<int> members = members_of(stages, roots);
+  const std::vector<int> inputs = inputs_of(stages, members);
+  const auto own_number = [&](int id) {
+    const std::vector<int>& list = std::binary_search(members.begin(), members.end(), id) ? members : inputs;
+    const auto place = std::lower_bound(list.begin(), list.end(), id) - list.begin();
+    return static_cast<int>(&list == &inputs ? place : place + std::ssize(inputs));
+  };
+  LoopNest nest{.origins = inputs};
+  nest.stages.reserve(inputs.size() + members.size());
+  for (const int id : inputs) {
+    Stage& input = nest.stages.emplace_back(stages[id]);
+    input.kind = StageKind::load;
+    input.operands.clear();
+  }
+  for (const int id : members) {
+    for (Access& access : nest.stages.emplace_back(stages[id]).operands) access.source = own_number(access.source);
+    nest.origins.push_back(id);
+    nest.members.push_back(own_number(id));
+  }
+  for (const int root : roots) nest.roots.push_back(own_number(root));
+  return nest;
+}
+
+/// Chooses the loop in which each stage is computed. A window-sized stage goes inside the loop of its reduction.
+inline void place_stages(LoopNest& nest, const CpuTarget& target) {
+  const Stages& stages = nest.stages;
+  nest.tilings.assign(stages.size(), {});
+  for (const int root : nest.roots) nest.tilings[root].loop = StageTiling::tile_loop;
   for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
     const Stage& stage = stages[*id];
     int& loop = nest.tilings[*id].loop;
@@ -123,7 +165,6 @@ inline LoopNest nest_of(const Stages& stages, const Roots& roots, const CpuTarge
     for (int loop = nest.tilings[id].loop; loop != StageTiling::tile_loop; loop = nest.tilings[loop].loop)
       nest.tilings[loop].inside.push_back(id);
   }
-  return nest;
 }
 
 /// Passes the demands on `members` back to what they read, last stage first.
@@ -134,20 +175,20 @@ inline void propagate(const Stages& stages, const std::vector<int>& members, std
 }
 
 /// Sets the demands on a nest's stages to what one tile needs.
-inline void demand_tile(const Stages& stages, const LoopNest& nest, const Box& tile, std::span<Demand> demands) {
+inline void demand_tile(const LoopNest& nest, const Box& tile, std::span<Demand> demands) {
   for (const int id : nest.members) demands[id].any = false;
   for (const int root : nest.roots) demands[root].widen(tile);
-  propagate(stages, nest.members, demands);
+  propagate(nest.stages, nest.members, demands);
 }
 
 /// Sets the demands on the stages inside a reduction's loop to what one chunk needs.
-inline void demand_chunk(const Stages& stages, const LoopNest& nest, int id, const Box& chunk,
+inline void demand_chunk(const LoopNest& nest, int id, const Box& chunk,
                          std::span<Demand> demands) {
   const std::vector<int>& inside = nest.tilings[id].inside;
   if (inside.empty()) return;
   for (const int member : inside) demands[member].any = false;
-  demand_operands(stages, stages[id], chunk, demands);
-  propagate(stages, inside, demands);
+  demand_operands(nest.stages, nest.stages[id], chunk, demands);
+  propagate(nest.stages, inside, demands);
 }
 
 }  // namespace pleat::detail

@@ -47,8 +47,8 @@ inline TapOrder best_tap_order(const Stages& stages, const Stage& stage) {
   return best;
 }
 
-inline void order_taps(const Stages& stages, LoopNest& nest) {
-  for (const int id : nest.members) nest.tilings[id].tap_order = best_tap_order(stages, stages[id]);
+inline void order_taps(LoopNest& nest) {
+  for (const int id : nest.members) nest.tilings[id].tap_order = best_tap_order(nest.stages, nest.stages[id]);
 }
 
 }  // namespace pleat::detail

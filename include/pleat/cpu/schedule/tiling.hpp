@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <pleat/cpu/schedule/borders.hpp>
 #include <pleat/cpu/schedule/cost.hpp>
 #include <pleat/cpu/schedule/loop_nest.hpp>
+#include <utility>
 #include <vector>
 
 namespace pleat::detail {
@@ -37,8 +39,8 @@ inline Dims largest_chunk(const Stage& stage, const CpuTarget& target) {
 }
 
 /// Starts from one tile and keeps halving whichever extent gives the best estimate. Leaves the best one that it saw.
-inline void choose_tiles(const Stages& stages, LoopNest& nest, const CpuTarget& target) {
-  const Stage& root = stages[nest.roots[0]];
+inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
+  const Stage& root = nest.stages[nest.roots[0]];
   nest.tile = root.shape();
   if (root.is_split()) nest.tile.back() = 1;
   shrink_to(target.tile_outputs, nest.tile, root, 0);
@@ -52,13 +54,13 @@ inline void choose_tiles(const Stages& stages, LoopNest& nest, const CpuTarget& 
   }
   for (const int id : nest.members) {
     StageTiling& tiling = nest.tilings[id];
-    tiling.chunk = largest_chunk(stages[id], target);
+    tiling.chunk = largest_chunk(nest.stages[id], target);
     for (int axis = 0; axis < tiling.chunk.size() && !tiling.inside.empty(); ++axis)
       extents.push_back(&tiling.chunk[axis]);
   }
 
-  std::vector<Demand> demands(stages.size());
-  double best_time = Estimate::of(stages, nest, target, demands);
+  std::vector<Demand> demands(nest.stages.size());
+  double best_time = Estimate::of(nest, target, demands);
   std::vector<std::pair<int64_t*, int64_t>> since_best;  // each extent that was halved, and what it was
   while (since_best.size() < 6) {
     int64_t* choice = nullptr;
@@ -67,7 +69,7 @@ inline void choose_tiles(const Stages& stages, LoopNest& nest, const CpuTarget& 
       if (*extent == 1) continue;
       const int64_t old = std::exchange(*extent, halved(*extent));
       // Outer axes come first, and win when it makes no real difference.
-      if (const double trial = Estimate::of(stages, nest, target, demands); trial < time * 0.998) {
+      if (const double trial = Estimate::of(nest, target, demands); trial < time * 0.998) {
         time = trial;
         choice = extent;
       }
@@ -81,7 +83,39 @@ inline void choose_tiles(const Stages& stages, LoopNest& nest, const CpuTarget& 
     }
   }
   for (; !since_best.empty(); since_best.pop_back()) *since_best.back().first = since_best.back().second;
-  Estimate::of(stages, nest, target, demands);
+  nest.time = Estimate::of(nest, target, demands);
 }
+
+/// Schedules nests. A model repeats its blocks and a loop its body, so one that does the same work as an earlier one,
+/// on other memory and constants, takes that one's schedule.
+class Scheduler {
+ public:
+  explicit Scheduler(const CpuTarget& target) : target_(target) {}
+
+  LoopNest schedule(LoopNest nest) {
+    Stages own = nest.stages;
+    std::vector<int> origins = std::move(nest.origins);
+    for (Stage& stage : nest.stages) {
+      stage.slot = 0;
+      if (stage.stored()) stage.schedule.buffer = 0;
+    }
+    const auto does_the_same = [&](const LoopNest& other) { return other.stages == nest.stages; };
+    if (const auto known = std::find_if(known_.begin(), known_.end(), does_the_same); known != known_.end()) {
+      nest = *known;
+    } else {
+      place_stages(nest, target_);
+      defer_pads(nest, target_);
+      choose_tiles(nest, target_);
+      known_.push_back(nest);
+    }
+    nest.stages = std::move(own);
+    nest.origins = std::move(origins);
+    return nest;
+  }
+
+ private:
+  const CpuTarget& target_;
+  std::vector<LoopNest> known_;
+};
 
 }  // namespace pleat::detail

@@ -42,7 +42,7 @@ inline bool reads_memory(const Stages& stages, const Stage& stage, const CpuTarg
 }
 
 /// The size of all the tensors that a nest reads and writes.
-inline int64_t bytes_touched(const Stages& stages, const LoopNest& nest) {
+inline int64_t bytes_touched(const LoopNest& nest) {
   std::vector<int64_t> bytes;  // by buffer
   const auto add = [&](const Stage& stage) {
     if (!stage.stored()) return;
@@ -50,19 +50,19 @@ inline int64_t bytes_touched(const Stages& stages, const LoopNest& nest) {
     bytes[stage.schedule.buffer] = std::max(bytes[stage.schedule.buffer], stage.bytes());
   };
   for (const int id : nest.members) {
-    add(stages[id]);
-    for (const Access& access : stages[id].operands) add(stages[access.source]);
+    add(nest.stages[id]);
+    for (const Access& access : nest.stages[id].operands) add(nest.stages[access.source]);
   }
   return std::accumulate(bytes.begin(), bytes.end(), int64_t{0});
 }
 
-inline void plan_traffic(const Stages& stages, LoopNest& nest, const CpuTarget& target) {
-  for (const int id : nest.members) nest.tilings[id].reads_memory = reads_memory(stages, stages[id], target);
-  if (bytes_touched(stages, nest) <= 5 * target.streamed_bytes) return;
+inline void plan_traffic(LoopNest& nest, const CpuTarget& target) {
+  for (const int id : nest.members) nest.tilings[id].reads_memory = reads_memory(nest.stages, nest.stages[id], target);
+  if (bytes_touched(nest) <= 5 * target.streamed_bytes) return;
   for (const int id : nest.roots) {
-    nest.tilings[id].writes = writes_of(stages, stages[id], nest.tile, target);
+    nest.tilings[id].writes = writes_of(nest.stages, nest.stages[id], nest.tile, target);
     if (nest.tilings[id].writes == Writes::collected)
-      nest.scratch_bytes += product(nest.tile) * size_of(stages[id].type);
+      nest.scratch_bytes += product(nest.tile) * size_of(nest.stages[id].type);
   }
 }
 

@@ -1,0 +1,78 @@
+// Buffer assignment. A temporary takes over the memory of one that no later nest reads.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <pleat/cpu/plan.hpp>
+#include <pleat/cpu/schedule/cuts.hpp>
+#include <utility>
+#include <vector>
+
+namespace pleat::detail {
+
+/// Puts each nest of outputs right after the last temporary that it reads, whose memory is then free sooner.
+inline void order_nests(CpuPlan& plan) {
+  std::vector<std::pair<int, int>> places;  // twice the number of a temporary, or one more to follow it; and a nest
+  for (const LoopNest& nest : plan.nests) {
+    int place = 0;
+    for (int id = 0; id < std::ssize(nest.stages); ++id) {
+      if (nest.stages[id].schedule.buffer == Cuts::some_buffer) place = 2 * nest.origins[id] + (nest.stages[id].is_root() ? 0 : 1);
+    }
+    places.emplace_back(place, places.size());
+  }
+  std::sort(places.begin(), places.end());
+  std::vector<LoopNest> ordered;
+  ordered.reserve(places.size());
+  for (const auto& [place, nest] : places) ordered.push_back(std::move(plan.nests[nest]));
+  plan.nests = std::move(ordered);
+}
+
+/// The buffers of the temporaries, which are numbered from 0.
+class BufferPool {
+ public:
+  explicit BufferPool(std::vector<int64_t>& sizes) : sizes_(sizes) {}
+
+  /// The smallest free buffer that is large enough, or else the largest, which grows. A small temporary is kept from
+  /// holding a buffer that a large one could use.
+  int take(int64_t bytes) {
+    const auto misfit = [&](int buffer) { return std::pair(sizes_[buffer] < bytes, std::abs(sizes_[buffer] - bytes)); };
+    auto best = free_.end();
+    for (auto each = free_.begin(); each != free_.end(); ++each) {
+      if (sizes_[*each] / 8 <= bytes && (best == free_.end() || misfit(*each) <= misfit(*best))) best = each;
+    }
+    if (best == free_.end()) {
+      sizes_.push_back(bytes);
+      return static_cast<int>(sizes_.size()) - 1;
+    }
+    const int buffer = *best;
+    free_.erase(best);
+    sizes_[buffer] = std::max(sizes_[buffer], bytes);
+    return buffer;
+  }
+
+  void give_back(int buffer) { free_.push_back(buffer); }
+
+ private:
+  std::vector<int64_t>& sizes_;
+  std::vector<int> free_;
+};
+
+/// Gives each temporary one of the buffers that follow the `given` ones of the graph.
+inline void assign_buffers(CpuPlan& plan, int given) {
+  order_nests(plan);
+  std::vector<const LoopNest*> last_user(plan.stages.size());
+  for (const LoopNest& nest : plan.nests) {
+    for (const int id : nest.origins) last_user[id] = &nest;
+  }
+  BufferPool pool(plan.temporaries);
+  for (LoopNest& nest : plan.nests) {
+    Stage& root = plan.stages[nest.origins[nest.roots[0]]];
+    if (root.schedule.buffer == Cuts::some_buffer) root.schedule.buffer = given + pool.take(root.bytes());
+    for (int id = 0; id < std::ssize(nest.stages); ++id) {
+      const int buffer = nest.stages[id].schedule.buffer = plan.stages[nest.origins[id]].schedule.buffer;
+      if (buffer >= given && last_user[nest.origins[id]] == &nest) pool.give_back(buffer - given);
+    }
+  }
+}
+
+}  // namespace pleat::detail

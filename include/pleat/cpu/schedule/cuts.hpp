@@ -1,0 +1,141 @@
+// The stages that are stored, which cut a plan into loop nests, and those that a careful user would store.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <numeric>
+#include <pleat/cpu/target.hpp>
+#include <pleat/passes/fusion.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+/// Whether a stage is too much work to compute in several nests. Maps are not, nor is merging the parts of a reduction.
+inline bool is_heavy(const Stages& stages, const Stage& stage) {
+  return stage.makes_whole_lines() || (stage.reduces() && !merges_parts(stages, stage));
+}
+
+/// Whether fusion has no choice but to store a stage.
+inline bool must_be_stored(const Stage& stage) { return stage.is_split(); }
+
+/// A nest goes by the number of its first root.
+class Cuts {
+ public:
+  /// The buffer of a temporary, until it gets one of its own.
+  static constexpr int some_buffer = std::numeric_limits<int>::max();
+
+  /// It begins with each product and its operands stored, and with long chains cut into pieces.
+  Cuts(Stages& stages, const CpuTarget& target)
+      : stages_(stages), largest_(largest_temporary(stages)), readers_(stages.size()), roots_(stages.size()), nests_(stages.size()) {
+    std::iota(nests_.begin(), nests_.end(), 0);
+    for (int id = 0; id < std::ssize(stages); ++id) {
+      const Stage& stage = stages[id];
+      for (const Access& access : stage.operands) {
+        insert_sorted(readers_[access.source], id);
+        if (stage.is_gemm() && is_ordinary(access.source)) store(access.source);
+      }
+      if (stage.is_gemm() || must_be_stored(stage)) store(id);
+    }
+    cut_long_chains(target.nest_stages);
+    group_outputs();
+  }
+
+  bool is_temporary(int id) const { return stages_[id].schedule.buffer == some_buffer; }
+
+  /// Whether a stage is small enough to store without a second thought. Overlapping windows are not.
+  bool is_ordinary(int id) const { return stages_[id].kind != StageKind::iota && stages_[id].size() <= largest_; }
+
+  /// The roots of the nest `id`, or none if there is no such nest.
+  const Roots& roots(int id) const { return roots_[id]; }
+
+  void store(int id) {
+    Stage& stage = stages_[id];
+    if (stage.stored()) return;
+    stage.schedule.buffer = some_buffer;
+    stage.schedule.strides = dense_strides(stage, stage.extents);
+    roots_[id] = {id};
+  }
+
+  void merge(int id) {
+    stages_[id].schedule.buffer = Schedule::unstored;
+    stages_[id].schedule.strides = {};
+    roots_[id].clear();
+  }
+
+  /// The nests that read a stage, from memory or from scratch.
+  std::vector<int> nests_reading(int id) const {
+    std::vector<int> nests;
+    std::vector<int> reached = readers_[id];
+    for (size_t i = 0; i < reached.size(); ++i) {
+      const int reader = reached[i];
+      if (stages_[reader].stored()) {
+        insert_sorted(nests, nests_[reader]);
+      } else {
+        for (const int next : readers_[reader]) insert_sorted(reached, next);
+      }
+    }
+    return nests;
+  }
+
+  /// Of the stages that several nests need, the heavy ones and those with several readers, last first.
+  std::vector<int> shared_stages() const {
+    constexpr int none = -1;
+    constexpr int several = -2;
+    std::vector<int> needed_by(stages_.size(), none);
+    std::vector<int> shared;
+    for (auto id = static_cast<int>(stages_.size()) - 1; id >= 0; --id) {
+      const Stage& stage = stages_[id];
+      const bool heavy = is_heavy(stages_, stage);
+      const bool is_new = !stage.stored() && needed_by[id] == several && is_ordinary(id) &&
+                          (heavy || readers_[id].size() > 1);
+      if (is_new) shared.push_back(id);
+      // A shared map may well be merged into all its readers, and what it reads is then shared too.
+      int nest = needed_by[id];
+      if ((is_new || stage.is_root()) && (heavy || nest != several)) nest = nests_[id];
+      for (const Access& access : stage.operands) {
+        int& theirs = needed_by[access.source];
+        theirs = theirs == none || theirs == nest ? nest : several;
+      }
+    }
+    return shared;
+  }
+
+ private:
+  void cut_long_chains(int64_t most) {
+    std::vector<int64_t> members(stages_.size(), 1);  // at most so many, in a nest that ended with each stage
+    for (int id = 0; id < std::ssize(stages_); ++id) {
+      for (const Access& access : stages_[id].operands)
+        members[id] += stages_[access.source].stored() ? 0 : members[access.source];
+      if (members[id] >= most) members[id] = std::ssize(members_of(stages_, {id}));
+      if (members[id] >= most && is_ordinary(id)) store(id);
+    }
+  }
+
+  /// Outputs of equal extents are computed together if they share work, or read the same memory.
+  void group_outputs() {
+    std::vector<std::vector<int>> users(stages_.size());  // the nests of outputs that compute or read each stage
+    for (int id = 0; id < std::ssize(stages_); ++id) {
+      const Stage& output = stages_[id];
+      if (!output.is_root() || is_temporary(id)) continue;
+      std::vector<int> used;
+      if (!output.makes_whole_lines() && !output.is_gemm()) used = members_of(stages_, {id});
+      for (const int input : inputs_of(stages_, used)) used.push_back(input);
+      for (const int stage : used) {
+        for (const int nest : users[stage]) {
+          if (Dims(stages_[nest].shape()) == output.shape()) nests_[id] = nest;
+        }
+      }
+      for (const int stage : used) insert_sorted(users[stage], nests_[id]);
+      roots_[nests_[id]].push_back(id);
+    }
+  }
+
+  Stages& stages_;
+  int64_t largest_;
+  std::vector<std::vector<int>> readers_;  // of each stage
+  std::vector<Roots> roots_;               // of each nest
+  std::vector<int> nests_;                 // the nest that makes each stage, if that is stored
+};
+
+}  // namespace pleat::detail
