@@ -19,6 +19,22 @@ inline bool is_heavy(const Stages& stages, const Stage& stage) {
 /// Whether fusion has no choice but to store a stage.
 inline bool must_be_stored(const Stage& stage) { return stage.is_split(); }
 
+/// For each stage, whether it is small enough to store without a second thought. Overlapping windows and the scores of
+/// all pairs are not: they are *huge*. The wide layers inside a block, which follow a product, may be larger than others.
+inline std::vector<bool> ordinary_stages(const Stages& stages) {
+  const int64_t largest = largest_temporary(stages);
+  std::vector<int64_t> products;  // for each stage, the size of the largest product that it is made from
+  std::vector<bool> is_ordinary;
+  for (const Stage& stage : stages) {
+    int64_t product = stage.is_gemm() ? stage.size() : 0;
+    for (const Access& access : stage.operands) product = std::max(product, products[access.source]);
+    products.push_back(product);
+    const int64_t most = std::max(largest, std::min(2 * product, 4 * largest));
+    is_ordinary.push_back(stage.kind != StageKind::iota && stage.size() <= most);
+  }
+  return is_ordinary;
+}
+
 /// A nest goes by the number of its first root.
 class Cuts {
  public:
@@ -27,7 +43,7 @@ class Cuts {
 
   /// It begins with each product and its operands stored, and with long chains cut into pieces.
   Cuts(Stages& stages, const CpuTarget& target)
-      : stages_(stages), largest_(largest_temporary(stages)), readers_(stages.size()), roots_(stages.size()), nests_(stages.size()) {
+      : stages_(stages), is_ordinary_(ordinary_stages(stages)), readers_(stages.size()), roots_(stages.size()), nests_(stages.size()) {
     std::iota(nests_.begin(), nests_.end(), 0);
     for (int id = 0; id < std::ssize(stages); ++id) {
       const Stage& stage = stages[id];
@@ -37,14 +53,14 @@ class Cuts {
       }
       if (stage.is_gemm() || must_be_stored(stage)) store(id);
     }
+    store_reductions_of_huge_products();
     cut_long_chains(target.nest_stages);
     group_outputs();
   }
 
   bool is_temporary(int id) const { return stages_[id].schedule.buffer == some_buffer; }
 
-  /// Whether a stage is small enough to store without a second thought. Overlapping windows are not.
-  bool is_ordinary(int id) const { return stages_[id].kind != StageKind::iota && stages_[id].size() <= largest_; }
+  bool is_ordinary(int id) const { return is_ordinary_[id]; }
 
   /// The roots of the nest `id`, or none if there is no such nest.
   const Roots& roots(int id) const { return roots_[id]; }
@@ -102,6 +118,18 @@ class Cuts {
   }
 
  private:
+  /// A huge product may be computed in a sweep for each reduction of it, or once in tiles of whole rows.
+  void store_reductions_of_huge_products() {
+    std::vector<bool> is_huge_product(stages_.size());  // or a huge stage that is made from one
+    for (int id = 0; id < std::ssize(stages_); ++id) {
+      const Stage& stage = stages_[id];
+      const bool reads_one = std::any_of(stage.operands.begin(), stage.operands.end(),
+                                         [&](const Access& access) { return is_huge_product[access.source]; });
+      is_huge_product[id] = !is_ordinary(id) && (stage.is_gemm() || reads_one);
+      if (reads_one && is_ordinary(id) && stage.reduces()) store(id);
+    }
+  }
+
   void cut_long_chains(int64_t most) {
     std::vector<int64_t> members(stages_.size(), 1);  // at most so many, in a nest that ended with each stage
     for (int id = 0; id < std::ssize(stages_); ++id) {
@@ -132,7 +160,7 @@ class Cuts {
   }
 
   Stages& stages_;
-  int64_t largest_;
+  std::vector<bool> is_ordinary_;
   std::vector<std::vector<int>> readers_;  // of each stage
   std::vector<Roots> roots_;               // of each nest
   std::vector<int> nests_;                 // the nest that makes each stage, if that is stored

@@ -24,8 +24,11 @@ class Fusion {
     do {
       for (const int id : cuts_.shared_stages()) store(id);
     } while (!tile_nests());
-    for (auto id = static_cast<int>(stages_.size()) - 1; id >= 0; --id) {
-      if (cuts_.is_temporary(id) && !must_be_stored(stages_[id])) try_to_merge(id);
+    // The huge temporaries go first, so that what is decided for the others does not count on their being stored.
+    for (const bool all : {false, true}) {
+      for (auto id = static_cast<int>(stages_.size()) - 1; id >= 0; --id) {
+        if (cuts_.is_temporary(id) && !must_be_stored(stages_[id]) && (all || !cuts_.is_ordinary(id))) try_to_merge(id);
+      }
     }
     std::erase_if(nests_, [](const LoopNest& nest) { return nest.roots.empty(); });
     return std::move(nests_);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <pleat/cpu/target.hpp>
 #include <pleat/ir/bounds.hpp>
@@ -101,24 +100,6 @@ inline void for_each_chunk(const Stage& stage, const StageTiling& tiling, const 
     use(nth_tile(box, stage.rank, tiling.chunk, stage.schedule.order, index));
 }
 
-/// The innermost loop that holds both `a` and `b`. A loop's stage comes after all that is inside it.
-inline int common_loop(const LoopNest& nest, int a, int b) {
-  while (a != b && a != StageTiling::tile_loop && b != StageTiling::tile_loop) {
-    int& inner = a < b ? a : b;
-    inner = nest.tilings[inner].loop;
-  }
-  return a == b ? a : StageTiling::tile_loop;
-}
-
-/// Whether `stage` grows with the taps of `reduction`, unlike a padded input, which only gains a halo.
-inline bool is_window_sized(const Stage& stage, const Stage& reduction, const CpuTarget& target) {
-  // A deep matrix product needs its results in large tiles, so its operands must come a chunk at a time.
-  const bool deep = reduction.is_gemm() && reduction.taps() > 4 * target.chunk_taps && stage.size() >= reduction.taps();
-  const double factor = deep ? 0 : std::max(2.0, std::sqrt(static_cast<double>(reduction.taps())));
-  return !stage.stored() && !stage.is_split() &&
-         static_cast<double>(stage.size()) >= factor * static_cast<double>(reduction.size());
-}
-
 /// The nest that makes `roots` of a plan's stages, not yet scheduled.
 inline LoopNest nest_of(const Stages& stages, const Roots& roots) {
   const std::vector<int> members = members_of(stages, roots);
@@ -142,29 +123,6 @@ inline LoopNest nest_of(const Stages& stages, const Roots& roots) {
   }
   for (const int root : roots) nest.roots.push_back(own_number(root));
   return nest;
-}
-
-/// Chooses the loop in which each stage is computed. A window-sized stage goes inside the loop of its reduction.
-inline void place_stages(LoopNest& nest, const CpuTarget& target) {
-  const Stages& stages = nest.stages;
-  nest.tilings.assign(stages.size(), {});
-  for (const int root : nest.roots) nest.tilings[root].loop = StageTiling::tile_loop;
-  for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
-    const Stage& stage = stages[*id];
-    int& loop = nest.tilings[*id].loop;
-    while (loop != StageTiling::tile_loop && !is_window_sized(stage, stages[loop], target))
-      loop = nest.tilings[loop].loop;
-    for (const Access& access : stage.operands) {
-      if (stages[access.source].stored()) continue;
-      const int here = stage.reduces() ? *id : loop;
-      int& theirs = nest.tilings[access.source].loop;
-      theirs = theirs == StageTiling::absent ? here : common_loop(nest, theirs, here);
-    }
-  }
-  for (const int id : nest.members) {
-    for (int loop = nest.tilings[id].loop; loop != StageTiling::tile_loop; loop = nest.tilings[loop].loop)
-      nest.tilings[loop].inside.push_back(id);
-  }
 }
 
 /// Passes the demands on `members` back to what they read, last stage first.

@@ -7,6 +7,7 @@
 #include <pleat/cpu/schedule/borders.hpp>
 #include <pleat/cpu/schedule/cost.hpp>
 #include <pleat/cpu/schedule/loop_nest.hpp>
+#include <pleat/cpu/schedule/placement.hpp>
 #include <utility>
 #include <vector>
 

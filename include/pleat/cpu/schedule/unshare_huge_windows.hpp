@@ -6,7 +6,7 @@
 #pragma once
 
 #include <optional>
-#include <pleat/cpu/schedule/loop_nest.hpp>
+#include <pleat/cpu/schedule/placement.hpp>
 #include <pleat/passes/builder.hpp>
 #include <vector>
 
