@@ -52,7 +52,7 @@ def parse_options() -> argparse.Namespace:
     known = dict.fromkeys(each.name for group in options.groups for each in rows.GROUPS.get(group, ()))
     if unknown := set(options.layers or ()) - set(known):
         parser.error(f"these groups have no layer {min(unknown)}; choose from {', '.join(known)}")
-    options.peers = [peer for peer in options.peers if options.device == "cpu" or peer == "jax"]
+    options.peers = [peer for peer in options.peers if options.device == "cpu" or peer in ("jax", "stored")]
     options.row_limit = options.row_limit or ROW_SECONDS[options.device]
     return options
 

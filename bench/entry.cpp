@@ -32,6 +32,9 @@ extern "C" [[gnu::visibility("default")]] bool pleat_run(const char* group, cons
 
                                                             {"relatives", bench::relatives()},
                                                             {"training", bench::training()},
+                                                            {"blocks", bench::lazy_blocks()},
+                                                            {"stored", bench::stored_blocks()},
+                                                            {"block_training", bench::block_training()},
                                                             {"eigen", bench::eigen()}};
   static std::string kept;
   bool worked = true;

@@ -14,6 +14,7 @@ import gpu
 import report
 import torch
 import torch_forms
+from blocks import BLOCKS
 from library import Library, Mode
 from measure import Call, Key, fastest_forms, peak_megabytes
 from relatives import RELATIVES
@@ -22,17 +23,22 @@ from worker import summary
 from workloads import WORKLOADS, Workload
 
 TRAINED = ("max_pool", "depthwise", "local_norm", "bilateral", "overlap_add", "local_attention", "conv3x3")
+TRAINED_BLOCKS = ("transformer", "mbconv", "residual", "conv_norm", "small_cnn", "ssim", "word_loss")
 GROUPS = {
     "workloads": WORKLOADS,
     "relatives": RELATIVES,
     "training": [workload for workload in WORKLOADS if workload.name in TRAINED],
+    "blocks": BLOCKS,
+    "block_training": [block for block in BLOCKS if block.name in TRAINED_BLOCKS],
 } | gpu.NARROW
-PEERS = {"jax": "JAX", "halide": "Halide", "eigen": "Eigen"}
+TRAINING = ("training", "block_training")
+PEERS = {"jax": "JAX", "halide": "Halide", "eigen": "Eigen", "stored": "stored"}
+GROUP_PEERS = {"workloads": ("jax", "halide", "eigen"), "relatives": ("eigen",), "blocks": ("stored",)}
 
 
 def peers_of(group: str, options: argparse.Namespace) -> list[str]:
-    """Those beside PyTorch."""
-    return [peer for peer in options.peers if group == "workloads" or (group, peer) == ("relatives", "eigen")]
+    """Those beside PyTorch. The peer `stored` is pleat itself, with `eval()` between a block's layers."""
+    return [peer for peer in options.peers if peer in GROUP_PEERS.get(group, ())]
 
 
 def describe_machine(options: argparse.Namespace) -> str:
@@ -50,14 +56,14 @@ def host_times(options: argparse.Namespace) -> str:
 def compile_row(group: str, name: str, options: argparse.Namespace) -> None:
     """Leaves PyTorch's compiled forms in its cache."""
     workload, arguments = _set_up(group, name, options)
-    for call in torch_forms.forms(workload, arguments, training=group == "training", compiled=True).values():
+    for call in torch_forms.forms(workload, arguments, training=group in TRAINING, compiled=True).values():
         call()
 
 
 def time_row(group: str, name: str, options: argparse.Namespace) -> report.Row:
     workload, arguments = _set_up(group, name, options)
     library = Library(options.library)
-    training, on_gpu = group == "training", options.device == "cuda"
+    training, on_gpu = group in TRAINING, options.device == "cuda"
     expected = torch_forms.both_passes(workload.windows, *arguments) if training else [workload.windows(*arguments)]
     outputs = [each.new_zeros(each.shape) for each in expected]
     arrays = (*arguments, *outputs)
@@ -116,7 +122,7 @@ def _set_up(group: str, name: str, options: argparse.Namespace) -> tuple[Workloa
     torch.manual_seed(0)
     with torch.device(options.device):
         inputs = workload.inputs(workload.size)
-    if group != "training":
+    if group not in TRAINING:
         return workload, inputs
     shape = workload.windows(*(each.to("meta") for each in inputs)).shape
     return workload, (*inputs, torch.randn(shape, device=options.device))
@@ -125,6 +131,9 @@ def _set_up(group: str, name: str, options: argparse.Namespace) -> tuple[Workloa
 def _peer_forms(peer: str, name: str, inputs: Sequence[Tensor], output: Tensor, library: Library) -> dict[str, Call]:
     if peer == "eigen":
         return eigen_forms.forms(name, inputs, output, library)
+    if peer == "stored":
+        call = library.bind(peer, name, (*inputs, output))
+        return {"": lambda: (call(), output)[1]}
     # Only the peers that are asked for need be installed.
     forms: dict[str, Call] = importlib.import_module(f"{peer}_forms").forms(name, inputs, output)
     return forms
@@ -158,9 +167,9 @@ def _working_forms(
 def _check(group: str, results: Sequence[Tensor], expected: Sequence[Tensor], tolerance: float) -> None:
     """A rounding can move an element across a kink, so gradients and 16-bit results are compared by their norms."""
     for result, right in zip(results, expected, strict=True):
-        if group == "training" or group in gpu.NARROW:
+        if group in TRAINING or group in gpu.NARROW:
             error = (result.float() - right.float()).norm() / right.float().norm()
-            if not error <= (2e-3 if group == "training" else 3e-2):
+            if not error <= (2e-3 if group in TRAINING else 3e-2):
                 raise AssertionError(f"a result is off by {error:.1e} of its norm")
         else:
             torch.testing.assert_close(result, right, rtol=tolerance, atol=tolerance, check_dtype=False)

@@ -8,6 +8,7 @@
 #include <pleat/pleat.hpp>
 #include <sstream>
 #include <string>
+#include <tuple>
 #include <utility>
 
 namespace bench {
@@ -33,6 +34,9 @@ template <class T>
 Runners workloads();
 Runners relatives();
 Runners training();
+Runners lazy_blocks();
+Runners stored_blocks();
+Runners block_training();
 Runners eigen();
 
 template <int Rank, class T = float>
@@ -58,6 +62,28 @@ Runner forward(auto layer) {
     const auto result = call_with<Inputs...>(layer, arrays);
     if (mode == Mode::explain) return (std::ostringstream() << explain(result)).str();
     borrow_as<std::remove_const_t<decltype(result)>>(arrays[sizeof...(Inputs)]).copy_(result);
+    return std::string();
+  };
+}
+
+/// A layer's result and its gradients, as new tensors. After the inputs come the upstream gradient and room for those.
+template <class... Inputs>
+Runner both_passes(auto layer) {
+  return [layer](const Array* arrays, Mode mode) {
+    const Array* next = arrays + sizeof...(Inputs);
+    const auto all = call_with<Inputs...>(
+        [&](const auto&... inputs) {
+          auto result = layer(inputs...);
+          return std::tuple_cat(std::tuple{result}, vjp(layer, borrow_as<decltype(result)>(*next++), inputs...));
+        },
+        arrays);
+    if (mode == Mode::explain) {
+      return (std::ostringstream() << std::apply([](const auto&... each) { return explain(each...); }, all)).str();
+    }
+    const auto tensors = eval(all);
+    if (mode == Mode::check) {
+      std::apply([&]<class... Ts>(const Ts&... each) { (borrow_as<Ts>(*next++).copy_(each), ...); }, tensors);
+    }
     return std::string();
   };
 }

@@ -2,31 +2,6 @@
 #include "runner.hpp"
 
 namespace bench {
-namespace {
-
-/// A layer's result and its gradients, as new tensors. After the inputs come the upstream gradient and room for those.
-template <class... Inputs>
-Runner both_passes(auto layer) {
-  return [layer](const Array* arrays, Mode mode) {
-    const Array* next = arrays + sizeof...(Inputs);
-    const auto all = call_with<Inputs...>(
-        [&](const auto&... inputs) {
-          auto result = layer(inputs...);
-          return std::tuple_cat(std::tuple{result}, vjp(layer, borrow_as<decltype(result)>(*next++), inputs...));
-        },
-        arrays);
-    if (mode == Mode::explain) {
-      return (std::ostringstream() << std::apply([](const auto&... each) { return explain(each...); }, all)).str();
-    }
-    const auto tensors = eval(all);
-    if (mode == Mode::check) {
-      std::apply([&]<class... Ts>(const Ts&... each) { (borrow_as<Ts>(*next++).copy_(each), ...); }, tensors);
-    }
-    return std::string();
-  };
-}
-
-}  // namespace
 
 Runners training() {
   return {

@@ -38,7 +38,8 @@ class Description {
       result.threads = std::max(result.threads, nest.threads(threads, plan_.target));
       result.loops += text("for each of ", nest.tiles, nest.tiles == 1 ? " tile " : " tiles ", nest.tile, " of ",
                            Dims(nest.stages[nest.roots[0]].shape()));
-      if (plan_.nests.size() > 1) result.loops += text(", about ", std::lround(100 * nest.time / time), "% of the time");
+      if (plan_.nests.size() > 1)
+        result.loops += text(", about ", std::lround(100 * nest.time / time), "% of the time");
       result.loops += ":\n";
       write_loop(result.loops, nest, StageTiling::tile_loop, "  ");
     }

@@ -37,12 +37,12 @@ struct CpuTarget : Target {
 
   /// Rough cycles, fitted to the layers of the benchmark. They only have to rank the choices of tile.
   struct Costs {
-    double stage = 1200;     // to begin a stage's loops in a tile
-    double row = 6;          // to begin a row
-    double piece = 4;        // to pack a piece of a row that a tile has cut shorter than a vector
-    double memory_run = 60;  // until the prefetcher has caught up with a new run of addresses
-    double byte = 0.12;      // to move a byte to or from memory
-    double thread = 40'000;  // to wake another thread
+    double stage = 1200;           // to begin a stage's loops in a tile
+    double row = 6;                // to begin a row
+    double piece = 4;              // to pack a piece of a row that a tile has cut shorter than a vector
+    double memory_run = 60;        // until the prefetcher has caught up with a new run of addresses
+    double byte = 0.12;            // to move a byte to or from memory
+    double thread = 40'000;        // to wake another thread
     double temporary_byte = 0.25;  // to get a byte of fresh memory
     /// The price of a byte in a temporary that is much larger than any tensor. It rises with the size from 256 MB on.
     double huge_byte = 2.5;

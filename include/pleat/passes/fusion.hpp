@@ -31,7 +31,8 @@ inline int64_t largest_temporary(const Stages& stages) {
 /// The buffers that follow those of the graph.
 class Temporaries {
  public:
-  Temporaries(const Stages& stages, size_t given_buffers) : first_(static_cast<int>(given_buffers)), largest_(largest_temporary(stages)) {}
+  Temporaries(const Stages& stages, size_t given_buffers)
+      : first_(static_cast<int>(given_buffers)), largest_(largest_temporary(stages)) {}
 
   /// Whether fusion may choose to store a stage. It never stores one as large as overlapping windows.
   bool may_store(const Stage& stage) const {

@@ -29,8 +29,7 @@ class TileCompiler {
     std::vector<int64_t> table;
   };
 
-  TileCompiler(const LoopNest& nest, const CpuTarget& target, const LoopProgram& program,
-               Emitter& out, Memory& memory)
+  TileCompiler(const LoopNest& nest, const CpuTarget& target, const LoopProgram& program, Emitter& out, Memory& memory)
       : stages_(nest.stages),
         nest_(nest),
         target_(target),

@@ -16,7 +16,8 @@ inline void order_nests(CpuPlan& plan) {
   for (const LoopNest& nest : plan.nests) {
     int place = 0;
     for (int id = 0; id < std::ssize(nest.stages); ++id) {
-      if (nest.stages[id].schedule.buffer == Cuts::some_buffer) place = 2 * nest.origins[id] + (nest.stages[id].is_root() ? 0 : 1);
+      if (nest.stages[id].schedule.buffer == Cuts::some_buffer)
+        place = 2 * nest.origins[id] + (nest.stages[id].is_root() ? 0 : 1);
     }
     places.emplace_back(place, places.size());
   }

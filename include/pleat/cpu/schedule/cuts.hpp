@@ -20,7 +20,8 @@ inline bool is_heavy(const Stages& stages, const Stage& stage) {
 inline bool must_be_stored(const Stage& stage) { return stage.is_split(); }
 
 /// For each stage, whether it is small enough to store without a second thought. Overlapping windows and the scores of
-/// all pairs are not: they are *huge*. The wide layers inside a block, which follow a product, may be larger than others.
+/// all pairs are not: they are *huge*. The wide layers inside a block, which follow a product, may be larger than
+/// others.
 inline std::vector<bool> ordinary_stages(const Stages& stages) {
   const int64_t largest = largest_temporary(stages);
   std::vector<int64_t> products;  // for each stage, the size of the largest product that it is made from
@@ -43,13 +44,17 @@ class Cuts {
 
   /// It begins with each product and its operands stored, and with long chains cut into pieces.
   Cuts(Stages& stages, const CpuTarget& target)
-      : stages_(stages), is_ordinary_(ordinary_stages(stages)), readers_(stages.size()), roots_(stages.size()), nests_(stages.size()) {
+      : stages_(stages),
+        is_ordinary_(ordinary_stages(stages)),
+        readers_(stages.size()),
+        roots_(stages.size()),
+        nests_(stages.size()) {
     std::iota(nests_.begin(), nests_.end(), 0);
     for (int id = 0; id < std::ssize(stages); ++id) {
       const Stage& stage = stages[id];
       for (const Access& access : stage.operands) {
         insert_sorted(readers_[access.source], id);
-        if (stage.is_gemm() && is_ordinary(access.source)) store(access.source);
+        if (stage.is_gemm()) store_operand(access.source);
       }
       if (stage.is_gemm() || must_be_stored(stage)) store(id);
     }
@@ -103,8 +108,8 @@ class Cuts {
     for (auto id = static_cast<int>(stages_.size()) - 1; id >= 0; --id) {
       const Stage& stage = stages_[id];
       const bool heavy = is_heavy(stages_, stage);
-      const bool is_new = !stage.stored() && needed_by[id] == several && is_ordinary(id) &&
-                          (heavy || readers_[id].size() > 1);
+      const bool is_new =
+          !stage.stored() && needed_by[id] == several && is_ordinary(id) && (heavy || readers_[id].size() > 1);
       if (is_new) shared.push_back(id);
       // A shared map may well be merged into all its readers, and what it reads is then shared too.
       int nest = needed_by[id];
@@ -118,6 +123,15 @@ class Cuts {
   }
 
  private:
+  /// A pad or a change of layout belongs to the layer that reads it.
+  void store_operand(int id) {
+    const auto only_moves = [](const Stage& stage) {
+      return stage.kind == StageKind::pad || stage.kind == StageKind::copy || stage.kind == StageKind::regroup;
+    };
+    while (!stages_[id].stored() && only_moves(stages_[id])) id = stages_[id].operands[0].source;
+    if (is_ordinary(id)) store(id);
+  }
+
   /// A huge product may be computed in a sweep for each reduction of it, or once in tiles of whole rows.
   void store_reductions_of_huge_products() {
     std::vector<bool> is_huge_product(stages_.size());  // or a huge stage that is made from one

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <pleat/cpu/schedule/cuts.hpp>
@@ -58,8 +59,9 @@ class Fusion {
   /// What a temporary costs beside the cycles that write and read it. A huge one has to save much more than that.
   double storing_cycles(int id) const {
     const auto bytes = static_cast<double>(stages_[id].bytes());
-    const double per_byte = cuts_.is_ordinary(id) ? target_.cycles.temporary_byte
-                                                  : target_.cycles.huge_byte * std::max(1.0, bytes / (256 << 20));
+    const double per_byte = cuts_.is_ordinary(id)
+                                ? target_.cycles.temporary_byte * std::clamp(bytes / (8 << 20), 1.0, 4.0)
+                                : target_.cycles.huge_byte * std::max(1.0, bytes / (256 << 20));
     return static_cast<double>(target_.tolerated_waste) + per_byte * bytes;
   }
 
@@ -102,18 +104,24 @@ class Fusion {
     return cycles;
   }
 
+  /// The penalties that steer the choice of tiles proved about twice what a nest really loses.
+  static double time_of(const LoopNest& nest) { return std::sqrt(nest.cycles * nest.time); }
+
+  /// Where the estimates are this close, the plan with less memory wins.
+  static constexpr double merging_favour = 0.97;
+
   /// Computes a temporary in each nest that reads it, if that is expected to take less time.
   void try_to_merge(int id) {
     const std::vector<int> readers = cuts_.nests_reading(id);
     if (cuts_.is_ordinary(id) && readers.size() > most_copies(nests_[id])) return;
-    double gain = nests_[id].time + storing_cycles(id);
+    double gain = time_of(nests_[id]) + storing_cycles(id);
     cuts_.merge(id);
     std::vector<LoopNest> merged;
     for (const int reader : readers) {
       LoopNest nest = nest_of(stages_, cuts_.roots(reader));
       if (cuts_.is_ordinary(id) && is_too_long(nest)) return cuts_.store(id);
       nest = scheduler_.schedule(std::move(nest));
-      gain -= nest.time - nests_[reader].time;
+      gain -= merging_favour * time_of(nest) - time_of(nests_[reader]);
       if (gain < 0 || (overflows(nest) && nest.scratch_bytes > nests_[reader].scratch_bytes)) return cuts_.store(id);
       merged.push_back(std::move(nest));
     }

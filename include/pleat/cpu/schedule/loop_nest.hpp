@@ -140,8 +140,7 @@ inline void demand_tile(const LoopNest& nest, const Box& tile, std::span<Demand>
 }
 
 /// Sets the demands on the stages inside a reduction's loop to what one chunk needs.
-inline void demand_chunk(const LoopNest& nest, int id, const Box& chunk,
-                         std::span<Demand> demands) {
+inline void demand_chunk(const LoopNest& nest, int id, const Box& chunk, std::span<Demand> demands) {
   const std::vector<int>& inside = nest.tilings[id].inside;
   if (inside.empty()) return;
   for (const int member : inside) demands[member].any = false;
