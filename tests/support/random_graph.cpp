@@ -114,6 +114,7 @@ CpuTarget RandomGraph::tiny_target() {
   target.part_taps = random_.between(1, 30);
   target.scratch_limit = int64_t{1} << random_.between(6, 16);
   target.pack_bytes = int64_t{1} << random_.between(4, 12);
+  target.nest_stages = int64_t{1} << random_.between(2, 7);
   target.tolerated_waste = random_.one_in(2) ? 0 : max_elements;
   target.cached_bytes = target.streamed_bytes = target.unpadded_percent = 0;
   target.streamed_run = 1;

@@ -147,6 +147,9 @@ PARTS: dict[str, Callable[[Setting], Iterator[Outcome]]] = {
     "tests": tests,
     "sanitizer": sanitizer,
     "workloads": workloads,
-    **{group: partial(other_group, group) for group in ("relatives", "training", "float16", "bfloat16")},
+    **{
+        group: partial(other_group, group)
+        for group in ("relatives", "training", "blocks", "block_training", "float16", "bfloat16")
+    },
     "torch": torch,
 }

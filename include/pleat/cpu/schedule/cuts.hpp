@@ -16,9 +16,6 @@ inline bool is_heavy(const Stages& stages, const Stage& stage) {
   return stage.makes_whole_lines() || (stage.reduces() && !merges_parts(stages, stage));
 }
 
-/// Whether fusion has no choice but to store a stage.
-inline bool must_be_stored(const Stage& stage) { return stage.is_split(); }
-
 /// For each stage, whether it is small enough to store without a second thought. Overlapping windows and the scores of
 /// all pairs are not: they are *huge*. The wide layers inside a block, which follow a product, may be larger than
 /// others.
@@ -56,7 +53,7 @@ class Cuts {
         insert_sorted(readers_[access.source], id);
         if (stage.is_gemm()) store_operand(access.source);
       }
-      if (stage.is_gemm() || must_be_stored(stage)) store(id);
+      if (stage.is_gemm() || stage.must_be_stored()) store(id);
     }
     store_reductions_of_huge_products();
     cut_long_chains(target.nest_stages);

@@ -28,7 +28,8 @@ class Fusion {
     // The huge temporaries go first, so that what is decided for the others does not count on their being stored.
     for (const bool all : {false, true}) {
       for (auto id = static_cast<int>(stages_.size()) - 1; id >= 0; --id) {
-        if (cuts_.is_temporary(id) && !must_be_stored(stages_[id]) && (all || !cuts_.is_ordinary(id))) try_to_merge(id);
+        if (cuts_.is_temporary(id) && !stages_[id].must_be_stored() && (all || !cuts_.is_ordinary(id)))
+          try_to_merge(id);
       }
     }
     std::erase_if(nests_, [](const LoopNest& nest) { return nest.roots.empty(); });
