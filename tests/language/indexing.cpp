@@ -41,6 +41,25 @@ TEST_CASE("split, chunk and unbind give views") {
   CHECK_EQ(x.at(1, 3), 9);
 }
 
+TEST_CASE("a few picks from a view whose axes do not merge") {
+  const auto x = sample(12, 20);
+  const Torch torch(x);
+  const auto i = tensor({-1, 4});
+  CHECK_TORCH("x.unfold(1, 5, 2)[:, [-1, 4], [-1, 4]]", x.unfold(1, 5, 2)(Slice{}, i, i));
+  CHECK_TORCH("x.flip(0).t().reshape(30, 8)[[-1, 4], 3]", x.flip(0).t().reshape(30, 8)(i, 3));
+}
+
+TEST_CASE("names take the pieces whose number is a constant") {
+  const auto x = tensor({1, 2, 3, 4, 5});
+  auto [front, back] = x.chunk(2_c);
+  CHECK_VALUES(front, tensor({1, 2, 3}));
+  CHECK_EQ(back.data(), x.data() + 3);
+  const auto [first, middle, last] = split(x * 2, {1, 3, 1});
+  CHECK_VALUES(middle + first * last, tensor({24, 26, 28}));
+  CHECK_VALUES(cat(chunk(x, 3_c)), x);
+  CHECK_FAILS(ShapeError, "chunk: axis 0 of shape [5] gives 3 chunks, not 4", x.chunk(4_c));
+}
+
 TEST_CASE("index_select and gather") {
   Tensor x = sample(3, 4, 19);
   SUBCASE("contiguous") {}
