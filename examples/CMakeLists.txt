@@ -8,6 +8,7 @@ target_link_libraries(pleat_demo PRIVATE pleat_pictures $<TARGET_NAME_IF_EXISTS:
 
 add_executable(pleat_denoiser denoiser/denoiser.cpp)
 target_link_libraries(pleat_denoiser PRIVATE pleat_pictures)
+pleat_use(pleat_denoiser PRIVATE json)
 
 add_executable(pleat_vit vit/vit.cpp)
 target_link_libraries(pleat_vit PRIVATE pleat_pictures)
@@ -40,6 +41,8 @@ if(PLEAT_BUILD_TESTS)
 
   add_test(NAME denoiser COMMAND pleat_denoiser)
   set_tests_properties(denoiser PROPERTIES PASS_REGULAR_EXPRESSION "\\+[1-9].[0-9] dB on the box blur")
+  add_test(NAME denoiser/resume COMMAND ${CMAKE_COMMAND} -DDENOISER=$<TARGET_FILE:pleat_denoiser>
+                                        -P ${PROJECT_SOURCE_DIR}/tests/resume.cmake)
 
   # The tokens are those of PyTorch's conv2d, with these small weights and the photograph scaled to [-1, 1].
   set(data ${PROJECT_SOURCE_DIR}/tests/files/data)

@@ -1,8 +1,10 @@
 // Trains a denoiser with a custom windowed layer on crops of a photograph, and tries it on a part that it never saw.
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <pleat/io/safetensors.hpp>
 #include <string>
-#include <vector>
 
 #include "../demo/pictures.hpp"
 
@@ -23,72 +25,69 @@ auto neighbours(const Expression auto& x) {
   return nn::pad(x, {reach, reach, reach, reach}, PadMode::replicate).unfold(2, side, 1).unfold(3, side, 1);
 }
 
+struct Model {
+  Tensor<float, 4> first = randn(features, 3, side, side) * 0.1;
+  Tensor<float, 1> bias = zeros(features);
+  Tensor<float, 4> second = zeros(side * side, features, 3, 3);
+  PLEAT_FIELDS(first, bias, second)
+};
+
 /// Two convolutions choose, for each pixel, the weights with which it averages its neighbours.
-auto denoise(const Expression auto& x, const Expression auto& first, const Expression auto& bias,
-             const Expression auto& second) {
-  const auto hidden = relu(nn::conv2d(4 * (x - 0.5), first, bias, {.padding = same}));
-  const auto weights = nn::conv2d(hidden, second, {.padding = same}).softmax(1);
+auto denoise(const auto& model, const Batch& x) {
+  const auto hidden = relu(nn::conv2d(4 * (x - 0.5), model.first, model.bias, {.padding = same}));
+  const auto weights = nn::conv2d(hidden, model.second, {.padding = same}).softmax(1);
   return (weights.movedim(1, -1).unsqueeze(1) * neighbours(x).flatten(-2_c)).sum(-1);
 }
 
-/// A tensor that Adam trains.
-template <int Rank>
-struct Parameter {
-  Tensor<float, Rank> value;
-  Tensor<float, Rank> mean = zeros_like(value);
-  Tensor<float, Rank> power = zeros_like(value);
-
-  void update(const Tensor<float, Rank>& gradient, int step) const {
-    mean += 0.1 * (gradient - mean);
-    power += 0.01 * (gradient.square() - power);
-    const double rate = 0.01 * (1 - static_cast<double>(step - 1) / steps) / (1 - std::pow(0.9, step));
-    value -= rate * mean / (sqrt(power / (1 - std::pow(0.99, step))) + 1e-8);
+/// Trains up to step `last`. If a checkpoint is named, it resumes from that and keeps it up to date.
+Model train(const Picture& picture, const std::string& checkpoint, int last) {
+  manual_seed(0);
+  struct {
+    Model model;
+    optim::AdamW<Model> optimiser{model, {.betas = {0.9, 0.99}, .weight_decay = 0}};
+    PLEAT_FIELDS(model, optimiser)
+  } state;
+  if (std::filesystem::exists(checkpoint)) load_safetensors(checkpoint, state);
+  auto& [model, optimiser] = state;
+  const auto crops = picture.unfold(1, crop, 1).unfold(2, crop, 1).movedim(0, 2);
+  const int first = optimiser.step_count() + 1;
+  for (int step = first; step <= last; ++step) {
+    manual_seed(step);  // so that a resumed run draws the same batches
+    const Batch clean = crops(randint(0, crops.size(0), 8), randint(0, crops.size(1), 8));
+    const Batch noisy = clean + noise * randn(clean.shape());
+    const auto error = [&](const auto& trial) { return (denoise(trial, noisy) - clean).square().mean(); };
+    const auto [loss, gradients] = value_and_grad(error, model);
+    optimiser.set_lr(0.01 * (steps + 1 - step) / steps);
+    optimiser.step(model, gradients);
+    if (step == first || step % 100 == 0) std::printf("step %3d of %d: loss %.5f\n", step, steps, loss.item());
+    if (!checkpoint.empty() && (step == last || step % 100 == 0)) save_safetensors(checkpoint, state);
   }
-};
-
-Batch random_crops(const Picture& picture, int count) {
-  const auto all = picture.unfold(1, crop, 1).unfold(2, crop, 1);
-  return all(Slice{}, randint(0, all.size(1), count), randint(0, all.size(2), count)).transpose(0, 1);
+  return model;
 }
 
-double psnr(const Batch& result, const Batch& clean) {
-  return -10 * std::log10((result - clean).square().mean().item());
-}
+double psnr(const Batch& x, const Batch& clean) { return -10 * std::log10((x - clean).square().mean().item()); }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::vector<std::string> arguments(argv + 1, argv + argc);
-  if (arguments.size() > 2 || (!arguments.empty() && arguments[0].starts_with('-'))) {
-    std::puts("Usage: examples/denoiser/run [photograph.png|.jpg] [result.png]");
-    return arguments[0] == "--help" ? 0 : 2;
+  const auto argument = [&](int place, const char* usual) { return std::string(place < argc ? argv[place] : usual); };
+  const int last = argc > 4 ? std::atoi(argv[4]) : steps;
+  if (argc > 5 || argument(1, "").starts_with('-') || last < 1 || last > steps) {
+    std::puts(
+        "Usage: examples/denoiser/run [photo.png|.jpg] [result.png] [checkpoint.safetensors] [last step, to 600]");
+    return argument(1, "") == "--help" ? 0 : 2;
   }
-  const Picture photograph = read_picture(arguments.empty() ? PLEAT_PHOTOGRAPH : arguments[0]);
-  const std::string output = arguments.size() < 2 ? "pleat-denoiser.png" : arguments[1];
+  const Picture photograph = read_picture(argument(1, PLEAT_PHOTOGRAPH));
+  const std::string output = argument(2, "pleat-denoiser.png");
   const int64_t border = photograph.size(2) / 2;
   if (std::min(photograph.size(1), border) < crop) throw Error("the photograph must be 80x40 or more");
+  const Model model = train(photograph(ellipsis, Slice{0, border}), argument(3, ""), last);
 
   manual_seed(0);
-  const Parameter<4> first{randn(features, 3, side, side) * 0.1};
-  const Parameter<1> bias{zeros(features)};
-  const Parameter<4> second{zeros(side * side, features, 3, 3)};
-  for (int step = 1; step <= steps; ++step) {
-    const Batch clean = random_crops(photograph(ellipsis, Slice{0, border}), 8);
-    const Batch noisy = clean + noise * randn(clean.shape());
-    const auto error = [&](const auto&... parameters) {
-      return (denoise(noisy, parameters...) - clean).square().mean();
-    };
-    const auto [loss, d_first, d_bias, d_second] = value_and_grad(error, first.value, bias.value, second.value);
-    first.update(d_first, step);
-    bias.update(d_bias, step);
-    second.update(d_second, step);
-    if (step == 1 || step % 100 == 0) std::printf("step %3d of %d: loss %.5f\n", step, steps, loss.item());
-  }
-
   const Batch clean = photograph(newaxis, ellipsis, Slice{border});
   const Batch noisy = clean + noise * randn(clean.shape());
   const Batch blurred = neighbours(noisy).mean(-2, -1);
-  const Batch denoised = denoise(noisy, first.value, bias.value, second.value);
+  const Batch denoised = denoise(model, noisy);
   std::printf("PSNR of the right half, which it never trained on: noisy %.2f dB, box blur %.2f dB, denoised %.2f dB\n",
               psnr(noisy, clean), psnr(blurred, clean), psnr(denoised, clean));
   write_panels(

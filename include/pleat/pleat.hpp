@@ -4,6 +4,7 @@
 #include <pleat/core/threads.hpp>
 #include <pleat/grad/custom.hpp>
 #include <pleat/grad/vjp.hpp>
+#include <pleat/nn/clip.hpp>
 #include <pleat/nn/convolution.hpp>
 #include <pleat/nn/layers.hpp>
 #include <pleat/nn/pad.hpp>
@@ -12,6 +13,9 @@
 #include <pleat/ops/custom.hpp>
 #include <pleat/ops/einsum.hpp>
 #include <pleat/ops/rearrange.hpp>
+#include <pleat/optim/adamw.hpp>
+#include <pleat/optim/sgd.hpp>
+#include <pleat/structure/tree_map.hpp>
 #include <pleat/tensor/evaluate.hpp>
 #include <pleat/tensor/generated.hpp>
 #include <pleat/tensor/print.hpp>

@@ -3,6 +3,15 @@
 
 using namespace pleat;
 
+struct Unnamed {
+  Tensor<float, 2> weight;
+};
+
+struct Named {
+  Tensor<float, 2> weight;
+  PLEAT_FIELDS(weight)
+};
+
 void misuse([[maybe_unused]] const Tensor<float, 2>& x, [[maybe_unused]] const Tensor<int, 2>& n) {
 #if defined(FLOAT_AXIS)  // must be an integer
   x.sum(1.0);
@@ -58,5 +67,17 @@ void misuse([[maybe_unused]] const Tensor<float, 2>& x, [[maybe_unused]] const T
   grad([&](auto a) { return x.copy_(a).sum(); }, x);
 #elif defined(PLAIN_FUNCTION_OF_VARIABLE)  // concrete parameter types has no gradient
   grad([](auto a) { return map([](float v) { return v; }, a).sum(); }, x);
+#elif defined(STRUCT_WITHOUT_FIELDS)       // a struct that names its fields
+  grad([](auto model) { return model.weight.sum(); }, Unnamed{x});
+#elif defined(PART_WITHOUT_FIELDS)         // structs that name their fields
+  grad([](auto layers) { return layers[0].weight.sum(); }, std::vector{Unnamed{x}});
+#elif defined(CONCRETE_STRUCT_PARAMETER)   // parameter for each argument
+  grad([](const Named& model) { return model.weight.sum(); }, Named{x});
+#elif defined(STORED_FIELD)                // would cut its gradient
+  grad([](auto model) { return Named{model.weight}.weight.sum(); }, Named{x});
+#elif defined(LAZY_PARAMETER)              // parameters must be tensors
+  optim::SGD optimiser(std::tuple{zeros(2)});
+#elif defined(LAZY_GRADIENT)               // gradients must be tensors
+  optim::SGD(x).step(x, x * 2);
 #endif
 }

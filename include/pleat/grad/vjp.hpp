@@ -1,11 +1,12 @@
-// Gradients of functions of expressions.
+// Gradients of functions of expressions, and of structures of them.
 #pragma once
 
 #include <memory>
 #include <pleat/grad/rules.hpp>
-#include <pleat/tensor/evaluate.hpp>
+#include <pleat/structure/tree_map.hpp>
 #include <pleat/tensor/generated.hpp>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -72,62 +73,110 @@ auto variable(const E& x) {
   return lazy(seal(Variable<TreeOf<E>>{{x.shape(), placement_of(x)}, Trees::of(x)}));
 }
 
-/// A tuple of the function's result and its gradients. `upstream_for` gives the result's own.
-template <class... Variables>
-auto differentiated(const auto& function, const auto& upstream_for, const Variables&... variables) {
-  const auto result = [&] {
-    const Differentiating scope;
-    return function(variables...);
-  }();
-  using Result = std::remove_const_t<decltype(result)>;
-  static_assert(Expression<Result>, "pleat: a function that is differentiated must return one expression");
+/// What the function is given for an argument. The buffers of a structure stay as they are.
+template <class Argument>
+auto with_variables(const Argument& argument) {
+  static_assert(ExpressionOrStructure<Argument>,
+                "pleat: an argument with a gradient is an expression, or a tuple, array or vector of such arguments, "
+                "or a struct that names its fields with PLEAT_FIELDS");
+  if constexpr (Expression<Argument>) {
+    return variable(argument);
+  } else {
+    const auto vary = []<class E>(const KeyPath& path, const E& leaf) {
+      if constexpr (Trainable<E>) {
+        path.check_set(leaf);
+        return variable(leaf);
+      } else {
+        return leaf;
+      }
+    };
+    return map_leaves({"vjp"}, vary, argument);
+  }
+}
+
+template <class Function, class... Variables>
+auto call_on_variables(const Function& function, const std::tuple<Variables...>& variables) {
+  static_assert(std::is_invocable_v<const Function&, const Variables&...>,
+                "pleat: a function that is differentiated needs an `auto` parameter for each argument");
+  const Differentiating scope;
+  return std::apply(function, variables);
+}
+
+/// The structure `variables` with a lazy gradient for each variable, and an unset tensor for each buffer.
+auto gradients_from(Differentiation differentiation, Placement placement, const auto& variables) {
+  const auto pass = std::make_shared<Differentiation>(std::move(differentiation));
+  const auto enter = [&]<class E>(const KeyPath& /*path*/, const E& x) {
+    if constexpr (Varying<E>) placement = common_placement("vjp", {placement, placement_of(x)});
+  };
+  for_each_leaf({"vjp"}, enter, variables);
+  const auto gradient = [&]<class E>(const KeyPath& /*path*/, const E& x) {
+    if constexpr (Varying<E>) {
+      using T = typename E::value_type;
+      pass->variables.push_back(Trees::of(x));
+      return as<T>(lazy(Gradient<Compute<T>, E::rank>{{x.shape(), placement}, pass, pass->variables.size() - 1}));
+    } else {
+      return decltype(x.eval())();
+    }
+  };
+  return map_leaves({"vjp"}, gradient, variables);
+}
+
+/// The lazy gradients of `variables`, given that of a `result` that was computed from them.
+template <class Result>
+auto pulled_back(const Result& result, const Expression auto& upstream, const auto& variables) {
   static_assert(Floating<typename Result::value_type>,
                 "pleat: a function that is differentiated must give floating-point elements");
-  const auto upstream = upstream_for(result);
   if (upstream.shape() != result.shape()) {
     fail("vjp: the upstream gradient has shape ", upstream.shape(), ", but the result has ", result.shape());
   }
-  const Placement placement =
-      common_placement("vjp", {placement_of(result), placement_of(upstream), placement_of(variables)...});
-  const auto pass = std::make_shared<const Differentiation>(
-      Differentiation{seal(Trees::of(result)),
-                      seal(Trees::of(as<Compute<typename Result::value_type>>(upstream))),
-                      {Trees::of(variables)...}});
-  size_t next = 0;
-  const auto gradient = [&]<class V>(const V& x) {
-    using T = typename V::value_type;
-    return as<T>(lazy(Gradient<Compute<T>, V::rank>{{x.shape(), placement}, pass, next++}));
-  };
-  return std::pair{result.detach(), std::tuple<decltype(gradient(variables))...>{gradient(variables)...}};
+  return gradients_from(
+      {seal(Trees::of(result)), seal(Trees::of(as<Compute<typename Result::value_type>>(upstream))), {}},
+      common_placement("vjp", {placement_of(result), placement_of(upstream)}), variables);
 }
 
-auto differentiated_loss(const auto& function, const Expression auto&... arguments) {
-  const auto one = [](const auto& loss) {
-    if (loss.numel() != 1)
-      fail("grad: the function's result has shape ", loss.shape(), "; reduce it to one element, or use vjp");
-    return ones_like(loss);
-  };
-  return differentiated(function, one, variable(arguments)...);
+/// A pair of lazy tuples: the function's results, of which the first is the loss, and the gradients of that.
+auto differentiated_loss(const auto& function, const auto&... arguments) {
+  const auto variables = std::make_tuple(with_variables(arguments)...);
+  const auto results = [&] {
+    auto given = call_on_variables(function, variables);
+    if constexpr (is_instance<decltype(given), std::tuple> || is_instance<decltype(given), std::pair>) {
+      return std::tuple_cat(std::move(given));
+    } else {
+      return std::make_tuple(std::move(given));
+    }
+  }();
+  const auto& loss = std::get<0>(results);
+  static_assert(Expression<decltype(loss)>,
+                "pleat: a function that is differentiated must return an expression, or a tuple that begins with one");
+  if (loss.numel() != 1)
+    fail("grad: the function's result has shape ", loss.shape(), "; reduce it to one element, or use vjp");
+  return std::pair{results, pulled_back(loss, ones_like(loss), variables)};
 }
 
 }  // namespace detail
 
 /// A tuple of lazy gradients, one for each argument, given the gradient `upstream` of the function's result.
 /// What the function captures is constant. Evaluate them together with `eval`, so that they share their work.
-auto vjp(const auto& function, const Expression auto& upstream, const Expression auto&... arguments) {
-  const auto given = [&](const auto& /*result*/) { return upstream; };
-  return detail::differentiated(function, given, detail::variable(arguments)...).second;
+/// An argument is an expression, or a structure of them; then so is its gradient.
+auto vjp(const auto& function, const Expression auto& upstream, const auto&... arguments) {
+  const auto variables = std::make_tuple(detail::with_variables(arguments)...);
+  const auto result = detail::call_on_variables(function, variables);
+  static_assert(Expression<decltype(result)>, "pleat: the function of vjp must return one expression");
+  return detail::pulled_back(result, upstream, variables);
 }
 
-/// A tuple of tensors: the gradients of a function whose result has one element.
-auto grad(const auto& function, const Expression auto&... arguments) {
-  return eval(detail::differentiated_loss(function, arguments...).second);
+/// A tuple of the evaluated gradients of a function whose result has one element. The function may also return a
+/// tuple of that loss and of other expressions or structures.
+auto grad(const auto& function, const auto&... arguments) {
+  return detail::evaluated_like(std::tie(arguments...), detail::differentiated_loss(function, arguments...).second);
 }
 
-/// The same, after the function's result.
-auto value_and_grad(const auto& function, const Expression auto&... arguments) {
-  const auto [value, gradients] = detail::differentiated_loss(function, arguments...);
-  return eval(std::tuple_cat(std::tuple{value}, gradients));
+/// The same, after each of the function's results. All come from one evaluation.
+auto value_and_grad(const auto& function, const auto&... arguments) {
+  const auto [results, gradients] = detail::differentiated_loss(function, arguments...);
+  const auto detach = [](const detail::KeyPath& /*path*/, const auto& x) { return x.detach(); };
+  const auto values = detail::map_leaves({"value_and_grad"}, detach, results);
+  return detail::evaluated_like(std::tuple_cat(values, std::tie(arguments...)), std::tuple_cat(values, gradients));
 }
 
 }  // namespace pleat

@@ -10,6 +10,7 @@
 #include <pleat/io/safetensors_header.hpp>
 #include <pleat/io/safetensors_index.hpp>
 #include <pleat/io/save_file.hpp>
+#include <pleat/io/state_dict.hpp>
 #include <pleat/pleat.hpp>
 #include <set>
 #include <string>
@@ -114,6 +115,15 @@ Tensor<T, Rank> load_safetensors(const std::filesystem::path& path, const std::s
                              [&] { return detail::SafetensorsArrays(path).load<T, Rank>(name); });
 }
 
+/// Replaces each tensor of a structure by the array of its dotted name, on the same device. The shapes must agree,
+/// unless the tensor is unset. On any error, the structure is unchanged.
+void load_safetensors(const std::filesystem::path& path, detail::Structure auto& structure,
+                      const LoadOptions& options = {}) {
+  structure = detail::naming_file("load_safetensors", path, [&] {
+    return detail::loaded_like(structure, detail::SafetensorsArrays(path), options);
+  });
+}
+
 /// Writes a file of just these arrays: `save_safetensors(path, {{"weight", w}, {"bias", b}})`. If that fails, an old
 /// file of the name is left whole.
 inline void save_safetensors(const std::filesystem::path& path, const std::vector<NamedTensor>& tensors,
@@ -134,6 +144,12 @@ inline void save_safetensors(const std::filesystem::path& path, const std::vecto
       for (const NamedTensor* tensor : order) file.write(tensor->values.bytes);
     });
   });
+}
+
+/// The same for the tensors of a structure, under their dotted names: "layers.0.weight".
+void save_safetensors(const std::filesystem::path& path, const detail::Structure auto& structure,
+                      const std::map<std::string, std::string>& metadata = {}) {
+  save_safetensors(path, detail::state_dict("save_safetensors", structure), metadata);
 }
 
 }  // namespace pleat

@@ -77,17 +77,4 @@ auto cross_entropy(const Logits& logits, const Target& target) {
   }
 }
 
-/// Scales tensors in place, so that the Euclidean norm of them all is at most `max_norm`. Returns the old norm.
-template <class... Ts, int... Ranks>
-auto clip_grad_norm_(double max_norm, const Tensor<Ts, Ranks>&... gradients) {
-  static_assert(sizeof...(Ts) > 0, "pleat: clip_grad_norm_ needs at least one gradient");
-  using Norm = std::common_type_t<detail::Compute<Ts>...>;
-  const auto squares = [](const auto& x) {
-    return detail::sum_of_squares(detail::widened(x), detail::axes_of("clip_grad_norm_", x.shape()).kept).sum();
-  };
-  const auto norm = detail::as<Norm>((squares(gradients) + ...).sqrt()).eval();
-  (gradients.mul_((max_norm / (norm + 1e-6)).clamp_max(1)), ...);
-  return norm;
-}
-
 }  // namespace pleat::nn
