@@ -50,8 +50,7 @@ Model train(const Picture& picture, const std::string& checkpoint, int last) {
   if (std::filesystem::exists(checkpoint)) load_safetensors(checkpoint, state);
   auto& [model, optimiser] = state;
   const auto crops = picture.unfold(1, crop, 1).unfold(2, crop, 1).movedim(0, 2);
-  const int first = optimiser.step_count() + 1;
-  for (int step = first; step <= last; ++step) {
+  for (int step = optimiser.step_count() + 1; step <= last; ++step) {
     manual_seed(step);  // so that a resumed run draws the same batches
     const Batch clean = crops(randint(0, crops.size(0), 8), randint(0, crops.size(1), 8));
     const Batch noisy = clean + noise * randn(clean.shape());
@@ -59,7 +58,7 @@ Model train(const Picture& picture, const std::string& checkpoint, int last) {
     const auto [loss, gradients] = value_and_grad(error, model);
     optimiser.set_lr(0.01 * (steps + 1 - step) / steps);
     optimiser.step(model, gradients);
-    if (step == first || step % 100 == 0) std::printf("step %3d of %d: loss %.5f\n", step, steps, loss.item());
+    if (step == 1 || step % 100 == 0) std::printf("step %3d of %d: loss %.5f\n", step, steps, loss.item());
     if (!checkpoint.empty() && (step == last || step % 100 == 0)) save_safetensors(checkpoint, state);
   }
   return model;
@@ -73,8 +72,7 @@ int main(int argc, char** argv) try {
   const auto argument = [&](int place, const char* usual) { return std::string(place < argc ? argv[place] : usual); };
   const int last = argc > 4 ? std::atoi(argv[4]) : steps;
   if (argc > 5 || argument(1, "").starts_with('-') || last < 1 || last > steps) {
-    std::puts(
-        "Usage: examples/denoiser/run [photo.png|.jpg] [result.png] [checkpoint.safetensors] [last step, to 600]");
+    std::puts("Usage: examples/denoiser/run [photo.png|.jpg] [result.png] [checkpoint.safetensors] [last step <= 600]");
     return argument(1, "") == "--help" ? 0 : 2;
   }
   const Picture photograph = read_picture(argument(1, PLEAT_PHOTOGRAPH));
@@ -83,7 +81,6 @@ int main(int argc, char** argv) try {
   if (std::min(photograph.size(1), border) < crop) throw Error("the photograph must be 80x40 or more");
   const Model model = train(photograph(ellipsis, Slice{0, border}), argument(3, ""), last);
 
-  manual_seed(0);
   const Batch clean = photograph(newaxis, ellipsis, Slice{border});
   const Batch noisy = clean + noise * randn(clean.shape());
   const Batch blurred = neighbours(noisy).mean(-2, -1);
