@@ -63,6 +63,28 @@ TEST_CASE("further results come before the gradients, and add nothing to them") 
   CHECK_EQ(elements_of(grad(function, x)), std::vector<double>{8, 24});
 }
 
+TEST_CASE("a loop over layers gives each one's gradients and statistics") {
+  struct Statistics {
+    Lazy<float, 0> mean;
+    PLEAT_FIELDS(mean)
+  };
+  const auto function = [](const auto& gains) {
+    Lazy<float, 1> h = tensor({1.F, 3.F});
+    std::vector<Statistics> statistics;
+    for (const auto& gain : gains) {
+      h = h * gain;
+      statistics.push_back({h.mean()});
+    }
+    return std::pair{h.sum(), statistics};
+  };
+  const auto [loss, statistics, gradients] =
+      value_and_grad(function, std::vector{tensor(2.F), tensor(3.F), tensor(5.F)});
+  CHECK_EQ(loss.item(), 120);
+  CHECK_EQ(*statistics[1].mean.data(), 12);
+  CHECK_EQ(elements_of(statistics), std::vector<double>{4, 12, 60});
+  CHECK_EQ(elements_of(gradients), std::vector<double>{60, 40, 24});
+}
+
 TEST_CASE("the gradients of vjp stay lazy until the structure is evaluated") {
   const Dense layer(2, 3);
   const auto gradients = vjp([](const auto& own) { return own.weight.square().sum(1) + own.bias; }, ones(3), layer);

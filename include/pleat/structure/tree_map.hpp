@@ -36,7 +36,7 @@ void tree_for_each(const auto& function, const detail::Structure auto& structure
   detail::for_each_leaf({"tree_for_each"}, visit, structure, others...);
 }
 
-/// The structure of the results of such calls. They are tensors, unless storing them would cut a gradient. The result
+/// The structure of the results of such calls. They are tensors, unless storing them could cut a gradient. The result
 /// for a read-only leaf is read-only, and it is unset where the function is not called.
 auto tree_map(const auto& function, const detail::Structure auto& structure, const auto&... others) {
   const auto apply = [&]<class E>(const detail::KeyPath& /*path*/, const E& leaf, const auto&... rest) {
