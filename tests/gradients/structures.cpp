@@ -41,8 +41,8 @@ TEST_CASE("tuples, pairs, arrays and vectors nest, and stand beside plain argume
 }
 
 TEST_CASE("a vector of any length has gradients, which are zeros where it is not used") {
-  std::vector<Tensor<float, 1>> terms;
-  for (int i = 0; i < 200; ++i) terms.emplace_back(full(i * 1.0, 2));
+  std::vector<Tensor<float, 1>> terms(200);
+  for (int i = 0; i < 200; ++i) terms[i] = full(i * 1.0, 2);
   const auto function = [](const auto& all) { return cat(std::vector(all.begin() + 1, all.end())).square().sum(); };
   terms[0].fill_(9);
   const auto [gradients] = grad(function, terms);

@@ -74,6 +74,8 @@ void misuse([[maybe_unused]] const Tensor<float, 2>& x, [[maybe_unused]] const T
   grad([](auto model) { return model.weight.sum(); }, Unnamed{x});
 #elif defined(PART_WITHOUT_FIELDS)         // structs that name their fields
   grad([](auto layers) { return layers[0].weight.sum(); }, std::vector{Unnamed{x}});
+#elif defined(BORROWED_PART)               // a structure holds tensors
+  grad([](auto parts) { return parts[0].get().sum(); }, std::vector{std::ref(x)});
 #elif defined(CONCRETE_STRUCT_PARAMETER)   // parameter for each argument
   grad([](const Named& model) { return model.weight.sum(); }, Named{x});
 #elif defined(STORED_FIELD)                // would cut its gradient

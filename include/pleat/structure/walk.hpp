@@ -6,10 +6,12 @@
 
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <pleat/core/error.hpp>
 #include <pleat/expr/expression.hpp>
 #include <pleat/structure/fields.hpp>
+#include <span>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -40,9 +42,14 @@ concept Structure = HasFields<S> || is_instance<S, std::tuple> || is_instance<S,
 template <class S>
 concept ExpressionOrStructure = Expression<S> || Structure<S>;
 
-/// A value in which no tensor can hide.
 template <class S>
-concept Setting = (std::is_trivially_copyable_v<S> && !std::is_pointer_v<S>) || std::is_same_v<S, std::string>;
+inline constexpr bool is_borrowing = std::is_pointer_v<S> || is_instance<S, std::reference_wrapper>;
+template <class Item, size_t Count>
+inline constexpr bool is_borrowing<std::span<Item, Count>> = true;
+
+/// A plain value. What could hide a tensor is refused, because that tensor would silently have no gradient.
+template <class S>
+concept Setting = (std::is_trivially_copyable_v<S> && !is_borrowing<S>) || std::is_same_v<S, std::string>;
 
 template <class E>
 inline constexpr bool is_read_only = false;
