@@ -441,7 +441,7 @@ int RandomGraph::join(int id) {
     shape[axis] = random_.below(4);
     parts.push_back(kind_ == movement_only || random_.one_in(2) ? id : input(graph.nodes[id].type, shape));
   }
-  return join_nodes(graph, parts, axis);
+  return graph.join(parts, axis);
 }
 
 int RandomGraph::indices(const Dims& shape, int64_t extent) {

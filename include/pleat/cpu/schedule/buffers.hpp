@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <pleat/cpu/plan.hpp>
-#include <pleat/cpu/schedule/cuts.hpp>
+#include <pleat/cpu/schedule/partition.hpp>
 #include <utility>
 #include <vector>
 
@@ -16,7 +16,7 @@ inline void order_nests(CpuPlan& plan) {
   for (const LoopNest& nest : plan.nests) {
     int place = 0;
     for (int id = 0; id < std::ssize(nest.stages); ++id) {
-      if (nest.stages[id].schedule.buffer == Cuts::some_buffer)
+      if (nest.stages[id].schedule.buffer == Partition::some_buffer)
         place = 2 * nest.origins[id] + (nest.stages[id].is_root() ? 0 : 1);
     }
     places.emplace_back(place, places.size());
@@ -68,7 +68,7 @@ inline void assign_buffers(CpuPlan& plan, int given) {
   BufferPool pool(plan.temporaries);
   for (LoopNest& nest : plan.nests) {
     Stage& root = plan.stages[nest.origins[nest.roots[0]]];
-    if (root.schedule.buffer == Cuts::some_buffer) root.schedule.buffer = given + pool.take(root.bytes());
+    if (root.schedule.buffer == Partition::some_buffer) root.schedule.buffer = given + pool.take(root.bytes());
     for (int id = 0; id < std::ssize(nest.stages); ++id) {
       const int buffer = nest.stages[id].schedule.buffer = plan.stages[nest.origins[id]].schedule.buffer;
       if (buffer >= given && last_user[nest.origins[id]] == &nest) pool.give_back(buffer - given);

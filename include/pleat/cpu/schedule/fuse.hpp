@@ -8,7 +8,7 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
-#include <pleat/cpu/schedule/cuts.hpp>
+#include <pleat/cpu/schedule/partition.hpp>
 #include <pleat/cpu/schedule/tiling.hpp>
 #include <utility>
 #include <vector>
@@ -18,17 +18,17 @@ namespace pleat::detail {
 class Fusion {
  public:
   Fusion(Stages& stages, const CpuTarget& target)
-      : stages_(stages), target_(target), cuts_(stages, target), scheduler_(target), nests_(stages.size()) {}
+      : stages_(stages), target_(target), partition_(stages, target), scheduler_(target), nests_(stages.size()) {}
 
   /// Returns the nests, tiled, in the order of their roots.
   std::vector<LoopNest> run() {
     do {
-      for (const int id : cuts_.shared_stages()) store(id);
+      for (const int id : partition_.shared_stages()) store(id);
     } while (!tile_nests());
     // The huge temporaries go first, so that what is decided for the others does not count on their being stored.
     for (const bool all : {false, true}) {
       for (auto id = static_cast<int>(stages_.size()) - 1; id >= 0; --id) {
-        if (cuts_.is_temporary(id) && !stages_[id].must_be_stored() && (all || !cuts_.is_ordinary(id)))
+        if (partition_.is_temporary(id) && !stages_[id].must_be_stored() && (all || !partition_.is_ordinary(id)))
           try_to_merge(id);
       }
     }
@@ -38,16 +38,16 @@ class Fusion {
 
  private:
   void store(int id) {
-    for (const int reader : cuts_.nests_reading(id)) nests_[reader] = {};
-    cuts_.store(id);
+    for (const int reader : partition_.nests_reading(id)) nests_[reader] = {};
+    partition_.store(id);
   }
 
   /// Tiles the nests that are not yet tiled. Returns false if it stored a stage that one of them wastes.
   bool tile_nests() {
     bool are_all_tiled = true;
     for (auto id = static_cast<int>(stages_.size()) - 1; id >= 0; --id) {
-      if (cuts_.roots(id).empty() || !nests_[id].roots.empty()) continue;
-      nests_[id] = scheduler_.schedule(nest_of(stages_, cuts_.roots(id)));
+      if (partition_.roots(id).empty() || !nests_[id].roots.empty()) continue;
+      nests_[id] = scheduler_.schedule(nest_of(stages_, partition_.roots(id)));
       std::optional<int> stage = repeated_stage(nests_[id]);
       if (!stage) stage = overflowing_stage(nests_[id]);
       if (!stage) continue;
@@ -60,7 +60,7 @@ class Fusion {
   /// What a temporary costs beside the cycles that write and read it. A huge one has to save much more than that.
   double storing_cycles(int id) const {
     const auto bytes = static_cast<double>(stages_[id].bytes());
-    const double per_byte = cuts_.is_ordinary(id)
+    const double per_byte = partition_.is_ordinary(id)
                                 ? target_.cycles.temporary_byte * std::clamp(bytes / (8 << 20), 1.0, 4.0)
                                 : target_.cycles.huge_byte * std::max(1.0, bytes / (256 << 20));
     return static_cast<double>(target_.tolerated_waste) + per_byte * bytes;
@@ -76,7 +76,7 @@ class Fusion {
       // Where several stages add up to much waste, a reduction is stored even for its share of it.
       const double tolerated = stage.reduces() && nest.cycles > 1.75 * useful ? useful / 3 : useful;
       if (upstream_cycles(nest, *id) <= std::max(storing_cycles(nest.origins[*id]), tolerated)) continue;
-      if (cuts_.is_ordinary(nest.origins[*id])) return *id;
+      if (partition_.is_ordinary(nest.origins[*id])) return *id;
       if (!huge && stage.kind == StageKind::compute) huge = *id;
     }
     return huge;
@@ -90,7 +90,7 @@ class Fusion {
       const Stage& stage = nest.stages[id];
       const int64_t box = product(nest.tilings[id].box);
       const bool may_store =
-          cuts_.is_ordinary(nest.origins[id]) || (stage.kind != StageKind::iota && box >= stage.size() / 4);
+          partition_.is_ordinary(nest.origins[id]) || (stage.kind != StageKind::iota && box >= stage.size() / 4);
       if (!stage.stored() && may_store && (!largest || box >= product(nest.tilings[*largest].box))) largest = id;
     }
     return largest;
@@ -113,17 +113,18 @@ class Fusion {
 
   /// Computes a temporary in each nest that reads it, if that is expected to take less time.
   void try_to_merge(int id) {
-    const std::vector<int> readers = cuts_.nests_reading(id);
-    if (cuts_.is_ordinary(id) && readers.size() > most_copies(nests_[id])) return;
+    const std::vector<int> readers = partition_.nests_reading(id);
+    if (partition_.is_ordinary(id) && readers.size() > most_copies(nests_[id])) return;
     double gain = time_of(nests_[id]) + storing_cycles(id);
-    cuts_.merge(id);
+    partition_.merge(id);
     std::vector<LoopNest> merged;
     for (const int reader : readers) {
-      LoopNest nest = nest_of(stages_, cuts_.roots(reader));
-      if (cuts_.is_ordinary(id) && is_too_long(nest)) return cuts_.store(id);
+      LoopNest nest = nest_of(stages_, partition_.roots(reader));
+      if (partition_.is_ordinary(id) && is_too_long(nest)) return partition_.store(id);
       nest = scheduler_.schedule(std::move(nest));
       gain -= merging_favour * time_of(nest) - time_of(nests_[reader]);
-      if (gain < 0 || (overflows(nest) && nest.scratch_bytes > nests_[reader].scratch_bytes)) return cuts_.store(id);
+      if (gain < 0 || (overflows(nest) && nest.scratch_bytes > nests_[reader].scratch_bytes))
+        return partition_.store(id);
       merged.push_back(std::move(nest));
     }
     for (size_t i = 0; i < readers.size(); ++i) nests_[readers[i]] = std::move(merged[i]);
@@ -145,7 +146,7 @@ class Fusion {
 
   Stages& stages_;
   const CpuTarget& target_;
-  Cuts cuts_;
+  Partition partition_;
   Scheduler scheduler_;
   std::vector<LoopNest> nests_;  // by their first roots
 };

@@ -34,13 +34,13 @@ inline std::vector<bool> ordinary_stages(const Stages& stages) {
 }
 
 /// A nest goes by the number of its first root.
-class Cuts {
+class Partition {
  public:
   /// The buffer of a temporary, until it gets one of its own.
   static constexpr int some_buffer = std::numeric_limits<int>::max();
 
   /// It begins with each product and its operands stored, and with long chains cut into pieces.
-  Cuts(Stages& stages, const CpuTarget& target)
+  Partition(Stages& stages, const CpuTarget& target)
       : stages_(stages),
         is_ordinary_(ordinary_stages(stages)),
         readers_(stages.size()),
