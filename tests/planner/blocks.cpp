@@ -30,7 +30,7 @@ int count_of(const std::string& part, const std::string& text) {
 template <class Value>
 struct Composition {
   void apply(const char* name, const std::function<Value(const Value&)>& layer) {
-    stored_work += work_of(layer(empty(lazy.shape())));
+    stored_work += work_of(layer(pleat::empty(lazy.shape())));
     lazy = layer(lazy);
     story += std::string(" ") + name + detail::text(lazy.shape());
   }
@@ -166,7 +166,7 @@ TEST_CASE("a convolution stands once in a gradient") {
     const auto y = nn::conv2d(empty(64, 32, 16, 16), filters, {.padding = 1});
     return ((y - y.mean(0, 2, 3, keepdim)) * y.var(0, 2, 3, keepdim).rsqrt()).relu().sum();
   };
-  CHECK_EQ(count_of("a matrix product", explain(vjp(loss, tensor(1.F), empty(64, 32, 3, 3))).loops), 2);
+  CHECK_EQ(count_of("a matrix product", explain(std::get<0>(vjp(loss, tensor(1.F), empty(64, 32, 3, 3)))).loops), 2);
 }
 
 TEST_CASE("a deep model's temporaries take turns in the same memory") {
