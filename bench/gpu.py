@@ -12,6 +12,7 @@ from workloads import WORKLOADS, Workload
 
 # Each size is 16 times the CPU's, but for these.
 SIZES = {
+    "pairwise_hinge": 24_000,
     "block_match": 4096,
     "rolling_zscore": 32_000_000,
     "bilateral": 32,

@@ -12,9 +12,10 @@ namespace {
 /// How the one loop nest of a matrix product runs that product.
 detail::StageTiling product_tiling(const detail::CpuPlan& plan) {
   REQUIRE_EQ(plan.nests.size(), 1);
-  const auto product = std::ranges::find_if(plan.stages, &detail::Stage::is_gemm);
-  REQUIRE(product != plan.stages.end());
-  return plan.nests[0].tilings[product - plan.stages.begin()];
+  const detail::LoopNest& nest = plan.nests[0];
+  const auto product = std::ranges::find_if(nest.stages, &detail::Stage::is_gemm);
+  REQUIRE(product != nest.stages.end());
+  return nest.tilings[product - nest.stages.begin()];
 }
 
 }  // namespace
@@ -99,6 +100,6 @@ TEST_CASE("a long chain of products is cut into nests of a few") {
   for (int round = 1; round < 40; ++round) chain = einsum<"ij,jk->ik">(chain, shift);
   const auto plan = plan_of(chain);
   for (const detail::LoopNest& nest : plan->nests)
-    CHECK_LE(std::ranges::count_if(nest.members, [&](int id) { return plan->stages[id].is_gemm(); }), 7);
+    CHECK_LE(std::ranges::count_if(nest.members, [&](int id) { return nest.stages[id].is_gemm(); }), 4);
   CHECK_VALUES(chain, x.roll(8, 1));
 }
