@@ -1,0 +1,27 @@
+// A model that trains on a GPU.
+#include "gpu.hpp"
+#include "support/models.hpp"
+
+using namespace test;
+
+TEST_CASE("a structure trains on its device as on the CPU" * doctest::test_suite("device")) {
+  const auto trained = [](Device device) {
+    const Dense layer = tree_map([&](const auto& x) { return x.to(device); }, Dense(3, 2));
+    const Tensor x = sample(5, 3).to(device);
+    optim::AdamW optimiser(layer, {.lr = 0.1});
+    for (int step = 0; step < 3; ++step) {
+      const auto [gradients] =
+          grad([&](auto own) { return nn::linear(x, own.weight, own.bias).square().sum(); }, layer);
+      nn::clip_grad_norm_(1, gradients);
+      optimiser.step(layer, gradients);
+    }
+    return layer;
+  };
+  const Dense expected = trained(cpu);
+  const Dense layer = trained(gpu());
+  CHECK(layer.weight.device() == gpu());
+  CHECK_VALUES(layer.weight, expected.weight);
+  CHECK_VALUES(layer.bias, expected.bias);
+  CHECK_FAILS(DeviceError, text("SGD: 'weight' is on ", gpu(), ", but its gradient is on ", cpu),
+              optim::SGD(layer).step(layer, expected));
+}
