@@ -9,6 +9,7 @@
 #include <pleat/core/layout.hpp>
 #include <pleat/core/restriding.hpp>
 #include <pleat/ir/access.hpp>
+#include <pleat/ir/hash_index.hpp>
 #include <pleat/ir/kernel.hpp>
 #include <pleat/scalar/moments.hpp>
 #include <vector>
@@ -122,6 +123,13 @@ struct Stage {
   int inner_axis() const { return static_cast<int>(schedule.order.back()); }
   bool reduces_along_vectors() const { return reduces() && inner_axis() >= rank; }
 };
+
+/// It covers enough of a stage to tell it from nearly all others.
+inline Hash hash_of(const Stage& stage) {
+  Hash hash(stage.kernel, stage.extents, stage.slot, stage.before, stage.schedule.buffer);
+  for (const Access& access : stage.operands) hash.add(Hash(access.source, access.origin).value());
+  return hash;
+}
 
 /// Each stage comes after those that it reads.
 using Stages = std::vector<Stage>;

@@ -1,7 +1,7 @@
 // The list of stages that a pass is making.
 #pragma once
 
-#include <algorithm>
+#include <cstddef>
 #include <optional>
 #include <pleat/ir/graph.hpp>
 #include <pleat/ir/stage.hpp>
@@ -26,10 +26,9 @@ class Builder {
   /// Adds a stage with its loops in the best order, unless an equal one is there. Returns the access to its results.
   Access add(Stage stage) {
     order_loops(stages, stage, target);
-    int first = 0;  // an equal stage comes after the same operands
-    for (const Access& access : stage.operands) first = std::max(first, access.source + 1);
-    const auto id = static_cast<int>(std::find(stages.begin() + first, stages.end(), stage) - stages.begin());
-    if (id == std::ssize(stages)) append(std::move(stage));
+    for (; indexed_ < stages.size(); ++indexed_) index_.insert(hash_of(stages[indexed_]), indexed_);
+    int id = index_.find(hash_of(stage), [&](int other) { return stages[other] == stage; });
+    if (id == HashIndex::absent) id = append(std::move(stage));
     return identity_access(id, stages[id].rank);
   }
 
@@ -63,6 +62,10 @@ class Builder {
   const Target& target;
   Stages stages;
   std::vector<int> readers;  // of each stage, as the pipeline has counted them
+
+ private:
+  HashIndex index_;
+  size_t indexed_ = 0;  // the stages before this are in the index
 };
 
 }  // namespace pleat::detail

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <pleat/cpu/plan.hpp>
 #include <pleat/cpu/schedule/partition.hpp>
 #include <utility>
@@ -12,19 +14,21 @@ namespace pleat::detail {
 
 /// Puts each nest of outputs right after the last temporary that it reads, whose memory is then free sooner.
 inline void order_nests(CpuPlan& plan) {
-  std::vector<std::pair<int, int>> places;  // twice the number of a temporary, or one more to follow it; and a nest
+  std::vector<std::array<int, 3>>
+      places;  // of each nest: its last temporary, whether it only reads that, and its number
   for (const LoopNest& nest : plan.nests) {
-    int place = 0;
+    auto& [last, only_reads, number] = places.emplace_back();
+    number = static_cast<int>(places.size()) - 1;
     for (int id = 0; id < std::ssize(nest.stages); ++id) {
-      if (nest.stages[id].schedule.buffer == Partition::some_buffer)
-        place = 2 * nest.origins[id] + (nest.stages[id].is_root() ? 0 : 1);
+      if (nest.stages[id].schedule.buffer != Partition::some_buffer) continue;
+      last = nest.origins[id];
+      only_reads = nest.stages[id].is_root() ? 0 : 1;
     }
-    places.emplace_back(place, places.size());
   }
   std::sort(places.begin(), places.end());
   std::vector<LoopNest> ordered;
   ordered.reserve(places.size());
-  for (const auto& [place, nest] : places) ordered.push_back(std::move(plan.nests[nest]));
+  for (const auto& place : places) ordered.push_back(std::move(plan.nests[place.back()]));
   plan.nests = std::move(ordered);
 }
 

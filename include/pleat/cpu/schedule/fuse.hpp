@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <optional>
 #include <pleat/cpu/schedule/partition.hpp>
-#include <pleat/cpu/schedule/tiling.hpp>
+#include <pleat/cpu/schedule/scheduler.hpp>
 #include <utility>
 #include <vector>
 

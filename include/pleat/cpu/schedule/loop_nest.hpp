@@ -59,18 +59,22 @@ struct StageTiling {
   double points = 0;
 };
 
-struct LoopNest {
-  /// A nest numbers its own stages. Those that it reads from memory come first, as loads.
-  Stages stages{};
-  std::vector<int> origins{};  // the plan's number for each
-  Roots roots{};
-  std::vector<int> members{};          // the roots and all that they read from scratch, in order
-  std::vector<StageTiling> tilings{};  // one for each stage
-  Dims tile{};
+/// A loop nest's tiles, and what the cost model expects of them.
+struct NestSchedule {
+  std::vector<StageTiling> tilings;  // one for each stage
+  Dims tile;
   int64_t tiles = 1;
   int64_t scratch_bytes = 0;
   double cycles = 0;  // of all its stages
   double time = 0;    // those cycles, with what the cache and idle threads add to them
+};
+
+struct LoopNest : NestSchedule {
+  /// A nest numbers its own stages. Those that it reads from memory come first, as loads.
+  Stages stages;
+  std::vector<int> origins;  // the plan's number for each
+  Roots roots;
+  std::vector<int> members;  // the roots and all that they read from scratch, in order
 
   int threads(int limit, const CpuTarget& target) const {
     return cycles > target.cycles.thread ? static_cast<int>(std::min<int64_t>(limit, tiles)) : 1;
@@ -105,11 +109,12 @@ inline LoopNest nest_of(const Stages& stages, const Roots& roots) {
   const std::vector<int> members = members_of(stages, roots);
   const std::vector<int> inputs = inputs_of(stages, members);
   const auto own_number = [&](int id) {
-    const std::vector<int>& list = std::binary_search(members.begin(), members.end(), id) ? members : inputs;
-    const auto place = std::lower_bound(list.begin(), list.end(), id) - list.begin();
-    return static_cast<int>(&list == &inputs ? place : place + std::ssize(inputs));
+    const auto member = std::lower_bound(members.begin(), members.end(), id);
+    if (*member == id) return static_cast<int>(std::ssize(inputs) + (member - members.begin()));
+    return static_cast<int>(std::lower_bound(inputs.begin(), inputs.end(), id) - inputs.begin());
   };
-  LoopNest nest{.origins = inputs};
+  LoopNest nest;
+  nest.origins = inputs;
   nest.stages.reserve(inputs.size() + members.size());
   for (const int id : inputs) {
     Stage& input = nest.stages.emplace_back(stages[id]);

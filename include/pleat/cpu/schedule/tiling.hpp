@@ -4,10 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
-#include <pleat/cpu/schedule/borders.hpp>
 #include <pleat/cpu/schedule/cost.hpp>
 #include <pleat/cpu/schedule/loop_nest.hpp>
-#include <pleat/cpu/schedule/placement.hpp>
 #include <utility>
 #include <vector>
 
@@ -86,37 +84,5 @@ inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
   for (; !since_best.empty(); since_best.pop_back()) *since_best.back().first = since_best.back().second;
   nest.time = Estimate::of(nest, target, demands);
 }
-
-/// Schedules nests. A model repeats its blocks and a loop its body, so one that does the same work as an earlier one,
-/// on other memory and constants, takes that one's schedule.
-class Scheduler {
- public:
-  explicit Scheduler(const CpuTarget& target) : target_(target) {}
-
-  LoopNest schedule(LoopNest nest) {
-    Stages own = nest.stages;
-    std::vector<int> origins = std::move(nest.origins);
-    for (Stage& stage : nest.stages) {
-      stage.slot = 0;
-      if (stage.stored()) stage.schedule.buffer = 0;
-    }
-    const auto does_the_same = [&](const LoopNest& other) { return other.stages == nest.stages; };
-    if (const auto known = std::find_if(known_.begin(), known_.end(), does_the_same); known != known_.end()) {
-      nest = *known;
-    } else {
-      place_stages(nest, target_);
-      defer_pads(nest, target_);
-      choose_tiles(nest, target_);
-      known_.push_back(nest);
-    }
-    nest.stages = std::move(own);
-    nest.origins = std::move(origins);
-    return nest;
-  }
-
- private:
-  const CpuTarget& target_;
-  std::vector<LoopNest> known_;
-};
 
 }  // namespace pleat::detail
