@@ -37,7 +37,9 @@ struct Composition {
 
   void check() const {
     INFO(story, "\n", explain(lazy));
-    CHECK_LE(work_of(lazy), 1.15 * stored_work);
+    // So little work is not worth one more evaluation.
+    const auto tolerated = static_cast<double>(detail::CpuTarget().tolerated_waste);
+    CHECK_LE(work_of(lazy), 1.15 * stored_work + tolerated);
     CHECK_LE(explain(lazy).scratch_bytes, 4 << 20);
   }
 
@@ -128,8 +130,13 @@ TEST_CASE("a pairwise loss takes quadratic work at any size") {
   };
   const auto work_per_pair = [&](int64_t n) { return work_of(loss(empty(n, 32), empty(n, 32))) / (n * n); };
   for (const int64_t n : {600, 2000, 5000, 6000, 20'000}) CHECK_LE(work_per_pair(n), 2 * work_per_pair(500));
+  CHECK_LT(explain(loss(empty(100'000, 32), empty(100'000, 32))).temporary_bytes, 4 << 20);
 
-  // Row i of the scores is all i + 1, and so is element i of their diagonal.
+  // The diagonal is computed apart, and has the same bits all the same.
+  const auto scores = matmul(randn(2000, 32), randn(32, 2000));
+  CHECK((scores == scores.diagonal()).any(0).all().item());
+
+  // Row i of these scores is all i + 1, and so is element i of their diagonal.
   const int64_t n = 700;
   const Tensor a = ((arange(700.F) + 1) / 4).unsqueeze(1).expand(n, 4).contiguous();
   double expected = 0;

@@ -15,16 +15,16 @@ namespace pleat::detail {
 
 class Estimate {
  public:
-  /// Fills in the estimates of `nest` and its stages, and returns the time that it should take.
+  /// Fills in the estimates of `nest` and its stages, and returns a score of its tiles. Less is better.
   static double of(LoopNest& nest, const CpuTarget& target, std::vector<Demand>& demands) {
-    return Estimate(nest, target, demands).time();
+    return Estimate(nest, target, demands).score();
   }
 
  private:
   Estimate(LoopNest& nest, const CpuTarget& target, std::vector<Demand>& demands)
       : stages_(nest.stages), nest_(nest), target_(target), demands_(demands) {}
 
-  double time() {
+  double score() {
     const Stage& root = stages_[nest_.roots[0]];
     const Box whole = whole_box(root.shape());
     nest_.tiles = count_tiles(whole, nest_.tile);
@@ -51,6 +51,8 @@ class Estimate {
         0.2 * (1 - arithmetic_share_) * std::sqrt((scratch + memory_bytes_) / target_.cycles.working_set);
     const double excess = std::pow(scratch / static_cast<double>(target_.scratch_limit), 2);
     const double idle_threads = nest_.cycles > target_.cycles.thread ? 2.0 / static_cast<double>(nest_.tiles) : 0;
+    // The penalties on scratch steer the search. Timed beside their stored layers, blocks lost about a quarter of them.
+    nest_.time = nest_.cycles * (1 + (cache_misses + excess) / 4) * (1 + idle_threads);
     return nest_.cycles * (1 + cache_misses + excess) * (1 + idle_threads);
   }
 

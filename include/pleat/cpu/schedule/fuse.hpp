@@ -5,7 +5,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <pleat/cpu/schedule/partition.hpp>
@@ -105,9 +104,6 @@ class Fusion {
     return cycles;
   }
 
-  /// The penalties that steer the choice of tiles proved about twice what a nest really loses.
-  static double time_of(const LoopNest& nest) { return std::sqrt(nest.cycles * nest.time); }
-
   /// Where the estimates are this close, the plan with less memory wins.
   static constexpr double merging_favour = 0.97;
 
@@ -115,14 +111,14 @@ class Fusion {
   void try_to_merge(int id) {
     const std::vector<int> readers = partition_.nests_reading(id);
     if (partition_.is_ordinary(id) && readers.size() > most_copies(nests_[id])) return;
-    double gain = time_of(nests_[id]) + storing_cycles(id);
+    double gain = nests_[id].time + storing_cycles(id);
     partition_.merge(id);
     std::vector<LoopNest> merged;
     for (const int reader : readers) {
       LoopNest nest = nest_of(stages_, partition_.roots(reader));
       if (partition_.is_ordinary(id) && is_too_long(nest)) return partition_.store(id);
       nest = scheduler_.schedule(std::move(nest));
-      gain -= merging_favour * time_of(nest) - time_of(nests_[reader]);
+      gain -= merging_favour * nest.time - nests_[reader].time;
       if (gain < 0 || (overflows(nest) && nest.scratch_bytes > nests_[reader].scratch_bytes))
         return partition_.store(id);
       merged.push_back(std::move(nest));

@@ -55,7 +55,7 @@ class Partition {
       }
       if (stage.is_gemm() || stage.must_be_stored()) store(id);
     }
-    store_reductions_of_huge_products();
+    store_summaries_of_huge_products();
     cut_long_chains(target.nest_stages);
     group_outputs();
   }
@@ -129,15 +129,15 @@ class Partition {
     if (is_ordinary(id)) store(id);
   }
 
-  /// A huge product may be computed in a sweep for each reduction of it, or once in tiles of whole rows.
-  void store_reductions_of_huge_products() {
+  /// A huge product may be computed in a sweep for each reduction or diagonal of it, or once in tiles of whole rows.
+  void store_summaries_of_huge_products() {
     std::vector<bool> is_huge_product(stages_.size());  // or a huge stage that is made from one
     for (int id = 0; id < std::ssize(stages_); ++id) {
       const Stage& stage = stages_[id];
       const bool reads_one = std::any_of(stage.operands.begin(), stage.operands.end(),
                                          [&](const Access& access) { return is_huge_product[access.source]; });
       is_huge_product[id] = !is_ordinary(id) && (stage.is_gemm() || reads_one);
-      if (reads_one && is_ordinary(id) && stage.reduces()) store(id);
+      if (reads_one && is_ordinary(id)) store(id);
     }
   }
 

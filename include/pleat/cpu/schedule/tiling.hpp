@@ -59,30 +59,30 @@ inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
   }
 
   std::vector<Demand> demands(nest.stages.size());
-  double best_time = Estimate::of(nest, target, demands);
+  double best_score = Estimate::of(nest, target, demands);
   std::vector<std::pair<int64_t*, int64_t>> since_best;  // each extent that was halved, and what it was
   while (since_best.size() < 6) {
     int64_t* choice = nullptr;
-    double time = std::numeric_limits<double>::infinity();
+    double score = std::numeric_limits<double>::infinity();
     for (int64_t* extent : extents) {
       if (*extent == 1) continue;
       const int64_t old = std::exchange(*extent, halved(*extent));
       // Outer axes come first, and win when it makes no real difference.
-      if (const double trial = Estimate::of(nest, target, demands); trial < time * 0.998) {
-        time = trial;
+      if (const double trial = Estimate::of(nest, target, demands); trial < score * 0.998) {
+        score = trial;
         choice = extent;
       }
       *extent = old;
     }
     if (choice == nullptr) break;
     since_best.emplace_back(choice, std::exchange(*choice, halved(*choice)));
-    if (time < best_time) {
-      best_time = time;
+    if (score < best_score) {
+      best_score = score;
       since_best.clear();
     }
   }
   for (; !since_best.empty(); since_best.pop_back()) *since_best.back().first = since_best.back().second;
-  nest.time = Estimate::of(nest, target, demands);
+  Estimate::of(nest, target, demands);
 }
 
 }  // namespace pleat::detail
