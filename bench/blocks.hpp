@@ -33,7 +33,8 @@ auto transformer(auto keep, auto x, auto gain, auto shift, auto in, auto out, au
 auto swin(auto keep, auto x, auto gain, auto shift, auto in, auto out, auto up, auto down, auto bias) {
   const auto rolled = nn::layer_norm(x, gain, shift).roll({-3, -3}, {1, 2});
   const auto windows = keep(rearrange<"b (h p) (w q) c -> b (h w) (p q) c">(rolled, axis<"p">(7), axis<"q">(7)));
-  const auto qkv = rearrange<"b w t (s n d) -> s b w n t d">(keep(nn::linear(windows, in)), axis<"s">(3), axis<"d">(32));
+  const auto qkv =
+      rearrange<"b w t (s n d) -> s b w n t d">(keep(nn::linear(windows, in)), axis<"s">(3), axis<"d">(32));
   const auto scores = matmul(qkv(0), qkv(1).transpose(-1, -2)) / std::sqrt(32.F) + bias;
   const auto mixed = keep(rearrange<"b w n t d -> b w t (n d)">(matmul(scores.softmax(-1), qkv(2))));
   const auto image =
@@ -88,6 +89,8 @@ auto pairwise_hinge(auto keep, auto a, auto b) {
 }
 
 /// The loss of each position, if position `i` is to predict word `i`.
-auto word_loss(auto keep, auto hidden, auto words) { return -keep(nn::linear(hidden, words)).log_softmax(1).diagonal(); }
+auto word_loss(auto keep, auto hidden, auto words) {
+  return -keep(nn::linear(hidden, words)).log_softmax(1).diagonal();
+}
 
 }  // namespace blocks
