@@ -31,12 +31,25 @@ inline int64_t parts_wanted(const Stage& stage, const CpuTarget& target) {
   return wanted;
 }
 
+/// Whether a stage reads a matrix product, directly or through a few maps.
+inline bool reads_product(const Stages& stages, const Stage& stage, int most_maps = 3) {
+  return std::any_of(stage.operands.begin(), stage.operands.end(), [&](const Access& access) {
+    const Stage& source = stages[access.source];
+    return source.is_gemm() || (source.is_map() && most_maps > 0 && reads_product(stages, source, most_maps - 1));
+  });
+}
+
 inline std::optional<Access> split_reductions(Builder& builder, const Stage& stage) {
   const auto& target = builder.target_as<CpuTarget>();
   const int64_t wanted = stage.is_reduction() ? parts_wanted(stage, target) : 0;
   if (wanted < 4) return std::nullopt;
   const Box taps = whole_box(stage.tap_extents());
   Dims block = stage.tap_extents();
+  // Parts are slabs of whole rows. A product is slow in slabs of only a few, so its long rows are cut first.
+  if (stage.reduces_along_vectors() && reads_product(builder.stages, stage)) {
+    int64_t& row = block[stage.inner_axis() - stage.rank];
+    while (row > 2 * target.chunk_taps && count_tiles(taps, block) < wanted) row = ceil_div(row, 2);
+  }
   for (const int64_t axis : stage.schedule.order) {
     if (axis < stage.rank) continue;
     int64_t& extent = block[axis - stage.rank];
