@@ -37,6 +37,11 @@ TEST_CASE("random graphs agree with the plain evaluator under tiny tiles") {
   check_graphs(1'000'000, graph_count(), true);
 }
 
+TEST_CASE("a tile meets a border if any part of its split reduction does") {
+  for (const uint64_t seed : {1'003'205, 1'006'965, 1'009'764, 1'026'496, 1'031'453, 1'049'182, 1'049'361})
+    check_graphs(seed, 1, true);
+}
+
 TEST_CASE("deep random graphs agree with the plain evaluator") {
   check_graphs(2'000'000, graph_count() / 100, false, RandomGraph::deep);
   check_graphs(3'000'000, graph_count() / 100, true, RandomGraph::deep);

@@ -54,10 +54,10 @@ inline Box nth_tile(Box box, int first, DimsRef tile, const Dims& order, int64_t
   return box;
 }
 
-/// A box of results, with the ranges that are reduced for it.
+/// A box of results, with the ranges that are reduced for it. Several parts of a split reduction get all the taps.
 inline Box with_taps(const Stage& stage, Box box) {
   for (const int64_t extent : stage.extents.from(stage.rank)) box.push_back({0, extent});
-  if (stage.split != Split::blocked) return box;
+  if (stage.split != Split::blocked || box[stage.rank - 1].size() > 1) return box;
   return nth_tile(box, stage.rank, stage.block, stage.schedule.order, box[stage.rank - 1].begin);
 }
 
