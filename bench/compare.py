@@ -25,7 +25,7 @@ from worker import Failure, Worker
 CORES = len(os.sched_getaffinity(0))
 MOST_COMPILERS = 14  # Each holds a row's tensors, which take some gigabytes on a GPU.
 COMPILING_SHARE = 0.5  # of the time limit
-DEVICE_GROUPS = {"cpu": ["scaling", "compiling"], "cuda": list(gpu.NARROW)}
+DEVICE_GROUPS = {"cpu": ["series", "scaling", "compiling"], "cuda": list(gpu.NARROW)}
 ROW_SECONDS = {"cpu": 300, "cuda": 90}
 
 
@@ -59,6 +59,12 @@ def parse_options() -> argparse.Namespace:
 
 def output_of(program: Path) -> str:
     return subprocess.run(program, check=True, stdout=subprocess.PIPE, text=True).stdout.rstrip()
+
+
+def series_table(options: argparse.Namespace) -> str:
+    import series  # Only this group needs its peers installed.
+
+    return series.table(options)
 
 
 class Run:
@@ -142,6 +148,8 @@ class Run:
         for group in options.groups:
             if self.layers(group):
                 self.print_table(group)
+            elif group == "series" and not options.layers:
+                self.print_text(group, partial(series_table, options))
             elif group == "scaling" and not options.layers:
                 self.print_text(group, partial(output_of, options.library.with_name("pleat_scaling")))
             elif group == "compiling" and not options.layers:

@@ -35,6 +35,7 @@ extern "C" [[gnu::visibility("default")]] bool pleat_run(const char* group, cons
                                                             {"blocks", bench::lazy_blocks()},
                                                             {"stored", bench::stored_blocks()},
                                                             {"block_training", bench::block_training()},
+                                                            {"series", bench::series()},
                                                             {"eigen", bench::eigen()}};
   static std::string kept;
   bool worked = true;

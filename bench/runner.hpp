@@ -37,6 +37,7 @@ Runners training();
 Runners lazy_blocks();
 Runners stored_blocks();
 Runners block_training();
+Runners series();
 Runners eigen();
 
 template <int Rank, class T = float>

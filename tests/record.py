@@ -11,6 +11,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import numpy as np
 import torch
 
 sys.path.append(str(Path(__file__).parents[1] / "bench"))
@@ -44,12 +45,18 @@ def magnified(tensor):
     return (tensor.double() * 1e38).asinh().float()
 
 
+def numpy(name, tensor, **options):
+    """One of NumPy's functions that PyTorch lacks."""
+    return torch.as_tensor(getattr(np, name)(tensor.numpy(), **options))
+
+
 def answer(python, inputs):
     tensors = [parse(text) for text in inputs]
     names = {"torch": torch, "F": torch.nn.functional, "inf": torch.inf, "inputs": tensors, "gradients": gradients}
     names |= {
         "itertools": itertools,
         "magnified": magnified,
+        "numpy": numpy,
         "workloads": {workload.name: workload for workload in WORKLOADS},
         **dict(zip("xyzw", tensors, strict=False)),
     }

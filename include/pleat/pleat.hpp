@@ -3,6 +3,7 @@
 
 #include <pleat/core/threads.hpp>
 #include <pleat/grad/custom.hpp>
+#include <pleat/grad/scan.hpp>
 #include <pleat/grad/vjp.hpp>
 #include <pleat/nn/clip.hpp>
 #include <pleat/nn/convolution.hpp>
@@ -10,7 +11,9 @@
 #include <pleat/nn/pad.hpp>
 #include <pleat/nn/pool.hpp>
 #include <pleat/nn/unfold.hpp>
+#include <pleat/ops/covariance.hpp>
 #include <pleat/ops/custom.hpp>
+#include <pleat/ops/custom_reducers.hpp>
 #include <pleat/ops/einsum.hpp>
 #include <pleat/ops/rearrange.hpp>
 #include <pleat/optim/adamw.hpp>
@@ -19,6 +22,7 @@
 #include <pleat/tensor/evaluate.hpp>
 #include <pleat/tensor/generated.hpp>
 #include <pleat/tensor/lazy.hpp>
+#include <pleat/tensor/lfilter.hpp>
 #include <pleat/tensor/print.hpp>
 #include <pleat/tensor/random.hpp>
 #include <pleat/tensor/stored.hpp>

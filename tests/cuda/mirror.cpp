@@ -2,7 +2,9 @@
 // against PyTorch's values. With PLEAT_TINY set, their small inputs take the paths of large ones.
 #include <pleat/cpu/describe.hpp>
 #include <pleat/cpu/kernels/kernels.hpp>
+#include <pleat/cpu/kernels/panel_copies.hpp>
 #include <pleat/cpu/pipeline.hpp>
+#include <pleat/engine/aggregates.hpp>
 #include <pleat/engine/generator.hpp>
 #include <pleat/engine/overlay.hpp>
 #include <pleat/engine/picking.hpp>

@@ -52,7 +52,7 @@ Kernels kernels_of() {
           &map_kernel<Apply<op::Cast<T>, T, Input<int64_t>>>,
           &map_kernel<Apply<op::Cast<int32_t>, int32_t, X>>,
           &gather_kernel<T>,
-          &scan_kernel<op::Add, T>,
+          &scan_kernel<Running<op::Sum, T>>,
           &sort_kernel<T>,
           &scatter_kernel<T, false>,
           &scatter_kernel<T, true>,

@@ -6,8 +6,10 @@
 #include <pleat/core/threads.hpp>
 #include <pleat/cpu/describe.hpp>
 #include <pleat/cpu/kernels/kernels.hpp>
+#include <pleat/cpu/kernels/panel_copies.hpp>
 #include <pleat/cpu/pipeline.hpp>
 #include <pleat/cpu/runtime/run.hpp>
+#include <pleat/engine/aggregates.hpp>
 #include <pleat/engine/engine.hpp>
 #include <pleat/engine/generator.hpp>
 #include <pleat/engine/overlay.hpp>

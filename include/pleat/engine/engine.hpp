@@ -36,6 +36,16 @@ struct Composing {
   PLEAT_ENGINE static int overlay(Graph& graph, std::span<Piece> pieces, DimsRef shape);
   /// A gather of `shape`, or one that has the same elements as a list, if that spares a copy of a large source.
   PLEAT_ENGINE static int gather(Graph& graph, const Kernel* kernel, Terms terms, int axis, DimsRef shape);
+
+  struct Aggregation {
+    const Kernel* first;    // of the operands
+    const Kernel* resumed;  // of states
+    Word reducer;
+    int64_t parts;  // how many of a state's first values are wanted by anyone
+    int64_t part;
+  };
+  /// One part of a reducer's states, for operands of one shape that are reduced to `kept`. Each has an element.
+  PLEAT_ENGINE static int aggregate(Graph& graph, const Aggregation& how, const Dims& operands, DimsRef kept);
 };
 
 /// Random numbers.

@@ -28,8 +28,8 @@ struct Along : NodeBase<TypeOf<Code->result>, Rank, Children...> {
     hana::for_each(children, [&](const auto& child) { terms.operands.push_back(child.lower(graph)); });
     const int id = Which == Primitive::gather ? Composing::gather(graph, Code, terms, axis, this->shape)
                                               : graph.along(Which, axis, Code, terms, this->shape);
-    // A scatter is always stored, which refuses one that varies.
-    if constexpr (Along::varies != Varies::no && Which != Primitive::scatter) {
+    // A scatter is always stored, which refuses one that varies. A select is only given constants.
+    if constexpr (Along::varies != Varies::no && Which == Primitive::gather) {
       if (graph.varies(id)) graph.set_rule(id, {&AlongRule<Which, Compute<typename Along::value_type>>::apply});
     }
     return graph.reshape(id, this->shape);
@@ -122,11 +122,6 @@ auto scattered(const char* operation, const E& base, int axis, const Expression 
                const Expression auto& source) {
   return along<Primitive::scatter, &scatter_kernel<typename E::value_type, Adds>>(operation, axis, base.shape()[axis],
                                                                                   {}, base, index, source);
-}
-
-template <class Op, Expression E>
-auto scanned(const E& x, int axis) {
-  return along<Primitive::scan, &scan_kernel<Op, typename E::value_type>>(Op::name, axis, x.shape()[axis], {}, x);
 }
 
 /// The indices of the elements that sorting along `axis` would put at `ranks`.

@@ -4,6 +4,7 @@
 #include <pleat/expr/lines.hpp>
 #include <pleat/grad/backward.hpp>
 #include <pleat/grad/partial.hpp>
+#include <pleat/ir/access.hpp>
 #include <utility>
 
 namespace pleat::detail {
@@ -67,16 +68,25 @@ struct AlongRule<Primitive::gather, T> {
   }
 };
 
-/// Only running sums vary.
+/// A scan that is linear in its last operand. The others are gains, which pass a total on from the step before, and so
+/// pass a gradient on from the step after.
 template <class T>
 struct AlongRule<Primitive::scan, T> {
   static void apply(Backward& backward, int id, int g) {
     Graph& graph = backward.graph;
     const Node node = graph.nodes[id];
-    const Restriding flip = movement::flip(node.shape, Dims{node.axis});
-    const int sums =
-        graph.along(Primitive::scan, node.axis, node.kernel, {{graph.restride(g, flip)}, {0, 0}}, node.shape);
-    backward.send(node.operands[0], graph.restride(sums, flip));
+    const auto flipped = [&](int64_t own) {
+      return graph.restride(static_cast<int>(own), movement::flip(graph.nodes[own].shape, Dims{node.axis}));
+    };
+    Terms terms{.constants = {graph.constants[node.slot]}};
+    for (const int64_t gain : node.operands.first(node.operands.size() - 1)) {
+      const Dims shape = graph.nodes[gain].shape;
+      terms.operands.push_back(
+          graph.pad(flipped(gain), shape, unit_step(shape.size(), node.axis), PadMode::constant, 0));
+    }
+    terms.operands.push_back(flipped(g));
+    backward.send(node.operands.back(),
+                  flipped(graph.along(Primitive::scan, node.axis, node.kernel, terms, node.shape)));
   }
 };
 

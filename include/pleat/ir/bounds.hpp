@@ -89,7 +89,7 @@ inline Box windows_over(const Stage& stage, Box box) {
   return box;
 }
 
-/// The extents of the operand's axes that a regroup merges.
+/// The extents of the operand's axes that a regroup or a select merges.
 inline DimsRef merged_extents(const Stage& stage) {
   return stage.operand_extents.from(stage.axis).first(stage.operand_extents.size() - stage.rank + 1);
 }
@@ -98,6 +98,9 @@ inline DimsRef merged_extents(const Stage& stage) {
 inline Box operand_box(const Stage& stage, int operand, Box box) {
   if (stage.kind == StageKind::join) {
     box[stage.axis] = overlap(box[stage.axis], stage.spans[operand]);
+  } else if (stage.kind == StageKind::select) {
+    box.erase(stage.axis);
+    for (int axis = stage.axis; const int64_t extent : merged_extents(stage)) box.insert(axis++, {0, extent});
   } else if (stage.makes_whole_lines() || (stage.kind == StageKind::gather && operand == 0)) {
     box[stage.axis] = stage.spans[operand];
   } else if (stage.kind == StageKind::pad) {

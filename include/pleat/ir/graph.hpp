@@ -21,7 +21,7 @@
 
 namespace pleat::detail {
 
-/// The last five work along one axis, and their operands broadcast along the others.
+/// Those from `join` on work along one axis, and their operands broadcast along the others.
 enum class Primitive : uint8_t {
   load,
   iota,
@@ -31,9 +31,11 @@ enum class Primitive : uint8_t {
   map,
   reduce,
   fold,
-  join,     // its operands, one after another
-  gather,   // (source, index): the source's elements at the indices
-  scan,     // (source): each element combined with all before it
+  join,       // its operands, one after another
+  gather,     // (source, index): the source's elements at the indices
+  scan,       // (sources...): what a reducer makes of each element and all before it
+  aggregate,  // (sources...): the first parts of a reducer's state for the whole line
+  select,     // (source): the values at a quantile and just after it. Its constants: the quantile, and `Nans`.
   sort,     // (source): the indices that sort it stably. Its constants: whether to descend, and the first rank wanted.
   scatter,  // (base, index, source): the base, with each of the source's elements put or added at its index, in order
 };
@@ -49,10 +51,10 @@ struct Node {
   Restriding restriding{};           // restride
   Dims before{};                     // pad: the elements added before each axis, or cropped if negative
   PadMode mode = PadMode::constant;  // pad
-  const Kernel* kernel = nullptr;    // map, reduce, fold, scan, sort, scatter
+  const Kernel* kernel = nullptr;    // map, reduce, fold, and those from gather on
   Dims domain{};                     // map, reduce: what operands broadcast to. A reduced axis is 1 in `shape`.
   Folding folding{};                 // fold
-  int axis = 0;                      // join, gather, scan, sort, scatter
+  int axis = 0;                      // those from join on
   bool materializes = false;         // restride: it moves nothing, and asks that its operand be stored
 
   bool operator==(const Node&) const = default;

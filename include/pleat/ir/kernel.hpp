@@ -28,6 +28,8 @@ struct MomentKernels {
   std::array<const Kernel*, 2> squares;
 };
 
+struct ReducerKernels;
+
 struct Kernel {
   Routine run;
   /// The outputs in one vector. It may differ from the engine's `lanes`, because a sealed tree can come from a file
@@ -42,7 +44,7 @@ struct Kernel {
 
   /// For a reduction: the same reduction of a plain input of the result's type.
   const Kernel* merge = nullptr;
-  /// For a reduction, a scan or a scatter that adds: the map that combines two values. Its constants start at the
+  /// For a reduction or a scatter that adds: the map that combines two values. Its constants start at the
   /// combining function.
   const Kernel* combine = nullptr;
   /// For a sum of the products of two plain inputs: its form as a matrix product.
@@ -55,8 +57,23 @@ struct Kernel {
   int sliding = 0;
   /// For a cheap map: the sum of its values over a block's taps.
   Routine fold = nullptr;
+  /// For a scan or an aggregate.
+  const ReducerKernels* reducer = nullptr;
 
   bool reduces() const { return merge != nullptr; }
 };
+
+/// The functions of a reducer (scalar/reducer.hpp), as kernels that have only a trace. Those that it lacks have none.
+/// Their inputs are the parts of their states, and then those of their element.
+struct ReducerKernels {
+  std::span<const DType> state;
+  Kernel lift;
+  Kernel extend;
+  Kernel combine;
+  Kernel finish;  // for an aggregate, it gives all the parts of the state
+};
+
+/// What `select` does about NaN: its last constant.
+enum class Nans : uint8_t { spoil, skip };
 
 }  // namespace pleat::detail

@@ -22,8 +22,8 @@ inline std::string term_text(const Token*& token, const std::string*& operand) {
 
 /// What a stage computes, given the text of each operand.
 inline std::string formula_text(const Stage& stage, const std::vector<std::string>& operands) {
-  constexpr std::array kinds{"load", "iota", "",       "copy", "pad",  "regroup",
-                             "fold", "join", "gather", "scan", "sort", "scatter"};
+  constexpr std::array kinds{"load", "iota",   "",     "copy",      "pad",    "regroup", "fold",
+                             "join", "gather", "scan", "aggregate", "select", "sort",    "scatter"};
   std::string formula;
   if (stage.kind == StageKind::compute || (stage.kind == StageKind::fold && stage.computes_windows())) {
     const Token* token = stage.kernel->tokens.data();
@@ -34,6 +34,7 @@ inline std::string formula_text(const Stage& stage, const std::vector<std::strin
   }
   if (stage.kind != StageKind::compute) formula = kinds[static_cast<int>(stage.kind)] + ('(' + formula + ')');
   if (stage.reduces()) formula += text(" over ", Dims(stage.tap_extents()));
+  if (stage.summarises_lines()) formula += text(" over ", Dims{stage.spans[0].size()});
   return formula;
 }
 
@@ -59,7 +60,7 @@ inline std::string access_text(const Access& access, int rank) {
 /// One stage, as in `s3[4, 8] = sum(s2[i0, i1+r0]) over [7]`.
 inline std::string stage_text(const Stages& stages, int id) {
   const Stage& stage = stages[id];
-  const int rank = stage.kind == StageKind::regroup ? stage.operand_extents.size() : stage.rank;
+  const int rank = stage.merges_axes() ? stage.operand_extents.size() : stage.rank;
   std::vector<std::string> operands;
   for (const Access& access : stage.operands) operands.push_back(access_text(access, rank));
   std::string line = text("s", id, Dims(stage.shape()), " = ", formula_text(stage, operands));

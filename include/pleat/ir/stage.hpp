@@ -28,6 +28,8 @@ enum class StageKind : uint8_t {
   join,
   gather,
   scan,
+  aggregate,
+  select,  // its line may be a run of the operand's axes, as a regroup's axis is
   sort,
   scatter,
 };
@@ -79,7 +81,7 @@ struct Stage {
   const Kernel* kernel = nullptr;
   int slot = 0;  // the first of its constants
 
-  /// A pad, regroup or fold first takes its point to one of these extents, and reads its operand there.
+  /// A pad, regroup, select or fold first takes its point to one of these extents, and reads its operand there.
   Dims operand_extents{};
   Dims before{};                     // pad: its point `i` is the operand's `i - before`, so a negative one crops
   PadMode mode = PadMode::constant;  // pad: what it has where that is outside `operand_extents`
@@ -103,6 +105,10 @@ struct Stage {
   bool works_along_axis() const { return kind >= StageKind::join; }
   /// Whether it makes all the results along `axis` at once.
   bool makes_whole_lines() const { return kind >= StageKind::scan; }
+  /// Whether it makes a few values of each line, which may be a window.
+  bool summarises_lines() const { return kind == StageKind::aggregate || kind == StageKind::select; }
+  /// Whether `axis` stands for a run of its operand's axes.
+  bool merges_axes() const { return kind == StageKind::regroup || kind == StageKind::select; }
   /// For a fold: whether its kernel is the map that makes the windows, and not a plain sum.
   bool computes_windows() const { return !kernel->reduces(); }
 

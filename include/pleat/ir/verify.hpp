@@ -17,6 +17,8 @@ inline std::vector<DType> operand_types(const Stages& stages, const Stage& stage
       return {};
     case StageKind::compute:
     case StageKind::fold:
+    case StageKind::scan:
+    case StageKind::aggregate:
       return {stage.kernel->inputs.begin(), stage.kernel->inputs.end()};
     case StageKind::join:
       return std::vector(stage.spans.size(), own);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <pleat/ir/stage.hpp>
 
 namespace pleat::detail {
@@ -29,8 +30,20 @@ inline int64_t overlapping_stride(const Stage& stage, int position, int tap) {
   return stride;
 }
 
-/// Shrinks a map, reduction, copy or fold to the results that differ. It drops the axes along which nothing changes,
-/// and merges each window's taps with its position. Returns where each old result is among the new ones.
+/// The axis along which the lines of an aggregate or a select are windows that move by one element, if there is one.
+inline std::optional<int> sliding_lines(const Stage& stage) {
+  if (!stage.summarises_lines() || std::ssize(stage.operands[0].steps) != stage.rank) return std::nullopt;
+  for (int axis = 0; axis < stage.rank; ++axis) {
+    const auto slides = [&](const Access& access) { return access.steps[axis] == access.steps[stage.axis]; };
+    if (axis != stage.axis && stage.extents[axis] > 1 &&
+        std::all_of(stage.operands.begin(), stage.operands.end(), slides))
+      return axis;
+  }
+  return std::nullopt;
+}
+
+/// Shrinks a map, reduction, aggregate, copy or fold to the results that differ. It drops the axes along which nothing
+/// changes, and merges each window's taps with its position. Returns where each old result is among the new ones.
 inline Access keep_distinct_results(Stage& stage) {
   Access results = identity_access(0, stage.rank);
   const auto drop = [&](int axis) {
@@ -38,17 +51,19 @@ inline Access keep_distinct_results(Stage& stage) {
     for (Dims& step : results.steps) step.erase(axis);
     for (Folding& folding : stage.foldings) folding.axis -= folding.axis > axis ? 1 : 0;
     if (stage.kind == StageKind::fold) stage.operand_extents.erase(axis);
+    if (axis < stage.axis) --stage.axis;
     results.origin.erase(axis);
     stage.extents.erase(axis);
     --stage.rank;
   };
+  const auto is_line = [&](int axis) { return stage.works_along_axis() && axis == stage.axis; };
   const auto try_to_drop = [&](int axis) {
     const auto is_folded = [&](Folding folding) { return folding.axis == axis; };
     const auto moves = [&](const Access& access) { return access.moves_along(axis); };
-    if (std::any_of(stage.foldings.begin(), stage.foldings.end(), is_folded)) return false;
+    if (is_line(axis) || std::any_of(stage.foldings.begin(), stage.foldings.end(), is_folded)) return false;
     if (std::none_of(stage.operands.begin(), stage.operands.end(), moves)) return drop(axis), true;
     for (int tap = 0; tap < stage.rank && stage.kind != StageKind::fold; ++tap) {
-      const int64_t stride = tap == axis ? 0 : overlapping_stride(stage, axis, tap);
+      const int64_t stride = tap == axis || is_line(tap) ? 0 : overlapping_stride(stage, axis, tap);
       if (stride == 0) continue;
       stage.extents[tap] += stride * (stage.extents[axis] - 1);
       for (Dims& step : results.steps) step[tap] += stride * step[axis];

@@ -57,6 +57,23 @@ Shape<Rank> reduced_extents(Shape<Rank> shape, const Shape<Rank>& kept) {
   return shape;
 }
 
+/// A matrix with a row for each result, which has the elements that are reduced to it, in order.
+template <Expression E>
+auto reduced_rows(const E& x, const Shape<E::rank>& kept) {
+  Dims order;
+  for (int axis = 0; axis < E::rank; ++axis) order.push_back(axis);
+  order.sort_by([&](int64_t axis) { return kept[axis] != x.shape()[axis]; });
+  return reshaped(x.permute(to_shape<E::rank>(order)), Shape{product(kept), product(reduced_extents(x.shape(), kept))});
+}
+
+/// `x`, with one `filler` along each reduced axis that has no elements.
+template <Expression E>
+auto never_empty(const E& x, const Shape<E::rank>& kept, typename E::value_type filler) {
+  Shape<E::rank> shape = x.shape();
+  for (int axis = 0; axis < E::rank; ++axis) shape[axis] = std::max(shape[axis], kept[axis]);
+  return padded("reduce", x, {}, shape, PadMode::constant, filler);
+}
+
 /// As `axes_of`, for a reduction that has no value for no elements.
 template <int Rank, class... Parts>
 auto nonempty_axes_of(const char* operation, const Shape<Rank>& shape, const Parts&... parts) {

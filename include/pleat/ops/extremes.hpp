@@ -3,7 +3,7 @@
 
 #include <cstdint>
 #include <limits>
-#include <pleat/expr/expression.hpp>
+#include <pleat/expr/reducers.hpp>
 #include <pleat/ops/axes.hpp>
 #include <pleat/ops/forward.hpp>
 #include <type_traits>
@@ -15,6 +15,12 @@ template <class Values, class Indices>
 struct ValuesAndIndices {
   Values values;
   Indices indices;
+};
+
+template <class Min, class Max>
+struct MinAndMax {
+  Min min;
+  Max max;
 };
 
 namespace detail {
@@ -32,46 +38,40 @@ struct Amin : Minimum {
   static constexpr T identity = highest<T>();
 };
 
-/// Packs an element of at most 32 bits and its index into one integer, which is largest for what `Extreme` picks.
-template <class Extreme>
-struct Ranking : Composite {
-  template <class T>
-  using Result = int64_t;
-  static constexpr const char* name = "ranking";
-  static constexpr int cost = 7;
-  static constexpr int64_t last_index = std::numeric_limits<uint32_t>::max();
+}  // namespace op
 
-  template <class T, class Machine>
-  PLEAT_INLINE static auto of(const Value<T, Machine>& x, const Value<int64_t, Machine>& index) {
-    constexpr int32_t top = highest<int32_t>();
-    constexpr int32_t reverse = std::is_same_v<Extreme, Amin> ? -1 : 0;
-    Value<int32_t, Machine> order;
-    if constexpr (Floating<T>) {
-      // Adding zero makes the two zeros one. The bits of a negative number run backwards.
-      const Value<int32_t, Machine> bits(std::in_place, Machine::bits_of((cast<float>(x) + 0).raw));
-      order = where(x.isnan(), top, where(bits < 0, bits ^ top, bits) ^ reverse);
-    } else {
-      order = cast<int32_t>(x) ^ reverse;
-    }
-    return cast<int64_t>(order) * (last_index + 1) + (last_index - index);
+/// The first extreme: its index, its value, and the count of the elements. An index is as wide as a value, and wraps.
+template <class Extreme, class T, class Index = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>>
+struct FirstExtreme : Reducer<Types<T>, Types<Index, T, Index>> {
+  PLEAT_INLINE static auto lift(const auto& element) { return std::tuple{0, std::get<0>(element), 1}; }
+
+  PLEAT_INLINE static auto combine(const auto& before, const auto& after) {
+    const auto& [index, value, count] = before;
+    const auto& [later_index, later, later_count] = after;
+    const auto holds = (std::is_same_v<Extreme, op::Amax> ? later <= value : value <= later) | value.isnan();
+    return std::tuple{where(holds, index, count + later_index), where(holds, value, later), count + later_count};
   }
 };
 
-}  // namespace op
-
-/// Equal extremes share the gradient. As in PyTorch, so do NaNs, but in `amax` and `amin`, where all then get NaN.
-template <class Extreme, Expression E>
-auto extreme(const E& x, const Shape<E::rank>& kept, [[maybe_unused]] bool nans_share = true) {
+/// The constant `values`, each of which is one of the elements of `x` along the reduced axes. The elements that equal
+/// it share its gradient. As in PyTorch, so do NaNs, but in `amax` and `amin`, where all then get NaN.
+template <Expression E>
+auto shared_by_equals(const E& x, const Expression auto& values, [[maybe_unused]] bool nans_share = true) {
   using T = typename E::value_type;
   if constexpr (MayVary<E>) {
     const auto fixed = x.detach();
-    const auto values = extreme<Extreme>(fixed, kept);
-    const auto wins = (fixed == values) | (fixed.isnan() & nans_share);
-    const auto winners = reduced<op::Sum>(cast<Compute<T>>(wins), 0, kept);
-    return with_gradient_of(values, as<T>(reduced<op::Sum>(own_stage(widened(x)) * wins, 0, kept) / winners));
+    const auto wins = (fixed == values) | (fixed.isnan() & own_stage(values.isnan() & nans_share));
+    const auto winners = reduced<op::Sum>(cast<Compute<T>>(wins), 0, values.shape());
+    return with_gradient_of(values, as<T>(reduced<op::Sum>(own_stage(widened(x)) * wins, 0, values.shape()) / winners));
   } else {
-    return reduced<Extreme>(x, Extreme::template identity<T>, kept);
+    return values;
   }
+}
+
+template <class Extreme, Expression E>
+auto extreme(const E& x, const Shape<E::rank>& kept, bool nans_share = true) {
+  return shared_by_equals(x, reduced<Extreme>(x.detach(), Extreme::template identity<typename E::value_type>, kept),
+                          nans_share);
 }
 
 /// `values`, each of which is the one element of `x` that is `chosen` along the reduced axes, and gets its gradient.
@@ -83,19 +83,12 @@ auto chosen_from(const E& x, const Expression auto& chosen, const Expression aut
 
 template <class Extreme, Expression E>
 auto index_of_extreme(const char* operation, const E& x, const Shape<E::rank>& kept) {
-  using Ranking = op::Ranking<Extreme>;
-  const auto index = numbered(reduced_extents(x.shape(), kept));
-  const int64_t count = index.numel();
-  if constexpr (sizeof(typename E::value_type) <= 4) {
-    if (count - 1 > Ranking::last_index)
-      fail(operation, ": ", count, " elements are past the limit of 2^32 for each result");
-    const auto ranking = lazy(map_node<Ranking, int64_t>(Trees::of(x), Trees::of(index)));
-    return ~extreme<op::Amax>(ranking, kept) & Ranking::last_index;
-  } else {
-    // As one stage, the values that are compared are the very ones that were reduced.
-    const auto values = own_stage(x);
-    return extreme<op::Amin>(where((values == extreme<Extreme>(values, kept)) | values.isnan(), index, count), kept);
-  }
+  using T = typename E::value_type;
+  constexpr int64_t last_index = sizeof(T) == 8 ? highest<int64_t>() : std::numeric_limits<uint32_t>::max();
+  if (const int64_t count = product(reduced_extents(x.shape(), kept)); count - 1 > last_index)
+    fail(operation, ": ", count, " elements are past the limit of 2^32 for each result");
+  const auto [index] = aggregated<1>(operation, FirstExtreme<Extreme, Compute<T>>{}, kept, as<Compute<T>>(x));
+  return cast<int64_t>(index) & last_index;
 }
 
 template <class Self, class T, int Rank>
@@ -106,6 +99,13 @@ class ExtremeMethods {
   auto amin(const AxesPart auto&... axes) const { return value<op::Amin>("amin", false, axes...); }
   PLEAT_BRACED_METHOD(amax)
   PLEAT_BRACED_METHOD(amin)
+
+  auto aminmax(const AxesPart auto&... axes) const {
+    auto least = value<op::Amin>("aminmax", false, axes...);
+    auto most = value<op::Amax>("aminmax", false, axes...);
+    return MinAndMax<decltype(least), decltype(most)>{least, most};
+  }
+  PLEAT_BRACED_METHOD(aminmax)
 
   /// Along one axis, or in the flattened whole.
   auto argmax(const AxesPart auto&... axis) const { return index<op::Amax>("argmax", axis...); }
@@ -172,6 +172,7 @@ class ExtremeMethods {
 
 PLEAT_FREE_FUNCTION_OF_LIST(amax)
 PLEAT_FREE_FUNCTION_OF_LIST(amin)
+PLEAT_FREE_FUNCTION_OF_LIST(aminmax)
 PLEAT_FREE_FUNCTION(argmax)
 PLEAT_FREE_FUNCTION(argmin)
 PLEAT_FREE_FUNCTION_OF_LIST(any)

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <pleat/expr/lines.hpp>
 #include <pleat/ops/forward.hpp>
+#include <pleat/ops/scans.hpp>
 #include <tuple>
 #include <utility>
 

@@ -30,26 +30,6 @@ struct UniqueResult {
 
 namespace detail {
 
-/// The lower median of each row, as the largest element that has no more than half of the others below it.
-/// That takes quadratic time, but runs on vectors of rows.
-template <Expression E>
-auto median_by_counting(const E& rows) {
-  using T = typename E::value_type;
-  const auto [count, length] = rows.shape();
-  const auto candidates = rows.unsqueeze(2);
-  const auto below = reduced<op::Add>(cast<int32_t>(rows.unsqueeze(1) < candidates), 0, Shape{count, length, 1});
-  const auto low_enough = where(below <= static_cast<int32_t>((length - 1) / 2), candidates, lowest<T>());
-  return reshaped(extreme<op::Amax>(low_enough, Shape{count, 1, 1}), Shape{count, 1});
-}
-
-template <Expression E>
-auto median_by_selection(const E& rows) {
-  const int64_t middle = (rows.size(1) - 1) / 2;
-  const auto median = gathered("median", rows, 1, ranked(rows, 1, false, {middle, middle + 1}));
-  const auto top = extreme<op::Amax>(rows.detach(), median.shape());
-  return where(top.isnan(), top, median);
-}
-
 /// Groups the equal rows of a matrix, given the order that sorts them.
 auto unique_rows(const Expression auto& rows, const Expression auto& order) {
   const auto length = rows.size(0);
@@ -84,18 +64,18 @@ class OrderMethods {
     return with_values(axis, options.largest, k);
   }
 
-  /// The lower median over the given axes, or all, lazily. It is NaN if an element is.
-  auto median(const AxesPart auto&... parts) const {
-    constexpr int64_t worth_counting = 64;
-    const auto axes = nonempty_axes_of("median", self().shape(), parts...);
-    Dims order;
-    for (int axis = 0; axis < Rank; ++axis) order.push_back(axis);
-    order.sort_by([&](int64_t axis) { return axes.kept[axis] != self().shape()[axis]; });
-    const auto rows = reshaped(self().permute(to_shape<Rank>(order)), Shape{product(axes.kept), axes.count});
-    return reshaped(axes.count <= worth_counting ? sealed(median_by_counting(rows)) : sealed(median_by_selection(rows)),
-                    axes.result);
+  /// The `k`th smallest value along `dim`, counted from 1, and its index, lazily.
+  auto kthvalue(Integer k, Integer dim = -1, std::same_as<KeepDim> auto... keep) const {
+    const int axis = axis_for("kthvalue", dim);
+    if (k.value < 1 || k.value > self().size(axis))
+      fail("kthvalue: axis ", axis, " of shape ", self().shape(), " has no element number ", k.value,
+           ", counted from 1");
+    const auto shape = axes_of("kthvalue", self().shape(), dim, keep...).result;
+    const auto ranks = ranked(self(), axis, false, {k.value - 1, k.value});
+    auto values = reshaped(gathered("kthvalue", self(), axis, ranks), shape);
+    auto indices = reshaped(ranks, shape);
+    return ValuesAndIndices<decltype(values), decltype(indices)>{values, indices};
   }
-  PLEAT_BRACED_METHOD(median)
 
   /// The distinct elements. As in PyTorch, each NaN is distinct.
   auto unique() const {
@@ -156,7 +136,7 @@ auto argsort(const Expression auto& x, detail::Integer dim = -1, SortOptions opt
 auto topk(const Expression auto& x, detail::Integer k, detail::Integer dim = -1, TopkOptions options = {}) {
   return x.topk(k, dim, options);
 }
-PLEAT_FREE_FUNCTION_OF_LIST(median)
+PLEAT_FREE_FUNCTION(kthvalue)
 PLEAT_FREE_FUNCTION(unique)
 
 }  // namespace pleat

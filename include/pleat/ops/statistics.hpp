@@ -31,20 +31,6 @@ auto product_along(const E& x, const Shape<E::rank>& kept) {
   }
 }
 
-template <class Op, Expression E>
-auto running_along(const E& x, int axis) {
-  if constexpr (MayVary<E> && std::is_same_v<Op, op::Prod>) {
-    const auto fixed = x.detach();
-    const auto values = scanned<Op>(fixed, axis);
-    const auto first_zero = (fixed == 0) & (scanned<op::Sum>(cast<int64_t>(fixed == 0), axis) == 1);
-    const auto before = values * scanned<op::Sum>(x / where(fixed == 0, inf, fixed), axis);
-    const auto after = scanned<Op>(where(first_zero, 1, fixed), axis) * scanned<op::Sum>(where(first_zero, x, 0), axis);
-    return with_gradient_of(values, before + after);
-  } else {
-    return scanned<Op>(x, axis);
-  }
-}
-
 template <class Self, class T, int Rank>
 class StatisticMethods {
  public:
@@ -67,10 +53,6 @@ class StatisticMethods {
   }
   PLEAT_BRACED_METHOD(mean)
 
-  /// The running sums, or products, along `dim`.
-  auto cumsum(Integer dim) const { return running<op::Sum>("cumsum", dim); }
-  auto cumprod(Integer dim) const { return running<op::Prod>("cumprod", dim); }
-
   /// An offset in the data costs no accuracy, and constant data gives exactly 0.
   auto var(const ListPartOr<KeepDim, Correction> auto&... parts) const {
     const auto axes = axes_for("var", parts...);
@@ -83,6 +65,16 @@ class StatisticMethods {
     return finish(Moments(real(), axes.kept).standard_deviation(option_in(Correction{1}, parts...)), axes);
   }
   PLEAT_BRACED_METHOD(std)
+
+  auto var_mean(const ListPartOr<KeepDim, Correction> auto&... parts) const {
+    return beside_mean(var(parts...), axes_for("var_mean", parts...));
+  }
+  PLEAT_BRACED_METHOD(var_mean)
+
+  auto std_mean(const ListPartOr<KeepDim, Correction> auto&... parts) const {
+    return beside_mean(this->std(parts...), axes_for("std_mean", parts...));
+  }
+  PLEAT_BRACED_METHOD(std_mean)
 
   /// The Euclidean norm of all elements.
   auto norm() const {
@@ -143,23 +135,13 @@ class StatisticMethods {
     return as<Compute<RealType<T>>>(self());
   }
 
+  auto beside_mean(const auto& spread, const auto& axes) const {
+    return std::tuple{spread, finish(total(real(), axes.kept) / axes.count, axes)};
+  }
+
   template <class Result = T>
   static auto finish(const auto& wide, const auto& axes) {
     return reshaped(as<Result>(wide), axes.result);
-  }
-
-  template <class Op>
-  auto running(const char* operation, int64_t dim) const {
-    const auto lines = reshaped(as<Accumulator<T>>(self()), line_shape());
-    return reshaped(as<SumType>(running_along<Op>(lines, wrap_axis(operation, dim, self().shape()))), self().shape());
-  }
-
-  auto line_shape() const {
-    if constexpr (Rank == 0) {
-      return Shape{1};
-    } else {
-      return self().shape();
-    }
   }
 
   auto below_top(const Shape<Rank>& kept) const { return real() - extreme<op::Amax>(real().detach(), kept); }
@@ -172,8 +154,8 @@ PLEAT_FREE_FUNCTION_OF_LIST(prod)
 PLEAT_FREE_FUNCTION_OF_LIST(mean)
 PLEAT_FREE_FUNCTION_OF_LIST(var)
 PLEAT_FREE_FUNCTION_OF_LIST(std)
-PLEAT_FREE_FUNCTION(cumsum)
-PLEAT_FREE_FUNCTION(cumprod)
+PLEAT_FREE_FUNCTION_OF_LIST(var_mean)
+PLEAT_FREE_FUNCTION_OF_LIST(std_mean)
 PLEAT_FREE_FUNCTION(norm)
 PLEAT_FREE_FUNCTION_OF_LIST(logsumexp)
 PLEAT_FREE_FUNCTION(softmax)

@@ -12,7 +12,8 @@
 namespace pleat::detail {
 
 inline std::optional<Access> drop_repeats(Builder& builder, const Stage& stage) {
-  if (stage.kind != StageKind::compute && stage.kind != StageKind::fold) return std::nullopt;
+  if (stage.kind != StageKind::compute && stage.kind != StageKind::fold && stage.kind != StageKind::aggregate)
+    return std::nullopt;
   Stage distinct = stage;
   const Access results = keep_distinct_results(distinct);
   if (distinct.rank == stage.rank) return std::nullopt;

@@ -46,6 +46,8 @@ inline Dims best_order(const Stages& stages, const Stage& stage, const Target& t
 
   const LoopSteps loops(stages, stage);
   order.sort_by([&](int64_t axis) { return -loops.distance(static_cast<int>(axis)); });
+  // The few values that a line gives each have a plane of their own.
+  if (stage.summarises_lines()) order.sort_by([&](int64_t axis) { return axis != stage.axis; });
   // A stage that only moves data keeps the order of its source, and leaves the choice to its consumer.
   if (stage.kind != StageKind::compute && stage.kind != StageKind::fold) return order;
 

@@ -92,6 +92,10 @@ class Lowering {
         return along_axis(StageKind::gather, node);
       case Primitive::scan:
         return along_axis(StageKind::scan, node);
+      case Primitive::aggregate:
+        return along_axis(StageKind::aggregate, node);
+      case Primitive::select:
+        return select(node);
       case Primitive::sort:
         return along_axis(StageKind::sort, node);
       default:
@@ -300,6 +304,21 @@ class Lowering {
       add_scaled(view.origin, view.axes[node.axis][0].step, -stage.spans[i].begin);
       stage.operands.push_back(access_of(view));
     }
+    return add_over(stage, parts);
+  }
+
+  /// The order of a line's elements does not matter, so its parts need not be merged, and windows are read in place.
+  View select(const Node& node) {
+    View view = views_[node.operands[0]];
+    view.axes[node.axis] = coalesced(view.axes[node.axis]);
+    if (view.axes[node.axis].empty()) single_part(view, node.axis);
+    Stage stage = reading(StageKind::select, view);
+    stage.kernel = node.kernel;
+    stage.slot = node.slot;
+    stage.axis = first_part(view, node.axis);
+    stage.spans = {{0, graph_.nodes[node.operands[0]].shape[node.axis]}};
+    std::vector<Dims> parts = parts_of(view);
+    parts[node.axis] = {node.shape[node.axis]};
     return add_over(stage, parts);
   }
 

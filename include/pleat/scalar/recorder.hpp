@@ -26,6 +26,7 @@ struct Instruction {
     literal,   // the bits in `word`
     formula,   // `form`
     check,     // `form`, a call that reports a bad operand
+    output,    // instruction number `word`, as the next of several results
   };
 
   Kind kind;
@@ -66,12 +67,12 @@ class Recorder {
   PLEAT_ENGINE static int argument(DType type, Word bits);
   PLEAT_ENGINE static int constant(DType type, int index);
 
-  /// Calls the user's function whose address is constant number `index`.
-  template <class Result, class F>
-  static Result call(int index, const auto&... values) {
+  /// Gives `use` the user's function whose address is constant number `index`.
+  template <class F>
+  static auto with_function(int index, const auto& use) {
     current().trace_.custom = true;
     const bool outer = std::exchange(current().in_function_, true);
-    const Result result((*from_word<const F*>(current().constants_[current().slot_ + index]))(values...));
+    const auto result = use(*from_word<const F*>(current().constants_[current().slot_ + index]));
     current().in_function_ = outer;
     return result;
   }

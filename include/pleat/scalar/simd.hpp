@@ -158,7 +158,17 @@ struct Simd {
     return {batch<C>(every_other_of(vector(low.part[0]), vector(high.part[0]), std::make_index_sequence<lanes>{}))};
   }
 
-  PLEAT_INLINE static Pack<int32_t> bits_of(const Pack<float>& pack) { return {batch<int32_t>(vector(pack.part[0]))}; }
+  template <class C>
+  PLEAT_INLINE static C first_lane(const Pack<C>& pack) {
+    return vector(pack.part[0])[0];
+  }
+
+  template <class To, class From>
+  PLEAT_INLINE static Pack<To> bit_cast(const Pack<From>& from) {
+    Pack<To> to;
+    for (int i = 0; i < Pack<To>::parts; ++i) to.part[i] = batch<To>(vector(from.part[i]));
+    return to;
+  }
 
   /// Rounds or wraps each lane to a value that the narrow type `T` can hold.
   template <class T>

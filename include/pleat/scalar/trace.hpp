@@ -106,7 +106,12 @@ struct Tracer {
     }
   }
 
-  static Symbol<int32_t> bits_of(Symbol<float> x) { return Symbol<int32_t>::of("__float_as_int(#)", x); }
+  template <class To, class From>
+  static Symbol<To> bit_cast(Symbol<From> from) {
+    constexpr std::array forms{"__float_as_int(#)", "__int_as_float(#)", "__double_as_longlong(#)",
+                               "__longlong_as_double(#)"};
+    return Symbol<To>::of(forms[(sizeof(To) == 8 ? 2 : 0) + (Floating<To> ? 1 : 0)], from);
+  }
 
   template <class T>
   static Symbol<Compute<T>> narrow(Symbol<Compute<T>> wide) {
@@ -142,8 +147,7 @@ struct TracedSource {
   auto function() const {
     return []<class First, class... Rest>(const First& first, const Rest&... rest) {
       if constexpr (std::is_invocable_v<const F&, First, Rest...>) {
-        using Result = std::remove_cvref_t<std::invoke_result_t<const F&, First, Rest...>>;
-        return Recorder::call<Result, F>(C, first, rest...);
+        return Recorder::with_function<F>(C, [&](const F& function) { return function(first, rest...); });
       } else {
         refuse_plain_function();
         return first;

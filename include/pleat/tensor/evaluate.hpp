@@ -57,6 +57,12 @@ auto eval(const ValuesAndIndices<Values, Indices>& pair) {
   return ValuesAndIndices<decltype(pair.values.eval()), decltype(pair.indices.eval())>{values, indices};
 }
 
+template <class Min, class Max>
+auto eval(const MinAndMax<Min, Max>& pair) {
+  const auto [min, max] = eval(pair.min, pair.max);
+  return MinAndMax<decltype(pair.min.eval()), decltype(pair.max.eval())>{min, max};
+}
+
 /// The plan by which the expressions would be written to new, contiguous tensors. Nothing is evaluated.
 Plan explain(const Expression auto& first, const Expression auto&... rest) {
   return detail::Engine::explain(detail::rehearsal("explain", first, rest...));

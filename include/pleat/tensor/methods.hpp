@@ -9,11 +9,14 @@
 #include <pleat/ops/compare.hpp>
 #include <pleat/ops/extremes.hpp>
 #include <pleat/ops/fold.hpp>
+#include <pleat/ops/gaps.hpp>
 #include <pleat/ops/indexing.hpp>
 #include <pleat/ops/join.hpp>
 #include <pleat/ops/movement.hpp>
 #include <pleat/ops/order.hpp>
 #include <pleat/ops/products.hpp>
+#include <pleat/ops/quantiles.hpp>
+#include <pleat/ops/scans.hpp>
 #include <pleat/ops/statistics.hpp>
 #include <pleat/ops/subscripts.hpp>
 #include <pleat/ops/triangles.hpp>
@@ -71,6 +74,9 @@ class Methods : public ElementwiseMethods<Self>,
                 public ComparisonMethods<Self>,
                 public ExtremeMethods<Self, T, Rank>,
                 public StatisticMethods<Self, T, Rank>,
+                public GapMethods<Self, T, Rank>,
+                public QuantileMethods<Self, T, Rank>,
+                public ScanMethods<Self, T, Rank>,
                 public ProductMethods<Self, T, Rank>,
                 public CuttingMethods<Self, Rank>,
                 public IndexingMethods<Self, Rank>,

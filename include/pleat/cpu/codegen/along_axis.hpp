@@ -1,45 +1,114 @@
-// The calls for a box of a gather, scan, sort or scatter.
+// The calls for a box of a stage that works along an axis.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstdlib>
+#include <optional>
 #include <pleat/cpu/codegen/region.hpp>
+#include <pleat/cpu/schedule/line_cost.hpp>
 #include <span>
+#include <vector>
 
 namespace pleat::detail {
 
-/// The most operands of a gather, scan, sort or scatter.
-inline constexpr int line_operands = 3;
+class LineCalls {
+ public:
+  using Regions = std::array<Region, max_inputs>;
 
-inline void emit_lines(Emitter& out, const Stage& stage, const std::array<Region, line_operands>& operands,
-                       Address constants, const Region& to, const Box& box) {
-  const int count = static_cast<int>(stage.operands.size());
-  if (stage.kind == StageKind::scatter) {
-    copy_box(out, operands[0], to, box, stage.type, CopyKind::may_be_in_place);
-    if (stage.spans.back().size() == 0) return;
+  /// `table` is working memory, which is in use until the last call is emitted.
+  static void emit(Emitter& out, const Stage& stage, const Regions& operands, Address constants, const Region& to,
+                   const Box& box, std::vector<int64_t>& table) {
+    if (stage.kind == StageKind::scatter) {
+      copy_box(out, operands[0], to, box, stage.type, CopyKind::may_be_in_place);
+      if (stage.spans.back().size() == 0) return;
+    }
+    LineCalls calls(stage, operands, to, box);
+    if (stage.kind == StageKind::select) calls.call_.shape.tap_offsets = out.keep(taps_of(stage, operands[0], table));
+    calls.call_.constants = constants;
+    calls.choose_rows();
+    calls.emit(out);
   }
 
-  Loops<1 + line_operands> lines;
-  for (int axis = 0; axis < stage.rank; ++axis) {
-    if (axis == stage.axis) continue;
-    lines.push_back({box[axis].size(), {to.steps[axis]}});
-    for (int i = 0; i < count; ++i) lines.back().steps[1 + i] = operands[i].steps[axis];
-  }
-  lines.sort_by([](const auto& loop) { return -std::abs(loop.steps[0]); });
-  coalesce(lines);
-  const auto rows = pop_loop(lines);
+ private:
+  using LineLoop = Loop<1 + max_inputs>;  // the output, and then the inputs
 
-  const BlockShape shape{rows.extent, box[stage.axis].size(), rows.steps[0], to.steps[stage.axis],
-                         stage.spans.back().size()};
-  std::array<Address, line_operands> starts{};
-  for (int i = 0; i < count; ++i) starts[i] = operands[i].first_of(operand_box(stage, i, box));
-  for_each_point(lines, [&](const auto& offsets) {
-    std::array<CallInput, line_operands> inputs;
-    for (int i = 0; i < count; ++i)
-      inputs[i] = {starts[i] + offsets[1 + i], rows.steps[1 + i], operands[i].steps[stage.axis]};
-    out.call({stage.kernel->run, shape, to.first_of(box) + offsets[0], constants}, std::span(inputs).first(count));
-  });
-}
+  LineCalls(const Stage& stage, const Regions& operands, const Region& to, const Box& box)
+      : stage_(stage), count_(static_cast<int>(stage.operands.size())) {
+    const std::optional<int> sliding = rolling_axis(stage);
+    for (int axis = 0; axis < stage.rank; ++axis) {
+      LineLoop loop{box[axis].size(), {to.steps[axis]}};
+      for (int i = 0; i < count_; ++i)
+        loop.steps[1 + i] = operands[i].steps[axis <= stage.axis ? axis : axis + operands[i].steps.size() - stage.rank];
+      if (axis == stage.axis) along_ = loop;
+      if (axis == sliding) windows_ = loop;
+      if (axis != stage.axis && axis != sliding) lines_.push_back(loop);
+    }
+    lines_.sort_by([](const LineLoop& loop) { return -std::abs(loop.steps[0]); });
+    coalesce(lines_);
+    call_ = {.routine = stage.kernel->run, .shape = {.taps = stage.spans.back().size()}, .output = to.first_of(box)};
+    for (int i = 0; i < count_; ++i) starts_[i] = operands[i].first_of(operand_box(stage, i, box));
+  }
+
+  static const std::vector<int64_t>& taps_of(const Stage& stage, const Region& operand, std::vector<int64_t>& table) {
+    table = {length(merged_extents(stage))};
+    for (int axis = stage.axis; const int64_t extent : merged_extents(stage))
+      table.insert(table.end(), {extent, operand.steps[axis++]});
+    return table;
+  }
+
+  /// The lines of one call. Kernels that put a line in each lane get the innermost loop that fills a vector.
+  void choose_rows() {
+    const int64_t width = stage_.kernel->width;
+    int at = lines_.size() - 1;
+    for (int i = at - 1; i >= 0 && lines_[at].extent < width; --i) at = lines_[i].extent > lines_[at].extent ? i : at;
+    const bool fills_vectors = at >= 0 && lines_[at].extent >= width;
+
+    if (windows_.extent > 1 && stage_.kind == StageKind::select) {
+      rows_ = std::exchange(windows_, {1, {}});
+    } else if (windows_.extent >= width && !(fills_vectors && suits_lanes(lines_[at]))) {
+      // Each lane takes a stretch of one series. They overlap by the windows that are left over.
+      const int64_t stretch = windows_.extent / width;
+      rows_ = windows_.by(stretch, width);
+      windows_.extent -= stretch * (width - 1);
+    } else if (at >= 0) {
+      rows_ = lines_.erase(at);
+    }
+  }
+
+  /// Whether series are better side by side in the lanes than each cut into stretches.
+  bool suits_lanes(const LineLoop& series) const {
+    return series.steps[1] == size_of(stage_.kernel->inputs[0]) || windows_.extent < 8 * lanes * call_.shape.taps;
+  }
+
+  void emit(Emitter& out) {
+    const LineLoop& columns = stage_.summarises_lines() ? windows_ : along_;
+    BlockShape& shape = call_.shape;
+    shape.rows = rows_.extent;
+    shape.output_row_step = rows_.steps[0];
+    shape.columns = columns.extent;
+    shape.output_column_step = columns.steps[0];
+    shape.parts = along_.extent;
+    shape.part_step = along_.steps[0];
+    const Address output = call_.output;
+    for_each_point(lines_, [&](const auto& offsets) {
+      std::array<CallInput, max_inputs> inputs;
+      for (int i = 0; i < count_; ++i)
+        inputs[i] = {starts_[i] + offsets[1 + i], rows_.steps[1 + i], along_.steps[1 + i]};
+      call_.output = output + offsets[0];
+      out.call(call_, std::span(inputs).first(count_));
+    });
+  }
+
+  const Stage& stage_;
+  int count_;  // of the inputs
+  Loops<1 + max_inputs> lines_;
+  LineLoop rows_{1, {}};
+  LineLoop windows_{1, {}};  // along which the lines slide
+  LineLoop along_{};
+  std::array<Address, max_inputs> starts_{};
+  Call call_{};
+};
 
 }  // namespace pleat::detail

@@ -60,6 +60,13 @@ class Copier {
     });
   }
 
+  /// For a copy of at most two loops: sets all of `block` but its addresses, and returns the routine that takes it.
+  Routine as_one_call(Block& block) const {
+    static_cast<BlockShape&>(block) = shape_of(rows_, columns_);
+    block.inputs[0] = {nullptr, rows_.steps[from_side], columns_.steps[from_side]};
+    return copy_;
+  }
+
  private:
   static BlockShape shape_of(const Loop<2>& rows, const Loop<2>& columns) {
     return {rows.extent, columns.extent, rows.steps[to_side], columns.steps[to_side]};

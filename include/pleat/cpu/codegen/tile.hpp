@@ -176,9 +176,9 @@ class TileCompiler {
 
   void along_axis(int id, const Region& to, const Box& box) {
     const Stage& stage = stages_[id];
-    std::array<Region, line_operands> operands;
+    LineCalls::Regions operands;
     for (int i = 0; i < std::ssize(stage.operands); ++i) operands[i] = operand(id, i);
-    emit_lines(out_, stage, operands, constants(stage.slot), to, box);
+    LineCalls::emit(out_, stage, operands, constants(stage.slot), to, box, memory_.table);
   }
 
   /// Applies a stage's kernel to a box, which includes the reduced axes.

@@ -26,7 +26,7 @@ inline std::optional<Dims> shift_of_reads(const Stage& stage, int operand, Dims 
     if (shift[folding.axis] % folding.step != 0) return std::nullopt;
     shift[folding.axis] /= folding.step;
   }
-  if (stage.kind == StageKind::regroup) {
+  if (stage.merges_axes()) {
     for (const int64_t extent : merged_extents(stage).subspan(1)) {
       if (shift[stage.axis] % extent != 0) return std::nullopt;
       shift[stage.axis] /= extent;

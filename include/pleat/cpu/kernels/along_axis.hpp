@@ -1,4 +1,4 @@
-// The innermost loops of the primitives that work along one axis. A row of their block is a line along that axis:
+// The innermost loops of gathers, sorts and scatters. A row of their block is a line along the axis that they work on:
 // `columns` long in the output, and `taps` long in the last input. Their steps may be anything.
 #pragma once
 
@@ -59,60 +59,6 @@ void gather_lines(const Block& given) {
 /// What plain C++ arithmetic on `T` is done in, so that integers wrap.
 template <class T>
 using Wrapping = std::conditional_t<Floating<T>, Compute<T>, uint64_t>;
-
-/// The most lines that are scanned side by side.
-inline constexpr int64_t most_abreast = 512;
-
-/// Scans `rows` adjacent lines from `first` on, one in each lane. They fill whole vectors.
-template <class Op, class T>
-void scan_vectors(const Block& block, int64_t first, int64_t rows) {
-  using Total = std::conditional_t<Floating<T>, double, int64_t>;
-  std::array<Pack<Total>, most_abreast / lanes> totals;
-  std::fill_n(totals.begin(), rows / lanes, Simd::splat<Total>(std::derived_from<Op, op::Add> ? 0 : 1));
-  Prefetcher prefetcher;
-  for (int64_t column = 0; column < block.columns; ++column) {
-    const auto* const from = reinterpret_cast<const std::byte*>(&input_at<T>(block, 0, first, column));
-    auto* const to = reinterpret_cast<std::byte*>(&output_at<T>(block, first, column));
-    prefetcher.refill();
-    for (int64_t row = 0; row < rows; row += lanes) {
-      prefetcher.step();
-      Pack<Total>& total = totals[row / lanes];
-      total = Simd::apply<Op, Total>(total, Simd::convert<Total>(Simd::load<T>(from + row * sizeof(T))));
-      Simd::store<T>(to + row * sizeof(T), Simd::convert<Compute<T>>(total));
-    }
-  }
-}
-
-/// As in PyTorch, floating-point totals run in `double`.
-template <class Op, class T>
-void scan_lines(const Block& given) {
-  using Total = std::conditional_t<Floating<T>, double, uint64_t>;
-  constexpr bool adds = std::derived_from<Op, op::Add>;
-  const Block block = given;
-  const auto step = [&](int64_t row, int64_t column, Total& total) {
-    const auto value = static_cast<Total>(input_at<T>(block, 0, row, column));
-    total = adds ? total + value : total * value;
-    output_at<T>(block, row, column) = static_cast<T>(total);
-  };
-  const bool abreast = std::abs(block.output_row_step) < std::abs(block.output_column_step);
-  const bool adjacent = block.inputs[0].row_step == sizeof(T) && block.output_row_step == sizeof(T);
-  std::array<Total, most_abreast> totals;
-  for (int64_t first = 0, count = 0; first < block.rows; first += count) {
-    count = abreast ? std::min(most_abreast, block.rows - first) : 1;
-    if (adjacent && count >= lanes) {
-      count -= count % lanes;
-      scan_vectors<Op, T>(block, first, count);
-    } else if (count > 1) {
-      std::fill_n(totals.begin(), count, adds ? 0 : 1);
-      for (int64_t column = 0; column < block.columns; ++column) {
-        for (int64_t i = 0; i < count; ++i) step(first + i, column, totals[i]);
-      }
-    } else {
-      Total total = adds ? 0 : 1;
-      for (int64_t column = 0; column < block.columns; ++column) step(first, column, total);
-    }
-  }
-}
 
 /// An integer that orders as `value` does, with NaN last.
 template <class T>
@@ -200,8 +146,6 @@ constexpr Kernel line_kernel(Routine run, int cycles, const Kernel* combine = nu
 
 template <class T>
 inline constexpr Kernel gather_kernel = line_kernel<T, T, int64_t>(&gather_lines<T>, 1);
-template <class Op, class T>
-inline constexpr Kernel scan_kernel = line_kernel<T, T>(&scan_lines<Op, T>, 3, combine_kernel<Op, T>);
 template <class T>
 inline constexpr Kernel sort_kernel = line_kernel<int64_t, T>(&sort_lines<T>, 100);
 template <class T, bool Adds>

@@ -36,6 +36,10 @@ struct BlockShape {
   int64_t taps = 0;
   const int64_t* tap_offsets = nullptr;  // [tap][input]
 
+  /// For an aggregate or a select: the values that it gives for each line or window, and the step between them.
+  int64_t parts = 0;
+  int64_t part_step = 0;
+
   /// For a reduction that allows it: the inputs that move along a row step by two elements.
   bool every_other = false;
   /// For a reduction: most of what it reads comes from beyond the cache.

@@ -67,10 +67,7 @@ class Machine {
 
   void set_base(int base, const void* data) { bases_[base] = reinterpret_cast<intptr_t>(data); }
 
-  /// Gives the scratch back if it has become large.
-  void clear() {
-    if (scratch_.size() > Scratch::worth_keeping) scratch_ = {};
-  }
+  void clear() { scratch_.clear(); }
 
  private:
   int64_t value(Address address) const { return bases_[address.base] + address.offset; }

@@ -23,6 +23,11 @@ class Scratch {
     return bytes_.get();
   }
 
+  /// Gives the memory back if it has become large.
+  void clear() {
+    if (size_ > worth_keeping) *this = {};
+  }
+
   int64_t size() const { return size_; }
 
  private:

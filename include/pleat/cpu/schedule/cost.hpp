@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <pleat/cpu/schedule/gemm_cost.hpp>
+#include <pleat/cpu/schedule/line_cost.hpp>
 #include <pleat/cpu/schedule/loop_nest.hpp>
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <vector>
@@ -105,6 +106,7 @@ class Estimate {
                 memory_cycles(read, memory_steps(stage.operands[i], source.schedule.strides), source.type);
     }
     if (stage.is_gemm()) return cycles + gemm_cycles(stage, extents);
+    if (stage.kind == StageKind::scan || stage.summarises_lines()) return cycles + cycles_for_lines(stage, extents);
     if (stage.makes_whole_lines()) extents[stage.axis] = std::max(extents[stage.axis], stage.spans.back().end);
     if (stage.kind == StageKind::fold) {
       const int64_t taps = product(extents.from(stage.rank));

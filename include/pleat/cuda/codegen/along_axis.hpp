@@ -5,89 +5,49 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <pleat/cuda/codegen/routine_builder.hpp>
+#include <pleat/cuda/codegen/lines.hpp>
+#include <pleat/cuda/codegen/reducers.hpp>
 #include <pleat/cuda/codegen/routines.hpp>
 #include <string>
 #include <vector>
 
 namespace pleat::detail::gpu {
 
-class LineLaunches {
+class LineLaunches : Lines {
  public:
   /// The stage is stored. A scatter has two more operands: the order that sorts its indices, and those sorted.
   static std::vector<Launch> launches(Work& work, int id) {
-    const LineLaunches lines(work, work.stages[id]);
-    return lines.stage_.kind == StageKind::scan   ? lines.scan()
-           : lines.stage_.kind == StageKind::sort ? lines.sort()
-                                                  : lines.scatter();
+    const Stage& stage = work.stages[id];
+    switch (stage.kind) {
+      case StageKind::scan:
+        return ReducerLaunches(work, stage).scan();
+      case StageKind::aggregate:
+        return ReducerLaunches(work, stage).aggregate();
+      case StageKind::select:
+        return LineLaunches(work, stage).select();
+      case StageKind::sort:
+        return LineLaunches(work, stage).sort();
+      default:
+        return LineLaunches(work, stage).scatter();
+    }
   }
 
  private:
-  LineLaunches(Work& work, const Stage& stage)
-      : work_(work),
-        stage_(stage),
-        lines_(
-            Bundle::of(stage, memory_order(stage.schedule.strides), [&](int64_t axis) { return axis != stage.axis; })),
-        length_(stage.extents[stage.axis]) {
-    for (const int64_t axis : lines_.axes) {
-      if (std::abs(stage.schedule.strides[axis]) < std::abs(stage.schedule.strides[stage.axis]))
-        inner_ *= stage.extents[axis];
-    }
-  }
+  LineLaunches(Work& work, const Stage& stage) : Lines(work, stage) {}
 
-  /// Place `i` of line `line`, where lines are `length` long.
-  Point point(RoutineBuilder& builder, int64_t length) const {
-    Point point(stage_.rank);
-    lines_.locate(builder.code, builder.index("line", lines_.size()), point);
-    point[stage_.axis] = builder.index("i", length);
-    return point;
-  }
-
-  void reader(RoutineBuilder& builder, const char* name, const Access& operand, const Point& at) const {
-    builder.reader(name, "Index line, Index i", work_.stages[operand.source].type,
-                   builder.evaluator.read(operand, {at}));
-  }
-
-  void writer(RoutineBuilder& builder) const {
-    const std::string type = spelling_of(Memory::widened(stage_.type));
-    const Id value =
-        builder.code.name(register_type(stage_.type), stage_.type == DType::boolean ? "value != 0" : "value");
-    builder.writer("write", "Index line, Index i, " + type + " value",
-                   store_at(builder.code, stage_, {{point(builder, length_), always}}, {value}));
-  }
-
-  std::string summary(const char* what) const {
-    return text(what, ' ', lines_.size(), " lines of ", stage_.spans.back().size());
-  }
-
-  /// As on the CPU, floating-point totals run in `double`.
-  std::vector<Launch> scan() const {
-    const int lanes = inner_ < 8 && length_ >= warp_size / 2 ? warp_size : 1;
-    const int64_t rounds = ceil_div(length_, lanes);
-    const int64_t threads = lines_.size() * lanes;
-    const int64_t wanted = threads >= work_.target.full_threads
-                               ? 1
-                               : std::min({4 * work_.target.full_threads / threads, rounds / work_.target.serial_rounds,
-                                           int64_t{128} * lanes});
-    const int64_t piece_length = ceil_div(rounds, std::max<int64_t>(wanted, 1)) * lanes;
-    const int64_t pieces = ceil_div(length_, piece_length);
-    const int totals = pieces > 1 ? work_.temporaries.add(lines_.size() * pieces * 8) : 0;
-
-    const std::string total = is_floating(stage_.type) ? "double" : "unsigned long long";
-    const bool multiplies = stage_.kernel->combine->tokens[0].name == std::string_view("prod");
-    std::vector<Launch> launches;
-    for (const bool writes : {false, true}) {
-      if (!writes && pieces == 1) continue;
-      RoutineBuilder builder(work_, scan_routine);
-      builder.launch.summary = summary(writes ? "scans" : "totals the pieces of");
-      reader(builder, "read", stage_.operands[0], point(builder, length_));
-      if (writes) writer(builder);
-      launches.push_back(builder.call(text("scan<", lanes, ", ", std::boolalpha, multiplies, ", ", writes, '>'),
-                                      threads * pieces, "read", writes ? "write" : "nullptr",
-                                      '(' + total + "*)" + (pieces > 1 ? builder.scratch(totals) : "nullptr"),
-                                      lines_.size(), length_, pieces, piece_length));
-    }
-    return launches;
+  std::vector<Launch> select() const {
+    const int64_t taps = stage_.spans[0].size();
+    const bool few =
+        lines_.size() * warp_size < work_.target.full_threads && taps > warp_size * work_.target.serial_rounds;
+    const int lanes = few ? warp_size * warp_size : taps > 4 * warp_size ? warp_size : 1;
+    RoutineBuilder builder(work_, sort_routine);
+    builder.launch.summary = summary("selects from");
+    builder.launch.block_threads = std::max(builder.launch.block_threads, lanes);
+    reader(builder, "read", stage_.operands[0], builder.evaluator.ungrouped(stage_, point(builder, taps)));
+    writer(builder);
+    return {builder.call(text("select<", lanes, '>'), lines_.size() * lanes, "read", "write",
+                         "__longlong_as_double(" + builder.constant(stage_.slot) + ')',
+                         builder.constant(stage_.slot + 1) + " != 0", lines_.size(), taps, length_)};
   }
 
   /// Runs are sorted in shared memory, and then merged in pairs until one is left.
@@ -150,12 +110,6 @@ class LineLaunches {
     return {builder.call(text("scatter<", lanes, ", ", std::boolalpha, adds, '>'), stage_.size() * lanes, "base",
                          "target", "update", "write", stage_.size(), length_, inner_, updates)};
   }
-
-  Work& work_;
-  const Stage& stage_;
-  Bundle lines_;
-  int64_t length_;
-  int64_t inner_ = 1;  // how many lines lie between a line's neighbouring elements
 };
 
 }  // namespace pleat::detail::gpu

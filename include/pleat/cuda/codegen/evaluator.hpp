@@ -78,6 +78,13 @@ class Evaluator {
     return result;
   }
 
+  /// Where a stage that merges axes reads its operand.
+  Point ungrouped(const Stage& stage, Point point) {
+    const Point parts = code_.unravel(point[stage.axis], merged_extents(stage));
+    point.insert(point.erase(point.begin() + stage.axis), parts.begin(), parts.end());
+    return point;
+  }
+
  private:
   /// For each of a batch's points, the taps of one round.
   using Taps = std::vector<Places>;
@@ -166,12 +173,6 @@ class Evaluator {
       return Place{point, wanted};
     });
     return read_where(stage, places, constant ? code_.constant(stage.slot, stage.type) : none);
-  }
-
-  Point ungrouped(const Stage& stage, Point point) {
-    const Point parts = code_.unravel(point[stage.axis], merged_extents(stage));
-    point.insert(point.erase(point.begin() + stage.axis), parts.begin(), parts.end());
-    return point;
   }
 
   /// Each operand is read in a branch, so that a thread loads only from the one that its points are in.

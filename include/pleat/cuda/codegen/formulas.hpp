@@ -22,12 +22,13 @@ inline std::string literal(DType type, Word bits) {
   return (type == DType::float32 ? "__int_as_float(" : "__longlong_as_double(") + std::to_string(bits) + "u)";
 }
 
-/// `wanted()` is the condition under which the inputs are real, and so can be at fault.
-inline Id play(Memory& code, const Trace& trace, const Ids& inputs, const auto& wanted) {
+/// The value of each instruction. `wanted()` is the condition under which the inputs are real, and so can be at fault.
+inline Ids values_of(Memory& code, const Trace& trace, const Ids& inputs, const auto& wanted) {
   Ids values;
   const auto value_of = [&](const Instruction& instruction) {
     const Type type = instruction.type == DType::boolean ? Type::truth : register_type(instruction.type);
     if (instruction.kind == Instruction::input) return inputs[instruction.word];
+    if (instruction.kind == Instruction::output) return values[instruction.word];
     if (instruction.kind == Instruction::argument)
       return code.constant(static_cast<int>(instruction.word), instruction.type);
     if (instruction.kind == Instruction::literal) return code.name(type, literal(instruction.type, instruction.word));
@@ -42,7 +43,18 @@ inline Id play(Memory& code, const Trace& trace, const Ids& inputs, const auto& 
     return code.arithmetic(type, std::move(form), std::move(operands));
   };
   for (const Instruction& instruction : trace.instructions) values.push_back(value_of(instruction));
-  return values[trace.result];
+  return values;
+}
+
+inline Id play(Memory& code, const Trace& trace, const Ids& inputs, const auto& wanted) {
+  return values_of(code, trace, inputs, wanted)[trace.result];
+}
+
+/// For a trace that ends with several outputs.
+inline Ids play_all(Memory& code, const Trace& trace, const Ids& inputs) {
+  const Ids values = values_of(code, trace, inputs, [] { return always; });
+  const auto is_output = [](const Instruction& each) { return each.kind == Instruction::output; };
+  return {values.end() - std::count_if(trace.instructions.begin(), trace.instructions.end(), is_output), values.end()};
 }
 
 }  // namespace pleat::detail::gpu

@@ -48,12 +48,18 @@ class RoutineBuilder {
 
   /// Defines a function that returns a value, or several as a `Pack`.
   void reader(const std::string& name, const std::string& parameters, DType type, const Ids& values) {
+    if (values.size() == 1) return maker(name, parameters, "", values, "");
+    maker(name, parameters, text("Pack<", spelling_of(Memory::widened(type)), ", ", values.size(), ">{{"), values,
+          "}}");
+  }
+
+  /// Defines a function that returns a list of values, with some text around it.
+  void maker(const std::string& name, const std::string& parameters, const std::string& opening, const Ids& values,
+             const char* closing) {
     const Listing listing(code, values);
     std::string list;
     for (const Id value : values) list += (list.empty() ? "" : ", ") + listing.name(value);
-    if (values.size() > 1)
-      list = text("Pack<", spelling_of(Memory::widened(type)), ", ", values.size(), ">{{", list, "}}");
-    define(name, parameters, launch.print(code, listing, "    ") + "    return " + list + ";\n");
+    define(name, parameters, launch.print(code, listing, "    ") + "    return " + opening + list + closing + ";\n");
   }
 
   void writer(const std::string& name, const std::string& parameters, const Ids& stores) {

@@ -1,51 +1,10 @@
-// The parts of kernels that are the same for all operands: scans, sorts and scatters.
+// The parts of kernels that are the same for all operands: sorts, selections and scatters.
 #pragma once
 
 #include <pleat/core/linkage.hpp>
 #include <string_view>
 
 namespace pleat::detail::gpu {
-
-inline constexpr std::string_view scan_routine = R"cuda(
-// A group of `Lanes` takes one of the `pieces` of a line. A first launch leaves only each piece's total.
-template <int Lanes, bool Multiplies, bool Writes, class Total, class Read, class Write>
-HELPER void scan(Read read, Write write, Total* totals, Index lines, Index length, Index pieces, Index piece_length) {
-  const auto combine = [](Total a, Total b) { return Multiplies ? a * b : a + b; };
-  const Index group = (Index(blockIdx.x) * blockDim.x + threadIdx.x) / Lanes;
-  const int lane = threadIdx.x % Lanes;
-  if (group >= lines * pieces) return;
-  const Index line = group % lines;
-  const Index piece = group / lines;
-  const Index end = smaller(length, (piece + 1) * piece_length);
-
-  Total total = Multiplies;
-  if constexpr (Writes) {
-    for (Index i = lane; i < piece; i += Lanes) total = combine(total, totals[i * lines + line]);
-  } else {
-#pragma unroll 8
-    for (Index i = piece * piece_length + lane; i < end; i += Lanes) total = combine(total, Total(read(line, i)));
-  }
-  for (int distance = 1; distance < Lanes; distance *= 2) total = combine(total, shuffle(total, distance));
-
-  if constexpr (Writes) {
-#pragma unroll 4
-    for (Index start = piece * piece_length; start < end; start += Lanes) {
-      const Index i = start + lane;
-      Total so_far = i < end ? Total(read(line, i)) : Total(Multiplies);
-      Total all = so_far;
-      for (int distance = 1; distance < Lanes; distance *= 2) {
-        const Total others = shuffle(all, distance);
-        if (lane & distance) so_far = combine(others, so_far);
-        all = combine(all, others);
-      }
-      if (i < end) write(line, i, combine(total, so_far));
-      total = combine(total, all);
-    }
-  } else if (lane == 0) {
-    totals[group] = total;
-  }
-}
-)cuda";
 
 inline constexpr std::string_view sort_routine = R"cuda(
 // Integers that order as the values do, with the two zeros as one and NaN last.
@@ -57,6 +16,55 @@ HELPER int sort_key(float x) {
 HELPER int64 sort_key(double x) {
   const int64 word = __double_as_longlong(x + 0.0);
   return x != x ? 0x7fffffffffffffff : word < 0 ? word ^ 0x7fffffffffffffff : word;
+}
+
+// Gives each of `Lanes` threads all their values, combined. They are part of a warp, or a whole block.
+template <int Lanes, class T, class Combine> HELPER T across_lanes(T x, Combine combine) {
+  for (int distance = 1; distance < Lanes && distance < 32; distance *= 2) x = combine(x, shuffle(x, distance));
+  if constexpr (Lanes > 32) x = across_lanes<Lanes / 32>(across_warps<Lanes / 32>(x), combine);
+  return x;
+}
+
+// A group of `Lanes` takes a line, and stores nothing of it. It halves the range of keys in which a rank must lie, and
+// shrinks that to the keys that occur.
+template <int Lanes, class Read, class Write>
+HELPER void select(Read read, Write write, double quantile, bool skips_nans, Index lines, Index length, Index parts) {
+  const Index line = (Index(blockIdx.x) * blockDim.x + threadIdx.x) / Lanes;
+  const int lane = threadIdx.x % Lanes;
+  if (line >= lines) return;
+  using T = decltype(read(line, 0));
+  using Key = decltype(sort_key(T()));
+  const Key top = bits(Key(-1)) >> 1;
+  // The count of the numbers up to `middle`, the last of their keys, and the first key after them.
+  struct Halves { Index count; Key last, first; };
+  const auto halve = [&](Key middle) {
+    Halves own{0, ~top, top};
+    for (Index i = lane; i < length; i += Lanes) {
+      const T x = read(line, i);
+      const Key key = sort_key(x);
+      if (x != x) continue;
+      if (key <= middle) ++own.count, own.last = larger(own.last, key); else own.first = smaller(own.first, key);
+    }
+    return Halves{across_lanes<Lanes>(own.count, [](Index a, Index b) { return a + b; }),
+                  across_lanes<Lanes>(own.last, [](Key a, Key b) { return larger(a, b); }),
+                  across_lanes<Lanes>(own.first, [](Key a, Key b) { return smaller(a, b); })};
+  };
+  const Halves all = halve(top);
+  const bool is_spoilt = all.count == 0 || (all.count < length && !skips_nans);
+  Key low = is_spoilt ? top : ~top;
+  for (Index part = 0; part < parts; ++part) {
+    const Index rank = smaller(Index(quantile * double(all.count - 1)) + part, all.count - 1);
+    for (Key high = all.last; low < high;) {
+      const Halves halves = halve(low + Key((bits(high) - bits(low)) / 2));
+      if (halves.count > rank) high = halves.last; else low = halves.first;
+    }
+    const Key word = T(0.5) != 0 && low < 0 ? low ^ top : low;
+    if constexpr (T(0.5) == 0) {
+      if (lane == 0) write(line, part, word);
+    } else if (lane == 0) {
+      write(line, part, sizeof(T) == 4 ? T(__int_as_float(word)) : T(__longlong_as_double(word)));
+    }
+  }
 }
 
 // With its place, no entry equals another, and so any sort is stable.

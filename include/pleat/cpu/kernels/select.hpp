@@ -1,0 +1,199 @@
+// The innermost loops of medians and quantiles. A row of their block is a line of `taps` elements. Those may lie along
+// several axes, as a filter's window does, so its table has their number, and then the extent and the step of each.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <pleat/core/lease.hpp>
+#include <pleat/cpu/kernels/block.hpp>
+#include <pleat/cpu/kernels/networks.hpp>
+#include <pleat/cpu/kernels/rolling_ranks.hpp>
+#include <pleat/cpu/runtime/scratch.hpp>
+#include <vector>
+
+namespace pleat::detail {
+
+/// A window that moves along a series is kept as a set of ranks, if it is so long that a network would be slower.
+inline bool is_long_to_roll(int64_t taps, DType type) { return taps > 7 * vector_bytes / size_of(type) + 16; }
+
+template <class T>
+class Selection {
+ public:
+  static void run(const Block& block) {
+    constexpr int64_t longest_network = 2048;
+    const Selection selection(block);
+    const auto [data, row_step, column_step] = block.inputs[0];
+    const bool rolls = block.tap_offsets[0] == 1 && row_step == column_step && block.rows > 2;
+    if (rolls && is_long_to_roll(block.taps, dtype_of<T>)) return selection.by_rolling();
+    block.taps <= longest_network && 3 * block.rows >= width ? selection.by_network() : selection.line_by_line();
+  }
+
+ private:
+  static constexpr int width = vector_bytes / sizeof(T);
+  using V = Vector<T, width>;
+
+  explicit Selection(const Block& block)
+      : block_(block),
+        quantile_(from_word<double>(block.constants[0])),
+        skips_(std::is_floating_point_v<T> && from_word<Nans>(block.constants[1]) == Nans::skip) {}
+
+  static bool is_nan(T x) { return x != x; }  // NOLINT(misc-redundant-expression)
+  const std::byte* line(int64_t row) const { return block_.inputs[0].data + row * block_.inputs[0].row_step; }
+  static T element(const std::byte* at) { return *reinterpret_cast<const T*>(at); }
+  std::byte* result(int64_t row, int64_t part) const {
+    return block_.output + row * block_.output_row_step + part * block_.part_step;
+  }
+
+  /// The rank of a part among `count` elements.
+  int64_t rank_of(int64_t part, int64_t count) const {
+    return std::min(static_cast<int64_t>(quantile_ * static_cast<double>(count - 1)) + part, count - 1);
+  }
+
+  /// Writes the results of a line that has `count` numbers. `nth` gives the one of a rank.
+  void finish(int64_t row, int64_t count, const auto& nth) const {
+    const bool is_spoilt = count == 0 || (count < block_.taps && !skips_);
+    for (int64_t part = 0; part < block_.parts; ++part)
+      *reinterpret_cast<T*>(result(row, part)) =
+          is_spoilt ? std::numeric_limits<T>::quiet_NaN() : nth(rank_of(part, count));
+  }
+
+  /// Calls `use` with the offset of each element of a line.
+  void for_each_tap(const auto& use, int64_t axis = 0, int64_t offset = 0) const {
+    const int64_t* const loop = block_.tap_offsets + 1 + 2 * axis;
+    for (int64_t i = 0; i < loop[0]; ++i, offset += loop[1])
+      axis + 1 < block_.tap_offsets[0] ? for_each_tap(use, axis + 1, offset) : use(offset);
+  }
+
+  void line_by_line() const {
+    const Lease<Scratch> scratch;
+    T* const numbers = reinterpret_cast<T*>(scratch->reserve(block_.taps * int64_t{sizeof(T)}));
+    for (int64_t row = 0; row < block_.rows; ++row) {
+      T* end = numbers;
+      for_each_tap([&](int64_t offset) { end += is_nan(*end = element(line(row) + offset)) ? 0 : 1; });
+      T* settled = numbers;  // all before it are no larger than the rest
+      finish(row, end - numbers, [&](int64_t rank) {
+        if (numbers + rank == settled) std::iter_swap(settled, std::min_element(settled, end));
+        if (numbers + rank > settled) std::nth_element(settled, numbers + rank, end);
+        settled = numbers + rank + 1;
+        return numbers[rank];
+      });
+    }
+  }
+
+  void by_rolling() const {
+    const Lease<RollingRanks<T>> window;
+    const int64_t taps = block_.taps;
+    // A stretch has a power of two of elements, which merge evenly. Half of them or more begin a window.
+    const auto stretch = static_cast<int64_t>(std::bit_ceil<uint64_t>(3 * taps));
+    for (int64_t first = 0; first < block_.rows; first += stretch - taps + 1) {
+      const int64_t count = std::min(stretch - taps + 1, block_.rows - first);
+      window->reset(count + taps - 1, [&](int64_t place) { return element(line(first + place)); });
+      for (int64_t place = 0; place < taps - 1; ++place) window->enter(place);
+      for (int64_t i = 0; i < count; window->leave(i++)) {
+        window->enter(i + taps - 1);
+        finish(first + i, window->size(), [&](int64_t rank) { return window->nth(rank); });
+      }
+    }
+  }
+
+  PLEAT_INLINE static void compare(V* values, Comparator comparator) {
+    const V a = values[comparator.low];
+    const V b = values[comparator.high];
+    values[comparator.low] = a < b ? a : b;
+    values[comparator.high] = a > b ? a : b;
+  }
+
+  /// Each lane takes a line. A last vector overlaps the one before it.
+  void by_network() const {
+    const int64_t taps = block_.taps;
+    const Lease<Scratch> scratch;
+    V* const values = reinterpret_cast<V*>(scratch->reserve(taps * int64_t{sizeof(V) + sizeof(int64_t)}));
+    auto* const offsets = reinterpret_cast<int64_t*>(values + taps);
+    int64_t* listed = offsets;
+    for_each_tap([&](int64_t offset) { *listed++ = offset; });
+
+    const int64_t lines = std::min<int64_t>(width, block_.rows);
+    const bool adjacent = lines == width && block_.inputs[0].row_step == sizeof(T);
+    if (adjacent && !skips_ && block_.parts == 1 && quantile_ == 0.5) {
+      if (unrolled<3>(offsets) || unrolled<5>(offsets) || unrolled<9>(offsets) || unrolled<25>(offsets)) return;
+    }
+
+    const Lease<SelectionNetwork> networks;
+    // NaN is sorted as infinity. Where it is skipped, a line may want any lower rank.
+    const Range wanted{skips_ ? 0 : rank_of(0, taps), rank_of(block_.parts - 1, taps) + 1};
+    const std::vector<Comparator>& network = networks->of(taps, wanted);
+    for (int64_t next = 0; next < block_.rows; next += width) {
+      const int64_t row = std::min(next, block_.rows - lines);
+      decltype(V{} < V{}) nans{};  // minus their count
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        V value = adjacent ? load(line(row) + offsets[tap]) : V{};
+        for (int lane = 0; lane < lines && !adjacent; ++lane) value[lane] = element(line(row + lane) + offsets[tap]);
+        if constexpr (std::is_floating_point_v<T>) {
+          nans += value != value;
+          value = value != value ? inf : value;
+        }
+        values[tap] = value;
+      }
+      for (const Comparator comparator : network) compare(values, comparator);
+      for (int lane = 0; lane < lines && skips_; ++lane)
+        finish(row + lane, taps + nans[lane], [&](int64_t rank) { return values[rank][lane]; });
+      for (int64_t part = 0; part < block_.parts && !skips_; ++part)
+        store(row, part, lines, values[rank_of(part, taps)], nans);
+    }
+  }
+
+  /// The commonest medians fit the registers. Returns whether the lines have `Taps` elements.
+  template <int Taps>
+  [[gnu::flatten]] bool unrolled(const int64_t* table) const {
+    if (block_.taps != Taps) return false;
+    std::array<int64_t, Taps> offsets;
+    std::copy_n(table, Taps, offsets.begin());
+    const std::byte* const start = line(0);
+    for (int64_t next = 0, rows = block_.rows; next < rows; next += width) {
+      const int64_t row = std::min(next, rows - width);
+      std::array<V, Taps> values;
+      decltype(V{} < V{}) nans{};
+      PLEAT_UNROLL
+      for (int tap = 0; tap < Taps; ++tap) {
+        values[tap] = load(start + row * sizeof(T) + offsets[tap]);
+        if constexpr (std::is_floating_point_v<T>) nans |= values[tap] != values[tap];
+      }
+      _Pragma("GCC unroll 256") for (const Comparator comparator : median_network<Taps>)
+          compare(values.data(), comparator);
+      store(row, 0, width, values[Taps / 2], nans);
+    }
+    return true;
+  }
+
+  PLEAT_INLINE static V load(const std::byte* from) {
+    V value;
+    std::memcpy(&value, from, sizeof value);
+    return value;
+  }
+
+  PLEAT_INLINE void store(int64_t row, int64_t part, int64_t lines, V value, [[maybe_unused]] auto nans) const {
+    if constexpr (std::is_floating_point_v<T>) value = nans != 0 ? std::numeric_limits<T>::quiet_NaN() : value;
+    if (lines == width && block_.output_row_step == sizeof(T)) {
+      std::memcpy(result(row, part), &value, sizeof value);
+    } else {
+      for (int lane = 0; lane < lines; ++lane) *reinterpret_cast<T*>(result(row + lane, part)) = value[lane];
+    }
+  }
+
+  const Block& block_;
+  double quantile_;
+  bool skips_;  // NaN
+};
+
+template <class T>
+inline constexpr Kernel select_kernel{.run = &Selection<T>::run,
+                                      .width = vector_bytes / sizeof(T),
+                                      .result = dtype_of<T>,
+                                      .inputs = Input<T>::inputs,
+                                      .tokens = {},
+                                      .cost = 8};
+
+}  // namespace pleat::detail

@@ -1,0 +1,39 @@
+// What a box of a scan, an aggregate or a select costs, in rough cycles.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <pleat/cpu/kernels/select.hpp>
+#include <pleat/ir/windows.hpp>
+
+namespace pleat::detail {
+
+/// The axis along which a stage's kernel shares work among windows, if they are long enough for that to pay.
+inline std::optional<int> rolling_axis(const Stage& stage) {
+  const std::optional<int> axis = sliding_lines(stage);
+  if (!axis) return axis;
+  const int64_t taps = stage.spans[0].size();
+  return (stage.kind == StageKind::select ? is_long_to_roll(taps, stage.type) : taps > 6) ? axis : std::nullopt;
+}
+
+inline double cycles_for_lines(const Stage& stage, DimsRef extents) {
+  const int64_t width = stage.kernel->width;
+  const auto taps = static_cast<double>(stage.spans[0].size());
+  const int64_t lines = product(extents) / extents[stage.axis];
+  const std::optional<int> rolling = rolling_axis(stage);
+  const int64_t series = rolling ? lines / extents[*rolling] : lines;
+  const auto vectors = static_cast<double>(ceil_div(series, width));
+
+  // Each series begins with a whole window. After that, a window takes a few steps however long it is.
+  if (rolling && stage.kind == StageKind::select)
+    return 6 * std::log2(taps) * (static_cast<double>(lines) + static_cast<double>(series) * taps);
+  if (rolling)
+    return stage.kernel->cost * (3 * static_cast<double>(lines) / static_cast<double>(width) + vectors * taps);
+
+  const double steps = stage.kind == StageKind::select ? 1 + std::pow(std::log2(taps), 2) / 16 : 1;
+  return stage.kernel->cost * steps * taps * vectors;
+}
+
+}  // namespace pleat::detail

@@ -1,0 +1,82 @@
+// The covariance and the correlation of two operands, over any axes.
+#pragma once
+
+#include <algorithm>
+#include <pleat/expr/reducers.hpp>
+#include <pleat/ops/axes.hpp>
+#include <pleat/ops/gaps.hpp>
+#include <pleat/ops/spread.hpp>
+#include <pleat/scalar/centres.hpp>
+#include <tuple>
+
+namespace pleat {
+namespace detail {
+
+template <bool Normalises, Expression X, Expression Y>
+auto co_moment(const char* operation, const X& given_x, const Y& given_y, const auto&... parts) {
+  using T = OperandType<op::Mul, X, Y>;
+  static_assert(Floating<T>, "pleat: covariance and correlation need floating-point elements; use cast<float>(x)");
+  using Wide = Compute<RealType<T>>;
+  constexpr bool varies = MayVary<X> || MayVary<Y>;
+  const auto shape = common_shape(operation, given_x, given_y);
+  const auto axes = axes_of(operation, shape, parts...);
+  const auto x = broadcast_to(operation, as<Wide>(given_x), shape);
+  const auto y = broadcast_to(operation, as<Wide>(given_y), shape);
+  const auto state =
+      aggregated < varies ? 7
+      : Normalises        ? 3
+                   : 1 > (operation, CoMoments<Wide>{}, axes.kept, never_empty(x.detach(), axes.kept, not_a_number),
+                          never_empty(y.detach(), axes.kept, not_a_number));
+  const auto products = std::get<0>(state);
+  const auto divisor = [&] {
+    if constexpr (Normalises) {
+      return std::get<1>(state).sqrt() * std::get<2>(state).sqrt();
+    } else {
+      return std::max(static_cast<double>(axes.count) - option_in(Correction{1}, parts...).value, 0.0);
+    }
+  }();
+  // Rounding must not take a correlation past 1.
+  const double bound = Normalises ? 1 : inf;
+  const auto values = as<Wide>((products / divisor).clamp(-bound, bound));
+  if constexpr (varies) {
+    const auto& [xy, xx, yy, pivot_x, distance_x, pivot_y, distance_y] = state;
+    const auto dx = own_stage(cast<double>(x.detach()) - pivot_x - distance_x);
+    const auto dy = own_stage(cast<double>(y.detach()) - pivot_y - distance_y);
+    const auto slopes = [&](const auto& own, const auto& squares, const auto& other) {
+      if constexpr (Normalises) {
+        return own_stage(as<Wide>((other - own * own_stage(products / squares)) / own_stage(divisor)));
+      } else {
+        return own_stage(as<Wide>(other / divisor));
+      }
+    };
+    const auto stand_in = with_slopes(x, slopes(dx, xx, dy), axes.kept) + with_slopes(y, slopes(dy, yy, dx), axes.kept);
+    return reshaped(as<T>(with_gradient_of(values, stand_in)), axes.result);
+  } else {
+    return reshaped(as<T>(values), axes.result);
+  }
+}
+
+}  // namespace detail
+
+/// Of two operands that broadcast together, over the given axes, or all. It takes the options of `var`.
+auto covariance(const Expression auto& x, const Expression auto& y,
+                const detail::ListPartOr<KeepDim, Correction> auto&... parts) {
+  return detail::co_moment<false>("covariance", x, y, parts...);
+}
+
+/// Pearson's coefficient. It is NaN where either operand is constant.
+auto correlation(const Expression auto& x, const Expression auto& y, const detail::AxesPart auto&... parts) {
+  return detail::co_moment<true>("correlation", x, y, parts...);
+}
+
+template <Expression X, Expression Y, size_t Count, std::derived_from<detail::Option>... Options>
+auto covariance(const X& x, const Y& y, detail::Braced<Count> dims, const Options&... options) {
+  return covariance(x, y, detail::to_shape<Count>(dims), options...);
+}
+
+template <Expression X, Expression Y, size_t Count>
+auto correlation(const X& x, const Y& y, detail::Braced<Count> dims, std::same_as<KeepDim> auto... keep) {
+  return correlation(x, y, detail::to_shape<Count>(dims), keep...);
+}
+
+}  // namespace pleat
