@@ -14,7 +14,13 @@ add_executable(pleat_vit vit/vit.cpp)
 target_link_libraries(pleat_vit PRIVATE pleat_pictures)
 pleat_use(pleat_vit PRIVATE json)
 
+add_executable(pleat_series series/series.cpp)
+target_link_libraries(pleat_series PRIVATE pleat::precompiled)
+
 if(PLEAT_BUILD_TESTS)
+  add_test(NAME series COMMAND pleat_series)
+  set_tests_properties(series PROPERTIES PASS_REGULAR_EXPRESSION "from 0.[3-6][0-9] to 0.0[0-9]. Wrote")
+
   add_test(NAME demo COMMAND pleat_demo)
   set_tests_properties(demo PROPERTIES PASS_REGULAR_EXPRESSION "Wrote pleat-demo.png")
   add_test(NAME demo/cuda COMMAND pleat_demo --device cuda ${CMAKE_CURRENT_SOURCE_DIR}/demo/cat.png cuda.png)

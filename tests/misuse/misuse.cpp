@@ -48,6 +48,12 @@ void misuse([[maybe_unused]] const Tensor<float, 2>& x, [[maybe_unused]] const T
   where(x, x, 0);
 #elif defined(BRANCH_IN_LAMBDA)            // use where
   map([](auto a) { return a > 0 ? a : -a; }, x);
+#elif defined(WRONG_TUPLE)                 // a tuple with one value for each operand
+  scan(
+      std::tuple{x, x}, [](auto a, auto b) { return get<0>(a) + get<0>(b); }, 0);
+#elif defined(MISSING_IDENTITY)            // one identity for each operand
+  reduce(
+      std::tuple{x, x}, std::tuple{0}, [](auto a, auto) { return a; }, 0);
 #elif defined(POOL_OF_MATRIX)              // a pool needs the axes
   nn::max_pool2d(x, {.kernel = 2});
 #elif defined(UNKNOWN_ELEMENT)             // the element type must be

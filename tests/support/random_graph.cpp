@@ -19,6 +19,13 @@ constexpr std::array types{DType::int32,   DType::int32,   DType::int64,   DType
 /// A `float` holds each whole number up to this.
 constexpr double most_exact = 1 << 24;
 
+/// Of digits and their bases: a number, and the product of the bases.
+struct Horner : Reducer<Types<int32_t, int32_t>> {
+  static auto combine(const auto& before, const auto& after) {
+    return std::tuple{get<0>(before) * get<1>(after) + get<0>(after), get<1>(before) * get<1>(after)};
+  }
+};
+
 struct Kernels {
   const Kernel* add;
   const Kernel* multiply;
@@ -92,7 +99,7 @@ RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) 
   std::vector<int> trail{input(kind == movement_only ? DType::float64 : types[random_.below(types.size())], shape)};
   for (int steps = 1 + random_.below(kind == deep ? 200 : 9); steps > 0; --steps) {
     const int last = trail.back();
-    const int id = grow(last);
+    const int id = seed % 7 == 4 && kind != movement_only && random_.one_in(3) ? summarise(last) : grow(last);
     const int64_t size = product(shape_of(id));
     const Kernels kernels = kernels_of(graph.nodes[last].type);
     if (kind != movement_only && is_floating(graph.nodes[last].type) && largest_in(id) > most_exact) {
@@ -477,6 +484,34 @@ int RandomGraph::along(int id) {
   const Kernel* kernel = choice == 3 ? kernels.scatter : kernels.scatter_add;
   return graph.along(Primitive::scatter, axis, kernel, {{id, indices(others, extent), input(type, others)}, {0, 0}},
                      shape);
+}
+
+/// A reducer that does not commute, or a quantile, over some axes, often those of windows.
+int RandomGraph::summarise(int id) {
+  const bool selects = random_.one_in(2);
+  const Dims plane = shape_of(id);
+  if (!selects || graph.nodes[id].type != DType::uint8)
+    id = graph.compute(*kernels_of(graph.nodes[id].type).to_int32, {{id}}, plane, plane);
+  if (const int windows = unfold(id); product(shape_of(windows)) <= 4 * most_elements) id = windows;
+  const Dims shape = shape_of(id);
+  if (shape.empty() || product(shape) == 0) return id;
+
+  if (selects) {
+    const int first = random_.one_in(4) ? random_.below(shape.size()) : std::min(plane.size(), shape.size() - 1);
+    Dims rows = shape.first(first);
+    rows.push_back(product(shape.from(first)));
+    id = graph.reshape(id, rows);
+    rows.back() = random_.between(1, 2);
+    const Kernel* kernel = graph.nodes[id].type == DType::uint8 ? &select_kernel<uint8_t> : &select_kernel<int32_t>;
+    const double quantile = random_.one_in(2) ? 0.5 : random_.below(11) / 10.0;
+    return graph.along(Primitive::select, first, kernel, {{id}, {to_word(quantile), to_word(Nans::spoil)}}, rows);
+  }
+  Dims kept = shape;
+  for (int axis = 0; axis < kept.size(); ++axis)
+    kept[axis] = axis >= plane.size() || random_.one_in(5) ? 1 : kept[axis];
+  const int gains = graph.compute(map_kernel<Constant<int32_t>>, {.constants = {3}}, shape, shape);
+  const Kernel* kernel = &aggregate_kernel<Horner>;
+  return Composing::aggregate(graph, {kernel, kernel, 0, random_.between(1, 2), 0}, Dims{id, gains}, kept);
 }
 
 /// Gives the elements an offset or an extreme size, and takes their spread over some axes, often those of windows.

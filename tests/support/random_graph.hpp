@@ -63,6 +63,7 @@ class RandomGraph {
   int multiply(int id);
   int join(int id);
   int along(int id);
+  int summarise(int id);
   int spread(int id);
   int indices(const Dims& shape, int64_t extent);
 

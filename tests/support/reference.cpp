@@ -84,6 +84,10 @@ class Reference {
         return at(node.operands[0], moved(index, node.axis, at(node.operands[1], index)));
       case Primitive::scan:
         return scan(node, index);
+      case Primitive::aggregate:
+        return aggregate(node, index);
+      case Primitive::select:
+        return select(node, index);
       case Primitive::sort:
         return sort(node, index);
       case Primitive::scatter:
@@ -173,12 +177,36 @@ class Reference {
     return at(*operand, index);
   }
 
+  /// For sums.
   Word scan(const Node& node, const Dims& index) const {
     const Word own = at(node.operands[0], index);
     if (index[node.axis] == 0) return own;
     const Word before =
         values.back().at(dot(moved(index, node.axis, index[node.axis] - 1), row_major_strides(node.shape)));
-    return combine(*node.kernel->combine, nullptr, before, own);
+    if (node.type == DType::float32) return to_word(from_word<float>(before) + from_word<float>(own));
+    if (node.type == DType::float64) return to_word(from_word<double>(before) + from_word<double>(own));
+    return (before + own) & (~Word{0} >> (64 - 8 * size_of(node.type)));
+  }
+
+  /// For `Horner` of random_graph.cpp.
+  Word aggregate(const Node& node, const Dims& index) const {
+    std::array<uint32_t, 2> state{0, 1};
+    for (int64_t i = 0; i < shape_of(node.operands[0])[node.axis]; ++i) {
+      const auto digit = static_cast<uint32_t>(at(node.operands[0], moved(index, node.axis, i)));
+      const auto base = static_cast<uint32_t>(at(node.operands[1], moved(index, node.axis, i)));
+      state = {state[0] * base + digit, state[1] * base};
+    }
+    return state.at(index[node.axis]);
+  }
+
+  /// For `uint8_t` and `int32_t`.
+  Word select(const Node& node, const Dims& index) const {
+    std::vector<int32_t> line(shape_of(node.operands[0])[node.axis]);
+    for (size_t i = 0; i < line.size(); ++i)
+      line[i] = static_cast<int32_t>(at(node.operands[0], moved(index, node.axis, i)));
+    std::sort(line.begin(), line.end());
+    const auto first = static_cast<size_t>(from_word<double>(*constants(node)) * static_cast<double>(line.size() - 1));
+    return static_cast<uint32_t>(line[std::min(first + index[node.axis], line.size() - 1)]);
   }
 
   /// For integers.

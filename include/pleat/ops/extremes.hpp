@@ -38,18 +38,29 @@ struct Amin : Minimum {
   static constexpr T identity = highest<T>();
 };
 
+/// 1 if an extreme holds against a later element, and else 0. Unlike a `bool`, it keeps the width of its operands.
+template <class Extreme>
+struct Holds : Operation {
+  PLEAT_APPLY("holds", V value, V later) {
+    const V if_number = truth<V>(std::is_same_v<Extreme, Amax> ? later <= value : value <= later);
+    return select(value == value, if_number, V(1));  // NOLINT(misc-redundant-expression)
+  }
+};
+
 }  // namespace op
 
-/// The first extreme: its index, its value, and the count of the elements. An index is as wide as a value, and wraps.
-template <class Extreme, class T, class Index = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>>
+/// The first extreme: its index, its value, and the count of the elements. An index is as wide as a value, and may
+/// wrap.
+template <class Extreme, class T, class Index = std::conditional_t<sizeof(T) == 8, T, int32_t>>
 struct FirstExtreme : Reducer<Types<T>, Types<Index, T, Index>> {
   PLEAT_INLINE static auto lift(const auto& element) { return std::tuple{0, std::get<0>(element), 1}; }
 
   PLEAT_INLINE static auto combine(const auto& before, const auto& after) {
     const auto& [index, value, count] = before;
     const auto& [later_index, later, later_count] = after;
-    const auto holds = (std::is_same_v<Extreme, op::Amax> ? later <= value : value <= later) | value.isnan();
-    return std::tuple{where(holds, index, count + later_index), where(holds, value, later), count + later_count};
+    const auto holds = compute<op::Holds<Extreme>, T>(value, later);
+    return std::tuple{compute<op::Where, Index>(holds, index, count + later_index),
+                      compute<op::Where, T>(holds, value, later), count + later_count};
   }
 };
 

@@ -8,7 +8,6 @@
 #include <pleat/ops/extremes.hpp>
 #include <pleat/ops/forward.hpp>
 #include <pleat/ops/spread.hpp>
-#include <pleat/ops/statistics.hpp>
 #include <pleat/scalar/centres.hpp>
 
 namespace pleat {
@@ -40,14 +39,20 @@ class GapMethods {
   /// Over the given axes, or all. Where all elements are NaN, the sum is 0 and the others are NaN.
   auto nansum(const AxesPart auto&... parts) const {
     axes_of("nansum", self().shape(), parts...);
-    return zero_for_nan(self()).sum(parts...);
+    return self().masked_fill(self().isnan(), 0).sum(parts...);
   }
   PLEAT_BRACED_METHOD(nansum)
 
   auto nanmean(const AxesPart auto&... parts) const {
     const auto axes = axes_of("nanmean", self().shape(), parts...);
-    const auto count = total(cast<Compute<T>>(~self().isnan()), axes.kept);
-    return reshaped(as<T>(total(zero_for_nan(real()), axes.kept) / count), axes.result);
+    const auto fixed = real().detach();
+    const auto [sum, count] =
+        aggregated<2>("nanmean", SumOfNumbers<Wide>{}, axes.kept, never_empty(fixed, axes.kept, not_a_number));
+    if constexpr (MayVary<Self>) {
+      return finish(with_slopes_of_numbers(sum / count, own_stage(1 / count), axes.kept), axes);
+    } else {
+      return finish(sum / count, axes);
+    }
   }
   PLEAT_BRACED_METHOD(nanmean)
 
@@ -63,14 +68,22 @@ class GapMethods {
   PLEAT_BRACED_METHOD(nanstd)
 
  private:
+  using Wide = Compute<RealType<T>>;
+
   const Self& self() const { return static_cast<const Self&>(*this); }
 
   auto real() const {
     static_assert(Floating<T>, "pleat: nanmean, nanvar and nanstd need floating-point elements; use cast<float>(x)");
-    return as<Compute<RealType<T>>>(self());
+    return as<Wide>(self());
   }
 
-  static auto zero_for_nan(const auto& x) { return x.masked_fill(x.isnan(), 0); }
+  static auto finish(const auto& wide, const auto& axes) { return reshaped(as<T>(wide), axes.result); }
+
+  /// The constant `values`, whose derivative is in `slopes` for each number, and 0 for NaN.
+  auto with_slopes_of_numbers(const auto& values, const auto& slopes, const Shape<Rank>& kept) const {
+    const auto all = own_stage(where(self().isnan(), 0, as<Wide>(slopes)));
+    return with_gradient_of(as<Wide>(values), with_slopes(real(), all, kept));
+  }
 
   template <class Extreme>
   auto extreme_number(const char* operation, const auto&... parts) const {
@@ -82,7 +95,6 @@ class GapMethods {
   auto spread(const char* operation, const auto&... parts) const {
     const auto axes = axes_of(operation, self().shape(), parts...);
     const auto fixed = real().detach();
-    using Wide = typename decltype(fixed)::value_type;
     const auto state = aggregated < MayVary<Self> ? 4
                                                   : 2 > (operation, MomentsOfNumbers<Wide>{}, axes.kept,
                                                          never_empty(fixed, axes.kept, not_a_number));
@@ -97,13 +109,10 @@ class GapMethods {
     }();
     if constexpr (MayVary<Self>) {
       const auto gain = own_stage(where(values == 0, 0, (Root ? 1 : 2) / freedom / values.pow(Root ? 1 : 0)));
-      const auto slopes =
-          where(fixed.isnan(), 0, (cast<double>(fixed) - std::get<2>(state) - std::get<3>(state)) * gain);
-      return reshaped(
-          as<T>(with_gradient_of(as<Wide>(values), with_slopes(real(), own_stage(as<Wide>(slopes)), axes.kept))),
-          axes.result);
+      const auto deviations = cast<double>(fixed) - std::get<2>(state) - std::get<3>(state);
+      return finish(with_slopes_of_numbers(values, deviations * gain, axes.kept), axes);
     } else {
-      return reshaped(as<T>(values), axes.result);
+      return finish(values, axes);
     }
   }
 };

@@ -10,6 +10,14 @@
 
 namespace pleat::detail {
 
+/// Whether an access only leaves out the axis along which a stage has one value for each line.
+inline bool drops_line(const Access& read, const Stage& stage) {
+  if (!stage.summarises_lines()) return false;
+  Access others = identity_access(read.source, stage.rank);
+  others.steps.erase(others.steps.begin() + stage.axis);
+  return read == others;
+}
+
 inline std::optional<Access> write_outputs_directly(Builder& builder, const Stage& output) {
   if (!output.is_root() && !output.schedule.is_materialized) return std::nullopt;
   const Access& read = output.operands[0];
@@ -23,6 +31,10 @@ inline std::optional<Access> write_outputs_directly(Builder& builder, const Stag
     direct.extents = output.extents;
     direct.extents.append(taps);
     direct.rank = output.rank;
+  } else if (drops_line(read, direct) && output.size() == direct.size()) {
+    direct.schedule = output.schedule;
+    if (direct.stored()) direct.schedule.strides.insert(direct.axis, 0);
+    return Access{builder.add(direct).source, read.origin, read.steps};
   } else if (read != identity_access(read.source, direct.rank) || output.size() != direct.size()) {
     return std::nullopt;
   }

@@ -1,4 +1,4 @@
-// The reducers of moments, which merge as Chan, Golub and LeVeque describe. They run in `double`.
+// The reducers of means and moments, which merge as Chan, Golub and LeVeque describe. They run in `double`.
 //
 // A mean is never rounded. It stays a pivot, which is one of the elements, and a distance from that. Differences of
 // nearby numbers are exact, so an offset in the data costs no accuracy, and constant data gives exactly 0.
@@ -8,6 +8,29 @@
 #include <tuple>
 
 namespace pleat::detail {
+
+namespace op {
+
+/// 1 for a number and 0 for NaN. Unlike a `bool`, it keeps the width of its operand, and so needs no conversion.
+struct IsNumber : Operation {
+  PLEAT_APPLY("is_number", V x) { return Eq::apply<T>(x, x); }
+};
+
+}  // namespace op
+
+/// Of the elements that are not NaN: their sum and their count.
+template <class T>
+struct SumOfNumbers : Reducer<Types<T>, Repeated<double, 2>> {
+  PLEAT_INLINE static auto lift(const auto& element) {
+    const auto x = cast<double>(std::get<0>(element));
+    const auto count = compute<op::IsNumber, double>(x);
+    return std::array{compute<op::Where, double>(count, x, decltype(x)(0)), count};
+  }
+
+  PLEAT_INLINE static auto combine(const auto& before, const auto& after) {
+    return std::array{before[0] + after[0], before[1] + after[1]};
+  }
+};
 
 template <class V>
 struct Centre {
@@ -27,16 +50,14 @@ struct MomentsOfNumbers : Reducer<Types<T>, Repeated<double, 4>> {
   static constexpr int cost = 24;
 
   PLEAT_INLINE static auto lift(const auto& element) {
-    const auto x = cast<double>(std::get<0>(element));
-    const auto number = where(x.isnan(), 0, x);
-    return std::array{number * 0, cast<double>(x == x), number,
-                      decltype(number)(0)};  // NOLINT(misc-redundant-expression)
+    const auto [number, count] = SumOfNumbers<T>::lift(element);
+    return std::array{number * 0, count, number, decltype(number)(0)};
   }
 
   PLEAT_INLINE static auto combine(const auto& before, const auto& after) {
     const auto& [squares, count, own_pivot, distance] = before;
     const auto& [later_squares, later_count, later_pivot, later_distance] = after;
-    const auto pivot = where(count == 0, later_pivot, own_pivot);
+    const auto pivot = compute<op::Where, double>(count, own_pivot, later_pivot);
     const auto gap = Centre{pivot, distance}.gap_to({later_pivot, later_distance});
     const auto move = gap * (later_count / (count + later_count).clamp_min(1));
     return std::array{squares + (later_squares + move * (gap * count)), count + later_count, pivot, distance + move};

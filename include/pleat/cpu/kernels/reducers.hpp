@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <pleat/core/lease.hpp>
 #include <pleat/cpu/kernels/panels.hpp>
+#include <pleat/cpu/kernels/prefetch.hpp>
 #include <pleat/cpu/runtime/scratch.hpp>
 #include <pleat/scalar/trace_reducer.hpp>
 
@@ -13,6 +14,13 @@ namespace pleat::detail {
 
 /// Fewer lines than this are scanned one after another.
 inline constexpr int64_t least_abreast = 4;
+
+/// g++ keeps a state in registers only if it is never copied as a whole.
+template <class State>
+PLEAT_INLINE void assign(State& state, const std::type_identity_t<State>& other) {
+  with_indices<std::tuple_size_v<State>>([&](auto... i)
+                                             PLEAT_INLINE_LAMBDA { ((std::get<i>(state) = std::get<i>(other)), ...); });
+}
 
 /// A line is always scanned from its first element to its last, so the results are those of a plain loop.
 template <class R, class Way>
@@ -26,13 +34,21 @@ template <class R, class Way>
   operands.for_each_piece(block.taps, [&](int64_t first, Range places, State& kept) PLEAT_INLINE_LAMBDA {
     const auto piece = operands.read(first, places);
     const Strip results = output.strip(first, operands.lines(), places);
-    State state = places.begin == 0 ? State(reducer.lift(piece[0])) : extended(reducer, kept, piece[0]);
-    for (int64_t i = 0;; state = extended(reducer, state, piece[i])) {
+    State state;
+    if (places.begin == 0) {
+      assign(state, reducer.lift(piece[0]));
+    } else {
+      assign(state, extended(reducer, kept, piece[0]));
+    }
+    Prefetcher prefetcher;
+    prefetcher.refill();
+    for (int64_t i = 0;; assign(state, extended(reducer, state, piece[i]))) {
+      if constexpr (Way::width > 1) prefetcher.step();
       Way::template store<T>(results.at(i), reducer.finish(state));
       if (++i == places.size()) break;
     }
     // A line that is one piece keeps nothing, so the compiler drops the parts of the state that no result needs.
-    if constexpr (Way::width > 1) kept = state;
+    if constexpr (Way::width > 1) assign(kept, state);
     output.write(first, operands.lines(), places);
   });
 }
@@ -87,10 +103,19 @@ template <class R, class Way>
   Parts<R, Way> parts(block, operands.lines());
   operands.for_each_piece(block.taps, [&](int64_t first, Range places, State& kept) PLEAT_INLINE_LAMBDA {
     const auto piece = operands.read(first, places);
-    State state = places.begin == 0 ? State(reducer.lift(piece[0])) : kept;
-    for (int64_t i = places.begin == 0 ? 1 : 0; i < places.size(); ++i)
-      state = reducer.combine(state, State(reducer.lift(piece[i])));
-    kept = state;
+    State state;
+    if (places.begin == 0) {
+      assign(state, reducer.lift(piece[0]));
+    } else {
+      assign(state, kept);
+    }
+    Prefetcher prefetcher;
+    prefetcher.refill();
+    for (int64_t i = places.begin == 0 ? 1 : 0; i < places.size(); ++i) {
+      prefetcher.step();
+      assign(state, reducer.combine(state, State(reducer.lift(piece[i]))));
+    }
+    assign(kept, state);
     if (places.end == block.taps) parts.write(first, {0, 1}, [&](const auto& put) { put(0, state); });
   });
 }
@@ -114,9 +139,14 @@ template <class R, class Way>
     for (int64_t begin = 0; begin < taps; begin += Panel::length) {
       const int64_t count = std::min(Panel::length, taps - begin);
       const auto piece = operands.read(first, {common + begin, common + begin + count});
-      for (int64_t i = 0; i < count; ++i) {
-        const State own = reducer.lift(piece[i]);
-        prefixes[begin + i] = state = begin + i == 0 ? own : State(reducer.combine(state, own));
+      Prefetcher prefetcher;
+      prefetcher.refill();
+      if (begin == 0) assign(state, reducer.lift(piece[0]));
+      for (int64_t i = begin == 0 ? 1 : 0; i < count; ++i) {
+        PLEAT_UNROLL
+        for (int line = 0; line < 4; ++line) prefetcher.step();
+        assign(prefixes[begin + i - 1], state);
+        assign(state, reducer.combine(state, State(reducer.lift(piece[i]))));
       }
     }
     for (int64_t end = windows.end; end > windows.begin; end -= Panel::length) {
@@ -129,8 +159,11 @@ template <class R, class Way>
             put(i, state);
             continue;
           }
-          const State own = reducer.lift(piece[i]);
-          state = before == 1 ? own : State(reducer.combine(own, state));
+          if (before == 1) {
+            assign(state, reducer.lift(piece[i]));
+          } else {
+            assign(state, reducer.combine(State(reducer.lift(piece[i])), state));
+          }
           put(i, State(reducer.combine(state, prefixes[taps - 1 - before])));
         }
       });

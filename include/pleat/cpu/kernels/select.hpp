@@ -10,6 +10,7 @@
 #include <pleat/core/lease.hpp>
 #include <pleat/cpu/kernels/block.hpp>
 #include <pleat/cpu/kernels/networks.hpp>
+#include <pleat/cpu/kernels/prefetch.hpp>
 #include <pleat/cpu/kernels/rolling_ranks.hpp>
 #include <pleat/cpu/runtime/scratch.hpp>
 #include <vector>
@@ -28,12 +29,13 @@ class Selection {
     const auto [data, row_step, column_step] = block.inputs[0];
     const bool rolls = block.tap_offsets[0] == 1 && row_step == column_step && block.rows > 2;
     if (rolls && is_long_to_roll(block.taps, dtype_of<T>)) return selection.by_rolling();
-    block.taps <= longest_network && 3 * block.rows >= width ? selection.by_network() : selection.line_by_line();
+    block.taps <= longest_network && 3 * block.rows >= width ? selection.in_lanes() : selection.line_by_line();
   }
 
  private:
   static constexpr int width = vector_bytes / sizeof(T);
   using V = Vector<T, width>;
+  using Mask = decltype(V{} < V{});
 
   explicit Selection(const Block& block)
       : block_(block),
@@ -99,49 +101,98 @@ class Selection {
     }
   }
 
-  PLEAT_INLINE static void compare(V* values, Comparator comparator) {
-    const V a = values[comparator.low];
-    const V b = values[comparator.high];
-    values[comparator.low] = a < b ? a : b;
-    values[comparator.high] = a > b ? a : b;
+  PLEAT_INLINE static void compare(V& low, V& high) {
+    const V a = low;
+    const V b = high;
+    low = a < b ? a : b;
+    high = a > b ? a : b;
   }
 
-  /// Each lane takes a line. A last vector overlaps the one before it.
-  void by_network() const {
+  /// Each lane takes a line.
+  void in_lanes() const {
+    const Lease<std::vector<int64_t>> offsets;
+    offsets->clear();
+    for_each_tap([&](int64_t offset) { offsets->push_back(offset); });
+    const int64_t* const table = offsets->data();
+    if (is_adjacent() && !skips_ && block_.parts == 1) {
+      if (quantile_ == 0.5 && (unrolled<3>(table) || unrolled<5>(table) || unrolled<9>(table) || unrolled<25>(table)))
+        return;
+      if constexpr (std::is_same_v<T, uint8_t>) {
+        if (block_.taps > 16 && block_.taps <= highest<uint8_t>()) return bit_by_bit(table);
+      }
+    }
+    by_network(table);
+  }
+
+  int64_t lines() const { return std::min<int64_t>(width, block_.rows); }
+  /// The first line of a vector. The last overlaps the one before it.
+  int64_t first_of(int64_t vector) const { return std::min(vector * width, block_.rows - lines()); }
+  bool is_adjacent() const { return lines() == width && block_.inputs[0].row_step == sizeof(T); }
+
+  /// A comparator takes several vectors, which hides the time to find its places.
+  void by_network(const int64_t* offsets) const {
+    constexpr int together = 4;
     const int64_t taps = block_.taps;
     const Lease<Scratch> scratch;
-    V* const values = reinterpret_cast<V*>(scratch->reserve(taps * int64_t{sizeof(V) + sizeof(int64_t)}));
-    auto* const offsets = reinterpret_cast<int64_t*>(values + taps);
-    int64_t* listed = offsets;
-    for_each_tap([&](int64_t offset) { *listed++ = offset; });
-
-    const int64_t lines = std::min<int64_t>(width, block_.rows);
-    const bool adjacent = lines == width && block_.inputs[0].row_step == sizeof(T);
-    if (adjacent && !skips_ && block_.parts == 1 && quantile_ == 0.5) {
-      if (unrolled<3>(offsets) || unrolled<5>(offsets) || unrolled<9>(offsets) || unrolled<25>(offsets)) return;
-    }
-
+    using Tap = std::array<V, together>;
+    Tap* const values = reinterpret_cast<Tap*>(scratch->reserve(taps * int64_t{sizeof(Tap)}));
     const Lease<SelectionNetwork> networks;
-    // NaN is sorted as infinity. Where it is skipped, a line may want any lower rank.
-    const Range wanted{skips_ ? 0 : rank_of(0, taps), rank_of(block_.parts - 1, taps) + 1};
-    const std::vector<Comparator>& network = networks->of(taps, wanted);
-    for (int64_t next = 0; next < block_.rows; next += width) {
-      const int64_t row = std::min(next, block_.rows - lines);
-      decltype(V{} < V{}) nans{};  // minus their count
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        V value = adjacent ? load(line(row) + offsets[tap]) : V{};
-        for (int lane = 0; lane < lines && !adjacent; ++lane) value[lane] = element(line(row + lane) + offsets[tap]);
-        if constexpr (std::is_floating_point_v<T>) {
-          nans += value != value;
-          value = value != value ? inf : value;
-        }
-        values[tap] = value;
+    // Where NaN is skipped, a line may want any lower rank.
+    const std::vector<Comparator>& network =
+        networks->of(taps, {skips_ ? 0 : rank_of(0, taps), rank_of(block_.parts - 1, taps) + 1});
+
+    for (int64_t vector = 0; vector * width < block_.rows; vector += together) {
+      std::array<Mask, together> nans{};
+      for (int i = 0; i < together; ++i) {
+        const std::byte* const start = line(first_of(vector + i));
+        for (int64_t tap = 0; tap < taps; ++tap)
+          values[tap][i] = without_nans(across_lines(start + offsets[tap]), nans[i]);
       }
-      for (const Comparator comparator : network) compare(values, comparator);
-      for (int lane = 0; lane < lines && skips_; ++lane)
-        finish(row + lane, taps + nans[lane], [&](int64_t rank) { return values[rank][lane]; });
-      for (int64_t part = 0; part < block_.parts && !skips_; ++part)
-        store(row, part, lines, values[rank_of(part, taps)], nans);
+      for (const Comparator comparator : network) {
+        PLEAT_UNROLL
+        for (int i = 0; i < together; ++i) compare(values[comparator.low][i], values[comparator.high][i]);
+      }
+      for (int i = 0; i < together; ++i) {
+        const int64_t row = first_of(vector + i);
+        for (int lane = 0; lane < lines() && skips_; ++lane)
+          finish(row + lane, taps + nans[i][lane], [&](int64_t rank) { return values[rank][i][lane]; });
+        for (int64_t part = 0; part < block_.parts && !skips_; ++part)
+          store(row, part, values[rank_of(part, taps)][i], nans[i]);
+      }
+    }
+  }
+
+  /// NaN is sorted as infinity. `nans` counts them, downwards.
+  PLEAT_INLINE static V without_nans(V value, [[maybe_unused]] Mask& nans) {
+    if constexpr (std::is_floating_point_v<T>) {
+      const Mask is_nan = value != value;  // NOLINT(misc-redundant-expression)
+      nans += is_nan;
+      return is_nan ? inf : value;
+    }
+    return value;
+  }
+
+  /// A byte of some rank is the largest that has no more than that many below it. Its bits are tried from the top.
+  void bit_by_bit(const int64_t* offsets) const {
+    const auto rank = static_cast<T>(rank_of(0, block_.taps));
+    constexpr int counts = 4;  // which grow side by side
+    const int64_t taps = block_.taps;
+    std::array<V, round_up(highest<uint8_t>(), counts)> values;  // aligned, and followed by bytes that are below none
+    std::fill(values.begin() + taps, values.begin() + round_up(taps, counts), ~V{});
+    for (int64_t vector = 0; vector * width < block_.rows; ++vector) {
+      const std::byte* const start = line(first_of(vector));
+      for (int64_t tap = 0; tap < taps; ++tap) values[tap] = load(start + offsets[tap]);
+      V found{};
+      for (T bit = 128; bit > 0; bit /= 2) {
+        const V trial = found | bit;
+        std::array<V, counts> below{};
+        for (int64_t tap = 0; tap < taps; tap += counts) {
+          PLEAT_UNROLL
+          for (int i = 0; i < counts; ++i) below[i] = values[tap + i] < trial ? below[i] + 1 : below[i];
+        }
+        found = (below[0] + below[1]) + (below[2] + below[3]) <= rank ? trial : found;
+      }
+      store(first_of(vector), 0, found, Mask{});
     }
   }
 
@@ -149,21 +200,27 @@ class Selection {
   template <int Taps>
   [[gnu::flatten]] bool unrolled(const int64_t* table) const {
     if (block_.taps != Taps) return false;
+    const Block block = block_;
+    const Selection own(block);  // in local variables, which no store can change
     std::array<int64_t, Taps> offsets;
     std::copy_n(table, Taps, offsets.begin());
-    const std::byte* const start = line(0);
-    for (int64_t next = 0, rows = block_.rows; next < rows; next += width) {
-      const int64_t row = std::min(next, rows - width);
+    Prefetcher prefetcher;
+    prefetcher.refill();
+    for (int64_t vector = 0; vector * width < block.rows; ++vector) {
+      prefetcher.step();
+      prefetcher.step();
+      const int64_t row = own.first_of(vector);
       std::array<V, Taps> values;
-      decltype(V{} < V{}) nans{};
+      V nans{};
       PLEAT_UNROLL
       for (int tap = 0; tap < Taps; ++tap) {
-        values[tap] = load(start + row * sizeof(T) + offsets[tap]);
-        if constexpr (std::is_floating_point_v<T>) nans |= values[tap] != values[tap];
+        values[tap] = load(own.line(row) + offsets[tap]);
+        if constexpr (std::is_floating_point_v<T>)
+          nans = values[tap] != values[tap] ? values[tap] : nans;  // NOLINT(misc-redundant-expression)
       }
       _Pragma("GCC unroll 256") for (const Comparator comparator : median_network<Taps>)
-          compare(values.data(), comparator);
-      store(row, 0, width, values[Taps / 2], nans);
+          compare(values[comparator.low], values[comparator.high]);
+      own.store(row, 0, values[Taps / 2], nans != nans);  // NOLINT(misc-redundant-expression)
     }
     return true;
   }
@@ -174,12 +231,20 @@ class Selection {
     return value;
   }
 
-  PLEAT_INLINE void store(int64_t row, int64_t part, int64_t lines, V value, [[maybe_unused]] auto nans) const {
+  /// The same element of each line of a vector.
+  PLEAT_INLINE V across_lines(const std::byte* first) const {
+    if (is_adjacent()) return load(first);
+    V value{};
+    for (int lane = 0; lane < lines(); ++lane) value[lane] = element(first + lane * block_.inputs[0].row_step);
+    return value;
+  }
+
+  PLEAT_INLINE void store(int64_t row, int64_t part, V value, [[maybe_unused]] Mask nans) const {
     if constexpr (std::is_floating_point_v<T>) value = nans != 0 ? std::numeric_limits<T>::quiet_NaN() : value;
-    if (lines == width && block_.output_row_step == sizeof(T)) {
+    if (lines() == width && block_.output_row_step == sizeof(T)) {
       std::memcpy(result(row, part), &value, sizeof value);
     } else {
-      for (int lane = 0; lane < lines; ++lane) *reinterpret_cast<T*>(result(row + lane, part)) = value[lane];
+      for (int lane = 0; lane < lines(); ++lane) *reinterpret_cast<T*>(result(row + lane, part)) = value[lane];
     }
   }
 

@@ -32,8 +32,11 @@ inline double cycles_for_lines(const Stage& stage, DimsRef extents) {
   if (rolling)
     return stage.kernel->cost * (3 * static_cast<double>(lines) / static_cast<double>(width) + vectors * taps);
 
+  // A vector that its lines do not fill is packed in several slow steps.
+  const int64_t inner = stage.schedule.order[stage.rank - (stage.inner_axis() == stage.axis && stage.rank > 1 ? 2 : 1)];
+  const double packing = extents[inner] < std::min(width, stage.extents[inner]) && inner != stage.axis ? 8 : 1;
   const double steps = stage.kind == StageKind::select ? 1 + std::pow(std::log2(taps), 2) / 16 : 1;
-  return stage.kernel->cost * steps * taps * vectors;
+  return stage.kernel->cost * packing * steps * taps * vectors;
 }
 
 }  // namespace pleat::detail

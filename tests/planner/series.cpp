@@ -1,0 +1,39 @@
+#include "support/plans.hpp"
+
+using namespace test;
+
+namespace {
+
+/// The cycles that the planner expects of an expression.
+double work_of(const Expression auto& x) {
+  double cycles = 0;
+  for (const auto plan = plan_of(x); const detail::LoopNest& nest : plan->nests) cycles += nest.cycles;
+  return cycles;
+}
+
+}  // namespace
+
+TEST_CASE("a rolling statistic stores nothing, and its work hardly grows with the window") {
+  const Tensor x = empty<float>(1'000'000);
+  const auto check = [&](const auto& statistic) {
+    const auto over = [&](int taps) { return statistic(x.unfold(0, taps, 1)); };
+    CHECK_LT(work_of(over(2000)), 2 * work_of(over(200)));
+    CHECK_EQ(explain(over(2000)).temporary_bytes, 0);
+    CHECK_LT(explain(over(20'000)).temporary_bytes, 16 * x.numel());
+  };
+  check([](const auto& windows) { return windows.argmax(-1); });
+  check([](const auto& windows) { return windows.median(-1); });
+}
+
+TEST_CASE("windows of two axes share their rows, or are read in place") {
+  const Tensor image = empty<float>(1000, 1000);
+  const auto windows = [&](int size) { return image.unfold(0, size, 1).unfold(1, size, 1); };
+  CHECK_LT(work_of(windows(40).nanmean(-2, -1)), 2 * work_of(windows(10).nanmean(-2, -1)));
+  CHECK_EQ(plan_of(windows(5).median(-2, -1))->stages.size(), 2);
+}
+
+TEST_CASE("a recurrence whose states are summed does not store them") {
+  const Tensor gains = empty<float>(2, 1024, 512, 1);
+  const Tensor rates = empty<float>(16);
+  CHECK_EQ(explain(linear_recurrence(gains * rates, gains, 1).sum(-1)).temporary_bytes, 0);
+}
