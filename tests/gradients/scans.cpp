@@ -5,8 +5,8 @@ using namespace test;
 namespace {
 
 /// Distinct numbers, so that no rank or extreme has a tie.
-Tensor<double, 2> distinct(int64_t rows, int64_t columns, double step) {
-  return (cast<double>(arange(rows * columns)) * step).sin().reshape(rows, columns);
+Tensor<double, 2> distinct(int64_t rows, int64_t columns, int step) {
+  return (cast<double>(arange(1, 1 + rows * columns) * step % 31 * 2 - 31) / 32).reshape(rows, columns);
 }
 
 }  // namespace
@@ -14,8 +14,8 @@ Tensor<double, 2> distinct(int64_t rows, int64_t columns, double step) {
 #define CHECK_OWN_SLOPES(...) CHECK_EQ(difference_from_slopes(FUNCTION_OF_X_AND_Y(__VA_ARGS__), x, y), "")
 
 TEST_CASE("gradients of running and ranked statistics") {
-  const Tensor x = distinct(5, 6, 1.7);
-  const Tensor y = distinct(1, 6, 2.3);
+  const Tensor x = distinct(5, 6, 17);
+  const Tensor y = distinct(1, 6, 23);
   const Torch torch(x, y);
   CHECK_SLOPES("x.logcumsumexp(1)", x.logcumsumexp(1));
   CHECK_SLOPES("x.cummax(0).values", x.cummax(0).values);
@@ -25,16 +25,16 @@ TEST_CASE("gradients of running and ranked statistics") {
 }
 
 TEST_CASE("a NaN that is skipped gets no gradient") {
-  const Tensor x = distinct(5, 6, 1.7);
-  const Tensor y = distinct(1, 6, 2.3);
+  const Tensor x = distinct(5, 6, 17);
+  const Tensor y = distinct(1, 6, 23);
   x.at(1, 2) = x.at(3, 0) = test::nan;
   CHECK_OWN_SLOPES(x.nanstd(1) + x.nanmean(1));
   CHECK_OWN_SLOPES(x.nanmax(1) + x.nanmedian(1));
 }
 
 TEST_CASE("gradients of recurrences") {
-  const Tensor x = distinct(5, 6, 1.7);
-  const Tensor y = distinct(1, 6, 2.3);
+  const Tensor x = distinct(5, 6, 17);
+  const Tensor y = distinct(1, 6, 23);
   CHECK_OWN_SLOPES(linear_recurrence(y, x, 1));
   CHECK_OWN_SLOPES(lfilter(y(0, Slice{1, 3}), y(0, Slice{2}), x, 1));
 

@@ -25,12 +25,13 @@ struct TracedReducer {
   }
 
   [[gnu::cold]] static int finish() {
-    return record([](const auto& reducer) {
-      if constexpr (std::is_void_v<typename R::Result>) {
-        return std::apply([](const auto&... part) { return std::array{carried<Carrier<R>>(part)...}; }, state<0>());
-      } else {
-        return std::array{Value<typename R::Result, Tracer>(reducer.finish(state<0>()))};
-      }
+    return record(
+        [](const auto& reducer) { return std::array{Value<typename R::Result, Tracer>(reducer.finish(state<0>()))}; });
+  }
+
+  [[gnu::cold]] static int carry() {
+    return record([](const auto& /*reducer*/) {
+      return std::apply([](const auto&... part) { return std::array{carried<Carrier<R>>(part)...}; }, state<0>());
     });
   }
 

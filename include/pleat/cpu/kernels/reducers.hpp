@@ -180,31 +180,37 @@ void aggregate_lines(const Block& block) {
   block.columns > 1 ? aggregate_windows<R, WidestWay<R>>(block) : aggregate_whole_lines<R, WidestWay<R>>(block);
 }
 
-template <class R>
+template <class R, bool Scans>
 inline constexpr ReducerKernels reducer_kernels = [] {
   using Traced = TracedReducer<R>;
   ReducerKernels all{R::State::dtypes, {}, {}, {}, {}};
   all.lift.trace = &Traced::lift;
-  all.finish.trace = &Traced::finish;
-  if constexpr (!std::is_void_v<typename R::Result>) all.extend.trace = &Traced::extend;
   if constexpr (Combines<R>) all.combine.trace = &Traced::combine;
+  if constexpr (Scans) {
+    all.extend.trace = &Traced::extend;
+    all.finish.trace = &Traced::finish;
+  } else {
+    all.finish.trace = &Traced::carry;
+  }
   return all;
 }();
 
-template <class R, class Result>
-constexpr Kernel reducer_kernel(Routine run) {
+template <class R>
+constexpr Kernel reducer_kernel(Routine run, DType result, const ReducerKernels& functions) {
   return {.run = run,
           .width = WidestWay<R>::width,
-          .result = dtype_of<Result>,
+          .result = result,
           .inputs = R::Inputs::dtypes,
           .tokens = {},
           .cost = R::cost,
-          .reducer = &reducer_kernels<R>};
+          .reducer = &functions};
 }
 
 template <class R>
-inline constexpr Kernel scan_kernel = reducer_kernel<R, typename R::Result>(&scan_lines<R>);
+inline constexpr Kernel scan_kernel = reducer_kernel<R>(&scan_lines<R>, dtype_of<typename R::Result>,
+                                                        reducer_kernels<R, true>);
 template <class R>
-inline constexpr Kernel aggregate_kernel = reducer_kernel<R, Carrier<R>>(&aggregate_lines<R>);
+inline constexpr Kernel aggregate_kernel = reducer_kernel<R>(&aggregate_lines<R>, dtype_of<Carrier<R>>,
+                                                             reducer_kernels<R, false>);
 
 }  // namespace pleat::detail
