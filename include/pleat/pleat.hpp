@@ -4,6 +4,7 @@
 #include <pleat/core/threads.hpp>
 #include <pleat/grad/custom.hpp>
 #include <pleat/grad/vjp.hpp>
+#include <pleat/nn/attention.hpp>
 #include <pleat/nn/clip.hpp>
 #include <pleat/nn/convolution.hpp>
 #include <pleat/nn/layers.hpp>

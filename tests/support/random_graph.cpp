@@ -81,6 +81,23 @@ int add_spread(Graph& graph, int id, const Dims& kept, bool is_norm) {
                        kept);
 }
 
+/// A node as an expression of rank 3.
+template <class T>
+auto cube(Graph& graph, int id) {
+  return lazy(Pending<T, 3>{{to_shape<3>(graph.nodes[id].shape)}, &graph, id});
+}
+
+/// Attention within a band. Its scores lie so far apart that each query takes just one value, which is exact.
+template <class T>
+int add_attention(Graph& graph, const std::array<int, 3>& nodes, Range band) {
+  const auto [queries, keys, values] = nodes;
+  const auto places = indices(graph.nodes[keys].shape[2]);
+  const auto lag = indices<1>(graph.nodes[queries].shape[1]).clamp_max(places.numel() - 1) - places;
+  const auto scores = (matmul(cube<T>(graph, queries), cube<T>(graph, keys)) * 64 + places) * 1024;
+  const auto masked = where((lag >= band.begin) & (lag < band.end), scores, -inf);
+  return Trees::of(matmul(masked.softmax(2), cube<T>(graph, values))).lower(graph);
+}
+
 }  // namespace
 
 RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) {
@@ -103,7 +120,14 @@ RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) 
     }
   }
   const bool real = kind != movement_only && is_floating(graph.nodes[trail.back()].type);
-  output(real && random_.one_in(2) ? spread(trail.back()) : trail.back());
+  const bool has_rows = real && !shape_of(trail.back()).empty() && product(shape_of(trail.back())) > 0;
+  if (has_rows && (seed % 8 == 2 || seed % 8 == 3)) {
+    output(attend(trail.back()));
+  } else if (has_rows && seed % 8 == 7) {
+    output(bands(trail.back()));
+  } else {
+    output(real && random_.one_in(2) ? spread(trail.back()) : trail.back());
+  }
   if (random_.one_in(5)) output(trail[random_.below(std::ssize(trail))]);
 }
 
@@ -501,6 +525,49 @@ int RandomGraph::spread(int id) {
   spread_ = {id, random_.one_in(4)};
   return single ? add_spread<float>(graph, id, kept, spread_->is_norm)
                 : add_spread<double>(graph, id, kept, spread_->is_norm);
+}
+
+/// As many of a node's elements as `shape` holds, each brought below 11.
+int RandomGraph::small_numbers(int id, const Dims& shape) {
+  const Kernels kernels = kernels_of(graph.nodes[id].type);
+  if (const int64_t size = product(shape_of(id)); size > product(shape))
+    id = graph.restride(graph.reshape(id, Dims{size}), movement::narrow(Dims{size}, 0, 0, product(shape)));
+  return graph.compute(*kernels.remainder, {{graph.reshape(id, shape)}, {kernels.word_of(11)}}, shape, shape);
+}
+
+/// Takes the rows of a node as queries.
+int RandomGraph::attend(int id) {
+  const DType type = graph.nodes[id].type;
+  const Dims shape = shape_of(id);
+  const int64_t width = std::min<int64_t>(shape.back(), 20);
+  const int64_t batch = shape.size() > 2 ? std::min<int64_t>(shape[0], 3) : 1;
+  const int64_t rows = std::min<int64_t>(product(shape) / batch / width, 60);
+  const int64_t length = random_.between(1, 64);
+  const auto heads = [&](int64_t height, int64_t columns) {
+    const Dims own{random_.one_in(3) ? 1 : batch, height, columns};
+    return small_numbers(input(type, own), own);
+  };
+  const std::array nodes{small_numbers(id, {batch, rows, width}), heads(width, length),
+                         heads(length, random_.between(1, 20))};
+  const Range band{-random_.below(20), random_.between(1, 64)};
+  return type == DType::float32 ? add_attention<float>(graph, nodes, band) : add_attention<double>(graph, nodes, band);
+}
+
+/// The products of a node's rows with windows of other rows, and with those as weights the sums of such windows.
+int RandomGraph::bands(int id) {
+  const DType type = graph.nodes[id].type;
+  const int64_t width = std::min<int64_t>(shape_of(id).back(), 20);
+  const int64_t rows = std::min<int64_t>(product(shape_of(id)) / width, 40);
+  const int64_t taps = random_.between(1, 24);
+  const auto products = [&](int factor, int64_t columns, const Dims& kept) {
+    const Dims shape{rows + taps - 1, columns};
+    const int windows =
+        graph.restride(small_numbers(input(type, shape), shape), movement::unfold(shape, 0, taps, 1, 1));
+    return graph.compute(*kernels_of(type).sum_of_products, {{factor, windows}, {0, 0}}, shape_of(windows), kept);
+  };
+  const int scores = products(small_numbers(id, {rows, width, 1}), width, {rows, 1, taps});
+  const int64_t columns = random_.between(1, 70);
+  return products(scores, columns, {rows, columns, 1});
 }
 
 void RandomGraph::output(int id) {

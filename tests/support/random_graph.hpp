@@ -64,6 +64,9 @@ class RandomGraph {
   int join(int id);
   int along(int id);
   int spread(int id);
+  int attend(int id);
+  int bands(int id);
+  int small_numbers(int id, const Dims& shape);
   int indices(const Dims& shape, int64_t extent);
 
   Random random_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <pleat/cpu/plan.hpp>
+#include <pleat/ir/bands.hpp>
 #include <pleat/ir/plan.hpp>
 #include <pleat/ir/print.hpp>
 #include <string>
@@ -73,6 +74,7 @@ class Description {
       for (const Access& access : stage.operands) operands.push_back(names_[nest.origins[access.source]]);
       lines += text(inner, names_[nest.origins[id]], tiling.box, " = ", formula_text(stage, operands));
       if (stage.is_gemm()) lines += ", a matrix product";
+      if (band_of(stage, plan_.target)) lines += ", a banded product";
       if (tiling.deferred) lines += ", only at the borders";
       if (stage.reduces_along_vectors()) lines += ", vectors along the taps";
       if (repeats(nest, id) >= 1.5) lines += text(", computed ", std::lround(repeats(nest, id)), " times over");

@@ -6,7 +6,9 @@
 #include <pleat/cpu/plan.hpp>
 #include <pleat/cpu/schedule/buffers.hpp>
 #include <pleat/cpu/schedule/fuse.hpp>
+#include <pleat/cpu/schedule/fuse_softmax.hpp>
 #include <pleat/cpu/schedule/gemm_packing.hpp>
+#include <pleat/cpu/schedule/masks.hpp>
 #include <pleat/cpu/schedule/split_reductions.hpp>
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <pleat/cpu/schedule/traffic.hpp>
@@ -36,6 +38,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"separable_reductions", separable_reductions},
     {"polyphase_filters", polyphase_filters},
     {"hoist_packing", hoist_packing},
+    {"fuse_softmax", fuse_softmax},
     {"split_reductions", split_reductions},
     {"unshare_generated", unshare_generated},
     {"write_outputs_directly", write_outputs_directly},
@@ -51,6 +54,7 @@ inline CpuPlan plan_for_cpu(const Graph& graph, const CpuTarget& target) {
     keep_packed_operands(nest, target);
     plan_traffic(nest, target);
     order_taps(nest);
+    find_masks(nest);
     plan.programs.push_back(compile(nest, target));
   }
   return plan;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <pleat/core/layout.hpp>
 #include <pleat/cpu/kernels/block.hpp>
 #include <vector>
@@ -22,6 +23,7 @@ struct Address {
   enum Base : int { absolute, constants, first_free };
 
   static Address of(const void* lasting) { return {absolute, reinterpret_cast<intptr_t>(lasting)}; }
+  static Address of_constant(int slot) { return {constants, slot * int64_t{sizeof(Word)}}; }
   Address operator+(int64_t bytes) const { return {base, offset + bytes}; }
   bool operator==(const Address&) const = default;
 
@@ -67,10 +69,11 @@ struct Contents {
 };
 
 /// A call, or without a routine a test that jumps over the calls that would fill scratch with what it already holds.
+/// A test without contents jumps unless the `bool` at its call's output is set.
 struct Statement {
   Call call;
   Range inputs;
-  Contents contents;
+  std::optional<Contents> contents;
   int64_t jump_to;
 };
 

@@ -14,7 +14,7 @@
 namespace pleat::detail {
 
 struct CpuTarget : Target {
-  CpuTarget() : Target{.vector_width = lanes} {}
+  CpuTarget() : Target{.vector_width = lanes, .multiplies_bands = true} {}
 
   // These can change the order of a sum, and so they are the same on every processor.
 
@@ -46,6 +46,9 @@ struct CpuTarget : Target {
     double temporary_byte = 0.25;  // to get a byte of fresh memory
     /// The price of a byte in a temporary that is much larger than any tensor. It rises with the size from 256 MB on.
     double huge_byte = 2.5;
+    /// A huge product is not stored if its readers take at most this share longer to compute it again. That keeps the
+    /// memory of attention's gradient linear, while the logits of a large vocabulary, which cost more, are stored.
+    double huge_product_share = 0.5;
     /// A tile that touches this many bytes loses a fifth of its time to the cache.
     double working_set = 256 << 10;
 

@@ -21,9 +21,10 @@ inline std::string term_text(const Token*& token, const std::string*& operand) {
 }
 
 /// What a stage computes, given the text of each operand.
-inline std::string formula_text(const Stage& stage, const std::vector<std::string>& operands) {
+inline std::string formula_text(const Stage& stage, std::vector<std::string> operands) {
   constexpr std::array kinds{"load", "iota", "",       "copy", "pad",  "regroup",
                              "fold", "join", "gather", "scan", "sort", "scatter"};
+  if (stage.takes_softmax) operands[0] = "softmax(" + operands[0] + ')';
   std::string formula;
   if (stage.kind == StageKind::compute || (stage.kind == StageKind::fold && stage.computes_windows())) {
     const Token* token = stage.kernel->tokens.data();

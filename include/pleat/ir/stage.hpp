@@ -89,6 +89,7 @@ struct Stage {
   MomentCounts moments{};            // a sum around a pivot
   Split split = Split::none;         // a reduction
   Dims block{};                      // a blocked split
+  bool takes_softmax = false;        // a product: of the softmax of its first operand along the taps, with the second
 
   Schedule schedule{};
 

@@ -24,6 +24,8 @@ struct Target {
   int64_t gemm_extent = 4;
   /// Fewer filters than this over wide planes are a stencil, because packing would cost more than it saves.
   int64_t gemm_filters = 12;
+  /// Whether it has routines for the products of ir/bands.hpp.
+  bool multiplies_bands = false;
 
   /// The name of a rewrite that is not run. Results are right without any one, and the tests check that.
   std::string_view left_out{};

@@ -62,7 +62,19 @@ class IndexingMethods {
   }
 
   /// A tensor of how often each of 0, 1, 2 and so on occurs.
-  auto bincount(Integer minlength = 0) const { return bins(filled("bincount", int64_t{1}, self().shape()), minlength); }
+  auto bincount(Integer minlength = 0) const {
+    const int64_t count = count_bins(minlength);
+    const auto add_up = [&](const auto& bins, const auto& values) {
+      return scattered<true>("bincount", bins, values.dim() - 1, checked_indices<"bincount">(values, count),
+                             filled("bincount", int64_t{1}, values.shape()));
+    };
+    // On the CPU, parts with bins of their own stay in the cache, and threads can share them.
+    const int64_t part = std::max<int64_t>(1 << 13, 32 * std::min(count, self().numel()));
+    const int64_t parts = self().device().is_cuda() ? 0 : self().numel() / part;
+    const auto of_parts = add_up(filled("bincount", later<Self>(int64_t{0}), Shape{parts, count}),
+                                 reshaped(self().narrow(0, 0, parts * part), Shape{parts, part}));
+    return add_up(of_parts.sum(0), self().narrow(0, parts * part, self().numel() - parts * part)).eval();
+  }
 
   /// The same, but each occurrence adds its weight. As in PyTorch, weights other than `float` give `double`.
   template <Expression Weights>
@@ -71,21 +83,22 @@ class IndexingMethods {
       fail("bincount: weights of shape ", weights.shape(), " do not match shape ", self().shape());
     }
     using Total = std::conditional_t<std::is_same_v<typename Weights::value_type, float>, float, double>;
-    return bins(as<Total>(weights), minlength);
+    const int64_t count = count_bins(minlength);
+    return scattered<true>("bincount", filled("bincount", Total{0}, Shape{count}), 0,
+                           checked_indices<"bincount">(self(), count), as<Total>(weights))
+        .eval();
   }
 
  private:
   const Self& self() const { return static_cast<const Self&>(*this); }
 
-  template <Expression Weights>
-  auto bins(const Weights& weights, int64_t minlength) const {
+  int64_t count_bins(int64_t minlength) const {
     static_assert(Rank == 1, "pleat: bincount needs a list of integers");
     if (minlength < 0) fail("bincount: minlength must not be negative, but is ", minlength);
     const int64_t largest = self().numel() == 0 ? -1 : self().max().item();
     const int64_t count = std::max(minlength, std::min(largest, max_elements) + 1);
-    const auto empty_bins = filled("bincount", typename Weights::value_type{0}, Shape{count});
     if (count == 0 && self().numel() > 0) fail<IndexError>("bincount: index ", largest, " is negative");
-    return scattered<true>("bincount", empty_bins, 0, checked_indices<"bincount">(self(), count), weights).eval();
+    return count;
   }
 };
 

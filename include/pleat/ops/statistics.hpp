@@ -119,13 +119,14 @@ class StatisticMethods {
 
   auto softmax(Integer dim) const {
     const Shape<Rank> kept = axes_for("softmax", dim).kept;
-    const auto weights = below_top(kept).exp();
+    // With the scores as a stage of their own, the planner can recognise the rest: see cpu/schedule/fuse_softmax.hpp.
+    const auto weights = below_top(own_stage(real()), kept).exp();
     return as<T>(weights * total(weights, kept).reciprocal());
   }
 
   auto log_softmax(Integer dim) const {
     const Shape<Rank> kept = axes_for("log_softmax", dim).kept;
-    const auto shifted = below_top(kept);
+    const auto shifted = below_top(real(), kept);
     return as<T>(shifted - total(shifted.exp(), kept).log());
   }
 
@@ -162,7 +163,7 @@ class StatisticMethods {
     }
   }
 
-  auto below_top(const Shape<Rank>& kept) const { return real() - extreme<op::Amax>(real().detach(), kept); }
+  static auto below_top(const auto& x, const Shape<Rank>& kept) { return x - extreme<op::Amax>(x.detach(), kept); }
 };
 
 }  // namespace detail

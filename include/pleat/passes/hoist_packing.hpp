@@ -27,6 +27,7 @@ inline bool is_packed_often(const Stage& stage, const Access& operand, const Dim
 
 inline std::optional<Access> hoist_packing(Builder& builder, const Stage& stage) {
   if ((!stage.is_reduction() && !stage.is_map()) || stage.is_gemm() || stage.extents.empty()) return std::nullopt;
+  if (const auto band = band_of(stage, builder.target); band && band->of_results) return std::nullopt;
   const LoopSteps loops(builder.stages, stage);
   Stage result = stage;
   for (int i = 0; i < std::ssize(stage.operands); ++i) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <pleat/ir/bands.hpp>
 #include <pleat/ir/gemm.hpp>
 #include <pleat/ir/loop_steps.hpp>
 #include <pleat/ir/target.hpp>
@@ -109,6 +110,11 @@ inline void order_loops(const Stages& stages, Stage& stage, const Target& target
   stage.schedule.order = best_order(stages, stage, target);
   stage.schedule.gemm.reset();
   if (suits_gemm(stage, target)) schedule_gemm(stages, stage, target);
+  for (int axis = 0; axis < stage.rank; ++axis) {
+    // The vectors of a band of results run along its width.
+    if (const auto band = band_along(stage, axis, target); band && band->of_results)
+      stage.schedule.order.sort_by([&](int64_t own) { return own == axis ? 2 : own == band->rows ? 1 : 0; });
+  }
 }
 
 }  // namespace pleat::detail

@@ -31,10 +31,12 @@ PLEAT_INLINE T from_word(Word word) {
   return value;
 }
 
-/// One entry of a formula in prefix order, for people to read.
+/// One entry of a formula in prefix order, for people and the planner to read.
 struct Token {
   const char* name;
   int arity;
+  DType type{};            // of a constant, or in which an operation meets its operands
+  bool has_state = false;  // whether an operation takes a constant of its own
 };
 
 template <class T, size_t... Sizes>
@@ -63,7 +65,7 @@ template <class T>
 struct Constant {
   using value_type = T;
   static constexpr std::array<DType, 0> inputs{};
-  static constexpr std::array<Token, 1> tokens{{{"c", 0}}};
+  static constexpr std::array<Token, 1> tokens{{{"c", 0, dtype_of<T>}}};
   static constexpr int constants = 1;
   static constexpr int cost = 0;
 
@@ -110,7 +112,9 @@ template <class Op, class T, class... Operands>
 struct Apply {
   using value_type = typename Op::template Result<T>;
   static constexpr auto inputs = concatenate(Operands::inputs...);
-  static constexpr auto tokens = concatenate(std::array{Token{Op::name, sizeof...(Operands)}}, Operands::tokens...);
+  static constexpr Token own{Op::name, sizeof...(Operands),
+                             dtype_of<std::conditional_t<Op::per_element, value_type, T>>, Stateful<Op>};
+  static constexpr auto tokens = concatenate(std::array{own}, Operands::tokens...);
   static constexpr int constants = (Operands::constants + ... + int{Stateful<Op>});
   static constexpr int cost = (Operands::cost + ... + Op::cost);
 

@@ -30,8 +30,12 @@ struct StageBases {
   int kept() const { return first + 5; }
   /// A cursor like `position`, which tells one part of the kept operand from another.
   int kept_position() const { return first + 6; }
+  /// An online softmax's weights.
+  int weights() const { return first + 7; }
+  /// The intervals that tell whether a mask hides a chunk.
+  int bounds() const { return first + 8; }
   /// A cursor in the buffer of a stored operand.
-  int operand(int index) const { return first + 7 + index; }
+  int operand(int index) const { return first + 9 + index; }
 
   int first;
 };

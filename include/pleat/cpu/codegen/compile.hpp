@@ -60,7 +60,12 @@ class ProgramWriter final : public Emitter {
     return std::ssize(program_.statements) - 1;
   }
 
-  void end_filling(int64_t mark) override { program_.statements[mark].jump_to = std::ssize(program_.statements); }
+  std::optional<int64_t> begin_if(Address flag) override {
+    program_.statements.push_back({{nullptr, {}, flag}, {}, {}, 0});
+    return std::ssize(program_.statements) - 1;
+  }
+
+  void end_branch(int64_t mark) override { program_.statements[mark].jump_to = std::ssize(program_.statements); }
 
   LoopProgram& program_;
   int64_t most_bytes_;

@@ -22,16 +22,25 @@ class Emitter {
   void fill_unless_held(const Contents& contents, const auto& fill) {
     if (const std::optional<int64_t> mark = begin_filling(contents)) {
       fill();
-      end_filling(*mark);
+      end_branch(*mark);
+    }
+  }
+
+  /// Emits the calls of `use`, which run only if the calls before them have set the `bool` at `flag`.
+  void only_if(Address flag, const auto& use) {
+    if (const std::optional<int64_t> mark = begin_if(flag)) {
+      use();
+      end_branch(*mark);
     }
   }
 
  protected:
   ~Emitter() = default;
 
-  /// Returns nothing if the calls are known not to be needed.
+  /// These two return nothing if the calls are known not to be needed.
   virtual std::optional<int64_t> begin_filling(const Contents& contents) = 0;
-  virtual void end_filling(int64_t mark) = 0;
+  virtual std::optional<int64_t> begin_if(Address flag) = 0;
+  virtual void end_branch(int64_t mark) = 0;
 };
 
 }  // namespace pleat::detail

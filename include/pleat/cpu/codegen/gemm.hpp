@@ -14,6 +14,9 @@
 
 namespace pleat::detail {
 
+/// Rows that are an odd number of cache lines apart do not compete for the same sets.
+inline int64_t odd_lines(int64_t bytes) { return (ceil_div(bytes, cache_line) | 1) * cache_line; }
+
 class GemmCalls {
  public:
   /// `box` includes all its taps. `table` is working memory.
@@ -82,12 +85,12 @@ class GemmCalls {
 
     Call call{stage_.kernel->gemm,
               {.rows = rows_,
-               .columns = row_bytes_ / size_,
+               .columns = padded_columns(),
                .output_row_step = step_,
                .taps = depth,
                .tap_offsets = out_.keep(table_),
                .reads_memory = tiling_.fetches_left,
-               .adds = done_ > 0}};
+               .adds = std::exchange(has_totals_, true)}};
     const Loops<2> left_batch = loops(chunk, left, {{GemmRole::batch, rows_ * step_}});
     const Loops<2> right_batch = loops(chunk, right, {{GemmRole::batch, rows_ * step_}});
     Loops<3> batches;
@@ -105,11 +108,31 @@ class GemmCalls {
     done_ += depth;
   }
 
-  /// Writes the totals into the box of results.
+  /// Starts the totals from zero, so that any chunk may be left out.
+  void clear() {
+    Copier({{shape_.batch * rows_ * step_ / size_, {0, size_}}}, size_).emit(out_, zero_words(), totals_);
+    has_totals_ = true;
+  }
+
+  /// Where the sums of the chunks so far are. Each row has `padded_columns` adjacent ones.
+  Region totals() const {
+    Region region{totals_, Dims(stage_.rank, 0)};
+    for (auto [role, step] : {Run{GemmRole::batch, rows_ * step_}, Run{down_, step_}, Run{across_, size_}}) {
+      for (int i = stage_.schedule.order.size() - 1; i >= 0; --i) {
+        const int64_t axis = stage_.schedule.order[i];
+        if (gemm_role(stage_, axis) != role) continue;
+        region.steps[axis] = std::exchange(step, step * box_[axis].size());
+        region.origin.offset -= box_[axis].begin * region.steps[axis];
+      }
+    }
+    return region;
+  }
+
+  int64_t padded_columns() const { return row_bytes_ / size_; }
+
+  /// Writes the totals into the box of results, unless that is where they are.
   void finish(const Region& to) const {
-    Loops<2> all = loops(box_, to, {{GemmRole::batch, rows_ * step_}, {down_, step_}, {across_, size_}});
-    for (Loop<2>& loop : all) std::swap(loop.steps[from_side], loop.steps[to_side]);
-    Copier(all, size_).emit(out_, totals_, to.first_of(box_));
+    if (to.origin.base != totals_.base) copy_box(out_, totals(), to, box_, stage_.type);
   }
 
  private:
@@ -118,9 +141,6 @@ class GemmCalls {
     GemmRole role;
     int64_t step;
   };
-
-  /// Rows that are an odd number of cache lines apart do not compete for the same sets.
-  static int64_t odd_lines(int64_t bytes) { return (ceil_div(bytes, cache_line) | 1) * cache_line; }
 
   int64_t depth_of(const Box& chunk) const { return product(extents_of(chunk).from(stage_.rank)); }
 
@@ -175,6 +195,7 @@ class GemmCalls {
   int64_t row_bytes_;  // in whole vectors
   int64_t step_;       // from one row of the panel, or of the totals, to the next
   Address totals_;
+  bool has_totals_ = false;
   int64_t done_ = 0;  // the taps of the chunks so far
 };
 

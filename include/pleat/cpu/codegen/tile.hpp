@@ -6,14 +6,18 @@
 #include <bit>
 #include <cstdint>
 #include <pleat/cpu/codegen/along_axis.hpp>
+#include <pleat/cpu/codegen/bands.hpp>
 #include <pleat/cpu/codegen/bases.hpp>
 #include <pleat/cpu/codegen/box_sweep.hpp>
 #include <pleat/cpu/codegen/folds.hpp>
 #include <pleat/cpu/codegen/gemm.hpp>
 #include <pleat/cpu/codegen/look_ahead.hpp>
 #include <pleat/cpu/codegen/loop_driver.hpp>
+#include <pleat/cpu/codegen/masks.hpp>
 #include <pleat/cpu/codegen/moves.hpp>
+#include <pleat/cpu/codegen/online_softmax.hpp>
 #include <pleat/cpu/schedule/borders.hpp>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -55,7 +59,7 @@ class TileCompiler {
 
  private:
   StageBases bases(int id) const { return {program_, id}; }
-  static Address constants(int slot) { return {Address::constants, slot * int64_t{sizeof(Word)}}; }
+  static Address constants(int slot) { return Address::of_constant(slot); }
 
   /// A stored stage, from the cursor at `base`.
   static Region stored_region(const Stage& stage, int base) {
@@ -92,7 +96,7 @@ class TileCompiler {
     }
   }
 
-  void emit_loop(int loop, const std::vector<int>& members) {
+  void emit_loop(int loop, std::span<const int> members) {
     for (const int id : members) {
       const Stage& stage = stages_[id];
       const Demand& demand = memory_.demands[id];
@@ -101,11 +105,22 @@ class TileCompiler {
       if (stage.stored()) {
         emit_stage(id, stored_region(stage, own.results()), demand.box);
       } else if (!borrows_source(id, demand.box)) {
-        const Region& to = memory_.regions[id] = dense_region(out_, own.results(), stage, demand.box);
+        const Region& to = memory_.regions[id] = room_for(id, demand.box);
         out_.fill_unless_held(contents_of(own.results(), demand.box, own.position(), position_strides(stage)),
                               [&] { emit_stage(id, to, demand.box); });
       }
     }
+  }
+
+  /// Scratch for a box. A product that feeds the chunks of another leaves long rows where it has summed them.
+  Region room_for(int id, const Box& box) {
+    const Stage& stage = stages_[id];
+    const StageTiling& tiling = nest_.tilings[id];
+    if (stage.is_gemm() && tiling.loop != StageTiling::tile_loop && box[stage.inner_axis()].size() >= 4 * lanes) {
+      const Region totals = GemmCalls(out_, stage, tiling, bases(id), with_taps(stage, box), memory_.table).totals();
+      if (totals.steps[stage.inner_axis()] == size_of(stage.type)) return totals;
+    }
+    return dense_region(out_, bases(id).results(), stage, box);
   }
 
   /// A pad's source, by the pad's own indices.
@@ -145,6 +160,7 @@ class TileCompiler {
         return fold(id, to, box);
       case StageKind::compute:
         if (stage.is_gemm()) return multiply(id, to, box);
+        if (const auto band = band_of(stage, target_); band && band->of_results) return multiply(id, *band, to, box);
         return stage.reduces() ? reduce(id, to, box) : sweep(id, to, box);
       case StageKind::copy:
         return copy(id, to, box);
@@ -185,6 +201,10 @@ class TileCompiler {
   void sweep(int id, const Region& to, const Box& box) {
     const Stage& stage = stages_[id];
     const StageTiling& tiling = nest_.tilings[id];
+    const std::optional<Band> band = band_of(stage, target_);
+    if (band &&
+        emit_band_of_weights(out_, stage, *band, operand(id, 1 - band->windows), operand(id, band->windows), to, box))
+      return;
     BoxSweep all(stage, box, stage.kernel, constants(stage.slot), to);
     std::array<int64_t, std::tuple_size_v<MomentCounts::Constants>> moments;
     if (stage.sums_moments()) {
@@ -245,9 +265,37 @@ class TileCompiler {
     const StageTiling& tiling = nest_.tilings[id];
     const Box all = with_taps(stages_[id], box);
     GemmCalls gemm(out_, stages_[id], tiling, bases(id), all, memory_.table);
+    if (stages_[id].takes_softmax)
+      return stages_[id].type == DType::float32 ? attend<float>(id, gemm, to, all) : attend<double>(id, gemm, to, all);
     if (gemm.keeps_right()) gemm.pack_kept(operand(id, tiling.kept_operand));
     for_each_ready_chunk(id, box, [&](const Box& chunk) { gemm.add({operand(id, 0), operand(id, 1)}, chunk); });
     gemm.finish(to);
+  }
+
+  void multiply(int id, const Band& band, const Region& to, const Box& box) {
+    const Box all = with_taps(stages_[id], box);
+    BandOfResults product(out_, stages_[id], band, nest_.tilings[id], bases(id), all, memory_.table);
+    for_each_ready_chunk(id, box, [&](const Box& chunk) { product.add({operand(id, 0), operand(id, 1)}, chunk); });
+    product.finish(to);
+  }
+
+  /// A product with an online softmax.
+  template <class T>
+  void attend(int id, GemmCalls& gemm, const Region& to, const Box& all) {
+    const StageTiling& tiling = nest_.tilings[id];
+    SoftmaxCalls<T> softmax(out_, stages_[id], tiling, bases(id), all, gemm);
+    MaskCalls mask(out_, nest_, program_, id, [this](int reader, int index) { return operand(reader, index); });
+    for_each_chunk(stages_[id], tiling, all, [&](const Box& chunk) {
+      demand_chunk(nest_, id, chunk, memory_.demands);
+      for (const int& member : tiling.inside) {
+        if (!mask.may_spare(member)) emit_loop(id, {&member, 1});
+      }
+      mask.unless_hidden(chunk, memory_.demands, [&] {
+        emit_loop(id, tiling.mask.stages);
+        softmax.add(operand(id, 0), operand(id, 1), chunk);
+      });
+    });
+    softmax.finish(to);
   }
 
   /// The thread owns the whole box, so nothing has to be atomic.

@@ -126,18 +126,67 @@ int64_t sort_key(T value) {
   }
 }
 
+/// With its index, no key equals another, and so any sort is stable. The type depends on `T` only so that files without
+/// a sort do not compile one.
 template <class T>
-void sort_lines(const Block& block) {
+using SortKeys = std::vector<std::pair<decltype(sort_key(T{})), int64_t>>;
+
+/// Whether a vector of adjacent elements surely has none that sorts before `bar`.
+template <class T>
+PLEAT_INLINE bool none_before(const T* elements, T bar, bool descending) {
+  const auto pack = Simd::load<T>(reinterpret_cast<const std::byte*>(elements));
+  const xsimd::batch<Compute<T>> bars(static_cast<Compute<T>>(bar));
+  return std::all_of(pack.part.begin(), pack.part.end(),
+                     [&](const auto& part) { return all(descending ? part <= bars : bars <= part); });
+}
+
+/// Fills `keys` with some of a line's, among which are the first `count`. Whenever it is full, it keeps just the best
+/// so far, and the worst of those is the bar that later elements have to pass. Most then fail a vector at a time.
+template <class T>
+void select_candidates(const Block& block, int64_t row, int64_t count, int64_t reverse, SortKeys<T>& keys) {
+  const int64_t room = count + std::max<int64_t>(count, lanes);
+  const bool adjacent = block.inputs[0].column_step == sizeof(T);
+  bool has_bar = false;
+  int64_t bar_key = 0;
+  T bar_element{};
+  keys.clear();
+  for (int64_t first = 0; first < block.taps; first += lanes) {
+    const int64_t end = std::min(first + lanes, block.taps);
+    if (has_bar && adjacent && end - first == lanes &&
+        none_before(&input_at<T>(block, 0, row, first), bar_element, reverse != 0))
+      continue;
+    for (int64_t i = first; i < end; ++i) {
+      const int64_t key = sort_key(input_at<T>(block, 0, row, i)) ^ reverse;
+      if (!has_bar || key < bar_key) keys.emplace_back(key, i);
+    }
+    if (std::ssize(keys) < room) continue;
+    std::nth_element(keys.begin(), keys.begin() + (count - 1), keys.end());
+    keys.resize(count);
+    has_bar = true;
+    bar_key = keys.back().first;
+    bar_element = input_at<T>(block, 0, row, keys.back().second);
+  }
+}
+
+/// It finds the indices of `columns` ranks, from the second constant on. Only those are sorted.
+template <class T>
+void sort_lines(const Block& given) {
+  const Block block = given;
   const int64_t reverse = block.constants[0] != 0 ? -1 : 0;
-  // With its index, no key equals another, and so any sort is stable. The type depends on `T` only so that files
-  // without a sort do not compile one.
-  std::vector<std::pair<decltype(sort_key(T{})), int64_t>> keys(block.taps);
-  const auto first = keys.begin() + static_cast<int64_t>(block.constants[1]);
-  const auto last = first + block.columns;
+  const auto skipped = static_cast<int64_t>(block.constants[1]);
+  const int64_t count = skipped + block.columns;
+  SortKeys<T> keys;
   for (int64_t row = 0; row < block.rows; ++row) {
-    for (int64_t i = 0; i < block.taps; ++i) keys[i] = {sort_key(input_at<T>(block, 0, row, i)) ^ reverse, i};
-    if (first != keys.begin()) std::nth_element(keys.begin(), first, keys.end());
-    if (block.columns < block.taps / 16) {
+    if (count <= block.taps / 4) {
+      select_candidates<T>(block, row, count, reverse, keys);
+    } else {
+      keys.resize(block.taps);
+      for (int64_t i = 0; i < block.taps; ++i) keys[i] = {sort_key(input_at<T>(block, 0, row, i)) ^ reverse, i};
+    }
+    const auto first = keys.begin() + skipped;
+    const auto last = keys.begin() + count;
+    if (skipped > 0) std::nth_element(keys.begin(), first, keys.end());
+    if (block.columns < std::ssize(keys) / 16) {
       std::partial_sort(first, last, keys.end());
     } else {
       std::nth_element(first, last, keys.end());
@@ -171,15 +220,41 @@ void scatter_wide_sums(const Block& block) {
   }
 }
 
+template <class T>
+PLEAT_INLINE T wrapping_sum(T a, T b) {
+  return static_cast<T>(static_cast<Wrapping<T>>(a) + static_cast<Wrapping<T>>(b));
+}
+
+/// Adds whole slices, each of which has one index for the adjacent elements of all the lines.
+template <class T>
+void add_slices(const Block& block) {
+  const auto bytes = [](auto* element) { return reinterpret_cast<const std::byte*>(element); };
+  const int64_t whole = sizeof(T) >= 4 ? block.rows - block.rows % lanes : 0;
+  for (int64_t slice = 0; slice < block.taps; ++slice) {
+    T* const to = &output_at<T>(block, 0, input_at<int64_t>(block, 1, 0, slice));
+    const T* const from = &input_at<T>(block, 2, 0, slice);
+    for (int64_t i = 0; i < whole; i += lanes) {
+      Simd::store<T>(reinterpret_cast<std::byte*>(to + i),
+                     Simd::apply<op::Add, T>(Simd::load<T>(bytes(to + i)), Simd::load<T>(bytes(from + i))));
+    }
+    for (int64_t i = whole; i < block.rows; ++i) to[i] = wrapping_sum(to[i], from[i]);
+  }
+}
+
 /// The output already holds the base.
 template <class T, bool Adds>
 void scatter_lines(const Block& given) {
   const Block block = given;
-  if constexpr (Adds && Reduced16<T>) return scatter_wide_sums<T>(block);
+  if constexpr (Adds && Reduced16<T>) {
+    return scatter_wide_sums<T>(block);
+  } else if constexpr (Adds) {
+    if (block.inputs[1].row_step == 0 && block.inputs[2].row_step == sizeof(T) && block.output_row_step == sizeof(T))
+      return add_slices<T>(block);
+  }
   visit_lines(block, block.taps, [&](int64_t row, int64_t column) {
     T& element = output_at<T>(block, row, input_at<int64_t>(block, 1, row, column));
     const T value = input_at<T>(block, 2, row, column);
-    element = Adds ? static_cast<T>(static_cast<Wrapping<T>>(element) + static_cast<Wrapping<T>>(value)) : value;
+    element = Adds ? wrapping_sum(element, value) : value;
   });
 }
 

@@ -38,7 +38,11 @@ class Interpreter final : public Emitter {
     return machine_->must_fill(contents) ? std::optional<int64_t>(0) : std::nullopt;
   }
 
-  void end_filling(int64_t /*mark*/) override {}
+  std::optional<int64_t> begin_if(Address flag) override {
+    return machine_->is_set(flag) ? std::optional<int64_t>(0) : std::nullopt;
+  }
+
+  void end_branch(int64_t /*mark*/) override {}
 
   Machine* machine_ = nullptr;
   std::vector<Scratch> scratch_;  // for each base

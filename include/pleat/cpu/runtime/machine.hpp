@@ -43,7 +43,7 @@ class Machine {
       const Statement& statement = program_->statements[next++];
       if (statement.call.routine != nullptr) {
         run(statement.call, std::span(program_->inputs).subspan(statement.inputs.begin, statement.inputs.size()));
-      } else if (!must_fill(statement.contents)) {
+      } else if (statement.contents ? !must_fill(*statement.contents) : !is_set(statement.call.output)) {
         next = statement.jump_to;
       }
     }
@@ -64,6 +64,8 @@ class Machine {
     const Range wanted{value(contents.first), value(contents.last)};
     return std::exchange(held_[contents.base], wanted) != wanted;
   }
+
+  bool is_set(Address flag) const { return *reinterpret_cast<const bool*>(pointer(flag)); }
 
   void set_base(int base, const void* data) { bases_[base] = reinterpret_cast<intptr_t>(data); }
 

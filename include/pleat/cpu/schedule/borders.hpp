@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <pleat/cpu/schedule/loop_nest.hpp>
+#include <pleat/ir/bands.hpp>
 #include <pleat/ir/bounds.hpp>
 #include <pleat/ir/loop_steps.hpp>
 #include <vector>
@@ -49,6 +50,7 @@ inline void defer_pads(LoopNest& nest, const CpuTarget& target) {
     const Stage& stage = nest.stages[id];
     if (stage.kind != StageKind::compute || !stage.reduces() || stage.rank == 0 || stage.is_gemm() || stage.is_split())
       continue;
+    if (band_of(stage, target)) continue;
     for (int i = 0; i < std::ssize(stage.operands) && nest.tilings[id].deferred_pad == StageTiling::absent; ++i) {
       const int pad = stage.operands[i].source;
       if (nest.stages[pad].kind != StageKind::pad || nest.stages[pad].stored() || reads[pad] > 1 ||

@@ -9,6 +9,7 @@
 #include <pleat/cpu/schedule/gemm_cost.hpp>
 #include <pleat/cpu/schedule/loop_nest.hpp>
 #include <pleat/cpu/schedule/tap_order.hpp>
+#include <pleat/ir/bands.hpp>
 #include <vector>
 
 namespace pleat::detail {
@@ -39,7 +40,7 @@ class Estimate {
     follow(tile_of(nest_, 0));
     if (nest_.tiles > 1) follow(middle);
 
-    nest_.scratch_bytes = panel_bytes_;
+    nest_.scratch_bytes = panel_bytes_ + weight_bytes_;
     nest_.cycles = 0;
     for (const int id : nest_.members) {
       if (!stages_[id].stored() && !nest_.tilings[id].deferred)
@@ -104,7 +105,10 @@ class Estimate {
       cycles += exposure(stage, extents, i) *
                 memory_cycles(read, memory_steps(stage.operands[i], source.schedule.strides), source.type);
     }
+    if (stage.takes_softmax) cycles += softmax_cycles(stage, extents);
     if (stage.is_gemm()) return cycles + gemm_cycles(stage, extents);
+    if (const auto band = band_of(stage, target_); band && band->of_results)
+      return cycles + gemm_cycles(around_band(stage, *band), extents_of(around_band(box, *band)));
     if (stage.makes_whole_lines()) extents[stage.axis] = std::max(extents[stage.axis], stage.spans.back().end);
     if (stage.kind == StageKind::fold) {
       const int64_t taps = product(extents.from(stage.rank));
@@ -161,6 +165,16 @@ class Estimate {
     return batch * (target_.cycles.stage + cost.cycles + (cost.panel + cost.total) * cycles_for_pieces(stage, extents));
   }
 
+  /// The cycles that turn a box's scores into weights. It also counts the weights against the cache.
+  double softmax_cycles(const Stage& stage, DimsRef extents) {
+    constexpr double per_vector = 18;
+    constexpr double per_row = 120;
+    const GemmShape shape = gemm_shape(stage, extents);
+    const int64_t rows = shape.batch * (row_operand(stage) == 0 ? shape.rows : shape.columns);
+    weight_bytes_ = std::max(weight_bytes_, rows * shape.depth * size_of(stage.type));
+    return static_cast<double>(rows) * (per_row + per_vector * static_cast<double>(ceil_div(shape.depth, lanes)));
+  }
+
   /// The cost of moving a strided box to or from memory. It also counts the box's bytes against the cache.
   double memory_cycles(DimsRef extents, DimsRef steps, DType type) {
     Dims axes;
@@ -195,6 +209,7 @@ class Estimate {
   std::vector<Demand>& demands_;
   double memory_bytes_ = 0;
   int64_t panel_bytes_ = 0;
+  int64_t weight_bytes_ = 0;
   /// How far a matrix product's arithmetic hides the misses of the cache.
   double arithmetic_share_ = 0;
   bool followed_ = false;

@@ -111,7 +111,7 @@ class Fusion {
   void try_to_merge(int id) {
     const std::vector<int> readers = partition_.nests_reading(id);
     if (partition_.is_ordinary(id) && readers.size() > most_copies(nests_[id])) return;
-    double gain = nests_[id].time + storing_cycles(id);
+    double gain = nests_[id].time + std::max(storing_cycles(id), repeating_allowance(id, readers));
     partition_.merge(id);
     std::vector<LoopNest> merged;
     for (const int reader : readers) {
@@ -125,6 +125,14 @@ class Fusion {
     }
     for (size_t i = 0; i < readers.size(); ++i) nests_[readers[i]] = std::move(merged[i]);
     nests_[id] = {};
+  }
+
+  /// The time that may go to computing a huge product again, however much that is for each of its bytes.
+  double repeating_allowance(int id, const std::vector<int>& readers) const {
+    if (partition_.is_ordinary(id) || !stages_[id].is_gemm()) return 0;
+    double time = nests_[id].time;
+    for (const int reader : readers) time += nests_[reader].time;
+    return target_.cycles.huge_product_share * time;
   }
 
   /// How many nests may each compute the stages of this one.

@@ -38,6 +38,7 @@ inline int packed_operand(const Stage& stage, bool transposed) {
 /// Whether to compute the transposed product. So a convolution packs its few weights, and not its many windows.
 /// All chunks of the reduced axes get the same answer.
 inline bool is_cheaper_transposed(const Stage& stage, GemmShape shape) {
+  if (stage.takes_softmax) return row_operand(stage) != 0;  // Its weights are made where the kernel reads them.
   shape.depth = stage.taps();
   return stage.schedule.gemm->may_transpose &&
          GemmCost(stage, shape, true).cycles < 0.95 * GemmCost(stage, shape, false).cycles;

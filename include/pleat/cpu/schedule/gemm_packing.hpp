@@ -25,7 +25,7 @@ inline void keep_packed_operands(LoopNest& nest, const CpuTarget& target) {
   for (const int id : nest.members) {
     const Stage& stage = nest.stages[id];
     StageTiling& tiling = nest.tilings[id];
-    if (!stage.is_gemm() || tiling.loop != StageTiling::tile_loop) continue;
+    if (!stage.is_gemm() || stage.takes_softmax || tiling.loop != StageTiling::tile_loop) continue;
     Dims extents = tiling.box;
     extents.append(stage.tap_extents());
     const GemmShape shape = gemm_shape(stage, extents);

@@ -25,6 +25,14 @@ struct TapOrder {
   int64_t period = 1;
 };
 
+/// How the scores of an online softmax may be masked. See masks.hpp.
+struct Masking {
+  /// The stages in its loop that a hidden chunk does not need. There are none if it has no mask.
+  std::vector<int> stages;
+  /// Whether the mask may be added to the scores, and not just chosen in their place.
+  bool is_added = false;
+};
+
 /// A stage's schedule within a loop nest.
 struct StageTiling {
   static constexpr int tile_loop = -1;
@@ -47,6 +55,7 @@ struct StageTiling {
   /// Whether it prefetches the operand that it reads in place.
   bool fetches_left = false;
 
+  Masking mask;
   TapOrder tap_order;
 
   Writes writes = Writes::cached;

@@ -18,8 +18,9 @@ inline bool is_heavy(const Stages& stages, const Stage& stage) {
 
 /// For each stage, whether it is small enough to store without a second thought. Overlapping windows and the scores of
 /// all pairs are not: they are *huge*. The wide layers inside a block, which follow a product, may be larger than
-/// others.
+/// others, up to a point.
 inline std::vector<bool> ordinary_stages(const Stages& stages) {
+  constexpr int64_t widest_layer = int64_t{1} << 25;
   const int64_t largest = largest_temporary(stages);
   std::vector<int64_t> products;  // for each stage, the size of the largest product that it is made from
   std::vector<bool> is_ordinary;
@@ -27,7 +28,7 @@ inline std::vector<bool> ordinary_stages(const Stages& stages) {
     int64_t product = stage.is_gemm() ? stage.size() : 0;
     for (const Access& access : stage.operands) product = std::max(product, products[access.source]);
     products.push_back(product);
-    const int64_t most = std::max(largest, std::min(2 * product, 4 * largest));
+    const int64_t most = std::max(largest, std::min({2 * product, 4 * largest, widest_layer}));
     is_ordinary.push_back(stage.kind != StageKind::iota && stage.size() <= most);
   }
   return is_ordinary;

@@ -31,6 +31,10 @@ inline int64_t parts_wanted(const Stage& stage, const CpuTarget& target) {
   return wanted;
 }
 
+inline bool is_worth_splitting(const Stage& stage, const CpuTarget& target) {
+  return stage.is_reduction() && !stage.takes_softmax && parts_wanted(stage, target) >= 4;
+}
+
 /// Whether a stage reads a matrix product, directly or through a few maps.
 inline bool reads_product(const Stages& stages, const Stage& stage, int most_maps = 3) {
   return std::any_of(stage.operands.begin(), stage.operands.end(), [&](const Access& access) {
@@ -41,8 +45,8 @@ inline bool reads_product(const Stages& stages, const Stage& stage, int most_map
 
 inline std::optional<Access> split_reductions(Builder& builder, const Stage& stage) {
   const auto& target = builder.target_as<CpuTarget>();
-  const int64_t wanted = stage.is_reduction() ? parts_wanted(stage, target) : 0;
-  if (wanted < 4) return std::nullopt;
+  if (!is_worth_splitting(stage, target)) return std::nullopt;
+  const int64_t wanted = parts_wanted(stage, target);
   const Box taps = whole_box(stage.tap_extents());
   Dims block = stage.tap_extents();
   // Parts are slabs of whole rows. A product is slow in slabs of only a few, so its long rows are cut first.

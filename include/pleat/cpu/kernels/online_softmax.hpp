@@ -1,0 +1,94 @@
+// The innermost loops of an online softmax, which sees each row of scores a chunk at a time. It weighs a chunk against
+// the largest score so far, and says how much all earlier weights fade when a larger one comes.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <pleat/cpu/kernels/block.hpp>
+#include <pleat/cpu/kernels/lanes.hpp>
+#include <pleat/cpu/kernels/prefetch.hpp>
+#include <pleat/scalar/transcendental.hpp>
+
+namespace pleat::detail {
+
+/// What is known of one row. It has a cache line to itself, and the weights of the latest chunk follow that.
+template <class T>
+struct SoftmaxState {
+  T top = -std::numeric_limits<T>::infinity();
+  T sum = 0;                                       // of all the weights so far
+  T inverse = std::numeric_limits<T>::infinity();  // of that sum
+  T fading = 1;                                    // the factor that the latest chunk put on the earlier weights
+};
+
+template <class T>
+void start_softmax(const Block& block) {
+  for (int64_t row = 0; row < block.rows; ++row)
+    *reinterpret_cast<SoftmaxState<T>*>(block.output + row * block.output_row_step) = {};
+}
+
+/// Takes in `columns` adjacent scores of each row, out of `taps` in all. They may lie where their weights go.
+template <class T>
+[[gnu::flatten]] void weigh_scores(const Block& block) {
+  using V = xsimd::batch<T>;
+  constexpr T hidden = -std::numeric_limits<T>::infinity();
+  constexpr int64_t width = V::size;
+  const int64_t columns = block.columns;
+  const int64_t whole = columns - columns % width;
+  // The weights add up to 1 at most, so that a weighted sum overflows only if the mean would.
+  const V share(1 / static_cast<T>(std::bit_ceil(static_cast<uint64_t>(block.taps))));
+  std::array<T, width> rest;
+  rest.fill(hidden);
+  Prefetcher prefetcher;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const auto* const scores = reinterpret_cast<const T*>(block.inputs[0].data + row * block.inputs[0].row_step);
+    auto& state = *reinterpret_cast<SoftmaxState<T>*>(block.output + row * block.output_row_step);
+    auto* const weights = reinterpret_cast<T*>(block.output + row * block.output_row_step + cache_line);
+
+    std::copy(scores + whole, scores + columns, rest.begin());
+    const V last = V::load_unaligned(rest.data());
+    // It does not matter what a NaN does to the maximum, because its own weight spoils the row.
+    V tops = last;
+    for (int64_t i = 0; i < whole; i += width) tops = max(tops, V::load_unaligned(scores + i));
+    const T top = std::max(state.top, fold_lanes(tops, [](auto a, auto b) { return a < b ? b : a; }));
+
+    const V shift(top == hidden ? 0 : top);
+    V sums(0);
+    const auto weigh = [&](V score, int64_t column) PLEAT_INLINE_LAMBDA {
+      const V weight = op::exp(score - shift) * share;
+      weight.store_aligned(weights + column);
+      sums += weight;
+      prefetcher.step();
+    };
+    prefetcher.refill();
+    for (int64_t i = 0; i < whole; i += width) weigh(V::load_unaligned(scores + i), i);
+    if (whole < columns) weigh(last, whole);
+
+    const T fading = top == state.top || state.top == hidden ? 1 : op::exp(V(state.top) - shift).get(0);
+    const T sum = state.sum * fading + fold_lanes(sums, std::plus());
+    state = {top, sum, 1 / sum, fading};
+  }
+}
+
+/// Multiplies each row of the output by its one element of the input.
+template <class T>
+void scale_rows(const Block& block) {
+  using V = xsimd::batch<T>;
+  const int64_t columns = block.columns;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const T factor = *reinterpret_cast<const T*>(block.inputs[0].data + row * block.inputs[0].row_step);
+    if (factor == 1) continue;
+    auto* const totals = reinterpret_cast<T*>(block.output + row * block.output_row_step);
+    int64_t i = 0;
+    for (; i + int64_t{V::size} <= columns; i += V::size)
+      (V::load_unaligned(totals + i) * factor).store_unaligned(totals + i);
+    for (; i < columns; ++i) totals[i] *= factor;
+  }
+}
+
+}  // namespace pleat::detail

@@ -1,0 +1,182 @@
+// The online softmax, the chunks that masks hide, and banded products, against plain loops.
+#include <atomic>
+#include <cmath>
+#include <functional>
+
+#include "support/plans.hpp"
+
+using namespace test;
+
+namespace {
+
+using Rows = Lazy<float, 2>;
+using Matrix = Tensor<float, 2>;
+
+Rows attend(const Rows& scores, const Rows& values) { return matmul(scores.softmax(1), values); }
+Rows product(const Rows& queries, const Rows& keys) { return matmul(queries, keys.t()); }
+
+/// `value_row(i, j)` is the row of the values that the score `(i, j)` weighs.
+Matrix attend_plainly(const Matrix& scores, const Matrix& values, int64_t (*value_row)(int64_t, int64_t) = nullptr) {
+  const auto [rows, taps] = scores.shape();
+  const int64_t width = values.size(1);
+  Matrix result = empty(rows, width);
+  for (int64_t i = 0; i < rows; ++i) {
+    const float* const row = scores.data() + i * taps;
+    const double top = *std::max_element(row, row + taps);
+    std::vector<double> totals(width);
+    double sum = 0;
+    for (int64_t j = 0; j < taps; ++j) {
+      const double weight = std::exp(row[j] - top);
+      const float* const value = values.data() + (value_row != nullptr ? value_row(i, j) : j) * width;
+      sum += weight;
+      for (int64_t c = 0; c < width; ++c) totals[c] += weight * value[c];
+    }
+    for (int64_t c = 0; c < width; ++c) result.data()[i * width + c] = static_cast<float>(totals[c] / sum);
+  }
+  return result;
+}
+
+/// Under it, short rows have many chunks. Without a program, the code generator takes the branches itself.
+detail::CpuTarget small_chunks(bool has_program = true) {
+  detail::CpuTarget target;
+  target.chunk_taps = 14;
+  target.tile_outputs = 400;
+  if (!has_program) target.program_bytes = 0;
+  return target;
+}
+
+void check_attention(const Rows& scores, const Matrix& values) {
+  INFO(explain(attend(scores, values)));
+  const Matrix expected = attend_plainly(scores.contiguous(), values);
+  for (const detail::CpuTarget& target : {detail::CpuTarget(), small_chunks(), small_chunks(false)})
+    CHECK_VALUES(eval_for(target, attend(scores, values)), expected);
+}
+
+/// Masks as users write them, each with the share of the scores that may be computed under it.
+auto masks_for(int64_t length) {
+  struct Masking {
+    std::function<Rows(const Rows&)> apply;
+    double share;
+  };
+  const Lazy<int64_t, 2> lag = arange(length).unsqueeze(1) - arange(length);
+  const Tensor stored = lag >= 0;
+  const Tensor part = arange(length).floor_divide(length / 8);
+  return std::vector<Masking>{
+      {[=](const Rows& s) { return (s / 8).masked_fill(ones<bool>(length, length).triu(1), -inf); }, 0.7},
+      {[=](const Rows& s) { return s.masked_fill((lag < 0) | (lag.abs() > length / 16), -inf); }, 0.4},
+      {[=](const Rows& s) { return where(stored, s, -inf); }, 0.7},
+      {[=](const Rows& s) { return where(part.unsqueeze(1) == part, s, -inf); }, 0.4},
+      {[=](const Rows& s) { return s * 0.5 + full(-inf, length, length).triu(1); }, 1},
+  };
+}
+
+}  // namespace
+
+TEST_CASE("an online softmax agrees with a plain one") {
+  for (const auto& [queries, keys, width] : {std::array{70, 601, 21}, {17, 49, 64}, {300, 5, 4}}) {
+    const Matrix values = sample(keys, width);
+    check_attention(product(sample(queries, 8), sample(keys, 8)), values);
+    check_attention(sample(keys, queries).t(), values);
+    // Each chunk brings a larger score.
+    check_attention(sample(queries, keys) + arange(keys) * 3, values);
+  }
+}
+
+TEST_CASE("an online softmax meets NaN, infinity and huge values as a plain one does") {
+  Matrix scores = sample(70, 300);
+  scores(0) = -inf;
+  scores(1, 299) = test::nan;
+  scores(2, 0) = test::nan;
+  scores(3, 150) = inf;
+  scores(4, Slice{0, 299}) = -inf;
+  scores(5) = -3e38;
+  scores(6, 200) = 3e38;
+  Matrix values = sample(300, 5);
+  values(Slice{}, 0) = 3e38;
+  check_attention(scores, values);
+}
+
+TEST_CASE("skipping what a mask hides changes no result") {
+  const Matrix finite = sample(160, 8);
+  Matrix spoilt = finite.clone();
+  spoilt(159, 1) = test::nan;
+  for (const auto& mask : masks_for(160)) {
+    check_attention(mask.apply(product(finite, finite)), finite);
+    check_attention(mask.apply(product(finite, spoilt)), finite);
+    check_attention(mask.apply(product(finite, finite)), spoilt);
+    check_attention(mask.apply(product(finite * 0, finite)), finite.masked_fill(spoilt.isnan(), inf));
+  }
+}
+
+TEST_CASE("attention computes each score once, and few of those that are masked") {
+  std::atomic<int64_t> count = 0;
+  const auto counted = [&](const Rows& x) -> Rows { return map([&](float score) { return ++count, score; }, x); };
+  const Matrix keys = sample(40'000, 16);
+  attend(counted(product(sample(100, 16), keys)), keys).eval();
+  CHECK_EQ(count.exchange(0), 100 * 40'000);
+
+  const Matrix x = sample(2048, 16);
+  for (const auto& mask : masks_for(2048)) {
+    attend(mask.apply(counted(product(x, x))), x).eval();
+    CHECK_LE(count.exchange(0), mask.share * 2048 * 2048);
+  }
+
+  // Nothing is known of what a lambda gives. An added mask needs bounds on the scores, so here it counts beside them.
+  const Rows bias = where(ones<bool>(2048, 2048).tril(), counted(sample(2048, 2048)), -inf);
+  attend(product(x, x) / 8 + bias, x).eval();
+  CHECK_LE(count, 0.7 * 2048 * 2048);
+}
+
+TEST_CASE("attention gives the same bits on any number of threads") {
+  const Matrix x = randn(1000, 32);
+  const Rows causal = attend(masks_for(1000)[0].apply(product(x, x)), x);
+  const int threads = get_num_threads();
+  set_num_threads(1);
+  const Matrix alone = causal;
+  set_num_threads(3);
+  CHECK(equal(causal.eval(), alone));
+  set_num_threads(threads);
+}
+
+TEST_CASE("the memory of attention is linear in the length, also for the gradient") {
+  const auto attention = [](const Rows& q, const Rows& k, const Rows& v) { return attend(product(q, k) / 8, v); };
+  for (const auto& [queries, keys] : {std::pair{2048, 2048}, {8192, 8192}, {512, 131'072}, {100'000, 100'000}}) {
+    for (const int width : {32, 64}) {
+      const Matrix q = empty(queries, width);
+      const Matrix k = empty(keys, width);
+      const Matrix v = empty(keys, width);
+      CHECK_EQ(explain(attention(q, k, v)).temporary_bytes, 0);
+      const auto [dq, dk, dv] = vjp(attention, empty(queries, width), q, k, v);
+      const Plan plan = explain(dq, dk, dv);
+      INFO(plan);
+      CHECK_LE(plan.temporary_bytes, 2 * k.numel() * 4);
+      CHECK_LE(plan.scratch_bytes, 4 << 20);
+    }
+  }
+}
+
+TEST_CASE("a gradient still stores the logits of a wide layer") {
+  const auto loss = [](const Rows& x, const Rows& words) { return product(x, words).log_softmax(1).diagonal(); };
+  const auto [dx, dw] = vjp(loss, empty(2048), empty(2048, 512), empty(32'000, 512));
+  CHECK_GE(explain(dx, dw).temporary_bytes, 2048 * 32'000 * 4);
+}
+
+TEST_CASE("attention over sliding windows runs as banded products, and a NaN spoils only its own windows") {
+  for (const auto& [length, window, width] : {std::array{203, 37, 21}, {64, 300, 80}}) {
+    const Matrix queries = sample(length, width) / 8;
+    Matrix keys = sample(length + window - 1, width);
+    Matrix values = keys.flip(0).contiguous();
+    keys(3, 0) = test::nan;
+    values(length + window - 12, 2) = inf;
+    const Rows scores = (queries.unsqueeze(2) * keys.unfold(0, window, 1)).sum(1);
+    const Rows result = (scores.softmax(1).unsqueeze(1) * values.unfold(0, window, 1)).sum(2);
+    const std::string loops = explain(result).loops;
+    CHECK_NE(loops.find("a banded product"), loops.rfind("a banded product"));
+
+    const Matrix all = product(queries, keys).contiguous();
+    const Matrix band = all.as_strided({length, window}, {length + window, 1}).contiguous();
+    const Matrix expected = attend_plainly(band, values, [](int64_t i, int64_t j) { return i + j; });
+    CHECK_VALUES(result, expected);
+    CHECK_VALUES(eval_for(small_chunks(), result), expected);
+  }
+}

@@ -1,0 +1,62 @@
+// The paths that `topk`, `bincount` and `index_add_` take on long inputs, against plain loops.
+#include <algorithm>
+#include <numeric>
+
+#include "support/values.hpp"
+
+using namespace test;
+
+namespace {
+
+template <class T>
+void check_topk(const Tensor<T, 1>& x) {
+  const std::vector<T> elements = x.to_vector();
+  const auto is_less = [&](int64_t i, int64_t j) {
+    const auto a = static_cast<long double>(elements[i]);
+    const auto b = static_cast<long double>(elements[j]);
+    return a < b || (std::isnan(b) && !std::isnan(a));
+  };
+  for (const bool largest : {true, false}) {
+    std::vector<int64_t> order(elements.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(),
+                     [&](int64_t i, int64_t j) { return largest ? is_less(j, i) : is_less(i, j); });
+    for (const int64_t k : {1, 7, 100, 400})
+      CHECK((x.topk(k, 0, {.largest = largest}).indices.to_vector() == std::vector(order.begin(), order.begin() + k)));
+  }
+}
+
+}  // namespace
+
+TEST_CASE("topk selects what a stable sort puts first") {
+  Tensor x = randn(1001);
+  check_topk(x);
+  check_topk<float>(x.sort().values);
+  check_topk<float>(sample(1001, 2).select(1, 0));
+  x(Slice{0, 1001, 9}) = test::nan;
+  x(500) = inf;
+  x(600) = -inf;
+  check_topk(x);
+  x(Slice{0, 300}) = test::nan;
+  check_topk(x);
+  check_topk<int64_t>(sample<int64_t>(1001));
+  check_topk<uint8_t>(sample<uint8_t>(1001));
+}
+
+TEST_CASE("a long bincount") {
+  Tensor x = sample<uint8_t>(50'001);
+  std::vector<int64_t> counts(40);
+  for (const uint8_t element : x.to_vector()) ++counts[element];
+  CHECK((x.bincount(40).to_vector() == counts));
+  CHECK_FAILS(IndexError, "bincount: index -1 is out of range for an extent of 32", (cast<int>(x) - 1).bincount());
+}
+
+TEST_CASE("index_add_ of rows") {
+  for (const int64_t width : {3, 37}) {
+    const Tensor rows = sample(1000, width);
+    const Tensor index = sample<int64_t>(1000).abs();
+    std::vector<float> sums(33 * width, 1);
+    for (int64_t i = 0; i < rows.numel(); ++i) sums[index.data()[i / width] * width + i % width] += rows.data()[i];
+    CHECK((ones(33, width).eval().index_add_(0, index, rows).to_vector() == sums));
+  }
+}
