@@ -16,6 +16,9 @@ Runners forward_blocks(auto keep) {
       BLOCK(forward, feed_forward, F<3>, F<1>, F<1>, F<2>, F<2>),
       BLOCK(forward, self_attention, F<3>, F<1>, F<1>, F<2>, F<2>),
       BLOCK(forward, transformer, F<3>, F<1>, F<1>, F<2>, F<2>, F<2>, F<2>),
+      BLOCK(forward, attention, F<4>, F<4>, F<4>),
+      BLOCK(forward, causal_attention, F<4>, F<4>, F<4>),
+      BLOCK(forward, sliding_attention, F<4>, F<4>, F<4>),
       BLOCK(forward, swin, F<4>, F<1>, F<1>, F<2>, F<2>, F<2>, F<2>, F<3>),
       BLOCK(forward, convnext, F<4>, F<4>, F<1>, F<1>, F<2>, F<2>),
       BLOCK(forward, mbconv, F<4>, F<4>, F<4>, F<2>, F<2>, F<4>),
@@ -25,6 +28,7 @@ Runners forward_blocks(auto keep) {
       BLOCK(forward, ssim, F<4>, F<4>, F<1>),
       BLOCK(forward, pairwise_hinge, F<2>, F<2>),
       BLOCK(forward, word_loss, F<2>, F<2>),
+      BLOCK(forward, top_words, F<2>),
   };
 }
 
@@ -37,6 +41,7 @@ Runners block_training() {
   const auto keep = blocks::lazy;
   return {
       BLOCK(both_passes, transformer, F<3>, F<1>, F<1>, F<2>, F<2>, F<2>, F<2>),
+      BLOCK(both_passes, attention, F<4>, F<4>, F<4>),
       BLOCK(both_passes, mbconv, F<4>, F<4>, F<4>, F<2>, F<2>, F<4>),
       BLOCK(both_passes, residual, F<4>, F<4>, F<4>),
       BLOCK(both_passes, conv_norm, F<4>, F<4>),

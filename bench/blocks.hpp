@@ -29,6 +29,23 @@ auto transformer(auto keep, auto x, auto gain, auto shift, auto in, auto out, au
   return feed_forward(keep, keep(self_attention(keep, x, gain, shift, in, out)), gain, shift, up, down);
 }
 
+auto attention(auto keep, auto q, auto k, auto v) {
+  return matmul(keep((keep(matmul(q, k.transpose(-1, -2))) / 8).softmax(-1)), v);
+}
+
+auto causal_attention(auto keep, auto q, auto k, auto v) {
+  const auto future = ones<bool>(q.size(2), k.size(2)).triu(1);
+  return matmul(keep((keep(matmul(q, k.transpose(-1, -2))) / 8).masked_fill(future, -inf).softmax(-1)), v);
+}
+
+/// Each token sees itself and the 255 before it.
+auto sliding_attention(auto keep, auto q, auto k, auto v) {
+  const auto past = [](const auto& x) { return nn::pad(x, {0, 0, 255, 0}).unfold(2, 256, 1); };
+  const auto scores = keep(einsum<"bntd,bntdw->bntw">(q, past(k))) / 8;
+  const auto is_padding = arange(q.size(2)).unsqueeze(1) + arange(256) < 255;
+  return einsum<"bntw,bntdw->bntd">(keep(scores.masked_fill(is_padding, -inf).softmax(-1)), past(v));
+}
+
 /// Attention within shifted windows of 7 x 7 pixels, with the channels last.
 auto swin(auto keep, auto x, auto gain, auto shift, auto in, auto out, auto up, auto down, auto bias) {
   const auto rolled = nn::layer_norm(x, gain, shift).roll({-3, -3}, {1, 2});
@@ -92,5 +109,8 @@ auto pairwise_hinge(auto keep, auto a, auto b) {
 auto word_loss(auto keep, auto hidden, auto words) {
   return -keep(nn::linear(hidden, words)).log_softmax(1).diagonal();
 }
+
+/// The 50 likeliest words for each position.
+auto top_words(auto keep, auto logits) { return keep(logits.topk(50).values).softmax(1); }
 
 }  // namespace blocks

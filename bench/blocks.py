@@ -23,6 +23,26 @@ def transformer(x: Tensor, gain: Tensor, shift: Tensor, into: Tensor, out: Tenso
     return feed_forward(self_attention(x, gain, shift, into, out), gain, shift, up, down)
 
 
+def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    return F.scaled_dot_product_attention(q, k, v)
+
+
+def causal_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    return F.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
+def sliding_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """In blocks of 64 queries, each on the keys that any of them sees."""
+    lag = torch.arange(64, device=q.device)[:, None] + 256 - torch.arange(320, device=q.device)
+    mask = torch.where((lag >= 0) & (lag < 256), 0.0, -torch.inf)
+    parts = []
+    for start in range(0, q.shape[2], 64):
+        seen = slice(max(0, start - 256), start + 64)
+        own = mask[:, seen.start - start + 256 :]
+        parts.append(F.scaled_dot_product_attention(q[:, :, start : start + 64], k[:, :, seen], v[:, :, seen], own))
+    return torch.cat(parts, 2)
+
+
 def swin(x: Tensor, gain: Tensor, shift: Tensor, *weights: Tensor) -> Tensor:
     into, out, up, down, bias = weights
     batch, side, _, width = x.shape
@@ -77,6 +97,10 @@ def word_loss(hidden: Tensor, words: Tensor) -> Tensor:
     return F.cross_entropy(F.linear(hidden, words), torch.arange(len(hidden), device=hidden.device), reduction="none")
 
 
+def top_words(logits: Tensor) -> Tensor:
+    return logits.topk(50).values.softmax(1)
+
+
 def weights(*shapes: tuple[int, ...]) -> list[Tensor]:
     return [randn(shape) / math.sqrt(math.prod(shape[1:])) for shape in shapes]
 
@@ -87,6 +111,10 @@ def norm(width: int) -> list[Tensor]:
 
 def heads(width: int) -> list[Tensor]:
     return weights((3 * width, width), (width, width))
+
+
+def tokens(batch: int, length: int) -> tuple[Tensor, ...]:
+    return tuple(randn(batch, 8, length, 64) for _ in "qkv")
 
 
 def hidden(width: int) -> list[Tensor]:
@@ -125,8 +153,12 @@ BLOCKS = [
     block(feed_forward, 4, lambda n: (randn(n, 197, 768), *norm(768), *hidden(768))),
     block(self_attention, 4, lambda n: (randn(n, 197, 768), *norm(768), *heads(768))),
     block(transformer, 8, lambda n: (randn(n, 128, 256), *norm(256), *heads(256), *hidden(256))),
+    block(attention, 1, lambda n: tokens(n, 2048)),
+    block(causal_attention, 1, lambda n: tokens(n, 2048)),
+    block(sliding_attention, 1, lambda n: tokens(n, 4096)),
     block(swin, 8, lambda n: (randn(n, 56, 56, 96), *norm(96), *heads(96), *hidden(96), randn(3, 49, 49))),
     *(replace(each, channels_last=True) for each in CONVOLUTIONAL),
     block(pairwise_hinge, 6000, lambda n: (randn(n, 32), randn(n, 32))),
     block(word_loss, 512, lambda n: (randn(n, 256), *weights((16000, 256)))),
+    block(top_words, 256, lambda n: (randn(n, 32000),)),
 ]

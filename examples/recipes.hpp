@@ -43,7 +43,7 @@ auto reverse_partition(const Expression auto& windows, int size, int shift, int 
       .roll({shift, shift}, {1, 2});
 }
 
-/// On the CPU, the scores are made a few rows at a time, and never stored.
+/// On the CPU, the scores are made a block at a time and never stored, and blocks in the future are skipped.
 auto causal_attention(const Expression auto& q, const Expression auto& k, const Expression auto& v) {
   const auto scores = einsum<"...qd,...kd->...qk">(q, k) / std::sqrt(q.size(-1));
   const auto future = ones<bool>(q.size(-2), k.size(-2)).triu(1);

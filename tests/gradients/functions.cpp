@@ -12,6 +12,8 @@ TEST_CASE("gradients add up, and ties share as in PyTorch") {
   CHECK_VALUES(std::get<0>(grad([](auto x) { return x.max(0).values; }, tied)), tensor({1.F, 0.F, 0.F}));
   const auto pool = [](auto x) { return nn::max_pool1d(x.unsqueeze(0), {.kernel = 3}); };
   CHECK_VALUES(std::get<0>(grad(pool, tied)), tensor({1.F, 0.F, 0.F}));
+  const auto bordered = [](auto x) { return nn::max_pool1d(x.unsqueeze(0), {.kernel = 3, .padding = 1}).sum(); };
+  CHECK_VALUES(std::get<0>(grad(bordered, where(arange(4) < 2, -inf, test::nan))), tensor({1.F, 0.F, 0.F, 1.F}));
 }
 
 TEST_CASE("only the arguments vary, even where they are the same tensor") {

@@ -64,6 +64,8 @@ void misuse([[maybe_unused]] const Tensor<float, 2>& x, [[maybe_unused]] const T
   rearrange<"(h p) w -> h p w">(x);
 #elif defined(OPEN_GROUP)                  // unnested parentheses
   rearrange<"h w -> (h w">(x);
+#elif defined(INTEGER_ATTENTION_MASK)      // an attention mask are bool
+  nn::scaled_dot_product_attention(x, x, x, n);
 #elif defined(STORED_VARIABLE)             // would cut its gradient
   grad([](auto a) { return Tensor<float, 2>(a * 2).sum(); }, x);
 #elif defined(WRITTEN_VARIABLE)            // would cut its gradient

@@ -73,7 +73,7 @@ auto masks_for(int64_t length) {
 }  // namespace
 
 TEST_CASE("an online softmax agrees with a plain one") {
-  for (const auto& [queries, keys, width] : {std::array{70, 601, 21}, {17, 49, 64}, {300, 5, 4}}) {
+  for (const auto& [queries, keys, width] : {std::array{70, 601, 21}, {17, 49, 64}, {100, 260, 4}}) {
     const Matrix values = sample(keys, width);
     check_attention(product(sample(queries, 8), sample(keys, 8)), values);
     check_attention(sample(keys, queries).t(), values);

@@ -155,17 +155,16 @@ TEST_CASE("a generated signal times its shifted self takes linear work") {
     CHECK_LE(work_per_sample(n), 2 * work_per_sample(100'000));
 }
 
-TEST_CASE("attention computes its scores once and stores none, if a tile can hold whole rows of them") {
+TEST_CASE("attention computes its scores once and stores none") {
   const auto attention = [](int64_t length) {
     return explain(matmul((matmul(empty(4, length, 64), empty(4, 64, length)) / 8).softmax(-1), empty(4, length, 64)));
   };
-  for (const int64_t length : {256, 2048}) {
+  for (const int64_t length : {256, 2048, 30'000}) {
     const Plan plan = attention(length);
     INFO(plan);
     CHECK_EQ(count_of("a matrix product", plan.loops), 2);
     CHECK_EQ(plan.temporary_bytes, 0);
   }
-  CHECK_LT(attention(30'000).temporary_bytes, 4 << 20);
 }
 
 TEST_CASE("a convolution stands once in a gradient") {

@@ -66,22 +66,31 @@ auto tap_positions(const E& x, const nn::MaxPoolOptions<N>& options) {
                           highest<int32_t>());
 }
 
-/// The position of each window's largest element. As in PyTorch, that is the first of equals, but the last NaN.
+/// The label of each window's largest element, if labels grow with the taps. As in PyTorch, that is the first of
+/// equals, but the last NaN.
+template <int N>
+auto winning_labels(const Expression auto& windows, const Expression auto& labels) {
+  const auto candidates = where(windows == windows.amax(axis_run<N>(-N), keepdim), labels, highest<int32_t>());
+  const auto first = where(windows.isnan(), ~labels, candidates).amin(axis_run<N>(-N), keepdim);
+  return where(first < 0, ~first, first);
+}
+
 template <int N, Expression E>
 auto winning_positions(const E& x, const nn::MaxPoolOptions<N>& options) {
   const auto windows = max_pool_windows(x, options, lowest<typename E::value_type>());
-  const auto positions = tap_positions(x, options);
-  const auto candidates = where(windows == windows.amax(axis_run<N>(-N), keepdim), positions, highest<int32_t>());
-  const auto first = where(windows.isnan(), ~positions, candidates).amin(axis_run<N>(-N), keepdim);
-  return own_stage(where(first < 0, ~first, first));
+  return own_stage(winning_labels<N>(windows, tap_positions(x, options)));
 }
 
 template <int N, Expression E>
 auto max_pool(const E& x, const nn::MaxPoolOptions<N>& options) {
   const auto windows = max_pool_windows(x, options, lowest<typename E::value_type>());
   if constexpr (MayVary<E>) {
-    const auto winners = winning_positions(x.detach(), options);
-    return chosen_from(windows, tap_positions(x, options) == winners, max_pool(x.detach(), options), winners.shape());
+    // Unlike positions, the numbers of taps are the same for all windows. The border must not win a tie.
+    const auto taps = own_stage(cast<int32_t>(numbered(last_extents<N>(windows.shape()))));
+    const auto inside = where(tap_positions(x, options) < highest<int32_t>(), taps, highest<int32_t>());
+    const auto winners =
+        own_stage(winning_labels<N>(windows.detach(), taps).maximum(inside.amin(axis_run<N>(-N), keepdim)));
+    return chosen_from(windows, taps == winners, max_pool(x.detach(), options), winners.shape());
   } else {
     return windows.amax(axis_run<N>(-N));
   }

@@ -65,7 +65,7 @@ class IndexingMethods {
   auto bincount(Integer minlength = 0) const {
     const int64_t count = count_bins(minlength);
     const auto add_up = [&](const auto& bins, const auto& values) {
-      return scattered<true>("bincount", bins, values.dim() - 1, checked_indices<"bincount">(values, count),
+      return scattered<true>("bincount", bins, values.dim() - 1, bin_numbers(values, count),
                              filled("bincount", int64_t{1}, values.shape()));
     };
     // On the CPU, parts with bins of their own stay in the cache, and threads can share them.
@@ -84,13 +84,24 @@ class IndexingMethods {
     }
     using Total = std::conditional_t<std::is_same_v<typename Weights::value_type, float>, float, double>;
     const int64_t count = count_bins(minlength);
-    return scattered<true>("bincount", filled("bincount", Total{0}, Shape{count}), 0,
-                           checked_indices<"bincount">(self(), count), as<Total>(weights))
+    return scattered<true>("bincount", filled("bincount", Total{0}, Shape{count}), 0, bin_numbers(self(), count),
+                           as<Total>(weights))
         .eval();
   }
 
  private:
   const Self& self() const { return static_cast<const Self&>(*this); }
+
+  /// There is a bin for the largest value, so only a negative one can be out of range.
+  template <Expression E>
+  static auto bin_numbers(const E& values, int64_t count) {
+    using T = typename E::value_type;
+    if constexpr (std::is_unsigned_v<T> && !std::is_same_v<T, bool>) {
+      return cast<int64_t>(values);
+    } else {
+      return checked_indices<"bincount">(values, count);
+    }
+  }
 
   int64_t count_bins(int64_t minlength) const {
     static_assert(Rank == 1, "pleat: bincount needs a list of integers");

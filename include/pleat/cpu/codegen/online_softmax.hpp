@@ -27,20 +27,21 @@ class SoftmaxCalls {
     }
     states_ = out.reserve(bases.weights(), bytes);
     for_rows(start_softmax<T>, {}, states_, row_steps_, states_, row_steps_);
-    gemm.clear();
+    if (!tiling.mask.stages.empty()) gemm.clear();
   }
 
   void add(Region scores, const Region& values, const Box& chunk) {
     const Region weights = weights_for(chunk);
-    if (!has_adjacent_taps(scores, weights, chunk)) {
+    const int64_t taps = product(extents_of(chunk).from(stage_.rank));
+    if (taps * size < vector_bytes || !has_adjacent_taps(scores, weights, chunk)) {
       Box distinct = chunk;
       for (int axis = 0; axis < stage_.rank; ++axis) {
         if (is_column(axis)) distinct[axis].end = distinct[axis].begin + 1;
       }
       copy_box(out_, std::exchange(scores, weights), weights, distinct, stage_.type);
     }
-    for_rows(weigh_scores<T>, {.columns = product(extents_of(chunk).from(stage_.rank)), .taps = stage_.taps()}, states_,
-             row_steps_, scores.first_of(chunk), scores.steps);
+    for_rows(weigh_scores<T>, {.columns = taps, .taps = stage_.taps()}, states_, row_steps_, scores.first_of(chunk),
+             scores.steps);
     scale_totals(offsetof(SoftmaxState<T>, fading));
     gemm_.add({weights, values}, chunk);
   }

@@ -131,40 +131,47 @@ int64_t sort_key(T value) {
 template <class T>
 using SortKeys = std::vector<std::pair<decltype(sort_key(T{})), int64_t>>;
 
-/// Whether a vector of adjacent elements surely has none that sorts before `bar`.
-template <class T>
-PLEAT_INLINE bool none_before(const T* elements, T bar, bool descending) {
-  const auto pack = Simd::load<T>(reinterpret_cast<const std::byte*>(elements));
-  const xsimd::batch<Compute<T>> bars(static_cast<Compute<T>>(bar));
-  return std::all_of(pack.part.begin(), pack.part.end(),
-                     [&](const auto& part) { return all(descending ? part <= bars : bars <= part); });
+/// Whether `x` surely does not sort before `bar`, for numbers or for the lanes of vectors.
+PLEAT_INLINE auto fails_bar(const auto& x, const auto& bar, bool descending) {
+  return descending ? x <= bar : bar <= x;
 }
 
-/// Fills `keys` with some of a line's, among which are the first `count`. Whenever it is full, it keeps just the best
-/// so far, and the worst of those is the bar that later elements have to pass. Most then fail a vector at a time.
+/// Fills `keys` with some of a line's, among which are the first `count`. The worst of the best so far is the bar that
+/// later elements have to pass, and most fail it a vector at a time. A few keys are kept in order. Of more, the worse
+/// half is dropped whenever there are twice as many as needed.
 template <class T>
 void select_candidates(const Block& block, int64_t row, int64_t count, int64_t reverse, SortKeys<T>& keys) {
-  const int64_t room = count + std::max<int64_t>(count, lanes);
-  const bool adjacent = block.inputs[0].column_step == sizeof(T);
-  bool has_bar = false;
-  int64_t bar_key = 0;
-  T bar_element{};
-  keys.clear();
-  for (int64_t first = 0; first < block.taps; first += lanes) {
-    const int64_t end = std::min(first + lanes, block.taps);
-    if (has_bar && adjacent && end - first == lanes &&
-        none_before(&input_at<T>(block, 0, row, first), bar_element, reverse != 0))
-      continue;
-    for (int64_t i = first; i < end; ++i) {
-      const int64_t key = sort_key(input_at<T>(block, 0, row, i)) ^ reverse;
-      if (!has_bar || key < bar_key) keys.emplace_back(key, i);
-    }
-    if (std::ssize(keys) < room) continue;
-    std::nth_element(keys.begin(), keys.begin() + (count - 1), keys.end());
+  constexpr int64_t few = 64;
+  const bool descending = reverse != 0;
+  const auto element = [&](int64_t i) -> const T& { return input_at<T>(block, 0, row, i); };
+  const auto keep_best = [&] {
+    if (count > few) std::nth_element(keys.begin(), keys.begin() + (count - 1), keys.end());
     keys.resize(count);
-    has_bar = true;
-    bar_key = keys.back().first;
-    bar_element = input_at<T>(block, 0, row, keys.back().second);
+    return static_cast<Compute<T>>(element(keys.back().second));
+  };
+  const auto add = [&](int64_t i) {
+    const std::pair key{sort_key(element(i)) ^ reverse, i};
+    int64_t place = std::ssize(keys);
+    keys.emplace_back();
+    for (; count <= few && place > 0 && key.first < keys[place - 1].first; --place) keys[place] = keys[place - 1];
+    keys[place] = key;
+  };
+  keys.clear();
+  for (int64_t i = 0; i < count; ++i) add(i);
+  Compute<T> bar = keep_best();
+  const auto all_fail = [&](const auto& part) {
+    return all(fails_bar(part, xsimd::batch<Compute<T>>(bar), descending));
+  };
+  for (int64_t first = count; first < block.taps; first += lanes) {
+    if (block.inputs[0].column_step == sizeof(T) && first + lanes <= block.taps) {
+      const auto pack = Simd::load<T>(reinterpret_cast<const std::byte*>(&element(first)));
+      if (std::all_of(pack.part.begin(), pack.part.end(), all_fail)) continue;
+    }
+    for (int64_t i = first; i < std::min(first + lanes, block.taps); ++i) {
+      if (fails_bar(static_cast<Compute<T>>(element(i)), bar, descending)) continue;
+      add(i);
+      if (count <= few || std::ssize(keys) == 2 * count) bar = keep_best();
+    }
   }
 }
 
@@ -177,7 +184,7 @@ void sort_lines(const Block& given) {
   const int64_t count = skipped + block.columns;
   SortKeys<T> keys;
   for (int64_t row = 0; row < block.rows; ++row) {
-    if (count <= block.taps / 4) {
+    if (count > 0 && count <= block.taps / 4) {
       select_candidates<T>(block, row, count, reverse, keys);
     } else {
       keys.resize(block.taps);

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <numeric>
 #include <pleat/cpu/kernels/block.hpp>
 #include <pleat/cpu/kernels/lanes.hpp>
 #include <pleat/cpu/kernels/prefetch.hpp>
@@ -32,46 +33,63 @@ void start_softmax(const Block& block) {
     *reinterpret_cast<SoftmaxState<T>*>(block.output + row * block.output_row_step) = {};
 }
 
-/// Takes in `columns` adjacent scores of each row, out of `taps` in all. They may lie where their weights go.
+/// Takes in `columns` adjacent scores of each row, out of `taps` in all. They may lie where their weights go, and must
+/// if they are fewer than a vector.
 template <class T>
-[[gnu::flatten]] void weigh_scores(const Block& block) {
+[[gnu::flatten]] void weigh_scores(const Block& given) {
   using V = xsimd::batch<T>;
   constexpr T hidden = -std::numeric_limits<T>::infinity();
   constexpr int64_t width = V::size;
-  const int64_t columns = block.columns;
-  const int64_t whole = columns - columns % width;
+  const Block::Input input = given.inputs[0];
+  const BlockShape block = given;
+  std::byte* const output = given.output;
+  const auto scores_of = [&](int64_t row) { return reinterpret_cast<const T*>(input.data + row * input.row_step); };
+
+  // What is left after the whole vectors is read with the scores before it, or else with the room after the weights.
+  const int64_t whole = block.columns - block.columns % width;
+  const int64_t last = input.data == output + cache_line ? whole : block.columns - width;
+  std::array<T, width> lane_numbers;
+  std::iota(lane_numbers.begin(), lane_numbers.end(), static_cast<T>(last - whole));
+  const V places = V::load_unaligned(lane_numbers.data());
+  const auto is_left = (V(0) <= places) & (places < V(static_cast<T>(block.columns - whole)));
+  const auto rest_of = [&](const T* scores) PLEAT_INLINE_LAMBDA {
+    return whole < block.columns ? select(is_left, V::load_unaligned(scores + last), V(hidden)) : V(hidden);
+  };
+
+  // It does not matter what a NaN does to the maximum, because its own weight spoils the row.
+  const auto top_of = [&](const T* scores) PLEAT_INLINE_LAMBDA {
+    V tops = rest_of(scores);
+    for (int64_t i = 0; i < whole; i += width) tops = max(tops, V::load_unaligned(scores + i));
+    return fold_lanes(tops, [](auto a, auto b) { return a < b ? b : a; });
+  };
+
   // The weights add up to 1 at most, so that a weighted sum overflows only if the mean would.
   const V share(1 / static_cast<T>(std::bit_ceil(static_cast<uint64_t>(block.taps))));
-  std::array<T, width> rest;
-  rest.fill(hidden);
   Prefetcher prefetcher;
+  T next_top = top_of(scores_of(0));  // It is found a row ahead, so that nothing waits for it.
   for (int64_t row = 0; row < block.rows; ++row) {
-    const auto* const scores = reinterpret_cast<const T*>(block.inputs[0].data + row * block.inputs[0].row_step);
-    auto& state = *reinterpret_cast<SoftmaxState<T>*>(block.output + row * block.output_row_step);
-    auto* const weights = reinterpret_cast<T*>(block.output + row * block.output_row_step + cache_line);
-
-    std::copy(scores + whole, scores + columns, rest.begin());
-    const V last = V::load_unaligned(rest.data());
-    // It does not matter what a NaN does to the maximum, because its own weight spoils the row.
-    V tops = last;
-    for (int64_t i = 0; i < whole; i += width) tops = max(tops, V::load_unaligned(scores + i));
-    const T top = std::max(state.top, fold_lanes(tops, [](auto a, auto b) { return a < b ? b : a; }));
+    const T* const scores = scores_of(row);
+    auto& state = *reinterpret_cast<SoftmaxState<T>*>(output + row * block.output_row_step);
+    auto* const weights = reinterpret_cast<T*>(output + row * block.output_row_step + cache_line);
+    const T top = std::max(state.top, next_top);
+    if (row + 1 < block.rows) next_top = top_of(scores_of(row + 1));
 
     const V shift(top == hidden ? 0 : top);
     V sums(0);
     const auto weigh = [&](V score, int64_t column) PLEAT_INLINE_LAMBDA {
       const V weight = op::exp(score - shift) * share;
-      weight.store_aligned(weights + column);
+      weight.store_unaligned(weights + column);
       sums += weight;
       prefetcher.step();
     };
     prefetcher.refill();
+    if (whole < block.columns) weigh(rest_of(scores), last);
     for (int64_t i = 0; i < whole; i += width) weigh(V::load_unaligned(scores + i), i);
-    if (whole < columns) weigh(last, whole);
 
-    const T fading = top == state.top || state.top == hidden ? 1 : op::exp(V(state.top) - shift).get(0);
-    const T sum = state.sum * fading + fold_lanes(sums, std::plus());
-    state = {top, sum, 1 / sum, fading};
+    state.fading = top == state.top || state.top == hidden ? 1 : op::exp(V(state.top) - shift).get(0);
+    state.top = top;
+    state.sum = state.sum * state.fading + fold_lanes(sums, std::plus());
+    state.inverse = 1 / state.sum;
   }
 }
 

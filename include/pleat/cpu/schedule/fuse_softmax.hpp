@@ -63,14 +63,16 @@ class SoftmaxPattern {
 };
 
 inline std::optional<Access> fuse_softmax(Builder& builder, const Stage& stage) {
-  if (!stage.is_gemm()) return std::nullopt;
+  const auto& target = builder.target_as<CpuTarget>();
+  // Rows of one chunk are whole in the cache anyway, and separate sweeps over them are a little faster.
+  if (!stage.is_gemm() || stage.taps() <= target.chunk_taps) return std::nullopt;
   for (const int weights : {0, 1}) {
     const std::optional<Access> scores = SoftmaxPattern(builder, stage).scores_of(stage.operands[weights]);
     if (!scores) continue;
     // Threads share out the rows. If those are few and long, they had better share out the taps.
-    constexpr int64_t few_rows = 64;
+    constexpr int64_t few_rows = 16;
     const int64_t rows = distinct_reads(stage, *scores) / stage.taps();
-    if (rows <= few_rows && is_worth_splitting(stage, builder.target_as<CpuTarget>())) continue;
+    if (rows <= few_rows && is_worth_splitting(stage, target)) continue;
     Stage fused = stage;
     fused.operands = {*scores, stage.operands[1 - weights]};
     fused.takes_softmax = true;

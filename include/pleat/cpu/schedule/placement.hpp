@@ -21,8 +21,8 @@ inline int common_loop(const LoopNest& nest, int a, int b) {
 inline bool is_window_sized(const Stage& stage, const Stage& reduction, const CpuTarget& target) {
   // A deep matrix product needs its results in large tiles, so its operands must come a chunk at a time.
   // So must an online softmax's, for a mask to spare any of them.
-  const int64_t most_taps = reduction.takes_softmax ? target.chunk_taps : 4 * target.chunk_taps;
-  const bool deep = reduction.is_gemm() && reduction.taps() > most_taps && stage.size() >= reduction.taps();
+  const bool is_chunked = reduction.takes_softmax || (reduction.is_gemm() && reduction.taps() > 4 * target.chunk_taps);
+  const bool deep = is_chunked && stage.size() >= reduction.taps();
   const double factor = deep ? 0 : std::max(2.0, std::sqrt(static_cast<double>(reduction.taps())));
   return !stage.stored() && !stage.must_be_stored() &&
          static_cast<double>(stage.size()) >= factor * static_cast<double>(reduction.size());
