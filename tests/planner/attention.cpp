@@ -140,7 +140,7 @@ TEST_CASE("attention gives the same bits on any number of threads") {
 
 TEST_CASE("the memory of attention is linear in the length, also for the gradient") {
   const auto attention = [](const Rows& q, const Rows& k, const Rows& v) { return attend(product(q, k) / 8, v); };
-  for (const auto& [queries, keys] : {std::pair{2048, 2048}, {8192, 8192}, {512, 131'072}, {100'000, 100'000}}) {
+  for (const auto& [queries, keys] : {std::pair{3000, 3000}, {8192, 8192}, {512, 131'072}, {100'000, 100'000}}) {
     for (const int width : {32, 64}) {
       const Matrix q = empty(queries, width);
       const Matrix k = empty(keys, width);

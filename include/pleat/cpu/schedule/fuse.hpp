@@ -127,9 +127,9 @@ class Fusion {
     nests_[id] = {};
   }
 
-  /// The time that may go to computing a huge product again, however much that is for each of its bytes.
+  /// The time that may go to computing a huge product of 32 MB or more again, whatever that is for each byte.
   double repeating_allowance(int id, const std::vector<int>& readers) const {
-    if (partition_.is_ordinary(id) || !stages_[id].is_gemm()) return 0;
+    if (partition_.is_ordinary(id) || !stages_[id].is_gemm() || stages_[id].bytes() < (32 << 20)) return 0;
     double time = nests_[id].time;
     for (const int reader : readers) time += nests_[reader].time;
     return target_.cycles.huge_product_share * time;
