@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <pleat/cpu/schedule/gemm_cost.hpp>
+#include <pleat/cpu/schedule/line_cost.hpp>
 #include <pleat/cpu/schedule/loop_nest.hpp>
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <pleat/ir/bands.hpp>
@@ -109,6 +110,7 @@ class Estimate {
     if (stage.is_gemm()) return cycles + gemm_cycles(stage, extents);
     if (const auto band = band_of(stage, target_); band && band->of_results)
       return cycles + gemm_cycles(around_band(stage, *band), extents_of(around_band(box, *band)));
+    if (stage.kind == StageKind::scan || stage.summarises_lines()) return cycles + cycles_for_lines(stage, extents);
     if (stage.makes_whole_lines()) extents[stage.axis] = std::max(extents[stage.axis], stage.spans.back().end);
     if (stage.kind == StageKind::fold) {
       const int64_t taps = product(extents.from(stage.rank));
