@@ -11,7 +11,7 @@ namespace pleat::detail {
 template <class T, int Size>
 PLEAT_INLINE T fold_lanes(Vector<T, Size> x, const auto& combine) {
   if constexpr (Size == 2) {
-    return combine(x[0], x[1]);
+    return combine(T{x[0]}, T{x[1]});
   } else {
     const auto [low, high] = std::bit_cast<std::array<Vector<T, Size / 2>, 2>>(x);
     return fold_lanes<T, Size / 2>(combine(low, high), combine);
