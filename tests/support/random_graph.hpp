@@ -65,6 +65,9 @@ class RandomGraph {
   int along(int id);
   int summarise(int id);
   int spread(int id);
+  int attend(int id);
+  int bands(int id);
+  int small_numbers(int id, const Dims& shape);
   int indices(const Dims& shape, int64_t extent);
 
   Random random_;

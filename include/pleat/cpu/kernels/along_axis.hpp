@@ -72,18 +72,74 @@ int64_t sort_key(T value) {
   }
 }
 
+/// With its index, no key equals another, and so any sort is stable. The type depends on `T` only so that files without
+/// a sort do not compile one.
 template <class T>
-void sort_lines(const Block& block) {
+using SortKeys = std::vector<std::pair<decltype(sort_key(T{})), int64_t>>;
+
+/// Whether `x` surely does not sort before `bar`, for numbers or for the lanes of vectors.
+PLEAT_INLINE auto fails_bar(const auto& x, const auto& bar, bool descending) {
+  return descending ? x <= bar : bar <= x;
+}
+
+/// Fills `keys` with some of a line's, among which are the first `count`. The worst of the best so far is the bar that
+/// later elements have to pass, and most fail it a vector at a time. A few keys are kept in order. Of more, the worse
+/// half is dropped whenever there are twice as many as needed.
+template <class T>
+void select_candidates(const Block& block, int64_t row, int64_t count, int64_t reverse, SortKeys<T>& keys) {
+  constexpr int64_t few = 64;
+  const bool descending = reverse != 0;
+  const auto element = [&](int64_t i) -> const T& { return input_at<T>(block, 0, row, i); };
+  const auto keep_best = [&] {
+    if (count > few) std::nth_element(keys.begin(), keys.begin() + (count - 1), keys.end());
+    keys.resize(count);
+    return static_cast<Compute<T>>(element(keys.back().second));
+  };
+  const auto add = [&](int64_t i) {
+    const std::pair key{sort_key(element(i)) ^ reverse, i};
+    int64_t place = std::ssize(keys);
+    keys.emplace_back();
+    for (; count <= few && place > 0 && key.first < keys[place - 1].first; --place) keys[place] = keys[place - 1];
+    keys[place] = key;
+  };
+  keys.clear();
+  for (int64_t i = 0; i < count; ++i) add(i);
+  Compute<T> bar = keep_best();
+  const auto all_fail = [&](const auto& part) {
+    return all(fails_bar(part, xsimd::batch<Compute<T>>(bar), descending));
+  };
+  for (int64_t first = count; first < block.taps; first += lanes) {
+    if (block.inputs[0].column_step == sizeof(T) && first + lanes <= block.taps) {
+      const auto pack = Simd::load<T>(reinterpret_cast<const std::byte*>(&element(first)));
+      if (std::all_of(pack.part.begin(), pack.part.end(), all_fail)) continue;
+    }
+    for (int64_t i = first; i < std::min(first + lanes, block.taps); ++i) {
+      if (fails_bar(static_cast<Compute<T>>(element(i)), bar, descending)) continue;
+      add(i);
+      if (count <= few || std::ssize(keys) == 2 * count) bar = keep_best();
+    }
+  }
+}
+
+/// It finds the indices of `columns` ranks, from the second constant on. Only those are sorted.
+template <class T>
+void sort_lines(const Block& given) {
+  const Block block = given;
   const int64_t reverse = block.constants[0] != 0 ? -1 : 0;
-  // With its index, no key equals another, and so any sort is stable. The type depends on `T` only so that files
-  // without a sort do not compile one.
-  std::vector<std::pair<decltype(sort_key(T{})), int64_t>> keys(block.taps);
-  const auto first = keys.begin() + static_cast<int64_t>(block.constants[1]);
-  const auto last = first + block.columns;
+  const auto skipped = static_cast<int64_t>(block.constants[1]);
+  const int64_t count = skipped + block.columns;
+  SortKeys<T> keys;
   for (int64_t row = 0; row < block.rows; ++row) {
-    for (int64_t i = 0; i < block.taps; ++i) keys[i] = {sort_key(input_at<T>(block, 0, row, i)) ^ reverse, i};
-    if (first != keys.begin()) std::nth_element(keys.begin(), first, keys.end());
-    if (block.columns < block.taps / 16) {
+    if (count > 0 && count <= block.taps / 4) {
+      select_candidates<T>(block, row, count, reverse, keys);
+    } else {
+      keys.resize(block.taps);
+      for (int64_t i = 0; i < block.taps; ++i) keys[i] = {sort_key(input_at<T>(block, 0, row, i)) ^ reverse, i};
+    }
+    const auto first = keys.begin() + skipped;
+    const auto last = keys.begin() + count;
+    if (skipped > 0) std::nth_element(keys.begin(), first, keys.end());
+    if (block.columns < std::ssize(keys) / 16) {
       std::partial_sort(first, last, keys.end());
     } else {
       std::nth_element(first, last, keys.end());
@@ -117,15 +173,41 @@ void scatter_wide_sums(const Block& block) {
   }
 }
 
+template <class T>
+PLEAT_INLINE T wrapping_sum(T a, T b) {
+  return static_cast<T>(static_cast<Wrapping<T>>(a) + static_cast<Wrapping<T>>(b));
+}
+
+/// Adds whole slices, each of which has one index for the adjacent elements of all the lines.
+template <class T>
+void add_slices(const Block& block) {
+  const auto bytes = [](auto* element) { return reinterpret_cast<const std::byte*>(element); };
+  const int64_t whole = sizeof(T) >= 4 ? block.rows - block.rows % lanes : 0;
+  for (int64_t slice = 0; slice < block.taps; ++slice) {
+    T* const to = &output_at<T>(block, 0, input_at<int64_t>(block, 1, 0, slice));
+    const T* const from = &input_at<T>(block, 2, 0, slice);
+    for (int64_t i = 0; i < whole; i += lanes) {
+      Simd::store<T>(reinterpret_cast<std::byte*>(to + i),
+                     Simd::apply<op::Add, T>(Simd::load<T>(bytes(to + i)), Simd::load<T>(bytes(from + i))));
+    }
+    for (int64_t i = whole; i < block.rows; ++i) to[i] = wrapping_sum(to[i], from[i]);
+  }
+}
+
 /// The output already holds the base.
 template <class T, bool Adds>
 void scatter_lines(const Block& given) {
   const Block block = given;
-  if constexpr (Adds && Reduced16<T>) return scatter_wide_sums<T>(block);
+  if constexpr (Adds && Reduced16<T>) {
+    return scatter_wide_sums<T>(block);
+  } else if constexpr (Adds) {
+    if (block.inputs[1].row_step == 0 && block.inputs[2].row_step == sizeof(T) && block.output_row_step == sizeof(T))
+      return add_slices<T>(block);
+  }
   visit_lines(block, block.taps, [&](int64_t row, int64_t column) {
     T& element = output_at<T>(block, row, input_at<int64_t>(block, 1, row, column));
     const T value = input_at<T>(block, 2, row, column);
-    element = Adds ? static_cast<T>(static_cast<Wrapping<T>>(element) + static_cast<Wrapping<T>>(value)) : value;
+    element = Adds ? wrapping_sum(element, value) : value;
   });
 }
 
