@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <memory>
 #include <pleat/tensor/tensor.hpp>
+#include <ranges>
 #include <type_traits>
 #include <vector>
 
@@ -138,9 +139,36 @@ auto borrow(T* data, detail::Braced<Rank> shape, Device device = cpu) {
   return borrow(data, detail::to_shape<Rank>(shape), device);
 }
 
+// The reference keeps an array, which is a range, from being taken for a pointer to one element.
 template <class T>
-auto borrow(T* data, detail::Number auto... extents) {
-  return borrow(data, detail::list_of(extents...));
+auto borrow(T* const& data) {
+  return borrow(data, Shape<0>{});
+}
+
+template <class T>
+auto borrow(T* data, detail::Number auto first, detail::Number auto... rest) {
+  return borrow(data, detail::list_of(first, rest...));
+}
+
+/// A tensor over all of a vector, array, span or other contiguous range, which the caller keeps alive. One extent may
+/// be -1. Without extents, the tensor has one axis.
+template <std::ranges::contiguous_range Range, detail::ListPart... Parts>
+requires(sizeof...(Parts) == 0 || !std::is_array_v<std::remove_reference_t<Range>>)  //
+    auto borrow(Range&& range, const Parts&... extents) {
+  static_assert(std::ranges::borrowed_range<Range>,
+                "pleat: a temporary cannot be borrowed; name it, or use from_vector");
+  const int64_t count = std::ranges::distance(range);
+  if constexpr (sizeof...(Parts) == 0) {
+    return borrow(std::ranges::data(range), Shape{count});
+  } else {
+    const detail::Dims shape = detail::infer_extent("borrow", detail::list_of(extents...), count, Shape{count});
+    return borrow(std::ranges::data(range), detail::to_shape<detail::length_of<Parts...>>(shape));
+  }
+}
+
+template <std::ranges::contiguous_range Range, size_t Rank>
+requires(!std::is_array_v<std::remove_reference_t<Range>>) auto borrow(Range&& range, detail::Braced<Rank> shape) {
+  return borrow(std::forward<Range>(range), detail::to_shape<Rank>(shape));
 }
 
 }  // namespace pleat

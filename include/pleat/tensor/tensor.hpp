@@ -6,6 +6,8 @@
 #include <pleat/core/layout.hpp>
 #include <pleat/expr/expression.hpp>
 #include <pleat/ops/forward.hpp>
+#include <pleat/tensor/accessor.hpp>
+#include <pleat/tensor/elements.hpp>
 #include <pleat/tensor/lazy_tree.hpp>
 #include <pleat/tensor/methods.hpp>
 #include <pleat/tensor/scatter.hpp>
@@ -73,14 +75,18 @@ class Tensor : public detail::Methods<Tensor<T, Rank>, std::remove_const_t<T>, R
   T& at(const detail::ListPart auto&... indices) const {
     static_assert(detail::length_of<decltype(indices)...> == Rank, "pleat: at() needs one index for each axis");
     const auto index = detail::list_of(indices...);
-    if (!this->device().is_cpu())
-      detail::fail<DeviceError>("at: the tensor is on ", this->device(), "; use item() or to(cpu)");
-    T* element = data();
+    T* element = on_cpu("at").data;
     for (int axis = 0; axis < Rank; ++axis) {
       element += detail::wrap_index("at", index[axis], axis, leaf_.shape) * leaf_.strides[axis];
     }
     return *element;
   }
+
+  /// A function from indices to elements that checks nothing. The last axis must have a stride of 1.
+  Accessor<T, Rank> accessor() const { return Accessor<T, Rank>(on_cpu("accessor")); }
+
+  /// References to the elements, in row-major order.
+  Elements<T, Rank> elements() const { return Elements<T, Rank>(on_cpu("elements")); }
 
   /// The same memory under another shape. Unlike `reshape`, it throws if the strides do not allow that.
   auto view(const detail::ListPart auto&... extents) const {
@@ -120,6 +126,12 @@ class Tensor : public detail::Methods<Tensor<T, Rank>, std::remove_const_t<T>, R
 
   const Tree& tree() const {
     if (!defined()) detail::fail<Error>("the tensor is unset: it was default-constructed or moved from");
+    return leaf_;
+  }
+
+  const Tree& on_cpu(const char* operation) const {
+    if (!this->device().is_cpu())
+      detail::fail<DeviceError>(operation, ": the tensor is on ", this->device(), "; use item() or to(cpu)");
     return leaf_;
   }
 
