@@ -48,6 +48,13 @@ void misuse([[maybe_unused]] const Tensor<float, 2>& x, [[maybe_unused]] const T
   where(x, x, 0);
 #elif defined(BRANCH_IN_LAMBDA)            // use where
   map([](auto a) { return a > 0 ? a : -a; }, x);
+#elif defined(STD_FUNCTION_IN_LAMBDA)      // not std::exp
+  map([](auto a) { return std::exp(a); }, x);
+#elif defined(ASSIGN_TO_AUTO)              // declare it as a Tensor
+  auto u = x * 2;
+  for (int step = 0; step < 3; ++step) u = u * u + x;
+#elif defined(BORROWED_TEMPORARY)          // a temporary cannot be borrowed
+  borrow(std::vector{1.F, 2.F});
 #elif defined(POOL_OF_MATRIX)              // a pool needs the axes
   nn::max_pool2d(x, {.kernel = 2});
 #elif defined(UNKNOWN_ELEMENT)             // the element type must be

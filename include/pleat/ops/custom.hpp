@@ -14,7 +14,9 @@ namespace pleat {
 namespace detail {
 
 template <class F, class... Ts>
-concept GenericOver = std::invocable<const F&, Value<Ts, Simd>...>;
+concept GenericOver = requires(const F& function) {
+  function(std::declval<Value<Ts, Simd>>()...);  // not std::invocable, whose layers would bury an error in a lambda
+};
 
 template <class R>
 struct ElementOf : std::type_identity<R> {};

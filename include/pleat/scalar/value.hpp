@@ -76,6 +76,9 @@ struct Value : ElementwiseMethods<Value<T, Machine>> {
     return false;
   }
 
+  /// It draws `std::exp(v)` and its like here, where they would list all their overloads.
+  operator float() const = delete;  // pleat: a generic lambda gets many elements at once; write exp(v), not std::exp(v)
+
   Register raw;
 };
 

@@ -24,6 +24,15 @@ concept Writable = requires(const N& node) {
   node.merged_shape;
 };
 
+/// The right side of `e = e + 1`, where `e` is an `auto`. The error comes from here and not from `LazyTree`, so that it
+/// does not spell out the types of both trees.
+struct OfAnotherType {
+  [[gnu::
+        unavailable("pleat: an `auto` expression cannot take another; declare it as a Tensor, or as a Lazy to keep it "
+                    "unevaluated")]]  //
+  OfAnotherType(const Operand&);
+};
+
 template <class Root>
 class LazyTree : public Methods<LazyTree<Root>, typename Root::value_type, Root::rank> {
  public:
@@ -36,6 +45,7 @@ class LazyTree : public Methods<LazyTree<Root>, typename Root::value_type, Root:
   LazyTree(LazyTree&&) noexcept = default;
   LazyTree& operator=(const LazyTree&) & = default;
   LazyTree& operator=(LazyTree&&) & noexcept = default;
+  void operator=(OfAnotherType) & {}
 
   /// Inside a differentiated function, an argument stands for a tensor, and this is `reshape`.
   auto view(const ListPart auto&... extents) const {
