@@ -29,7 +29,7 @@ build_target() {
 }
 
 library_packages=(cmake make libboost-dev libxsimd-dev)
-test_packages=(doctest-dev libeigen3-dev libstb-dev libdlpack-dev libzip-dev nlohmann-json3-dev)
+test_packages=(doctest-dev libeigen3-dev libstb-dev libdlpack-dev libzip-dev nlohmann-json3-dev libopencv-core-dev)
 
 # Sets PYTHON, unless it is set, to an environment in the build folder that has these packages.
 require_python() {
@@ -40,9 +40,8 @@ require_python() {
   "$PYTHON" -m pip install --quiet --disable-pip-version-check "$@"
 }
 
-# Runs a Python script that builds an extension of PyTorch.
-run_with_torch() {
+# Sets PYTHON likewise, with all that is needed to build an extension of PyTorch.
+require_torch() {
   require "${library_packages[@]}" ninja-build libdlpack-dev
-  require_python torch numpy setuptools
-  TORCH_EXTENSIONS_DIR=$build/torch exec "$PYTHON" "$@"
+  require_python torch numpy 'setuptools>=70.1'
 }

@@ -1,49 +1,26 @@
-"""Builds bilateral.cpp, checks its gradients, and trains it to denoise."""
-
-from pathlib import Path
+"""Checks the operator of the installed package `bilateral`, and trains it to denoise under torch.compile."""
 
 import torch
-from torch.utils.cpp_extension import CUDA_HOME, load
-
-HERE = Path(__file__).resolve().parent
-CUDA = torch.cuda.is_available()
-CUDA_LIBRARIES = ["-lnvrtc", "-lcublasLt", "-Wl,--no-as-needed", "-lnvrtc-builtins", f"-Wl,-rpath,{CUDA_HOME}/lib64"]
-
-extension = load(
-    "bilateral",
-    [str(HERE / "bilateral.cpp")],
-    extra_include_paths=[str(HERE.parents[1] / "include")],
-    extra_cflags=["-std=c++20", "-O2", "-march=native", "-fopenmp", *(["-DWITH_CUDA"] if CUDA else [])],
-    extra_ldflags=["-fopenmp", *(CUDA_LIBRARIES if CUDA else [])],
-    with_cuda=CUDA,
-)
-
-
-class Bilateral(torch.nn.Module):  # type: ignore[misc, unused-ignore]
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.closeness = torch.nn.Parameter(torch.zeros(size, size))
-        self.log_sharpness = torch.nn.Parameter(torch.zeros(()))
-
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        filtered: torch.Tensor = extension.bilateral(images, self.closeness, self.log_sharpness.exp())
-        return filtered
+from bilateral import Bilateral
 
 
 def main() -> None:
     torch.manual_seed(0)
-    torch.set_default_device("cuda" if CUDA else "cpu")
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
-    arguments = [torch.rand(shape, dtype=torch.float64, requires_grad=True) for shape in [(2, 2, 5, 6), (3, 3), ()]]
-    torch.autograd.gradcheck(extension.bilateral, arguments)
-    print("gradcheck passed")
+    shapes = [(2, 2, 5, 6), (3, 3), ()]
+    arguments = tuple(torch.rand(shape, dtype=torch.float64, device=device, requires_grad=True) for shape in shapes)
+    torch.autograd.gradcheck(torch.ops.bilateral.filter, arguments)
+    torch.library.opcheck(torch.ops.bilateral.filter.default, arguments)
+    print("gradcheck and opcheck passed")
 
-    model = torch.nn.Sequential(Bilateral(5), Bilateral(5))
+    model = torch.nn.Sequential(Bilateral(5), Bilateral(5)).to(device)
+    compiled = torch.compile(model, fullgraph=True)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.1)
     for step in range(101):
-        clean = torch.nn.functional.interpolate(torch.rand(8, 1, 8, 8), scale_factor=8)
+        clean = torch.nn.functional.interpolate(torch.rand(8, 1, 8, 8, device=device), scale_factor=8)
         noisy = clean + 0.1 * torch.randn_like(clean)
-        loss = (model(noisy) - clean).square().mean()
+        loss = (compiled(noisy) - clean).square().mean()
         optimizer.zero_grad()
         torch.autograd.backward(loss)
         optimizer.step()

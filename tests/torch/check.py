@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch._dynamo.testing import CompileCounterWithBackend
 from torch.testing import assert_close
 from torch.utils.cpp_extension import CUDA_HOME, load
 
@@ -28,11 +29,30 @@ pleat = load(
     extra_ldflags=CUDA_LIBRARIES if CUDA else [],
     with_cuda=CUDA,
 )
-torch.set_default_device("cuda" if CUDA else "cpu")
+DEVICE = "cuda" if CUDA else "cpu"
+torch.set_default_device(DEVICE)
+ops = torch.ops.pleat_check
 
 
 def layer(x, w):
     return (x.unfold(1, w.size(0), 2) * w).sum(-1).tanh()
+
+
+def pick(x, rows, factor, first, negated):
+    chosen = x[rows, first:] * (-factor if negated else factor)
+    return chosen, chosen.amax(1).sqrt(), chosen.argmax(1)
+
+
+def with_gradients(function, *arguments):
+    """The results, and the gradients of the sum of the squares of those that have one."""
+    results = function(*arguments)
+    results = results if isinstance(results, tuple) else (results,)
+    loss = sum(y.square().sum() for y in results if y.is_floating_point())
+    return *results, *torch.autograd.grad(loss, [x for x in arguments if getattr(x, "requires_grad", False)])
+
+
+def leaf(*shape, **options):
+    return torch.rand(shape, requires_grad=True, **options)
 
 
 class Offer:
@@ -188,11 +208,101 @@ class Functions(unittest.TestCase):
             with self.subTest(message), self.assertRaisesRegex(RuntimeError, message):
                 call()
 
+    def test_integer_tensors_numbers_and_several_results(self):
+        arguments = leaf(4, 6), torch.tensor([3, 0, 3]), -2.5, 1, True
+        for ours in pleat.pick, ops.pick:
+            assert_close(with_gradients(ours, *arguments), with_gradients(pick, *arguments))
+            self.assertFalse(ours(*arguments)[2].requires_grad)
+
+    def test_a_result_that_is_not_used_adds_nothing_to_a_gradient(self):
+        x = torch.zeros(2, 3, requires_grad=True)  # where the slope of the root is infinite
+        pleat.pick(x, torch.tensor([1]), 2.0, 1, False)[0].sum().backward()
+        assert_close(x.grad, torch.tensor([[0.0, 0, 0], [0, 2, 2]]))
+
+
+class Operators(unittest.TestCase):
+    def setUp(self):
+        torch.compiler.reset()
+
+    def test_opcheck(self):
+        for operator, arguments in [
+            (ops.layer, (leaf(4, 13), leaf(3))),
+            (ops.layer, (torch.rand(13, 4, dtype=torch.float64).t(), leaf(3, dtype=torch.float64))),
+            (ops.pick, (leaf(4, 6), torch.tensor([3, 0, 3]), 2.5, 1, False)),
+            (ops.flat, (torch.ones(5, 3, dtype=torch.uint8),)),
+            (ops.layer_backward, (torch.rand(4, 13), torch.rand(3), [torch.rand(4, 6)], [0, 1])),
+        ]:
+            with self.subTest(str(operator)):
+                torch.library.opcheck(operator.default, arguments)
+
+    def test_the_meta_device_gives_shapes_and_errors(self):
+        with torch.device("meta"):
+            chosen, _, places = ops.pick(torch.empty(9, 6).half(), torch.empty(2**40, dtype=torch.int64), 1.0, 2, False)
+            self.assertEqual((chosen.shape, chosen.dtype, places.dtype), ((2**40, 4), torch.half, torch.int64))
+            with self.assertRaisesRegex(RuntimeError, "a window of 8 does not fit"):
+                ops.layer(torch.empty(2, 7), torch.empty(8))
+
+    def test_a_whole_graph_is_compiled(self):
+        def model(layer, pick):
+            return lambda x, w, rows: pick(layer(x * 2, w) + 1, rows, 0.5, 1, False)[:2]
+
+        arguments = leaf(4, 13), leaf(3), torch.tensor([2, 1])
+        compiled = torch.compile(model(ops.layer, ops.pick), fullgraph=True)
+        assert_close(with_gradients(compiled, *arguments), with_gradients(model(layer, pick), *arguments))
+
+    def test_dynamic_shapes_are_compiled_once(self):
+        counter = CompileCounterWithBackend("inductor")
+        compiled = torch.compile(lambda x, w: ops.layer(x, w).cumsum(1), backend=counter, fullgraph=True, dynamic=True)
+        for shape in (5, 13), (2, 40), (9, 9), (100, 7), (3, 128):
+            x, w = leaf(*shape), leaf(4)
+            assert_close(with_gradients(compiled, x, w), with_gradients(lambda x, w: layer(x, w).cumsum(1), x, w))
+        self.assertEqual(counter.frame_count, 1)
+
+    def test_shapes_that_no_rule_gives_are_compiled_again(self):
+        for operator, most in (ops.flat, None), (ops.head, 40):
+            torch.compiler.reset()
+            # The count of the elements is a constant of the compiled code, or a formula in it.
+            compiled = torch.compile(
+                lambda x, operator=operator: operator(x).numel(), backend="aot_eager", fullgraph=True, dynamic=True
+            )
+            for shape in (3, 4), (5, 4), (5, 9), (6, 6), (2000, 4):
+                x = torch.ones(shape, dtype=torch.uint8)
+                self.assertEqual(compiled(x), x.flatten()[:most].numel())
+
+    def test_autocast(self):
+        x, w = leaf(4, 13, dtype=torch.bfloat16), leaf(3)
+        for wrap in lambda operator: operator, torch.compile(backend="aot_eager", fullgraph=True):
+            for operator, dtype in (ops.layer, torch.float32), (ops.quick_layer, torch.bfloat16):
+                with torch.autocast(DEVICE, torch.bfloat16):
+                    y = wrap(lambda x, w, operator=operator: operator(x, w))(x, w)
+                    self.assertEqual(operator(x.double(), w.double()).dtype, torch.float64)
+                expected = layer(x.to(dtype), w.to(dtype))
+                ours, theirs = ((z, *torch.autograd.grad(z.sum(), (x, w))) for z in (y, expected))
+                assert_close(ours, theirs, rtol=0.03, atol=0.03)
+
+    def test_inference_mode(self):
+        x, w = leaf(4, 13), leaf(3)
+        with torch.inference_mode():
+            assert_close(ops.layer(x, w), layer(x, w))
+
+    def test_misuse_is_refused(self):
+        x, rows = leaf(4, 6), torch.tensor([1])
+        for call, message in [
+            (lambda: ops.pick(x, rows.int(), 1.0, 0, False), "pick: argument 2: the tensor holds int32, not int64"),
+            (lambda: ops.pick(x, rows, 1.0, 2**40, False), "without overflow"),
+            (lambda: ops.pick(x, rows + 8, 1.0, 0, False), "index 9 is out of range"),
+            (lambda: ops.layer(x, leaf(3).half()), "layer: argument 2: the tensor holds float16, not float32"),
+            (lambda: ops.layer_backward(x, leaf(3), [leaf(4, 9)], [0]), "upstream gradient has shape"),
+            (lambda: torch.autograd.grad(ops.layer(x, leaf(3)).sum(), x, create_graph=True), "second derivative"),
+        ]:
+            with self.subTest(message), self.assertRaisesRegex(RuntimeError, message):
+                call()
+
 
 if __name__ == "__main__":
     torch.manual_seed(0)
     if sys.argv[1:] == ["--list"]:
-        for group in Sharing, Functions:
+        for group in Sharing, Functions, Operators:
             print(*(f"{group.__name__}.{name}" for name in unittest.TestLoader().getTestCaseNames(group)), sep="\n")
     else:
         unittest.main()

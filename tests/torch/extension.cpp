@@ -3,7 +3,7 @@
 #include <torch/extension.h>
 
 #include <pleat/interop/dlpack.hpp>
-#include <pleat/interop/torch.hpp>
+#include <pleat/interop/torch_operator.hpp>
 #ifdef WITH_CUDA
 #include <pleat/cuda.hpp>
 #endif
@@ -33,7 +33,24 @@ auto lookup(const at::Tensor& table, const at::Tensor& index) {
   return from_torch<float, 1>(table).index_select(0, from_torch<int64_t, 1>(index));
 }
 
+const auto layer = [](auto x, auto w) { return (x.unfold(1, w.size(0), 2) * w).sum(-1).tanh(); };
+
+/// Chosen rows, scaled; the root of each one's largest element; and where that is.
+const auto pick = [](auto x, auto rows, double factor, int first, bool negated) {
+  auto chosen = x.index_select(0, rows).slice(1, first, x.size(1)) * (negated ? -factor : factor);
+  return std::tuple{chosen, chosen.amax(1).sqrt(), chosen.argmax(1)};
+};
+constexpr auto indices = argument<Tensor<int64_t, 1>>;
+
 }  // namespace
+
+TORCH_LIBRARY(pleat_check, library) {
+  torch_operator<2, 1>(library, "layer", layer);
+  torch_operator<2, 1>(library, "quick_layer", layer, Autocast::lower_precision);
+  torch_operator<2, indices, argument<double>, argument<int>, argument<bool>>(library, "pick", pick);
+  torch_operator<argument<Tensor<uint8_t, 2>>>(library, "head", [](auto x) { return x.flatten().slice(0, 0, 40); });
+  torch_operator<argument<Tensor<uint8_t, 2>>>(library, "flat", [](auto x) { return x.flatten(); });
+}
 
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
   std::apply([&](auto... types) { (define_for_type(module, types), ...); }, pleat::detail::ElementTypes{});
@@ -49,7 +66,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
     static std::array values{1.F, 2.F};
     return to_torch(borrow(&values[1], {2}, {-1}));
   });
-  module.def("layer",
-             torch_function<2, 1>([](auto x, auto w) { return (x.unfold(1, w.size(0), 2) * w).sum(-1).tanh(); }));
+  module.def("layer", torch_function<2, 1>(layer));
+  module.def("pick", torch_function<2, indices, argument<double>, argument<int>, argument<bool>>(pick));
   module.def("first", torch_function<1, 1>([](auto x, auto /*unused*/) { return x; }));
 }

@@ -102,6 +102,14 @@ auto call_on_variables(const Function& function, const std::tuple<Variables...>&
   return std::apply(function, variables);
 }
 
+/// Adds the variable `x` to a backward pass, and returns its lazy gradient.
+template <Expression E>
+auto gradient_in(const std::shared_ptr<Differentiation>& pass, const E& x, Placement placement) {
+  using T = typename E::value_type;
+  pass->variables.push_back(Trees::of(x));
+  return as<T>(lazy(Gradient<Compute<T>, E::rank>{{x.shape(), placement}, pass, pass->variables.size() - 1}));
+}
+
 /// The structure `variables` with a lazy gradient for each variable, and an unset tensor for each buffer.
 auto gradients_from(Differentiation differentiation, Placement placement, const auto& variables) {
   const auto pass = std::make_shared<Differentiation>(std::move(differentiation));
@@ -111,9 +119,7 @@ auto gradients_from(Differentiation differentiation, Placement placement, const 
   for_each_leaf({"vjp"}, enter, variables);
   const auto gradient = [&]<class E>(const KeyPath& /*path*/, const E& x) {
     if constexpr (Varying<E>) {
-      using T = typename E::value_type;
-      pass->variables.push_back(Trees::of(x));
-      return as<T>(lazy(Gradient<Compute<T>, E::rank>{{x.shape(), placement}, pass, pass->variables.size() - 1}));
+      return gradient_in(pass, x, placement);
     } else {
       return decltype(x.eval())();
     }
@@ -121,14 +127,18 @@ auto gradients_from(Differentiation differentiation, Placement placement, const 
   return map_leaves({"vjp"}, gradient, variables);
 }
 
+void check_upstream(const Expression auto& upstream, const Expression auto& result) {
+  if (upstream.shape() != result.shape()) {
+    fail("vjp: the upstream gradient has shape ", upstream.shape(), ", but the result has ", result.shape());
+  }
+}
+
 /// The lazy gradients of `variables`, given that of a `result` that was computed from them.
 template <class Result>
 auto pulled_back(const Result& result, const Expression auto& upstream, const auto& variables) {
   static_assert(Floating<typename Result::value_type>,
                 "pleat: a function that is differentiated must give floating-point elements");
-  if (upstream.shape() != result.shape()) {
-    fail("vjp: the upstream gradient has shape ", upstream.shape(), ", but the result has ", result.shape());
-  }
+  check_upstream(upstream, result);
   return gradients_from(
       {seal(Trees::of(result)), seal(Trees::of(as<Compute<typename Result::value_type>>(upstream))), {}},
       common_placement("vjp", {placement_of(result), placement_of(upstream)}), variables);

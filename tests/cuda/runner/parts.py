@@ -123,10 +123,13 @@ def other_group(group: str, setting: Setting) -> Iterator[Outcome]:
 
 def torch(setting: Setting) -> Iterator[Outcome]:
     deadline = setting.after(PART_SECONDS)
+    headers = [str(ROOT / "include"), str(THIRD_PARTY), os.environ.get("CPLUS_INCLUDE_PATH")]
+    example, package = ROOT / "examples/torch", setting.build / "torch/example"
     environment = {
         "TORCH_EXTENSIONS_DIR": str(setting.build / "torch"),
         "PLEAT_CUDA_CACHE": str(setting.build / "kernels/torch"),
-        "CPLUS_INCLUDE_PATH": os.pathsep.join(filter(None, [str(THIRD_PARTY), os.environ.get("CPLUS_INCLUDE_PATH")])),
+        "CPLUS_INCLUDE_PATH": os.pathsep.join(filter(None, headers)),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(package), os.environ.get("PYTHONPATH")])),
     }
     # Without a GPU of its own, PyTorch would run these tests on the CPU.
     probe = [sys.executable, "-c", "import torch; print(torch.__version__, torch.cuda.get_device_name())"]
@@ -134,9 +137,14 @@ def torch(setting: Setting) -> Iterator[Outcome]:
 
     check = [sys.executable, str(ROOT / "tests/torch/check.py")]
     listing = Job("build the extension", [*check, "--list"], environment, proof=r"\.test_")
-    training = Job("train the example", [sys.executable, ROOT / "examples/torch/train.py"], environment)
-    for outcome in setting.run_on_hardware([listing, replace(training, shows_output=True)], deadline):
+    # PyTorch's extensions need setuptools anyway, but the machine may have no pip.
+    setup = [sys.executable, "setup.py", "build", f"--build-base={package}-objects", f"--build-lib={package}"]
+    building = Job("build the example", ["env", "-C", example, *setup], environment)
+    training = Job("train the example", [sys.executable, example / "train.py"], environment, shows_output=True)
+    for outcome in setting.run_on_hardware([listing, building], deadline):
         yield outcome
+        if outcome.job.name == building.name and outcome.verdict is Verdict.PASSED:
+            yield from setting.run([training], deadline)
         if outcome.job.name == listing.name and outcome.verdict is Verdict.PASSED:
             names = [line for line in outcome.output.splitlines() if ".test_" in line]
             jobs = [Job(name, [*check, name], environment, seconds=120, proof=r"\nOK\n") for name in names]

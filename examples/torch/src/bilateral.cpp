@@ -1,7 +1,5 @@
-// A bilateral filter whose weights can be learned, as an extension of PyTorch.
-#include <torch/extension.h>
-
-#include <pleat/interop/torch.hpp>
+// A bilateral filter whose weights can be learned, as an operator of PyTorch.
+#include <pleat/interop/torch_operator.hpp>
 #ifdef WITH_CUDA
 #include <pleat/cuda.hpp>
 #endif
@@ -18,4 +16,7 @@ const auto bilateral = [](auto images, auto closeness, auto sharpness) {
   return (weights * windows).sum(-2, -1) / weights.sum(-2, -1);
 };
 
-PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) { module.def("bilateral", torch_function<4, 2, 0>(bilateral)); }
+TORCH_LIBRARY(bilateral, library) { torch_operator<4, 2, 0>(library, "filter", bilateral); }
+
+// Python imports this empty module, and so runs the line above.
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {}
