@@ -1,4 +1,5 @@
-# What `cmake --install` installs and `cpack` packs: the headers, a CMake package and a pkg-config file.
+# What `cmake --install` installs and `cpack` packs: the headers, a CMake package, a pkg-config file and
+# the printers for gdb.
 # None of it names a path of this machine, so the result can be moved.
 
 include(CMakePackageConfigHelpers)
@@ -7,6 +8,7 @@ set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/pleat)
 
 install(DIRECTORY include/pleat TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/pleat)
+install(FILES debugger/pleat_printers.py DESTINATION ${CMAKE_INSTALL_DATADIR}/pleat)
 
 install(TARGETS pleat EXPORT pleat INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT pleat NAMESPACE pleat:: FILE pleat-targets.cmake DESTINATION ${package_dir})
