@@ -12,4 +12,5 @@ endif()
 if(PLEAT_BUILD_TESTS)
   add_compile_definitions(PLEAT_VERIFY)
 endif()
+add_compile_definitions(PLEAT_UNOPTIMISED)  # What is built with -O0 here is to compile quickly, or to be debugged.
 add_compile_options(-Wall -Wextra -Wpedantic $<$<BOOL:${PLEAT_WERROR}>:-Werror> $<$<BOOL:${PLEAT_NATIVE}>:-march=native>)

@@ -1,6 +1,9 @@
 // The whole language, on the CPU. It needs only Boost.Hana and xsimd.
 #pragma once
 
+#include <pleat/core/debug_build.hpp>
+
+PLEAT_BEGIN_OPTIMISED
 #include <pleat/core/threads.hpp>
 #include <pleat/grad/custom.hpp>
 #include <pleat/grad/vjp.hpp>
@@ -24,3 +27,4 @@
 #include <pleat/tensor/stored.hpp>
 #include <pleat/tensor/tensor.hpp>
 #include <pleat/version.hpp>
+PLEAT_END_OPTIMISED

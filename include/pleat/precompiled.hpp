@@ -6,4 +6,8 @@
 #error "pleat: compile this file, and all others that include pleat, with -DPLEAT_PRECOMPILED"
 #endif
 
+#include <pleat/core/debug_build.hpp>
+
+PLEAT_BEGIN_OPTIMISED
 #include <pleat/engine/definitions.hpp>
+PLEAT_END_OPTIMISED

@@ -14,6 +14,12 @@ add_test(NAME process/lifetime COMMAND pleat_lifetime)
 set_tests_properties(process/lifetime PROPERTIES LABELS quick)
 add_dependencies(pleat_quick pleat_lifetime)
 
+add_executable(pleat_debug_build debug_build.cpp)
+target_link_libraries(pleat_debug_build PRIVATE pleat::precompiled)
+target_compile_options(pleat_debug_build PRIVATE -O0 -UPLEAT_UNOPTIMISED)
+pleat_use(pleat_debug_build PRIVATE doctest)
+add_test(NAME process/debug_build COMMAND pleat_debug_build)
+
 foreach(flag -ffast-math -Ofast -ffinite-math-only -funsafe-math-optimizations)
   add_test(NAME process/refuses${flag} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only ${flag} -xc++
                                                ${PROJECT_SOURCE_DIR}/include/pleat/scalar/ieee.hpp)

@@ -18,7 +18,7 @@ TYPES = ["bool", "uint8", "int8", "uint16", "int16", "int32", "int64", "float16"
 ROOT = HERE.parents[1]
 # For a GPU, the engine and the back end are compiled beside the extension, which is quicker than in it.
 CUDA_SOURCES = [ROOT / "cmake/precompiled.cpp", ROOT / "cmake/cuda.cpp"]
-CUDA_FLAGS = ["-DWITH_CUDA", "-DPLEAT_PRECOMPILED", "-DPLEAT_CUDA_PRECOMPILED"]
+CUDA_FLAGS = ["-DWITH_CUDA", "-DPLEAT_PRECOMPILED", "-DPLEAT_CUDA_PRECOMPILED", "-DPLEAT_UNOPTIMISED"]
 CUDA_LIBRARIES = ["-lnvrtc", "-lcublasLt", "-Wl,--no-as-needed", "-lnvrtc-builtins", f"-Wl,-rpath,{CUDA_HOME}/lib64"]
 
 pleat = load(

@@ -11,6 +11,12 @@
 #include <pleat/scalar/ieee.hpp>
 #include <type_traits>
 
+// g++ 12 warns about its own AVX-512 intrinsics.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#endif
 // Without optimisation, g++ makes macros of these two intrinsics, with casts that xsimd 8's batches do not allow.
 #if defined(__AVX512BW__) && !defined(__OPTIMIZE__) && !defined(__clang__)
 #include <immintrin.h>
@@ -19,15 +25,25 @@
 #define _mm512_mask_blend_epi8(mask, a, b) _mm512_mask_mov_epi8(a, mask, b)
 #define _mm512_mask_blend_epi16(mask, a, b) _mm512_mask_mov_epi16(a, mask, b)
 #endif
-
-// g++ 12 warns about its own AVX-512 intrinsics.
-#pragma GCC diagnostic push
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#endif
 #include <xsimd/xsimd.hpp>
 #pragma GCC diagnostic pop
+
+// The pragma of core/debug_build.hpp passes over the friends of a class template, unless they are declared again.
+#ifdef PLEAT_OPTIMISED_BY_PRAGMA
+namespace xsimd {
+#define PLEAT_FRIEND(T, name) batch<T> name(const batch<T>&, const batch<T>&) noexcept;
+#define PLEAT_FRIENDS(T)                                                                             \
+  static_assert(sizeof(batch<T>) > 0, "this instantiates the class, and so defines its friends"); \
+  PLEAT_FRIEND(T, operator+) PLEAT_FRIEND(T, operator-) PLEAT_FRIEND(T, operator*) PLEAT_FRIEND(T, operator/) \
+  PLEAT_FRIEND(T, operator&) PLEAT_FRIEND(T, operator|) PLEAT_FRIEND(T, operator^)
+PLEAT_FRIENDS(float)
+PLEAT_FRIENDS(double)
+PLEAT_FRIENDS(int32_t)
+PLEAT_FRIENDS(int64_t)
+#undef PLEAT_FRIENDS
+#undef PLEAT_FRIEND
+}  // namespace xsimd
+#endif
 
 // For the layers of a kernel, which are only fast as one function. A build without optimisation is spared the work.
 #ifdef __OPTIMIZE__
