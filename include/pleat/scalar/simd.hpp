@@ -32,10 +32,15 @@
 #ifdef PLEAT_OPTIMISED_BY_PRAGMA
 namespace xsimd {
 #define PLEAT_FRIEND(T, name) batch<T> name(const batch<T>&, const batch<T>&) noexcept;
-#define PLEAT_FRIENDS(T)                                                                             \
+#define PLEAT_FRIENDS(T)                                                                          \
   static_assert(sizeof(batch<T>) > 0, "this instantiates the class, and so defines its friends"); \
-  PLEAT_FRIEND(T, operator+) PLEAT_FRIEND(T, operator-) PLEAT_FRIEND(T, operator*) PLEAT_FRIEND(T, operator/) \
-  PLEAT_FRIEND(T, operator&) PLEAT_FRIEND(T, operator|) PLEAT_FRIEND(T, operator^)
+  PLEAT_FRIEND(T, operator+)                                                                      \
+  PLEAT_FRIEND(T, operator-)                                                                      \
+  PLEAT_FRIEND(T, operator*)                                                                      \
+  PLEAT_FRIEND(T, operator/)                                                                      \
+  PLEAT_FRIEND(T, operator&)                                                                      \
+  PLEAT_FRIEND(T, operator|)                                                                      \
+  PLEAT_FRIEND(T, operator^)
 PLEAT_FRIENDS(float)
 PLEAT_FRIENDS(double)
 PLEAT_FRIENDS(int32_t)
