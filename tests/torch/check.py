@@ -209,7 +209,7 @@ class Functions(unittest.TestCase):
                 call()
 
     def test_integer_tensors_numbers_and_several_results(self):
-        arguments = leaf(4, 6), torch.tensor([3, 0, 3]), -2.5, 1, True
+        arguments = leaf(4, 6, dtype=torch.float64), torch.tensor([3, 0, 3]), -2.5, 1, True
         for ours in pleat.pick, ops.pick:
             assert_close(with_gradients(ours, *arguments), with_gradients(pick, *arguments))
             self.assertFalse(ours(*arguments)[2].requires_grad)
@@ -246,7 +246,7 @@ class Operators(unittest.TestCase):
         def model(layer, pick):
             return lambda x, w, rows: pick(layer(x * 2, w) + 1, rows, 0.5, 1, False)[:2]
 
-        arguments = leaf(4, 13), leaf(3), torch.tensor([2, 1])
+        arguments = leaf(4, 13, dtype=torch.float64), leaf(3, dtype=torch.float64), torch.tensor([2, 1])
         compiled = torch.compile(model(ops.layer, ops.pick), fullgraph=True)
         assert_close(with_gradients(compiled, *arguments), with_gradients(model(layer, pick), *arguments))
 
@@ -254,7 +254,7 @@ class Operators(unittest.TestCase):
         counter = CompileCounterWithBackend("inductor")
         compiled = torch.compile(lambda x, w: ops.layer(x, w).cumsum(1), backend=counter, fullgraph=True, dynamic=True)
         for shape in (5, 13), (2, 40), (9, 9), (100, 7), (3, 128):
-            x, w = leaf(*shape), leaf(4)
+            x, w = leaf(*shape, dtype=torch.float64), leaf(4, dtype=torch.float64)
             assert_close(with_gradients(compiled, x, w), with_gradients(lambda x, w: layer(x, w).cumsum(1), x, w))
         self.assertEqual(counter.frame_count, 1)
 

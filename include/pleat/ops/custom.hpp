@@ -13,9 +13,10 @@
 namespace pleat {
 namespace detail {
 
+/// The layers of `std::invocable` would bury an error inside a lambda.
 template <class F, class... Ts>
 concept GenericOver = requires(const F& function) {
-  function(std::declval<Value<Ts, Simd>>()...);  // not std::invocable, whose layers would bury an error in a lambda
+  function(std::declval<Value<Ts, Simd>>()...);
 };
 
 template <class R>

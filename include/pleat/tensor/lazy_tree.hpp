@@ -27,10 +27,7 @@ concept Writable = requires(const N& node) {
 /// The right side of `e = e + 1`, where `e` is an `auto`. The error comes from here and not from `LazyTree`, so that it
 /// does not spell out the types of both trees.
 struct OfAnotherType {
-  [[gnu::
-        unavailable("pleat: an `auto` expression cannot take another; declare it as a Tensor, or as a Lazy to keep it "
-                    "unevaluated")]]  //
-  OfAnotherType(const Operand&);
+  OfAnotherType(const Operand&) = delete;  // pleat: an `auto` has one expression's type; declare it as a Tensor or Lazy
 };
 
 template <class Root>
