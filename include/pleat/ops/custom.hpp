@@ -13,8 +13,11 @@
 namespace pleat {
 namespace detail {
 
+/// The layers of `std::invocable` would bury an error inside a lambda.
 template <class F, class... Ts>
-concept GenericOver = std::invocable<const F&, Value<Ts, Simd>...>;
+concept GenericOver = requires(const F& function) {
+  function(std::declval<Value<Ts, Simd>>()...);
+};
 
 template <class R>
 struct ElementOf : std::type_identity<R> {};

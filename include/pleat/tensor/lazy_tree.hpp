@@ -24,6 +24,12 @@ concept Writable = requires(const N& node) {
   node.merged_shape;
 };
 
+/// The right side of `e = e + 1`, where `e` is an `auto`. The error comes from here and not from `LazyTree`, so that it
+/// does not spell out the types of both trees.
+struct OfAnotherType {
+  OfAnotherType(const Operand&) = delete;  // pleat: an `auto` has one expression's type; declare it as a Tensor or Lazy
+};
+
 template <class Root>
 class LazyTree : public Methods<LazyTree<Root>, typename Root::value_type, Root::rank> {
  public:
@@ -36,6 +42,7 @@ class LazyTree : public Methods<LazyTree<Root>, typename Root::value_type, Root:
   LazyTree(LazyTree&&) noexcept = default;
   LazyTree& operator=(const LazyTree&) & = default;
   LazyTree& operator=(LazyTree&&) & noexcept = default;
+  void operator=(OfAnotherType) & {}
 
   /// Inside a differentiated function, an argument stands for a tensor, and this is `reshape`.
   auto view(const ListPart auto&... extents) const {
