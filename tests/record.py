@@ -12,6 +12,7 @@ import warnings
 from pathlib import Path
 
 import torch
+import torchvision
 
 sys.path.append(str(Path(__file__).parents[1] / "bench"))
 from workloads import WORKLOADS
@@ -49,6 +50,7 @@ def answer(python, inputs):
     names = {"torch": torch, "F": torch.nn.functional, "inf": torch.inf, "inputs": tensors, "gradients": gradients}
     names |= {
         "itertools": itertools,
+        "torchvision": torchvision,
         "magnified": magnified,
         "workloads": {workload.name: workload for workload in WORKLOADS},
         **dict(zip("xyzw", tensors, strict=False)),
@@ -57,7 +59,7 @@ def answer(python, inputs):
         return write(eval(python, names))
     except NotImplementedError:
         raise
-    except (RuntimeError, IndexError, ValueError):
+    except (RuntimeError, IndexError, ValueError, AssertionError):
         return "error 0"
 
 

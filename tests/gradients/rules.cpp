@@ -22,6 +22,8 @@ TEST_CASE("the derivatives of the scalar operations") {
   CHECK_SAME_SLOPES(x.fmod(y) + x.remainder(-y) + x.pow(y) + x.atan2(y));
   CHECK_SAME_SLOPES(x.reciprocal().sqrt().log() + y.rsqrt().exp().log1p() + x.expm1().log2());
   CHECK_SAME_SLOPES(x.sin().cos().tanh() * y.erf().sigmoid());
+  CHECK_SAME_SLOPES((x / 3).asin().tan() + (y / 3).acos().sinh() + x.atan().cosh().exp2().log10());
+  CHECK_SAME_SLOPES(x.hypot(y).logaddexp(y).lerp(x, y).nan_to_num() + x.trunc());
   CHECK_SAME_SLOPES(x.floor() * y.ceil() + x.round().sign() * y);
   CHECK_SLOPES("torch.where(x > y, (x * y).exp(), x / y) + (x - y).relu().sqrt().nan_to_num()",
                map([](auto a, auto b) { return where(a > b, exp(a * b), a / b) + sqrt(relu(a - b)); }, x, y));

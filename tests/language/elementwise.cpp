@@ -36,6 +36,13 @@ TEST_CASE("functions of two floats") {
   CHECK_TORCH("x.div(y, rounding_mode='trunc')", trunc_divide(x, y));
   CHECK_SAME(x.pow(y));
   CHECK_SAME(x.atan2(y));
+  CHECK_SAME(x.hypot(y));
+  CHECK_SAME(x.logaddexp(y));
+  CHECK_SAME(x.logical_and(y) ^ x.logical_or(y));
+  CHECK_SAME(x.lerp(y, 0.25));
+  CHECK_SAME(x.nan_to_num());
+  CHECK_SAME(x.nan_to_num(1, 2, 3));
+  CHECK_TORCH("~(x > 0) & (y > 0) | (x == y)", (!(x > 0) && y > 0) || x == y);
   CHECK_SAME(x.maximum(y));
   CHECK_SAME(x.minimum(y));
   CHECK_SAME(x == y);
@@ -66,6 +73,7 @@ TEST_CASE_TEMPLATE("integers wrap, and divide as in Python", T, int8_t, uint8_t,
   CHECK_SAME(x.floor_divide(y));
   CHECK_TORCH("x.div(y, rounding_mode='trunc')", x.trunc_divide(y));
   CHECK_SAME((x & y) ^ (~x | 3));
+  CHECK_SAME((x << y) ^ (x >> y));
   CHECK_SAME(x.pow(3));
   CHECK_SAME(x.pow(-1));
   CHECK_SAME(-x.abs() + x.sign());
@@ -128,6 +136,38 @@ TEST_CASE("promotion") {
   CHECK_TORCH("z.to(torch.int16)", cast<int16_t>(z));
   CHECK_TORCH("y.to(torch.uint16)", cast<uint16_t>(y));
   CHECK_TORCH("z.bool()", cast<bool>(z));
+}
+
+TEST_CASE("conditions of rank 0 stay those of C++") {
+  const auto yes = tensor(true);
+  static_assert(std::is_same_v<decltype(!yes), bool>);
+  CHECK_FALSE(!yes);
+  CHECK_VALUES(yes && tensor({true, false}), tensor({true, false}));
+}
+
+TEST_CASE("the ends of the range of the functions that are scaled inside") {
+  const auto x = tensor({-149.F, -130.F, -89.F, 1e-30F, 89.F, 127.5F, 128.F, 3e38F});
+  const Torch torch(x);
+  CHECK_SAME(x.exp2().log2());
+  CHECK_SAME(x.sinh().abs().log() + x.cosh().log());
+  CHECK_SAME(x.hypot(x / 2).log());
+  CHECK(equal(tensor({1.F, 10.F, 1e3F, 1e7F}).log10(), tensor({0.F, 1.F, 3.F, 7.F})));
+}
+
+TEST_CASE("saturate_cast rounds halves to even, and clamps") {
+  const auto x = tensor({-1e20F, -0.6F, 0.5F, 1.5F, 254.6F, 300.F, 0x1p31F, inf, test::nan});
+  constexpr int32_t top = INT32_MAX;
+  CHECK_VALUES(saturate_cast<uint8_t>(x), cast<uint8_t>(tensor({0, 0, 0, 2, 255, 255, 255, 255, 0})));
+  CHECK_VALUES(saturate_cast<int32_t>(x), tensor({-top - 1, -1, 0, 2, 255, 300, top, top, 0}));
+  CHECK_VALUES(map([](auto v) { return saturate_cast<int8_t>(v * 2); }, tensor({-100, 5, 100})),
+               cast<int8_t>(tensor({-128, 10, 127})));
+}
+
+TEST_CASE("a sum in a named type") {
+  const auto x = sample<uint8_t>(3, 40);
+  const Torch torch(x);
+  CHECK_TORCH("x.sum(1, dtype=torch.int8)", sum<int8_t>(x, 1));
+  CHECK_TORCH("x.sum((0, 1), True, dtype=torch.float32)", sum<float>(x, {0, 1}, keepdim));
 }
 
 TEST_CASE("shapes that do not broadcast are named") {

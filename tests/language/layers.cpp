@@ -40,7 +40,10 @@ TEST_CASE("pools with indices, and adaptive ones") {
   CHECK_TORCH("F.max_pool2d_with_indices(x, 3, 2, 1, ceil_mode=True)[1]", pooled.indices);
   for (const Shape<2> extents : {Shape{1, 1}, Shape{3, 5}, Shape{9, 4}, Shape{0, 2}}) {
     CHECK_TORCH(text("F.adaptive_avg_pool2d(x, ", extents, ")"), nn::adaptive_avg_pool2d(x, extents));
+    CHECK_TORCH(text("F.adaptive_max_pool2d(x, ", extents, ")"), nn::adaptive_max_pool2d(x, extents));
   }
+  CHECK_TORCH("F.adaptive_avg_pool1d(x, 3)", nn::adaptive_avg_pool1d(x, 3));
+  CHECK_TORCH("F.adaptive_max_pool1d(x, 4)", nn::adaptive_max_pool1d(x, 4));
 }
 
 TEST_CASE("layers without windows") {
@@ -54,6 +57,8 @@ TEST_CASE("layers without windows") {
   CHECK_TORCH("F.layer_norm(x, (5, 4), y.t(), y.t())", nn::layer_norm(x, y.t(), y.t()));
   CHECK_TORCH("F.gelu(x)", nn::gelu(x));
   CHECK_TORCH("F.silu(x)", nn::silu(x));
+  CHECK_TORCH("F.embedding(z, y)", nn::embedding(z, y));
+  CHECK_TORCH("F.embedding(z - 1, y)", nn::embedding(z - 1, y));
   for (const int classes : {3, 4}) CHECK_TORCH(text("F.one_hot(z, ", classes, ")"), nn::one_hot(z, classes));
   CHECK_TORCH("F.cross_entropy(x, z)", nn::cross_entropy(x, z));
   CHECK_TORCH("F.cross_entropy(x, z + 1)", nn::cross_entropy(x, z + 1));

@@ -111,3 +111,23 @@ TEST_CASE("a bad movement names the operation and the values") {
   CHECK_FAILS(ShapeError, "reshape: [3, -1] does not fit 10 elements of shape [10]", x.reshape(3, -1));
   CHECK_THROWS_AS(x.expand(int64_t{1} << 40, int64_t{1} << 40, 10), ShapeError);
 }
+
+TEST_CASE("repeats, differences, diagonals and grids") {
+  const auto x = sample(3, 4);
+  const auto y = sample(3);
+  const Torch torch(x, y);
+  CHECK_TORCH("x.mT", x.mT());
+  for (const int count : {-1, 0, 1, 2, 5}) {
+    CHECK_TORCH(text("x.t().repeat_interleave(", count, ", -2)"), x.t().repeat_interleave(count, -2));
+    CHECK_TORCH(text("x.diff(", count, ")"), x.diff(count));
+    CHECK_TORCH(text("x.diag(", count, ")"), x.diag(count));
+    CHECK_TORCH(text("y.diag(", count, ")"), diag(y, count));
+  }
+  CHECK_SAME(x.repeat_interleave(2));
+  CHECK_SAME((x > 0).diff(2, 0));
+  CHECK_TORCH("y[:0].diag(2)", y.narrow(0, 0, 0).diag(2));
+  const auto [rows, columns] = meshgrid(y, x(1));
+  CHECK_TORCH("torch.meshgrid(y, x[1], indexing='ij')[0]", rows);
+  CHECK_TORCH("torch.meshgrid(y, x[1], indexing='ij')[1]", columns);
+  CHECK_EQ(empty_like<int8_t>(x + 1).shape(), x.shape());
+}

@@ -59,5 +59,8 @@ std::string difference_from_slopes(const auto& function, const Tensor<double, Ra
     CHECK_GRADIENT(python, function(x, y));                     \
     CHECK_EQ(test::difference_from_slopes(function, x, y), ""); \
   }(FUNCTION_OF_X_AND_Y(__VA_ARGS__))
+#define CHECK_WITH_GRADIENT(python, ...) \
+  CHECK_TORCH(python, __VA_ARGS__);      \
+  CHECK_GRADIENT(python, __VA_ARGS__)
 #define CHECK_SAME_GRADIENT(...) CHECK_GRADIENT(#__VA_ARGS__, __VA_ARGS__)
 #define CHECK_SAME_SLOPES(...) CHECK_SLOPES(#__VA_ARGS__, __VA_ARGS__)

@@ -77,6 +77,11 @@ inline constexpr int digits_of = std::is_same_v<T, Half>       ? 11
                                  : std::is_same_v<T, BFloat16> ? 8
                                                                : std::numeric_limits<T>::digits;
 
+template <Floating T>
+inline constexpr double largest_finite = std::is_same_v<T, Half>       ? 0x1.ffcp15
+                                         : std::is_same_v<T, BFloat16> ? 0x1.fep127
+                                                                       : std::numeric_limits<Compute<T>>::max();
+
 template <class T>
 constexpr T highest() {
   if constexpr (Floating<T>) {

@@ -38,22 +38,15 @@ struct Composing {
   PLEAT_ENGINE static int gather(Graph& graph, const Kernel* kernel, Terms terms, int axis, DimsRef shape);
 };
 
-/// Random numbers.
+/// The process's generator. Each tensor of random numbers takes from it where in which stream its own begin.
 struct Draws {
-  /// It takes `count` numbers, one after another.
-  template <class Number>
-  struct Sink {
-    void* data;
-    int64_t count;
-    void (*put)(void* data, int64_t index, Number value);
+  struct Stream {
+    int64_t key;  // of 32 bits
+    int64_t start;
   };
 
   PLEAT_ENGINE static void seed(uint64_t seed);
-  /// Numbers from 0 up to 1 that have so many binary digits.
-  PLEAT_ENGINE static void uniform(const Sink<double>& sink, int digits);
-  PLEAT_ENGINE static void normal(const Sink<float>& sink);
-  PLEAT_ENGINE static void normal(const Sink<double>& sink);
-  PLEAT_ENGINE static void integers(const Sink<int64_t>& sink, int64_t least, int64_t most);
+  PLEAT_ENGINE static Stream next();
 };
 
 struct Printing {

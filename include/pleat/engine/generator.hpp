@@ -1,4 +1,4 @@
-// The one generator of random numbers that all threads draw from.
+// The one generator that all threads share. It only picks a stream of scalar/random.hpp for each draw.
 #pragma once
 
 #include <pthread.h>
@@ -43,13 +43,6 @@ class [[gnu::visibility("default")]] Generator {
 
 namespace detail {
 
-template <class Number>
-void draw_into(const Draws::Sink<Number>& sink, auto draw) {
-  auto& generator = common_detail::Generator::instance();
-  const std::lock_guard lock(generator.mutex);
-  for (int64_t i = 0; i < sink.count; ++i) sink.put(sink.data, i, draw(generator.engine));
-}
-
 // NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
 
 PLEAT_ENGINE void Draws::seed(uint64_t seed) {
@@ -59,17 +52,10 @@ PLEAT_ENGINE void Draws::seed(uint64_t seed) {
   generator.has_manual_seed = true;
 }
 
-PLEAT_ENGINE void Draws::uniform(const Sink<double>& sink, int digits) {
-  const double unit = 1.0 / static_cast<double>(uint64_t{1} << digits);
-  draw_into(sink, [&](auto& engine) { return static_cast<double>(engine() >> (64 - digits)) * unit; });
-}
-
-PLEAT_ENGINE void Draws::normal(const Sink<float>& sink) { draw_into(sink, std::normal_distribution<float>()); }
-
-PLEAT_ENGINE void Draws::normal(const Sink<double>& sink) { draw_into(sink, std::normal_distribution<double>()); }
-
-PLEAT_ENGINE void Draws::integers(const Sink<int64_t>& sink, int64_t least, int64_t most) {
-  draw_into(sink, std::uniform_int_distribution<int64_t>(least, most));
+PLEAT_ENGINE Draws::Stream Draws::next() {
+  auto& generator = common_detail::Generator::instance();
+  const std::lock_guard lock(generator.mutex);
+  return {static_cast<int64_t>(generator.engine() >> 32), static_cast<int64_t>(generator.engine())};
 }
 
 // NOLINTEND(misc-definitions-in-headers)

@@ -1,18 +1,13 @@
-// The layers that have no windows.
+// Linear layers, look-ups and dropout.
 #pragma once
 
 #include <cstdint>
 #include <pleat/expr/lines.hpp>
 #include <pleat/ops/products.hpp>
+#include <pleat/tensor/random.hpp>
 #include <pleat/tensor/tensor.hpp>
 
 namespace pleat::nn {
-
-using pleat::log_softmax;
-using pleat::relu;
-using pleat::sigmoid;
-using pleat::softmax;
-using pleat::tanh;
 
 /// `x @ weight.t() + bias`.
 auto linear(const Expression auto& x, const Expression auto& weight) { return x.matmul(weight.t()); }
@@ -23,58 +18,42 @@ auto linear(const X& x, const Expression auto& weight, const Bias& bias) {
   return detail::as<typename X::value_type>(detail::wide_matmul("linear", x, weight.t()) + detail::factor(bias));
 }
 
-/// Normalises over the last axes, which have the shape of `weight`, and then scales and shifts.
-template <Expression X, Expression W>
-auto layer_norm(const X& x, const W& weight, const Expression auto& bias, double eps = 1e-5) {
-  static_assert(0 < W::rank && W::rank <= X::rank, "pleat: layer_norm's weight has the shape of the last axes");
-  if (detail::last_extents<W::rank>(x.shape()) != weight.shape() || bias.shape() != weight.shape()) {
-    detail::fail("layer_norm: weight ", weight.shape(), " and bias ", bias.shape(), " do not match the end of shape ",
-                 x.shape());
-  }
-  static_assert(detail::Floating<typename X::value_type>, "pleat: layer_norm needs floating-point elements");
-  // The rounding of the mean shows in each result, and not just squared as in a variance.
-  constexpr int64_t longest_around_an_element = 1024;
-  const auto axes = detail::axes_of("layer_norm", x.shape(), detail::axis_run<W::rank>(-W::rank));
-  const detail::Moments moments(detail::widened(x), axes.kept, longest_around_an_element);
-  return detail::as<typename X::value_type>(moments.normalised(eps) * weight + bias);
-}
-
-auto gelu(const Expression auto& x) { return detail::elementwise(detail::op::Gelu{}, x); }
-auto silu(const Expression auto& x) { return detail::elementwise(detail::op::Silu{}, x); }
-
 /// A new last axis of `int64_t`, with a 1 at each label.
 auto one_hot(const Expression auto& labels, detail::Integer classes) {
   detail::check_positive("one_hot", "number of classes", classes);
   return cast<int64_t>(detail::checked_indices<"one_hot">(labels, classes).unsqueeze(-1) == detail::indices(classes));
 }
 
-/// The mean loss of `[batch, classes, ...]` or `[classes]`. The target holds labels, of which -100 is ignored, or has
-/// a probability for each class.
-template <Expression Logits, Expression Target>
-auto cross_entropy(const Logits& logits, const Target& target) {
-  using T = typename Logits::value_type;
-  constexpr bool soft = detail::Floating<typename Target::value_type>;
-  static_assert(Logits::rank > 0 && Target::rank == Logits::rank - (soft ? 0 : 1),
-                "pleat: cross_entropy needs labels with the axes of the logits, but for the classes");
-  constexpr int axis = Logits::rank > 1 ? 1 : 0;
-  const auto losses = -detail::widened(logits).log_softmax(axis);
-  const auto check = [&](const auto& expected) {
-    if (target.shape() != expected) {
-      detail::fail("cross_entropy: a target of shape ", target.shape(), " does not fit logits of shape ",
-                   logits.shape());
-    }
-  };
-  if constexpr (soft) {
-    check(logits.shape());
-    return detail::as<T>((losses * target).sum(axis).mean());
-  } else {
-    check(losses.sum(axis).shape());
-    const auto counted = (cast<int64_t>(target) != -100).unsqueeze(axis);
-    const auto labels =
-        detail::checked_indices<"cross_entropy">(where(counted, target.unsqueeze(axis), 0), logits.size(axis));
-    return detail::as<T>(where(counted, detail::gathered("cross_entropy", losses, axis, labels), 0).sum() /
-                         counted.sum());
-  }
+/// The rows of `weight` at `indices`, along a new last axis.
+template <Expression Indices, Expression W>
+auto embedding(const Indices& indices, const W& weight) {
+  static_assert(W::rank == 2, "pleat: an embedding's weight is a matrix, with a row for each index");
+  const auto rows = detail::along_axis<2>(detail::checked_indices<"embedding">(indices, weight.size(0)), 0);
+  return detail::reshaped(detail::gathered("embedding", weight, 0, rows),
+                          detail::list_of(indices.shape(), weight.size(1)));
+}
+
+/// The same, but the row at `padding_idx` gets no gradient.
+auto embedding(const Expression auto& indices, const Expression auto& weight, detail::Integer padding_idx) {
+  const int64_t count = weight.size(0);
+  if (padding_idx < -count || padding_idx >= count)
+    detail::fail<IndexError>("embedding: padding_idx ", padding_idx.value, " is out of range for ", count, " rows");
+  const auto rows = embedding(indices, weight);
+  return where((indices == detail::floor_mod(padding_idx, count)).unsqueeze(-1), rows.detach(), rows);
+}
+
+/// While training, zeros each element with probability `p`, and divides the others by `1 - p`. The call picks the
+/// elements. Each evaluation, and the gradient, then works out which they are, so no mask is stored.
+template <Expression E>
+auto dropout(const E& x, double p = 0.5, bool training = true) {
+  using T = typename E::value_type;
+  static_assert(detail::Floating<T>, "pleat: dropout needs floating-point elements");
+  if (!(p >= 0 && p <= 1)) detail::fail<Error>("dropout: the probability must be from 0 to 1, but is ", p);
+  if (!training || p == 0) return detail::sealed(x);
+  const auto kept = detail::drawn<detail::op::Uniform<float>>("dropout", x.shape(), {}) >= p;
+  const auto factors =
+      where(kept, detail::filled("dropout", detail::Compute<T>(p < 1 ? 1 / (1 - p) : 0), Shape<0>{}), 0);
+  return detail::sealed(detail::as<T>(detail::elementwise(detail::op::Dropout{}, detail::widened(x), factors)));
 }
 
 }  // namespace pleat::nn

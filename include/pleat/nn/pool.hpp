@@ -1,6 +1,7 @@
-// Max and average pooling.
+// Max, average and power pooling.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <pleat/nn/windows.hpp>
 #include <pleat/ops/extremes.hpp>
@@ -27,6 +28,13 @@ struct AvgPoolOptions {
   PerAxis<N> padding = 0;
   bool ceil_mode = false;
   bool count_include_pad = true;
+};
+
+template <int N>
+struct LpPoolOptions {
+  PerAxis<N> kernel = 0;
+  OptionalPerAxis<N> stride{};
+  bool ceil_mode = false;
 };
 
 }  // namespace nn
@@ -94,23 +102,6 @@ auto max_pool_with_indices(const Expression auto& x, const nn::MaxPoolOptions<N>
   return ValuesAndIndices<decltype(values), decltype(indices)>{values, indices};
 }
 
-/// The means of `count` stretches that cover `axis`, and that overlap by an element where they must.
-template <Expression E>
-auto adaptive_means(const E& x, int axis, int64_t count) {
-  const int64_t extent = x.size(axis);
-  if (extent == 0 || count < 0)
-    fail("adaptive_avg_pool: axis ", axis, " of shape ", x.shape(), " cannot become ", count, " long");
-  if (count > 0 && extent % count == 0) return sealed(x.unfold(axis, extent / count, extent / count).mean(-1));
-  const int64_t divisor = std::max<int64_t>(count, 1);
-  checked_product("adaptive_avg_pool", count, extent);
-  const auto stretch = indices<1>(later<E>(count));
-  const auto start = (stretch * extent).trunc_divide(divisor);
-  const auto stop = ((stretch + 1) * extent + divisor - 1).trunc_divide(divisor);
-  const auto taps = own_stage(start + indices(later<E>(extent / divisor + 2)));
-  const auto windows = x.movedim(axis, -1)(ellipsis, taps.clamp_max(extent - 1));
-  return sealed((where(taps < stop, windows, 0).sum(-1) / (stop - start).squeeze(1)).movedim(-1, axis));
-}
-
 /// The product over the axes of how many taps of each window count.
 template <class T, int N>
 auto counted_taps(const Shape<N>& extents, const Shape<N>& counts, const nn::WindowOptions<N>& options,
@@ -156,20 +147,26 @@ auto max_pool3d_with_indices(const Expression auto& x, const MaxPoolOptions<3>& 
   return detail::max_pool_with_indices(x, options);
 }
 
-/// The means of windows that are sized so as to give `extents`.
-template <Expression E>
-auto adaptive_avg_pool2d(const E& x, PerAxis<2> extents) {
-  static_assert(E::rank == 3 || E::rank == 4,
-                "pleat: adaptive_avg_pool2d needs the axes [batch,] channels, height, width");
-  using Result = detail::RealType<typename E::value_type>;
-  const auto rows = detail::adaptive_means(detail::as<detail::Compute<Result>>(x), E::rank - 2, extents[0]);
-  return detail::as<Result>(detail::adaptive_means(rows, E::rank - 1, extents[1]));
-}
-
 /// The mean of each window. As in PyTorch, integers keep their type, and round toward zero.
 auto avg_pool1d(const Expression auto& x, const AvgPoolOptions<1>& options) { return detail::avg_pool(x, options); }
 auto avg_pool2d(const Expression auto& x, const AvgPoolOptions<2>& options) { return detail::avg_pool(x, options); }
 auto avg_pool3d(const Expression auto& x, const AvgPoolOptions<3>& options) { return detail::avg_pool(x, options); }
+
+/// The `p`-th root of the sum of each window's `p`-th powers. An infinite `p` gives an extreme of the magnitudes.
+template <Expression E>
+auto lp_pool2d(const E& x, double p, const LpPoolOptions<2>& options) {
+  static_assert(detail::Floating<typename E::value_type>, "pleat: lp_pool2d needs floating-point elements");
+  if (p == 0) detail::fail<Error>("lp_pool2d: the power must not be 0");
+  const auto& [kernel, stride, ceil_mode] = options;
+  if (const double sign = p < 0 ? -1 : 1; std::isinf(p))
+    return detail::sealed(max_pool2d(x.abs() * sign, {.kernel = kernel, .stride = stride, .ceil_mode = ceil_mode}) *
+                          sign);
+  const auto means =
+      avg_pool2d(detail::widened(x).pow(p), {.kernel = kernel, .stride = stride, .ceil_mode = ceil_mode});
+  // The choice keeps the root's infinite slope at 0 from the gradient.
+  const auto sums = where(means == 0, 0, means * detail::product(kernel));
+  return detail::sealed(detail::as<typename E::value_type>(sums.pow(1 / p)));
+}
 
 }  // namespace nn
 }  // namespace pleat

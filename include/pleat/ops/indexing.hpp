@@ -1,6 +1,7 @@
 // Reading elements at indices, and where a mask holds.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <pleat/expr/lines.hpp>
 #include <pleat/ops/forward.hpp>
@@ -43,6 +44,21 @@ class IndexingMethods {
                     checked_indices<"gather">(index, self().size(axis)));
   }
 
+  /// As `gather`, but the other axes broadcast, and negative indices count from the end.
+  template <Expression Index>
+  auto take_along_dim(const Index& index, Integer dim) const {
+    static_assert(Rank > 0 && Index::rank == Rank,
+                  "pleat: take_along_dim needs an index of the tensor's own rank, at least 1");
+    const int axis = wrap_axis("take_along_dim", dim, self().shape());
+    auto shape = self().shape();
+    shape[axis] = index.size(axis);
+    if (!broadcast_into(shape, index.shape())) fail_to_broadcast("take_along_dim", {self().shape(), index.shape()});
+    return gathered("take_along_dim", self(), axis, checked_indices<"take_along_dim">(index, self().size(axis), true));
+  }
+  auto take_along_dim(const Expression auto& index) const {
+    return self().flatten().take_along_dim(index.flatten(), 0);
+  }
+
   /// The elements at which `mask` holds, in row-major order. The two broadcast.
   template <Expression Mask>
   auto masked_select(const Mask& mask) const {
@@ -74,6 +90,24 @@ class IndexingMethods {
     return bins(as<Total>(weights), minlength);
   }
 
+  /// A tensor of how many elements lie in each of `bins` equal parts from `min` to `max`. If those two are equal, the
+  /// parts span the elements.
+  auto histc(Integer bins = 100, double min = 0, double max = 0) const {
+    using T = typename Self::value_type;
+    static_assert(Floating<T>, "pleat: histc needs floating-point elements; for integers use bincount");
+    check_positive("histc", "number of bins", bins);
+    const auto x = widened(self().detach()).flatten();
+    if (min == max && x.numel() > 0) std::tie(min, max) = std::pair(x.min().item(), x.max().item());
+    if (min == max) std::tie(min, max) = std::pair(min - 1, max + 1);
+    if (!std::isfinite(max - min) || min > max) fail<Error>("histc: there are no bins from ", min, " to ", max);
+    const auto bin = cast<int64_t>((x - min) * bins.value / (max - min)).clamp(0, bins - 1);
+    // The elements that are not counted all land in one spare bin.
+    const auto counts =
+        scattered<true>("histc", filled("histc", int64_t{0}, later<Self>(Shape{bins + 1})), 0,
+                        where((x >= min) & (x <= max), bin, bins.value), filled("histc", int64_t{1}, x.shape()));
+    return cast<T>(counts.narrow(0, 0, bins)).eval();
+  }
+
  private:
   const Self& self() const { return static_cast<const Self&>(*this); }
 
@@ -96,6 +130,8 @@ PLEAT_FREE_FUNCTION(gather)
 PLEAT_FREE_FUNCTION(masked_select)
 PLEAT_FREE_FUNCTION(nonzero)
 PLEAT_FREE_FUNCTION(bincount)
+PLEAT_FREE_FUNCTION(take_along_dim)
+PLEAT_FREE_FUNCTION(histc)
 
 /// For each axis, a tensor of the indices at which `mask` holds: `auto [rows, columns] = where(x > 0)`.
 template <Expression E>

@@ -126,6 +126,18 @@ class CuttingMethods {
     return pieces;
   }
 
+  /// Each slice along `dim` less the one before it, `n` times over. For `bool`, whether the two differ.
+  auto diff(Integer n = 1, Integer dim = -1) const {
+    if (n < 0) fail("diff: the order must not be negative, but is ", n.value);
+    const int axis = wrap_axis("diff", dim, self().shape());
+    auto result = sealed(self());
+    for (int64_t round = 0; round < n && result.size(axis) > 0; ++round) {
+      using Op = std::conditional_t<std::is_same_v<typename Self::value_type, bool>, op::Xor, op::Sub>;
+      result = sealed(elementwise(Op{}, result.slice(axis, 1), result.slice(axis, 0, -1)));
+    }
+    return result;
+  }
+
  private:
   const Self& self() const { return static_cast<const Self&>(*this); }
 
@@ -175,6 +187,7 @@ auto split(const E& x, const int64_t (&sizes)[Count], detail::Integer dim = 0) {
 }
 PLEAT_FREE_FUNCTION(chunk)
 PLEAT_FREE_FUNCTION(unbind)
+PLEAT_FREE_FUNCTION(diff)
 
 }  // namespace pleat
 

@@ -8,6 +8,7 @@
 #include <pleat/core/restriding.hpp>
 #include <pleat/expr/expression.hpp>
 #include <pleat/ops/forward.hpp>
+#include <tuple>
 
 namespace pleat {
 namespace detail {
@@ -33,6 +34,11 @@ class MovementMethods {
   auto t() const {
     static_assert(Rank <= 2, "pleat: t() needs at most 2 axes; use transpose or permute");
     return transpose(0, -1);
+  }
+
+  auto mT() const {
+    static_assert(Rank >= 2, "pleat: mT() needs at least 2 axes");
+    return transpose(-2, -1);
   }
 
   auto movedim(Integer source, Integer destination) const { return movedim(list_of(source), list_of(destination)); }
@@ -118,6 +124,20 @@ class MovementMethods {
   }
   PLEAT_BRACED_METHOD(repeat)
 
+  /// Repeats each slice along `dim`, or else each element of the flattened whole, `count` times in a row.
+  auto repeat_interleave(Integer count, Integer dim) const {
+    static_assert(Rank > 0, "pleat: a tensor of rank 0 has no axis to repeat along");
+    if (count < 0) fail("repeat_interleave: the count must not be negative, but is ", count.value);
+    const int axis = wrap_axis("repeat_interleave", dim, old());
+    Restriding copies = movement::identity(old());
+    copies.walks.insert(axis + 1, walk(count));
+    auto pairs = restride_node<Rank + 1>("repeat_interleave", Trees::of(self()), copies);
+    Shape<Rank> shape = old();
+    shape[axis] *= count;
+    return lazy(Reshape<decltype(pairs), Rank>{{shape, pairs.placement}, pairs});
+  }
+  auto repeat_interleave(Integer count) const { return flatten().repeat_interleave(count, 0); }
+
   auto flip(const ListPart auto&... dims) const {
     return lazy(restride_node<Rank>("flip", Trees::of(self()), movement::flip(old(), list_of(dims...))));
   }
@@ -187,6 +207,7 @@ PLEAT_FREE_FUNCTION_OF_LIST(squeeze)
 PLEAT_FREE_FUNCTION(unsqueeze)
 PLEAT_FREE_FUNCTION_OF_LIST(expand)
 PLEAT_FREE_FUNCTION_OF_LIST(repeat)
+PLEAT_FREE_FUNCTION(repeat_interleave)
 PLEAT_FREE_FUNCTION_OF_LIST(flip)
 PLEAT_FREE_FUNCTION_OF_LISTS(roll)
 PLEAT_FREE_FUNCTION(diagonal)
@@ -197,6 +218,20 @@ PLEAT_FREE_FUNCTION(slice)
 template <Expression E, size_t Count>
 auto unflatten(const E& x, detail::Integer dim, detail::Braced<Count> sizes) {
   return x.unflatten(dim, sizes);
+}
+
+/// A tuple of views of one shape. In each, one of the lists runs along its own axis.
+template <Expression... Es>
+auto meshgrid(const Es&... lists) {
+  static_assert(((Es::rank == 1) && ...), "pleat: meshgrid needs lists, of one axis each");
+  const Shape<sizeof...(Es)> shape{lists.numel()...};
+  auto spread = [&, axis = 0](const auto& list) mutable {
+    detail::Restriding restriding{{}, {0}};
+    for (const int64_t extent : shape) restriding.walks.push_back(detail::walk(extent));
+    restriding.walks[axis++].axis = 0;
+    return detail::restrided<sizeof...(Es)>("meshgrid", list, restriding);
+  };
+  return std::tuple{spread(lists)...};
 }
 
 }  // namespace pleat

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <concepts>
+#include <optional>
 #include <pleat/core/element.hpp>
 #include <pleat/core/error.hpp>
 #include <pleat/scalar/numbers.hpp>
@@ -62,9 +63,12 @@ constexpr bool accepts() {
   constexpr bool bits_of_floats = std::derived_from<Op, op::Bitwise> && Floating<T>;
   constexpr bool subtracts = std::is_same_v<Op, op::Sub> || std::is_same_v<Op, op::Neg>;
   constexpr bool negative_bools = subtracts && ((vote_of<As>().type == DType::boolean) || ...);
-  static_assert(!bits_of_floats, "pleat: the operators & | ^ ~ need integer or bool operands");
+  constexpr bool shifts = std::derived_from<Op, op::Shift>;
+  constexpr bool shifts_no_integer = shifts && !Integral<T>;
+  static_assert(shifts || !bits_of_floats, "pleat: the operators & | ^ ~ need integer or bool operands");
+  static_assert(!shifts_no_integer, "pleat: the operators << and >> need integer operands");
   static_assert(!negative_bools, "pleat: a bool operand cannot be subtracted or negated; use ~ or ^, or cast it");
-  return !bits_of_floats && !negative_bools;
+  return !bits_of_floats && !shifts_no_integer && !negative_bools;
 }
 
 template <class Self>
@@ -114,6 +118,23 @@ class ElementwiseMethods : public Operand {
     }
   }
 
+  /// This at a `weight` of 0, and `end` at 1.
+  PLEAT_INLINE auto lerp(const LiftedOrScalar auto& end, const LiftedOrScalar auto& weight) const {
+    return elementwise(op::Lerp{}, self(), end, weight);
+  }
+
+  /// Replaces NaN and the two infinities, by default with 0 and with the extreme finite numbers.
+  PLEAT_INLINE auto nan_to_num(double nan = 0, std::optional<double> posinf = {},
+                               std::optional<double> neginf = {}) const {
+    using T = typename Self::value_type;
+    if constexpr (Floating<T>) {
+      return elementwise(op::NanToNum{}, self(), nan, posinf.value_or(largest_finite<T>),
+                         neginf.value_or(-largest_finite<T>));
+    } else {
+      return self();
+    }
+  }
+
  private:
   PLEAT_INLINE const Self& self() const { return static_cast<const Self&>(*this); }
 };
@@ -122,6 +143,17 @@ template <class Condition, class A, class B>
 PLEAT_INLINE auto choose(const Condition& condition, const A& a, const B& b) {
   static_assert(vote_of<Condition>().type == DType::boolean, "pleat: a condition or mask must have bool elements");
   return elementwise(op::Where{}, condition, a, b);
+}
+
+/// The operands of `!`, `&&` and `||`. Those of rank 0 alone are left to C++, which reads them as a `bool`.
+template <class... Ts>
+concept Masks = Operands<Ts...> &&((vote_of<Ts>().tier == Vote::tensor) || ...);
+
+template <class Op, class... Ts>
+PLEAT_INLINE auto logic(const Ts&... masks) {
+  static_assert(((vote_of<Ts>().type == DType::boolean) && ...),
+                "pleat: the operators ! && || need bool operands; compare first, as in x != 0");
+  return elementwise(Op{}, masks...);
 }
 
 }  // namespace detail
@@ -153,7 +185,22 @@ PLEAT_FUNCTION(operator>=, Ge)
 PLEAT_FUNCTION(operator&, And)
 PLEAT_FUNCTION(operator|, Or)
 PLEAT_FUNCTION(operator^, Xor)
+PLEAT_FUNCTION(operator<<, ShiftLeft)
+PLEAT_FUNCTION(operator>>, ShiftRight)
 #undef PLEAT_FUNCTION
+
+template <detail::Masks A>
+PLEAT_INLINE auto operator!(const A& mask) {
+  return detail::logic<detail::op::Not>(mask);
+}
+template <class A, class B>
+requires detail::Masks<A, B> PLEAT_INLINE auto operator&&(const A& a, const B& b) {
+  return detail::logic<detail::op::And>(a, b);
+}
+template <class A, class B>
+requires detail::Masks<A, B> PLEAT_INLINE auto operator||(const A& a, const B& b) {
+  return detail::logic<detail::op::Or>(a, b);
+}
 
 /// Converts each element to `T`, as `static_cast` does.
 template <class T>
@@ -176,5 +223,9 @@ PLEAT_INLINE auto masked_fill(const X& x, const Mask& mask, const Value& value) 
 PLEAT_INLINE auto clamp_min(const detail::Lifted auto& x, const auto& low) { return x.clamp_min(low); }
 PLEAT_INLINE auto clamp_max(const detail::Lifted auto& x, const auto& high) { return x.clamp_max(high); }
 PLEAT_INLINE auto clamp(const detail::Lifted auto& x, const auto& low, const auto& high) { return x.clamp(low, high); }
+PLEAT_INLINE auto lerp(const detail::Lifted auto& x, const auto& end, const auto& weight) {
+  return x.lerp(end, weight);
+}
+PLEAT_INLINE auto nan_to_num(const detail::Lifted auto& x, const auto&... numbers) { return x.nan_to_num(numbers...); }
 
 }  // namespace pleat

@@ -39,6 +39,22 @@ PLEAT_INLINE Batch<C> log2(Batch<C> x) {
   return out_of_line(x, [](Batch<C> y) { return logarithm(y, C{1}, [](Batch<C> z) { return xsimd::log2(z); }); });
 }
 
+template <class C>
+PLEAT_INLINE Batch<C> log10(Batch<C> x) {
+  constexpr C octave = std::numbers::ln2 / std::numbers::ln10;
+  return out_of_line(x, [](Batch<C> y) { return logarithm(y, octave, [](Batch<C> z) { return xsimd::log10(z); }); });
+}
+
+/// In two factors, because xsimd's own stops short of the largest and the subnormal numbers.
+template <class C>
+PLEAT_INLINE Batch<C> exp2(Batch<C> x) {
+  return out_of_line(x, [](Batch<C> y) {
+    const Batch<C> bounded = copysign(size_up_to(y, 1.5 * std::numeric_limits<C>::max_exponent), y);
+    const Batch<C> whole = trunc(bounded * Batch<C>(0.5));
+    return select(isnan(y), y, xsimd::exp2(whole) * xsimd::exp2(bounded - whole));
+  });
+}
+
 template <std::same_as<double> C>
 PLEAT_INLINE Batch<C> log(Batch<C> x) {
   return out_of_line(

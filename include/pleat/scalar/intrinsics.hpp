@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <concepts>
 #include <cstdint>
 #include <pleat/core/error.hpp>
 #include <pleat/scalar/simd.hpp>
@@ -62,6 +63,39 @@ template <class C>
 PLEAT_INLINE Batch<C> plus(Batch<C> a, Batch<C> b) {
   return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Native<C>>(a.data) +
                                                          std::bit_cast<Native<C>>(b.data));
+}
+
+// The count of a shift is from 0 up to the width of `C`. One to the right keeps the sign.
+template <class C>
+PLEAT_INLINE Batch<C> shifted_left(Batch<C> x, Batch<C> count) {
+  return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Native<C>>(x.data)
+                                                         << std::bit_cast<Native<C>>(count.data));
+}
+
+template <class C>
+PLEAT_INLINE Batch<C> shifted_right(Batch<C> x, Batch<C> count) {
+  using Signed = Vector<C, Batch<C>::size>;
+  return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Signed>(x.data) >>
+                                                         std::bit_cast<Signed>(count.data));
+}
+
+/// The upper 32 bits, without a sign.
+template <std::same_as<int64_t> C>
+PLEAT_INLINE Batch<C> upper_half(Batch<C> x) {
+  return std::bit_cast<typename Batch<C>::register_type>(std::bit_cast<Native<C>>(x.data) >> 32);
+}
+
+/// The product of the lower 32 bits of each, without signs.
+template <std::same_as<int64_t> C>
+PLEAT_INLINE Batch<C> times_lower_halves(Batch<C> a, Batch<C> b) {
+#ifdef __AVX512F__
+  return _mm512_maskz_mul_epu32(0xff, a, b);
+#elif defined(__AVX2__)
+  return _mm256_mul_epu32(a, b);
+#else
+  return std::bit_cast<typename Batch<C>::register_type>((std::bit_cast<Native<C>>(a.data) & 0xffff'ffff) *
+                                                         (std::bit_cast<Native<C>>(b.data) & 0xffff'ffff));
+#endif
 }
 
 /// A rounded product. A compiler would fuse a plain one into the sum that follows it, in some places and not in others,

@@ -139,6 +139,39 @@ struct Atan2 : Real {
   }
 };
 
+struct Hypot : Real {
+  PLEAT_APPLY("hypot", V a, V b) {
+    // A power of two brings the squares into range, and rounds nothing.
+    constexpr double far = sizeof(T) == 8 ? 0x1p500 : 0x1p50;
+    constexpr double shift = sizeof(T) == 8 ? 0x1p600 : 0x1p90;
+    const V size = larger(abs(a), abs(b));
+    const V scale = select(size > V(far), V(1 / shift), select(size < V(1 / far), V(shift), V(1)));
+    const V length = over(root(fma(a * scale, a * scale, times(b * scale, b * scale))), scale);
+    return select((abs(a) == V(inf)) | (abs(b) == V(inf)), V(inf), length);
+  }
+  PLEAT_DERIVATIVE(0, V g, V y, V a, Unused) { return g * (a / y); }
+  PLEAT_DERIVATIVE(1, V g, V y, Unused, V b) { return g * (b / y); }
+};
+
+struct LogAddExp : Real {
+  PLEAT_APPLY("logaddexp", V a, V b) { return larger(a, b) + log1p(exp(select(a == b, V(0), -abs(a - b)))); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V a, V b) { return g * (a - b).sigmoid(); }
+  PLEAT_DERIVATIVE(1, V g, Unused, V a, V b) { return g * (b - a).sigmoid(); }
+};
+
+/// It measures from the nearer end, so that both ends are exact.
+struct Lerp : Real {
+  static constexpr int cost = 4;
+  static constexpr bool wide_scalars = true;
+  PLEAT_APPLY("lerp", V start, V end, V weight) {
+    const auto early = abs(weight) < V(0.5);
+    return fma(select(early, weight, weight - V(1)), end - start, select(early, start, end));
+  }
+  PLEAT_DERIVATIVE(0, V g, Unused, Unused, Unused, V weight) { return g * (1 - weight); }
+  PLEAT_DERIVATIVE(1, V g, Unused, Unused, Unused, V weight) { return g * weight; }
+  PLEAT_DERIVATIVE(2, V g, Unused, V start, V end, Unused) { return g * (end - start); }
+};
+
 // Both give NaN if either operand is NaN.
 struct Maximum : Operation {
   static constexpr bool fits = true;
@@ -217,7 +250,40 @@ struct Ge : Predicate {
   PLEAT_APPLY("ge", V a, V b) { return truth<V>(b <= a); }
 };
 
+struct LogicalAnd : Predicate {
+  PLEAT_APPLY("logical_and", V a, V b) { return select((a == V(0)) | (b == V(0)), V(0), V(1)); }
+};
+
+struct LogicalOr : Predicate {
+  PLEAT_APPLY("logical_or", V a, V b) { return select((a == V(0)) & (b == V(0)), V(0), V(1)); }
+};
+
+struct LogicalNot : Predicate {
+  PLEAT_APPLY("logical_not", V x) { return truth<V>(x == V(0)); }
+};
+
 struct Bitwise : Operation {};
+
+/// As in PyTorch, a count that is negative or too large shifts all bits out.
+struct Shift : Bitwise {
+  static constexpr Misfit misfit = Misfit::kept;
+  template <class T>
+  static constexpr int last_bit = 8 * sizeof(Compute<T>) - 1;
+};
+
+struct ShiftLeft : Shift {
+  PLEAT_APPLY("bitwise_left_shift", V x, V count) {
+    const V within = count & V(last_bit<T>);
+    return select(within == count, shifted_left(x, within), V(0));
+  }
+};
+
+struct ShiftRight : Shift {
+  static constexpr bool fits = true;
+  PLEAT_APPLY("bitwise_right_shift", V x, V count) {
+    return shifted_right(x, select((count & V(last_bit<T>)) == count, count, V(last_bit<T>)));
+  }
+};
 
 struct And : Bitwise {
   static constexpr bool fits = true;
@@ -289,6 +355,13 @@ struct Round : Stepped<> {
   }
 };
 
+struct Trunc : Stepped<> {
+  PLEAT_APPLY("trunc", V x) {
+    if constexpr (Floating<T>) return trunc(x);
+    return x;
+  }
+};
+
 struct IsNan : Predicate {
   PLEAT_APPLY("isnan", V x) { return Ne::apply<T>(x, x); }
 };
@@ -297,6 +370,25 @@ struct IsInf : Predicate {
   PLEAT_APPLY("isinf", V x) {
     if constexpr (Floating<T>) return truth<V>(abs(x) == V(inf));
     return V(0);
+  }
+};
+
+struct IsFinite : Predicate {
+  PLEAT_APPLY("isfinite", V x) {
+    if constexpr (Floating<T>) return truth<V>(abs(x) < V(inf));
+    return V(1);
+  }
+};
+
+/// Its last three operands are constants.
+struct NanToNum : Operation {
+  static constexpr bool fits = true;
+  PLEAT_APPLY("nan_to_num", V x, V nan, V high, V low) {
+    return select(x == V(inf), high, select(x == V(-inf), low, select(abs(x) < V(inf), x, nan)));
+  }
+  template <int Position, class V>
+  PLEAT_INLINE static V derivative(Wrt<Position> /*operand*/, V g, Unused, V x, Unused, Unused, Unused) {
+    return where(x.isfinite() & (Position == 0), g, 0);
   }
 };
 
@@ -320,6 +412,11 @@ struct Exp : Real {
   PLEAT_DERIVATIVE(0, V g, V y, Unused) { return g * y; }
 };
 
+struct Exp2 : Real {
+  PLEAT_APPLY("exp2", V x) { return exp2(x); }
+  PLEAT_DERIVATIVE(0, V g, V y, Unused) { return g * y * std::numbers::ln2; }
+};
+
 struct Expm1 : Real {
   PLEAT_APPLY("expm1", V x) { return expm1(x); }
   PLEAT_DERIVATIVE(0, V g, V y, Unused) { return g * (y + 1); }
@@ -340,6 +437,11 @@ struct Log2 : Real {
   PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g / (x * std::numbers::ln2); }
 };
 
+struct Log10 : Real {
+  PLEAT_APPLY("log10", V x) { return log10(x); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g / (x * std::numbers::ln10); }
+};
+
 struct Sin : Real {
   PLEAT_APPLY("sin", V x) { return sin(x); }
   PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g * x.cos(); }
@@ -348,6 +450,44 @@ struct Sin : Real {
 struct Cos : Real {
   PLEAT_APPLY("cos", V x) { return cos(x); }
   PLEAT_DERIVATIVE(0, V g, Unused, V x) { return -g * x.sin(); }
+};
+
+struct Tan : Real {
+  PLEAT_APPLY("tan", V x) { return over(sin(x), cos(x)); }
+  PLEAT_DERIVATIVE(0, V g, V y, Unused) { return g * (1 + y * y); }
+};
+
+struct Asin : Real {
+  PLEAT_APPLY("asin", V x) { return angle(x, root((V(1) - x) * (V(1) + x))); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g * ((1 - x) * (1 + x)).rsqrt(); }
+};
+
+struct Acos : Real {
+  PLEAT_APPLY("acos", V x) { return angle(root((V(1) - x) * (V(1) + x)), x); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return -g * ((1 - x) * (1 + x)).rsqrt(); }
+};
+
+struct Atan : Real {
+  PLEAT_APPLY("atan", V x) { return angle(x, V(1)); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g / (1 + x * x); }
+};
+
+// Both start from half of `x`, because `exp(x)` overflows before they do.
+struct Sinh : Real {
+  PLEAT_APPLY("sinh", V x) {
+    const V t = expm1(abs(x) * V(0.5));
+    const V factor = times(fma(t, V(0.5), V(1)), V(1) + over(V(1), (t + V(1)) * (t + V(1))));
+    return select(x == V(0), x, times(select(x < V(0), -t, t), factor));
+  }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g * x.cosh(); }
+};
+
+struct Cosh : Real {
+  PLEAT_APPLY("cosh", V x) {
+    const V half = exp(abs(x) * V(0.5));
+    return fma(half * V(0.5), half, over(V(0.5), half * half));
+  }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g * x.sinh(); }
 };
 
 struct Tanh : Real {
@@ -397,11 +537,13 @@ struct Silu : Real {
   X(neg, Neg) X(abs, Abs) X(sign, Sign) X(square, Square) X(relu, Relu) X(floor, Floor) X(ceil, Ceil) X(round, Round) \
   X(isnan, IsNan) X(isinf, IsInf) X(bitwise_not, Not) X(reciprocal, Reciprocal) X(sqrt, Sqrt) X(rsqrt, Rsqrt)         \
   X(exp, Exp) X(expm1, Expm1) X(log, Log) X(log1p, Log1p) X(log2, Log2) X(sin, Sin) X(cos, Cos) X(tanh, Tanh)         \
-  X(erf, Erf) X(sigmoid, Sigmoid)
+  X(erf, Erf) X(sigmoid, Sigmoid) X(trunc, Trunc) X(isfinite, IsFinite) X(logical_not, LogicalNot) X(exp2, Exp2)      \
+  X(log10, Log10) X(tan, Tan) X(asin, Asin) X(acos, Acos) X(atan, Atan) X(sinh, Sinh) X(cosh, Cosh)
 
 #define PLEAT_BINARY_OPERATIONS(X)                                                                          \
   X(add, Add) X(sub, Sub) X(mul, Mul) X(div, Div) X(floor_divide, FloorDivide) X(trunc_divide, TruncDivide) \
   X(remainder, Remainder) X(fmod, Fmod) X(pow, Pow) X(atan2, Atan2) X(maximum, Maximum) X(minimum, Minimum) \
   X(eq, Eq) X(ne, Ne) X(lt, Lt) X(le, Le) X(gt, Gt) X(ge, Ge) X(bitwise_and, And) X(bitwise_or, Or)         \
-  X(bitwise_xor, Xor)
+  X(bitwise_xor, Xor) X(bitwise_left_shift, ShiftLeft) X(bitwise_right_shift, ShiftRight)                   \
+  X(logical_and, LogicalAnd) X(logical_or, LogicalOr) X(hypot, Hypot) X(logaddexp, LogAddExp)
 // clang-format on

@@ -48,6 +48,10 @@ struct Symbol {
   friend Symbol plus(Symbol a, Symbol b) { return a + b; }
   friend Symbol times(Symbol a, Symbol b) { return a * b; }
   friend Symbol over(Symbol a, Symbol b) { return a / b; }
+  friend Symbol shifted_left(Symbol x, Symbol count) { return of("shifted_left(#, #)", x, count); }
+  friend Symbol shifted_right(Symbol x, Symbol count) { return of("# >> #", x, count); }
+  friend Symbol upper_half(Symbol x) { return of("int64(bits(#) >> 32)", x); }
+  friend Symbol times_lower_halves(Symbol a, Symbol b) { return of("times_lower_halves(#, #)", a, b); }
   friend Symbol fma(Symbol a, Symbol b, Symbol c) { return of("fma(#, #, #)", a, b, c); }
   friend Symbol root(Symbol a) { return sqrt(a); }
   friend Symbol inverse_root(Symbol a) { return of("rsqrt(#)", a); }
@@ -70,7 +74,8 @@ struct Symbol {
   // clang-format off
   PLEAT_AS_IN_C(floor) PLEAT_AS_IN_C(ceil) PLEAT_AS_IN_C(trunc) PLEAT_AS_IN_C(nearbyint) PLEAT_AS_IN_C(sqrt)
   PLEAT_AS_IN_C(exp) PLEAT_AS_IN_C(expm1) PLEAT_AS_IN_C(log) PLEAT_AS_IN_C(log1p) PLEAT_AS_IN_C(log2)
-  PLEAT_AS_IN_C(sin) PLEAT_AS_IN_C(cos) PLEAT_AS_IN_C(tanh) PLEAT_AS_IN_C(erf)
+  PLEAT_AS_IN_C(sin) PLEAT_AS_IN_C(cos) PLEAT_AS_IN_C(tanh) PLEAT_AS_IN_C(erf) PLEAT_AS_IN_C(exp2)
+  PLEAT_AS_IN_C(log10)
 #undef PLEAT_AS_IN_C
 
   Symbol checked() const { return {std::in_place, Recorder::check("divisor(#)", type, {id})}; }

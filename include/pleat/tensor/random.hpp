@@ -1,22 +1,41 @@
-// Tensors of random numbers. A seed repeats them on one standard library; they are not PyTorch's for that seed.
+// Random numbers. A seed repeats them on any device and any number of threads; they are not PyTorch's for that seed.
+//
+// A call picks its numbers at once, even if its result is lazy. So that result has the same values wherever it is used.
 #pragma once
 
 #include <cstdint>
 #include <pleat/engine/engine.hpp>
+#include <pleat/scalar/random.hpp>
+#include <pleat/tensor/generated.hpp>
 #include <pleat/tensor/stored.hpp>
 
 namespace pleat {
 namespace detail {
 
-/// A new tensor of the `Number`s that `draw` gives to a sink.
-template <class T, class Number>
-auto drawn(const char* operation, const auto& draw, const auto&... parts) {
-  const auto result = allocate<T>(operation, list_of(parts...), cpu);
-  const auto put = [](void* data, int64_t index, Number value) {
-    static_cast<T*>(data)[index] = static_cast<T>(value);
-  };
-  draw(Draws::Sink<Number>{result.data(), result.numel(), put});
-  return result.to(option_in(cpu, parts...));
+/// A new draw of the operation `Op`, lazily.
+template <class Op, int Rank>
+auto drawn(const char* operation, const Shape<Rank>& shape, Placement placement,
+           std::same_as<int64_t> auto... parameters) {
+  check_shape(operation, shape);
+  const auto [key, start] = Draws::next();
+  using Number = Fill<int64_t, 0>;
+  return lazy(map_node<Op, int64_t>(Trees::of(numbered(shape) + start), Number{{{}, placement}, key},
+                                    Number{{}, parameters}...));
+}
+
+/// The same as a tensor. It is computed as a list, so that all ranks share the code.
+template <class Op, int Rank>
+auto stored_draw(const char* operation, const Shape<Rank>& shape, Device device, auto... parameters) {
+  const auto result = allocate<typename Op::template Result<void>>(operation, shape, device);
+  evaluate_into(Trees::of(drawn<Op>(operation, Shape{result.numel()}, device, parameters...)), result.data(), device);
+  return result;
+}
+
+template <template <class> class Op, class T, Expression E>
+auto drawn_like(const char* operation, const E& x) {
+  using Element = Chosen<T, typename E::value_type>;
+  static_assert(Floating<Element>, "pleat: rand_like and randn_like need a floating-point element type");
+  return own_stage(drawn<Op<Element>>(operation, x.shape(), placement_of(x)));
 }
 
 }  // namespace detail
@@ -24,24 +43,23 @@ auto drawn(const char* operation, const auto& draw, const auto&... parts) {
 /// Restarts the one generator that all threads draw from. Without this, each process draws other numbers.
 inline void manual_seed(uint64_t seed) { detail::Draws::seed(seed); }
 
-/// Uniform from 0 up to, but without, 1.
+/// A tensor that is uniform from 0 up to, but without, 1.
 template <class T = float, detail::ListPartOr<Device>... Parts>
 auto rand(const Parts&... parts) requires(sizeof...(Parts) > 0) {
   static_assert(detail::Floating<T>, "pleat: rand needs a floating-point element type; for integers use randint");
-  // With no more digits than `T` has, no value rounds up to 1.
-  return detail::drawn<T, double>(
-      "rand", [](const auto& sink) { detail::Draws::uniform(sink, detail::digits_of<T>); }, parts...);
+  return detail::stored_draw<detail::op::Uniform<T>>("rand", detail::list_of(parts...),
+                                                     detail::option_in(cpu, parts...));
 }
 
-/// Normal, with mean 0 and variance 1.
+/// A tensor that is normal, with mean 0 and variance 1.
 template <class T = float, detail::ListPartOr<Device>... Parts>
 auto randn(const Parts&... parts) {
   static_assert(detail::Floating<T>, "pleat: randn needs a floating-point element type");
-  return detail::drawn<T, detail::Compute<T>>(
-      "randn", [](const auto& sink) { detail::Draws::normal(sink); }, parts...);
+  return detail::stored_draw<detail::op::Normal<T>>("randn", detail::list_of(parts...),
+                                                    detail::option_in(cpu, parts...));
 }
 
-/// Integers from `low` up to, but without, `high`.
+/// A tensor of integers from `low` up to, but without, `high`.
 template <class T = int64_t, detail::ListPartOr<Device>... Parts>
 auto randint(detail::Integer low, detail::Integer high, const Parts&... parts) {
   if (low.value >= high.value)
@@ -50,8 +68,9 @@ auto randint(detail::Integer low, detail::Integer high, const Parts&... parts) {
     detail::fail<Error>("randint: the range from ", low.value, " to ", high.value, " does not fit the element type ",
                         detail::name_of(detail::dtype_of<T>));
   }
-  return detail::drawn<T, int64_t>(
-      "randint", [&](const auto& sink) { detail::Draws::integers(sink, low, high.value - 1); }, parts...);
+  const auto count = static_cast<int64_t>(static_cast<uint64_t>(high.value) - static_cast<uint64_t>(low.value));
+  return detail::stored_draw<detail::op::UniformInteger<T>>("randint", detail::list_of(parts...),
+                                                            detail::option_in(cpu, parts...), low.value, count);
 }
 
 template <class T = float, size_t Rank>
@@ -67,6 +86,34 @@ auto randn(detail::Braced<Rank> shape, Device device = cpu) {
 template <class T = int64_t, size_t Rank>
 auto randint(detail::Integer low, detail::Integer high, detail::Braced<Rank> shape, Device device = cpu) {
   return randint<T>(low, high, detail::to_shape<Rank>(shape), device);
+}
+
+/// A tensor of the integers from 0 up to, but without, `count`, in a random order.
+template <class T = int64_t>
+auto randperm(detail::Integer count, Device device = cpu) {
+  detail::check_shape("randperm", Shape{count.value});
+  detail::check_steps<T>("randperm", 0, 1, count);
+  const auto keys = randint(detail::lowest<int64_t>(), detail::highest<int64_t>(), detail::later<T>(count), device);
+  return detail::as<T>(keys.argsort()).eval();
+}
+
+/// Lazy, with the shape, element type and device of `x`.
+template <class T = void>
+auto rand_like(const Expression auto& x) {
+  return detail::drawn_like<detail::op::Uniform, T>("rand_like", x);
+}
+
+template <class T = void>
+auto randn_like(const Expression auto& x) {
+  return detail::drawn_like<detail::op::Normal, T>("randn_like", x);
+}
+
+/// 1 with the probability `p`, and else 0, lazily and in the element type of `p`.
+template <Expression E>
+auto bernoulli(const E& p) {
+  using T = typename E::value_type;
+  static_assert(detail::Floating<T>, "pleat: bernoulli needs floating-point probabilities");
+  return cast<T>(rand_like<detail::Compute<T>>(p) < p);
 }
 
 }  // namespace pleat

@@ -3,6 +3,7 @@
 
 #include <pleat/expr/lines.hpp>
 #include <pleat/ops/picking.hpp>
+#include <pleat/ops/scatter_reduce.hpp>
 #include <pleat/tensor/methods.hpp>
 #include <pleat/tensor/writes.hpp>
 #include <type_traits>
@@ -62,6 +63,23 @@ class ScatterMethods {
 
   const Self& scatter_add_(Integer dim, const Expression auto& index, const ExpressionOrScalar auto& source) const {
     return scatter<"scatter_add_", true>(dim, index, source);
+  }
+
+  /// Merges `source` into the elements that `scatter_` would write, by `Reduction::sum`, `prod`, `mean`, `amax` or
+  /// `amin`. Without `include_self`, their own values take no part.
+  template <Expression Index, Expression Source, Reducing How>
+  const Self& scatter_reduce_(Integer dim, const Index& index, const Source& source, ReductionTag<How> /*reduce*/,
+                              bool include_self = true) const {
+    static_assert(Rank > 0 && Index::rank == Rank && Source::rank == Rank,
+                  "pleat: a scatter needs an index and a source of the tensor's own rank, at least 1");
+    const char* operation = "scatter_reduce_";
+    const int axis = wrap_axis(operation, dim, self().shape());
+    const auto target = cropped(operation, self(), index.shape(), axis);
+    const auto places =
+        read_first<int64_t>(operation, self(), checked_indices<"scatter_reduce_">(index, target.size(axis)));
+    const auto values = read_first<T>(operation, self(), cropped(operation, source, index.shape()));
+    target.copy_(scatter_reduced<How>(target, axis, places, values, include_self));
+    return self();
   }
 
   /// Adds the slices of `source` along `dim` to those at `index`.

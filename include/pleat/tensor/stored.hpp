@@ -42,6 +42,12 @@ auto empty(detail::Braced<Rank> shape, Device device = cpu) {
   return empty<T>(detail::to_shape<Rank>(shape), device);
 }
 
+/// With the shape, element type and device of `x`, which is not evaluated.
+template <class T = void, Expression E>
+auto empty_like(const E& x) {
+  return empty<std::conditional_t<std::is_void_v<T>, typename E::value_type, T>>(x.shape(), x.device());
+}
+
 /// A copy of `values`, in row-major order. One extent may be -1. Without extents, the tensor has one axis.
 template <class T, detail::ListPart... Parts>
 auto from_vector(const std::vector<T>& values, const Parts&... extents) {

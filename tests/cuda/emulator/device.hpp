@@ -64,7 +64,7 @@ inline unsigned long long atomicCAS(unsigned long long* address, unsigned long l
 // clang-format off
 AS_IN_C(fma) AS_IN_C(fmod) AS_IN_C(pow) AS_IN_C(atan2) AS_IN_C(fabs) AS_IN_C(floor) AS_IN_C(ceil) AS_IN_C(trunc)
 AS_IN_C(nearbyint) AS_IN_C(sqrt) AS_IN_C(exp) AS_IN_C(expm1) AS_IN_C(log) AS_IN_C(log1p) AS_IN_C(log2) AS_IN_C(sin)
-AS_IN_C(cos) AS_IN_C(tanh) AS_IN_C(erf)
+AS_IN_C(cos) AS_IN_C(tanh) AS_IN_C(erf) AS_IN_C(exp2) AS_IN_C(log10)
 
 template <class T> T rsqrt(T x) { return 1 / sqrt(x); }
 

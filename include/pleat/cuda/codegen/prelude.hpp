@@ -74,6 +74,8 @@ HELPER unsigned long long bits(int64 x) { return x; }
 template <class T> HELPER T plus(T a, T b) { return bits(a) + bits(b); }
 template <class T> HELPER T minus(T a, T b) { return bits(a) - bits(b); }
 template <class T> HELPER T times(T a, T b) { return bits(a) * bits(b); }
+template <class T> HELPER T shifted_left(T x, T count) { return bits(x) << count; }
+HELPER int64 times_lower_halves(int64 a, int64 b) { return 1ull * unsigned(a) * unsigned(b); }
 template <class T> HELPER T negated(T x) { return minus(T(0), x); }
 template <class T> HELPER T magnitude(T x) { return x < 0 ? negated(x) : x; }
 template <class T> HELPER T quotient(T a, T b) { return b == -1 ? negated(a) : a / b; }

@@ -1,0 +1,61 @@
+// Operations whose caller names the element type of the result: `saturate_cast<T>` and `sum<T>`.
+#pragma once
+
+#include <pleat/expr/expression.hpp>
+#include <pleat/ops/axes.hpp>
+#include <pleat/scalar/formula.hpp>
+#include <utility>
+
+namespace pleat {
+namespace detail::op {
+
+template <Integral To>
+struct SaturateCast : Composite {
+  template <class>
+  using Result = To;
+  static constexpr const char* name = "saturate_cast";
+  static constexpr int cost = 4;
+
+  template <class T, class Machine>
+  PLEAT_INLINE static auto of(const Value<T, Machine>& x) {
+    if constexpr (!Floating<T>) {
+      using Wide = Compute<T>;
+      return cast<To>(cast<Wide>(x).clamp(saturated<Wide>(lowest<To>()), saturated<Wide>(highest<To>())));
+    } else {
+      const auto whole = cast<Compute<T>>(x).round();
+      const auto bounded = where(whole > lowest<To>(), whole, where(whole.isnan(), 0, lowest<To>()));
+      // The highest integer of a wide type rounds up as a real, and then no longer fits.
+      return where(whole >= highest<To>(), highest<To>(), cast<To>(bounded));
+    }
+  }
+};
+
+}  // namespace detail::op
+
+/// The nearest value that the integer type `T` holds, as in OpenCV. Halves round to even, and NaN gives 0. For any
+/// other `T` it is `cast`.
+template <class T, detail::Lifted X>
+PLEAT_INLINE auto saturate_cast(const X& x) {
+  if constexpr (!detail::Integral<T>) {
+    return cast<T>(x);
+  } else if constexpr (Expression<X>) {
+    return detail::lazy(detail::map_node<detail::op::SaturateCast<T>, typename X::value_type>(detail::Trees::of(x)));
+  } else {
+    return detail::op::SaturateCast<T>::of(x);
+  }
+}
+
+/// PyTorch's `sum(x, dims, dtype=T)`: the elements are converted to `T`, and so is their sum. Integers wrap.
+template <detail::Element T>
+auto sum(const Expression auto& x, const detail::AxesPart auto&... parts) {
+  using namespace detail;
+  const auto axes = axes_of("sum", x.shape(), parts...);
+  return reshaped(as<T>(reduced<op::Sum>(as<Compute<T>>(as<T>(x)), 0, axes.kept)), axes.result);
+}
+
+template <detail::Element T, Expression E, size_t Count>
+auto sum(const E& x, detail::Braced<Count> dims, std::same_as<KeepDim> auto... keep) {
+  return sum<T>(x, detail::to_shape<Count>(dims), keep...);
+}
+
+}  // namespace pleat

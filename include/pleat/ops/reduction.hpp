@@ -1,0 +1,28 @@
+// `Reduction`: PyTorch's `reduction=` of a loss, and `reduce=` of a scatter.
+#pragma once
+
+#include <cstdint>
+#include <pleat/core/linkage.hpp>
+
+namespace pleat {
+namespace detail {
+
+enum class Reducing : uint8_t { none, sum, mean, batchmean, prod, amax, amin };
+
+template <Reducing How>
+struct ReductionTag {};
+
+}  // namespace detail
+
+/// Each has a type of its own, because `none` decides the rank of a loss.
+struct Reduction {
+  static constexpr detail::ReductionTag<detail::Reducing::none> none{};
+  static constexpr detail::ReductionTag<detail::Reducing::sum> sum{};
+  static constexpr detail::ReductionTag<detail::Reducing::mean> mean{};
+  static constexpr detail::ReductionTag<detail::Reducing::batchmean> batchmean{};
+  static constexpr detail::ReductionTag<detail::Reducing::prod> prod{};
+  static constexpr detail::ReductionTag<detail::Reducing::amax> amax{};
+  static constexpr detail::ReductionTag<detail::Reducing::amin> amin{};
+};
+
+}  // namespace pleat

@@ -1,0 +1,162 @@
+// The values and the gradients of the layers that resize, sample or shuffle images.
+#include "support/gradients.hpp"
+
+using namespace test;
+
+namespace {
+
+const char* python(bool truth) { return truth ? "True" : "False"; }
+
+const char* python(Interpolation mode, const char* linear = "bilinear") {
+  return std::array{"nearest", "nearest-exact", linear, "bicubic", "area"}[static_cast<int>(mode)];
+}
+
+const char* python(PadMode mode) { return std::array{"zeros", "reflection", "border"}[static_cast<int>(mode)]; }
+
+}  // namespace
+
+TEST_CASE("interpolate") {
+  using enum Interpolation;
+  const auto x = sample(1, 5, 7, 2).permute(0, 3, 1, 2);
+  const auto y = sample(1);
+  const Torch torch(x, y);
+  for (const nn::InterpolateOptions options : std::vector<nn::InterpolateOptions>{{nearest},
+                                                                                  {nearest_exact},
+                                                                                  {area},
+                                                                                  {linear},
+                                                                                  {linear, true},
+                                                                                  {linear, false, true},
+                                                                                  {bicubic},
+                                                                                  {bicubic, true},
+                                                                                  {bicubic, true, true},
+                                                                                  {nearest, true}}) {
+    for (const Shape<2> extents : {Shape{8, 3}, Shape{2, 9}, Shape{1, 7}}) {
+      CHECK_WITH_GRADIENT(text("F.interpolate(x, ", extents, ", mode='", python(options.mode), "', align_corners=",
+                               python(options.align_corners), " or None, antialias=", python(options.antialias), ")"),
+                          nn::interpolate(x, extents, options));
+    }
+  }
+  CHECK_TORCH("F.interpolate(x, (5, 7))", nn::interpolate(x, {5, 7}));
+  CHECK_TORCH("F.interpolate(x, (5, 0))", nn::interpolate(x, {5, 0}));
+  CHECK_TORCH("F.interpolate(x[:0], (2, 2), mode='bilinear')", nn::interpolate(x.narrow(0, 0, 0), {2, 2}, {linear}));
+  CHECK_TORCH("F.interpolate(x[0], 10, mode='linear')", nn::interpolate(x(0), {10}, {linear}));
+  CHECK_TORCH("F.interpolate(x[None], (3, 2, 4), mode='trilinear')", nn::interpolate(x(newaxis), {3, 2, 4}, {linear}));
+  CHECK_FAILS(ShapeError, "interpolate: the bicubic mode needs two extents, not [3]",
+              nn::interpolate(x(0), {3}, {bicubic}));
+}
+
+TEST_CASE("an 8-bit resize rounds once, and saturates") {
+  const Tensor x = cast<uint8_t>((sample(1, 2, 4, 5) > 0) * 255);
+  const Torch torch(x);
+  CHECK_TORCH("F.interpolate(x.float(), (7, 9), mode='bicubic').round().clamp(0, 255).byte()",
+              nn::interpolate(x, {7, 9}, {Interpolation::bicubic}));
+}
+
+TEST_CASE("grid_sample") {
+  const auto x = sample(2, 2, 3, 5);
+  const Tensor y = sample(2, 3, 4, 2) / 2;
+  const Torch torch(x, y);
+  for (const Interpolation mode : {Interpolation::linear, Interpolation::nearest, Interpolation::bicubic}) {
+    for (const PadMode border : {PadMode::constant, PadMode::replicate, PadMode::reflect}) {
+      for (const bool corners : {false, true}) {
+        const auto options = text(", '", python(mode), "', '", python(border), "', ", python(corners), ")");
+        CHECK_WITH_GRADIENT("F.grid_sample(x, y" + options, nn::grid_sample(x, y, {mode, border, corners}));
+        CHECK_TORCH("F.grid_sample(x[..., :1], y[:, :1]" + options,
+                    nn::grid_sample(x.narrow(3, 0, 1), y.narrow(1, 0, 1), {mode, border, corners}));
+      }
+    }
+  }
+  CHECK_TORCH("F.grid_sample(x, y[:, :0])", nn::grid_sample(x, y.narrow(1, 0, 0)));
+  CHECK_TORCH("F.grid_sample(x, y[:1])", nn::grid_sample(x, y.narrow(0, 0, 1)));
+  CHECK_TORCH("F.grid_sample(x[None], y.view(1, 2, 4, 2, 3))", nn::grid_sample(x(newaxis), y.view(1, 2, 4, 2, 3)));
+  CHECK_FAILS(Error, "grid_sample: the padding mode must be constant, replicate or reflect",
+              nn::grid_sample(x, y, {.padding_mode = PadMode::circular}));
+}
+
+TEST_CASE("a point outside the image reads none of it") {
+  const Tensor image = full(inf, 1, 1, 2, 2);
+  const Tensor grid = tensor({-9.F, 0.F, 0.F, 1e30F}).view(1, 1, 2, 2);
+  CHECK_VALUES(nn::grid_sample(image, grid), zeros(1, 1, 1, 2));
+}
+
+TEST_CASE("affine_grid") {
+  const auto x = sample(2, 2, 3);
+  const auto y = sample(1, 3, 4);
+  const Torch torch(x, y);
+  for (const bool corners : {false, true}) {
+    CHECK_WITH_GRADIENT(text("F.affine_grid(x, (2, 1, 3, 4), ", python(corners), ")"),
+                        nn::affine_grid(x, {2, 1, 3, 4}, corners));
+    CHECK_TORCH(text("F.affine_grid(y, (1, 1, 2, 1, 3), ", python(corners), ")"),
+                nn::affine_grid(y, {1, 1, 2, 1, 3}, corners));
+  }
+  CHECK_TORCH("F.affine_grid(y, (1, 1, 3, 4))", nn::affine_grid(y, {1, 1, 3, 4}));
+}
+
+TEST_CASE("deform_conv2d") {
+  const auto x = sample(2, 4, 4, 5);
+  // The offsets, the weights, the bias and the mask are all parts of `y`.
+  const Tensor y = sample(2, 16, 3, 2) / 2;
+  const Torch torch(x, y);
+  for (const int offsets : {8, 16, 12}) {
+    for (const int inputs : {4, 2}) {
+      CHECK_WITH_GRADIENT(
+          text("torchvision.ops.deform_conv2d(x, y[:, :", offsets, "], y[:, :", inputs,
+               ", 1:], y[:, 0, 0, 0], (2, 2), (1, 0), (1, 2), y[:, :", offsets / 2, "])"),
+          nn::deform_conv2d(x, y.narrow(1, 0, offsets), y(Slice{}, Slice{0, inputs}, Slice{1}), y(Slice{}, 0, 0, 0),
+                            {.stride = 2, .padding = {1, 0}, .dilation = {1, 2}}, y.narrow(1, 0, offsets / 2)));
+    }
+  }
+  const auto weight = sample(3, 4, 2, 2);
+  CHECK_VALUES(nn::deform_conv2d(x, zeros(2, 8, 3, 4).eval(), weight), nn::conv2d(x, weight));
+}
+
+TEST_CASE("transposed convolutions") {
+  const auto x = sample(2, 4, 3, 2);
+  const auto y = sample(4, 2, 3, 2);
+  const Torch torch(x, y);
+  for (const nn::ConvTransposeOptions<2>& options : std::vector<nn::ConvTransposeOptions<2>>{
+           {},
+           {.stride = 2, .padding = 1, .output_padding = 1},
+           {.stride = {3, 1}, .padding = {0, 1}, .groups = 2},
+           {.stride = {4, 2}, .output_padding = {1, 2}, .groups = 4, .dilation = {1, 3}},
+           {.output_padding = 1},
+           {.padding = 2},
+           {.groups = 3}}) {
+    CHECK_WITH_GRADIENT(text("F.conv_transpose2d(x, y, None, ", options.stride, ", ", options.padding, ", ",
+                             options.output_padding, ", ", options.groups, ", ", options.dilation, ")"),
+                        nn::conv_transpose2d(x, y, options));
+  }
+  CHECK_TORCH("F.conv_transpose2d(x[:0], y)", nn::conv_transpose2d(x.narrow(0, 0, 0), y));
+  CHECK_TORCH("F.conv_transpose1d(x[0, :, 0], y[..., 0], y[0, 0, 0], 2)",
+              nn::conv_transpose1d(x(0, Slice{}, 0), y(ellipsis, 0), y(0, 0, 0), {.stride = 2}));
+  CHECK_TORCH("F.conv_transpose3d(x, y.view(2, 2, 2, 3, 2), stride=2, padding=1)",
+              nn::conv_transpose3d(x, y.view(2, 2, 2, 3, 2), {.stride = 2, .padding = 1}));
+}
+
+TEST_CASE("shuffles, and more pools") {
+  const Tensor x = sample(4, 4, 6).round();
+  const auto y = sample(1);
+  const Torch torch(x, y);
+  for (const int factor : {2, 3}) {
+    CHECK_TORCH(text("F.pixel_shuffle(x, ", factor, ")"), nn::pixel_shuffle(x, factor));
+    CHECK_TORCH(text("F.pixel_unshuffle(x.mT, ", factor, ")"), nn::pixel_unshuffle(x.mT(), factor));
+  }
+  for (const Shape<2> extents : {Shape{2, 3}, Shape{3, 4}}) {
+    CHECK_GRADIENT(text("F.adaptive_max_pool2d(x, ", extents, ")"), nn::adaptive_max_pool2d(x, extents));
+  }
+  CHECK_TORCH("F.adaptive_avg_pool3d(x[None], (3, 2, 4))", nn::adaptive_avg_pool3d(x(newaxis), {3, 2, 4}));
+  for (const float p : {2.F, 0.F, inf}) {
+    CHECK_WITH_GRADIENT(text("F.lp_pool2d(x, ", p, ", 3, 2, True)"), nn::lp_pool2d(x, p, {3, 2, true}));
+  }
+}
+
+TEST_CASE("max_unpool2d") {
+  const auto x = sample(2, 2, 3);
+  const auto y = sample(1);
+  const Tensor z = nn::max_pool2d_with_indices(sample(2, 4, 7), {.kernel = 2}).indices;
+  const Torch torch(x, y, z);
+  for (const int width : {5, 7, 8}) {
+    CHECK_WITH_GRADIENT(text("F.max_unpool2d(x, z, 2, output_size=(4, ", width, "))"),
+                        nn::max_unpool2d(x, z, {.kernel = 2, .output_size = {4, width}}));
+  }
+}
