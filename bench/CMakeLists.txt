@@ -1,4 +1,4 @@
-add_library(pleat_bench MODULE entry.cpp workloads.cpp relatives.cpp training.cpp blocks.cpp eigen.cpp)
+add_library(pleat_bench MODULE entry.cpp workloads.cpp relatives.cpp training.cpp blocks.cpp sampling.cpp eigen.cpp)
 target_link_libraries(pleat_bench PRIVATE pleat::precompiled)
 set_target_properties(pleat_bench PROPERTIES CXX_VISIBILITY_PRESET hidden)
 pleat_use(pleat_bench PRIVATE eigen)

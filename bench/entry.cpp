@@ -35,6 +35,8 @@ extern "C" [[gnu::visibility("default")]] bool pleat_run(const char* group, cons
                                                             {"blocks", bench::lazy_blocks()},
                                                             {"stored", bench::stored_blocks()},
                                                             {"block_training", bench::block_training()},
+                                                            {"sampling", bench::sampling()},
+                                                            {"sampling_training", bench::sampling_training()},
                                                             {"eigen", bench::eigen()}};
   static std::string kept;
   bool worked = true;

@@ -18,6 +18,7 @@ from blocks import BLOCKS
 from library import Library, Mode
 from measure import Call, Key, fastest_forms, peak_megabytes
 from relatives import RELATIVES
+from sampling import SAMPLING
 from torch import Tensor
 from worker import summary
 from workloads import WORKLOADS, Workload
@@ -30,8 +31,10 @@ GROUPS = {
     "training": [workload for workload in WORKLOADS if workload.name in TRAINED],
     "blocks": BLOCKS,
     "block_training": [block for block in BLOCKS if block.name in TRAINED_BLOCKS],
+    "sampling": SAMPLING,
+    "sampling_training": SAMPLING,
 } | gpu.NARROW
-TRAINING = ("training", "block_training")
+TRAINING = ("training", "block_training", "sampling_training")
 PEERS = {"jax": "JAX", "halide": "Halide", "eigen": "Eigen", "stored": "stored"}
 GROUP_PEERS = {"workloads": ("jax", "halide", "eigen"), "relatives": ("eigen",), "blocks": ("stored",)}
 

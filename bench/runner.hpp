@@ -37,6 +37,8 @@ Runners training();
 Runners lazy_blocks();
 Runners stored_blocks();
 Runners block_training();
+Runners sampling();
+Runners sampling_training();
 Runners eigen();
 
 template <int Rank, class T = float>

@@ -11,6 +11,7 @@
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <pleat/cpu/schedule/traffic.hpp>
 #include <pleat/cpu/schedule/unshare_huge_windows.hpp>
+#include <pleat/cpu/schedule/weigh_gathers.hpp>
 #include <pleat/passes/distribute_folds.hpp>
 #include <pleat/passes/drop_repeats.hpp>
 #include <pleat/passes/fuse_folds.hpp>
@@ -40,6 +41,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"unshare_generated", unshare_generated},
     {"write_outputs_directly", write_outputs_directly},
     {"unshare_huge_windows", unshare_huge_windows},
+    {"weigh_gathers", weigh_gathers},
 });
 
 inline CpuPlan plan_for_cpu(const Graph& graph, const CpuTarget& target) {

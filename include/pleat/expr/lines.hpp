@@ -7,6 +7,7 @@
 #include <pleat/core/layout.hpp>
 #include <pleat/core/name.hpp>
 #include <pleat/cpu/kernels/along_axis.hpp>
+#include <pleat/cpu/kernels/gather.hpp>
 #include <pleat/engine/engine.hpp>
 #include <pleat/expr/expression.hpp>
 #include <span>
@@ -112,8 +113,8 @@ auto along(const char* operation, int axis, int64_t extent, std::array<Word, 2> 
 /// `index` has been checked.
 template <Expression E>
 auto gathered(const char* operation, const E& x, int axis, const Expression auto& index) {
-  return along<Primitive::gather, &gather_kernel<typename E::value_type>>(operation, axis, index.shape()[axis], {}, x,
-                                                                          index);
+  return along<Primitive::gather, &picking_kernel<typename E::value_type>>(operation, axis, index.shape()[axis], {}, x,
+                                                                           index);
 }
 
 /// `index` has been checked, and is as long as `source` along `axis`.

@@ -100,6 +100,8 @@ inline Box operand_box(const Stage& stage, int operand, Box box) {
     box[stage.axis] = overlap(box[stage.axis], stage.spans[operand]);
   } else if (stage.makes_whole_lines() || (stage.kind == StageKind::gather && operand == 0)) {
     box[stage.axis] = stage.spans[operand];
+  } else if (stage.is_weighted_gather()) {
+    box.append(whole_box(stage.gathered_taps));
   } else if (stage.kind == StageKind::pad) {
     for (int axis = 0; axis < box.size(); ++axis) box[axis] = unpadded(stage, axis, box[axis]);
   } else if (stage.kind == StageKind::fold) {

@@ -55,6 +55,8 @@ struct Kernel {
   int sliding = 0;
   /// For a cheap map: the sum of its values over a block's taps.
   Routine fold = nullptr;
+  /// For a gather: its form that sums a few elements times weights.
+  const Kernel* weighted = nullptr;
 
   bool reduces() const { return merge != nullptr; }
 };

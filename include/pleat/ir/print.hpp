@@ -34,6 +34,7 @@ inline std::string formula_text(const Stage& stage, const std::vector<std::strin
   }
   if (stage.kind != StageKind::compute) formula = kinds[static_cast<int>(stage.kind)] + ('(' + formula + ')');
   if (stage.reduces()) formula += text(" over ", Dims(stage.tap_extents()));
+  if (stage.is_weighted_gather()) formula += text(" over ", stage.gathered_taps);
   return formula;
 }
 

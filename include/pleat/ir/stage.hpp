@@ -86,9 +86,10 @@ struct Stage {
   std::vector<Folding> foldings{};   // fold: one for each reduced axis
   int axis = 0;                      // regroup, and the kinds that work along an axis
   std::vector<Range> spans{};        // those kinds: the range of that axis that each operand covers
-  MomentCounts moments{};            // a sum around a pivot
-  Split split = Split::none;         // a reduction
-  Dims block{};                      // a blocked split
+  Dims gathered_taps{};       // a weighted gather: the further axes of its index and its weight, which it sums over
+  MomentCounts moments{};     // a sum around a pivot
+  Split split = Split::none;  // a reduction
+  Dims block{};               // a blocked split
 
   Schedule schedule{};
 
@@ -100,6 +101,7 @@ struct Stage {
   bool is_reduction() const { return kind == StageKind::compute && reduces() && taps() > 0; }
   bool is_split() const { return split != Split::none; }
   bool sums_moments() const { return moments.whole > 0; }
+  bool is_weighted_gather() const { return !gathered_taps.empty(); }
   bool works_along_axis() const { return kind >= StageKind::join; }
   /// Whether it makes all the results along `axis` at once.
   bool makes_whole_lines() const { return kind >= StageKind::scan; }

@@ -21,6 +21,7 @@ inline std::vector<DType> operand_types(const Stages& stages, const Stage& stage
     case StageKind::join:
       return std::vector(stage.spans.size(), own);
     case StageKind::gather:
+      if (stage.is_weighted_gather()) return {stage.kernel->inputs.begin(), stage.kernel->inputs.end()};
       return {own, DType::int64};
     case StageKind::sort:
       return {stages[stage.operands.at(0).source].type};

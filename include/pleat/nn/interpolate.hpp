@@ -3,13 +3,17 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <pleat/expr/lines.hpp>
+#include <pleat/grad/custom.hpp>
 #include <pleat/nn/adaptive_pool.hpp>
 #include <pleat/nn/interpolation.hpp>
 #include <pleat/ops/conversions.hpp>
+#include <pleat/ops/searchsorted.hpp>
 #include <pleat/tensor/lazy.hpp>
+#include <tuple>
 
 namespace pleat {
 namespace nn {
@@ -26,27 +30,41 @@ struct InterpolateOptions {
 
 namespace detail {
 
-/// The element that each of `count` results takes from an axis of `extent`. As in PyTorch, the step is a `float`.
-template <class Later>
-auto nearest_taps(int64_t extent, int64_t count, bool by_centres) {
+/// How the results along an axis read their input. Both tables are `[taps, results]`, and no place is before that of an
+/// earlier result or tap.
+template <class Real>
+struct Resampling {
+  Resampling(const Expression auto& its_places, const Expression auto& its_weights, int64_t most_readers)
+      : places(sealed(materialize(its_places))), weights(sealed(materialize(its_weights))), readers(most_readers) {}
+
+  LazyTree<Sealed<int64_t, 2, Varies::no>> places;
+  LazyTree<Sealed<Real, 2, Varies::no>> weights;
+  int64_t readers;  // the most results that read one element
+};
+
+/// From `extent` elements to `count`, by the nearest one. As in PyTorch, the step is a `float`.
+template <class Real>
+Resampling<Real> by_nearest(int64_t extent, int64_t count, bool by_centres) {
   const float step = static_cast<float>(extent) / static_cast<float>(count);
-  const auto positions = (cast<float>(indices(later<Later>(count))) + (by_centres ? 0.5 : 0)) * step;
-  return sealed(materialize(cast<int64_t>(positions).clamp_max(extent - 1)));
+  const auto positions = (cast<float>(numbered(later<Real>(Shape{1, count}))) + (by_centres ? 0.5 : 0)) * step;
+  const bool exact = count % extent == 0 && std::has_single_bit<uint64_t>(count / extent);
+  return {cast<int64_t>(positions).clamp_max(extent - 1), filled("interpolate", Real{1}, positions.shape()),
+          ceil_div(count, extent) + (exact ? 0 : 1)};
 }
 
-/// The places and the weights, both `[taps, count]`, with which `count` results read an axis of `extent`.
+/// From `extent` elements to `count`, by a triangle or a cubic.
 template <class Real>
-auto filter_taps(int64_t extent, int64_t count, const nn::InterpolateOptions& options) {
+Resampling<Real> by_filter(int64_t extent, int64_t count, const nn::InterpolateOptions& options) {
   const auto [mode, align_corners, antialias] = options;
   const int ends = align_corners ? 1 : 0;
   const Real step = count == ends ? 0 : static_cast<Real>(extent - ends) / static_cast<Real>(count - ends);
   const Real width = antialias ? std::max<Real>(step, 1) : 1;
   const Real reach = mode == Interpolation::bicubic ? 2 * width : width;
   const Real half = align_corners && !antialias ? 0 : 0.5;
+  const auto tap_count = later<Real>(static_cast<int64_t>(std::ceil(2 * reach)));
 
   const auto centres = own_stage((cast<Real>(indices(later<Real>(count))) + half) * step - half);
-  const auto taps = own_stage((centres - reach).floor() + 1 +
-                              cast<Real>(indices<1>(later<Real>(static_cast<int64_t>(std::ceil(2 * reach))))));
+  const auto taps = own_stage((centres - reach).floor() + 1 + cast<Real>(indices<1>(tap_count)));
   const auto distances = (taps - centres).abs() * (1 / width);
   auto weights = mode == Interpolation::bicubic
                      ? sealed(elementwise(op::CubicFilter{}, distances, cubic_slope(antialias)))
@@ -56,18 +74,48 @@ auto filter_taps(int64_t extent, int64_t count, const nn::InterpolateOptions& op
     const auto inside = sealed(where((taps >= 0) & (taps < extent), weights, 0));
     weights = sealed(inside / inside.sum(0));
   }
-  return std::pair{sealed(materialize(cast<int64_t>(taps).clamp(0, extent - 1))), sealed(materialize(weights))};
+  const auto readers = step == 0 ? count : static_cast<int64_t>(std::ceil(static_cast<Real>(tap_count) / step));
+  return {cast<int64_t>(taps).clamp(0, extent - 1), weights, readers};
 }
 
-/// `x` with `count` elements along `axis`, as `Real`.
+/// The resampling that takes a gradient back to `extent` elements. Each has the results that read it as its taps.
+template <class Real>
+Resampling<Real> adjoint_of(const Resampling<Real>& forward, int64_t extent) {
+  const auto [taps, count] = forward.places.shape();
+  const auto elements = indices(later<Real>(extent));
+  const auto first = searchsorted(forward.places.select(0, -1), elements);
+  const auto readers = sealed(first + indices<1>(later<Real>(std::min(forward.readers, count))));
+  const auto places = sealed(readers.clamp_max(count - 1));
+  const auto of_readers = [&](const auto& table) {
+    return gathered("interpolate", table.unsqueeze(1), 2, places.unsqueeze(0));
+  };
+  const auto reads = (of_readers(forward.places) == elements) & (readers < count);
+  return {places, where(reads, of_readers(forward.weights), 0).sum(0), taps};
+}
+
 template <class Real, Expression E>
-auto filtered_along(const E& x, int axis, int64_t count, const nn::InterpolateOptions& options) {
-  const auto [places, weights] = filter_taps<Real>(x.size(axis), count, options);
+auto weighted_taps(const E& x, int axis, const Resampling<Real>& resampling) {
   auto table = uniform_shape<1 + E::rank>(1);
-  table[0] = weights.size(0);
-  table[1 + axis] = count;
-  const auto taps = gathered("interpolate", x.unsqueeze(0), 1 + axis, reshaped(places, table));
-  return sealed((as<Real>(taps) * reshaped(weights, table)).sum(0));
+  std::tie(table[0], table[1 + axis]) = std::pair(resampling.places.size(0), resampling.places.size(1));
+  const auto taps = gathered("interpolate", x.unsqueeze(0), 1 + axis, reshaped(resampling.places, table));
+  return sealed((own_stage(as<Real>(taps)) * reshaped(resampling.weights, table)).sum(0));
+}
+
+/// `x` resampled along `axis`: as `Real`, or else by its only tap and in its own type. The gradient is a resampling
+/// too, where that of a gather would be a scatter for each tap.
+template <bool Weighted, class Real, Expression E>
+auto resampled(const E& x, int axis, const Resampling<Real>& resampling) {
+  const auto forward = [=](const auto& input) {
+    if constexpr (Weighted) {
+      return weighted_taps(input, axis, resampling);
+    } else {
+      return gathered("interpolate", input, axis, along_axis<E::rank>(resampling.places, axis));
+    }
+  };
+  const auto backward = [=](const auto& upstream, const auto& input) {
+    return std::tuple{weighted_taps(upstream, axis, adjoint_of(resampling, input.size(axis)))};
+  };
+  return sealed(custom_vjp(forward, backward)(x));
 }
 
 /// The axes that change, in the order that leaves the least work for the last one, whose elements are gathered singly.
@@ -120,13 +168,16 @@ auto interpolate(const E& x, const Shape<N>& extents, const InterpolateOptions& 
   if (options.mode == Interpolation::area) return narrowed(adaptive_means("interpolate", as<Real>(result), extents));
   if (options.mode == Interpolation::nearest || options.mode == Interpolation::nearest_exact) {
     for (const int axis : axes) {
-      const auto places = nearest_taps<E>(x.size(axis), shape[axis], options.mode == Interpolation::nearest_exact);
-      result = sealed(gathered("interpolate", result, axis, along_axis<E::rank>(places, axis)));
+      const bool by_centres = options.mode == Interpolation::nearest_exact;
+      result = resampled<false>(result, axis, by_nearest<Real>(x.size(axis), shape[axis], by_centres));
     }
     return result;
   }
-  auto wide = filtered_along<Real>(result, axes[0], shape[axes[0]], options);
-  for (const int axis : axes.from(1)) wide = filtered_along<Real>(wide, axis, shape[axis], options);
+  const auto filtered = [&](const auto& input, int axis) {
+    return resampled<true>(input, axis, by_filter<Real>(x.size(axis), shape[axis], options));
+  };
+  auto wide = filtered(result, axes[0]);
+  for (const int axis : axes.from(1)) wide = filtered(wide, axis);
   return narrowed(wide);
 }
 

@@ -2,6 +2,7 @@
 // box of elements around it, its taps, and sums them with weights that all channels share.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <pleat/expr/lines.hpp>
@@ -38,12 +39,12 @@ auto within_border(const E& positions, int64_t extent, const nn::GridSampleOptio
   return sealed(inside.clamp(0, extent - 1));
 }
 
-/// The taps around positions, in a box of the axes so far.
-template <class Places, class Inside, class Weights>
+/// The taps around positions, in a box of some axes.
+template <class Places, class Weights, class Touches>
 struct Taps {
-  Places places;  // in row-major order. That of a tap outside is 0.
-  Inside inside;
+  Places places;  // in row-major order. A tap outside has that of the nearest element, and a weight of 0.
   Weights weights;
+  Touches touches;  // whether any tap of a position is inside
 };
 template <class... Parts>
 Taps(Parts...) -> Taps<Parts...>;
@@ -54,17 +55,21 @@ auto taps_around(const E& positions, int tap_axis, int64_t extent, const nn::Gri
   using Real = typename E::value_type;
   const bool cubic = options.mode == Interpolation::bicubic;
   const bool nearest = options.mode == Interpolation::nearest;
+  const int count = cubic ? 4 : nearest ? 1 : 2;
   const auto centres = cubic ? sealed(positions) : within_border(positions, extent, options);
-  const auto counted = indices(later<E>(cubic ? 4 : nearest ? 1 : 2));
-  const auto steps = along_axis<E::rank>(cast<Real>(counted) - (cubic ? 1 : 0), tap_axis);
-  auto taps = nearest ? sealed(centres.detach().round()) : sealed(centres.detach().floor() + steps);
+  const auto nearby = nearest ? sealed(centres.detach().round()) : sealed(centres.detach().floor());
+  const auto steps = along_axis<E::rank>(cast<Real>(indices(later<E>(count))) - (cubic ? 1 : 0), tap_axis);
   // With `abs`, a position right on a tap would have no gradient.
-  const auto distances = (centres - taps) * own_stage(as<Real>(where(steps > 0, -1, 1)));
-  const auto weights = cubic ? sealed(elementwise(op::CubicFilter{}, distances, cubic_slope()))
-                             : sealed(1 - distances * (nearest ? 0 : 1));
-  if (cubic) taps = within_border(taps, extent, options);
-  const auto inside = sealed((taps >= 0) & (taps < extent));
-  return Taps{sealed(cast<int64_t>(where(inside, taps, 0))), inside, weights};
+  const auto distances = (centres - nearby - steps) * own_stage(as<Real>(where(steps > 0, -1, 1)) * (nearest ? 0 : 1));
+
+  const auto results = [&](const auto& taps, const auto& weights) {
+    return Taps{sealed(cast<int32_t>(where(taps > 0, taps, 0).clamp_max(extent - 1))),
+                sealed(where((taps >= 0) & (taps < extent), weights, 0)),
+                sealed((nearby >= -(count / 2)) & (nearby < extent + (cubic ? 1 : 0)))};
+  };
+  if (!cubic) return results(nearby + steps, 1 - distances);
+  return results(within_border(nearby + steps, extent, options),
+                 elementwise(op::CubicFilter{}, distances, cubic_slope()));
 }
 
 /// `[images, channels, groups, points]`, from `[images, channels, extents...]` and, for each of those extents,
@@ -72,21 +77,28 @@ auto taps_around(const E& positions, int tap_axis, int64_t extent, const nn::Gri
 template <Expression X, Expression Positions, size_t N>
 auto sampled(const char* operation, const X& x, const std::array<Positions, N>& positions,
              const nn::GridSampleOptions& options) {
+  using Real = typename Positions::value_type;
   constexpr int axes = N;
-  const auto [images, groups, points] = positions[0].shape();
-  const auto along = [&, layout = list_of(images, 1, groups, uniform_shape<axes>(1), points)](int axis) {
-    return taps_around(sealed(reshaped(positions[axis], layout)), 3 + axis, x.size(2 + axis), options);
+  const Shape<axes> extents = last_extents<axes>(x.shape());
+  if (product(extents) > highest<int32_t>() || std::ranges::max(extents) > int64_t{1} << digits_of<Real>)
+    fail(operation, ": extents ", extents,
+         " are past the limit of 2^31 elements, or of what a position can tell apart");
+  const auto layout = list_of(x.size(0), 1, positions[0].size(1), uniform_shape<axes>(1), positions[0].size(2));
+  const auto along = [&](int axis) {
+    return taps_around(sealed(reshaped(positions[axis], layout)), 3 + axis, extents[axis], options);
   };
-  auto [places, inside, weights] = along(0);
+  auto [places, weights, touches] = along(0);
   for (int axis = 1; axis < axes; ++axis) {
     const auto next = along(axis);
-    places = sealed(places * x.size(2 + axis) + next.places);
-    inside = sealed(inside & next.inside);
+    places = sealed(places * extents[axis] + next.places);
     weights = sealed(weights * next.weights);
+    touches = sealed(touches & next.touches);
   }
-  const auto planes = x.reshape(images, x.size(1), uniform_shape<1 + axes>(1), product(last_extents<axes>(x.shape())));
-  const auto elements = as<typename Positions::value_type>(gathered(operation, planes, 3 + axes, places));
-  return (where(inside, elements, 0) * weights).sum(axis_run<axes>(3));
+  const auto planes = x.reshape(x.size(0), x.size(1), uniform_shape<1 + axes>(1), product(extents));
+  const auto elements = own_stage(as<Real>(gathered(operation, planes, 3 + axes, cast<int64_t>(places))));
+  const auto sums = sealed((elements * weights).sum(axis_run<axes>(3)));
+  // An infinite element times a weight of 0 would be NaN.
+  return options.padding_mode == PadMode::constant ? sealed(where(touches.squeeze(axis_run<axes>(3)), sums, 0)) : sums;
 }
 
 }  // namespace detail

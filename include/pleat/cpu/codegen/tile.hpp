@@ -13,6 +13,7 @@
 #include <pleat/cpu/codegen/look_ahead.hpp>
 #include <pleat/cpu/codegen/loop_driver.hpp>
 #include <pleat/cpu/codegen/moves.hpp>
+#include <pleat/cpu/codegen/weighted_gather.hpp>
 #include <pleat/cpu/schedule/borders.hpp>
 #include <utility>
 #include <vector>
@@ -150,6 +151,10 @@ class TileCompiler {
         return copy(id, to, box);
       case StageKind::join:
         return join(id, to, box);
+      case StageKind::gather:
+        if (!stage.is_weighted_gather()) return along_axis(id, to, box);
+        return emit_weighted_gather(out_, stage, {operand(id, 0), operand(id, 1), operand(id, 2)}, to, box,
+                                    memory_.table);
       default:
         return along_axis(id, to, box);
     }

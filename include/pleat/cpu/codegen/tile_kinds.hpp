@@ -35,6 +35,7 @@ inline std::optional<Dims> shift_of_reads(const Stage& stage, int operand, Dims 
   }
   if (stage.kind == StageKind::gather) {
     if (operand == 0) shift[stage.axis] = 0;
+    if (operand > 0) shift.resize(stage.rank + stage.gathered_taps.size(), 0);
   } else if (stage.works_along_axis() && shift[stage.axis] != 0) {
     return std::nullopt;
   }

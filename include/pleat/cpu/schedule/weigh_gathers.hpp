@@ -1,0 +1,72 @@
+// Weighted gathers. A sum of a few gathered elements times weights is made in one loop, which writes none of them.
+// Resizing and sampling images are such sums.
+//
+//   before:  t[k, c, i] = x[c, index[k, i]];   y[c, i] = sum(k) t[k, c, i] * w[k, i]
+//   after:   y[c, i] = sum(k) x[c, index[k, i]] * w[k, i]
+#pragma once
+
+#include <optional>
+#include <pleat/cpu/kernels/gather.hpp>
+#include <pleat/passes/builder.hpp>
+#include <string_view>
+
+namespace pleat::detail {
+
+/// `access`, taken on through the stage that it reads if that only converts.
+inline Access before_cast(const Stages& stages, const Access& access) {
+  const Stage& source = stages[access.source];
+  const bool casts = source.is_map() && !source.stored() && !source.must_be_stored() &&
+                     source.kernel->tokens.size() == 2 && source.kernel->tokens[0].name == std::string_view("cast");
+  return casts && source.operands.size() == 1 ? compose(access, source.operands[0]) : access;
+}
+
+/// The weighted gather for a sum of products of which `factor` is gathered.
+inline std::optional<Stage> as_weighted_gather(const Stages& stages, const Stage& sum, int factor) {
+  const Access taps = before_cast(stages, sum.operands[factor]);
+  const Stage& gather = stages[taps.source];
+  if (gather.kind != StageKind::gather || gather.stored() || gather.must_be_stored()) return std::nullopt;
+  const Kernel* kernel = gather.kernel->weighted;
+  // A gather that is smaller than the sum's box would be done more than once.
+  if (kernel == nullptr || kernel->result != sum.type || gather.size() < product(sum.extents)) return std::nullopt;
+
+  // The source's lines must be the same for all taps, and for all results along some axis, which becomes the gather's.
+  Access lines = gather.operands[0];
+  const Dims along_line = std::exchange(lines.steps[gather.axis], lines.no_step());
+  lines = compose(taps, lines);
+  Stage weighted{.kind = StageKind::gather,
+                 .type = sum.type,
+                 .extents = sum.shape(),
+                 .rank = sum.rank,
+                 .kernel = kernel,
+                 .axis = -1,
+                 .schedule = sum.schedule};
+  weighted.schedule.order = {};
+  weighted.schedule.is_pinned = true;
+  for (const int64_t axis : sum.schedule.order) {
+    const bool moves = sum.extents[axis] > 1 && lines.moves_along(axis);
+    if (axis >= sum.rank && moves) return std::nullopt;
+    if (axis >= sum.rank) continue;
+    weighted.schedule.order.push_back(axis);
+    if (!moves && taps.steps[axis][gather.axis] != 0) weighted.axis = static_cast<int>(axis);
+  }
+  if (weighted.axis < 0) return std::nullopt;
+  lines.steps.resize(sum.rank);
+  lines.steps[weighted.axis] = along_line;
+  weighted.operands = {lines, compose(taps, gather.operands[1]), sum.operands[1 - factor]};
+  const Range results{0, sum.extents[weighted.axis]};
+  weighted.spans = {gather.spans[0], results, results};
+  weighted.gathered_taps = sum.tap_extents();
+  return weighted;
+}
+
+inline std::optional<Access> weigh_gathers(Builder& builder, const Stage& stage) {
+  const bool sums_products = stage.is_reduction() && stage.kernel->gemm != nullptr && !stage.is_gemm();
+  if (!sums_products || stage.is_split() || stage.taps() > most_gathered_taps) return std::nullopt;
+  for (const int factor : {0, 1}) {
+    if (const std::optional<Stage> weighted = as_weighted_gather(builder.stages, stage, factor))
+      return builder.add(*weighted);
+  }
+  return std::nullopt;
+}
+
+}  // namespace pleat::detail
