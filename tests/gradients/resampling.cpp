@@ -52,6 +52,37 @@ TEST_CASE("an 8-bit resize rounds once, and saturates") {
               nn::interpolate(x, {7, 9}, {Interpolation::bicubic}));
 }
 
+TEST_CASE("the gradient of a resize is its adjoint, at any ratio") {
+  Random random(1);
+  for (int round = 0; round < 60; ++round) {
+    const auto mode = static_cast<Interpolation>(round % 4);
+    const bool filters = mode >= Interpolation::linear;
+    const nn::InterpolateOptions options{mode, filters && random.one_in(2), filters && random.one_in(2)};
+    const Tensor x = sample(1, 2, random.between(1, 9), random.between(1, 90)).abs();
+    const Tensor y = sample(1, 2, random.between(1, 9), random.between(1, 90)).abs();
+    const auto resize = [&](const auto& image) { return nn::interpolate(image, {y.size(2), y.size(3)}, options); };
+    INFO(text(x.shape(), " to ", y.shape(), " in round ", round));
+    const Tensor gradient = std::get<0>(vjp(resize, y, x));
+    const Tensor resized = resize(x);
+    CHECK_VALUES((gradient * x).sum(), (resized * y).sum());
+  }
+}
+
+TEST_CASE("interleaved channels are resized as planes are, and no tap is stored") {
+  for (const int channels : {3, 20}) {
+    const Tensor x = sample<uint8_t>(1, 30, 70, channels).permute(0, 3, 1, 2);
+    for (const Shape<2> extents : {Shape{41, 150}, Shape{21, 47}, Shape{9, 17}}) {
+      const auto resized = nn::interpolate(x, extents, {Interpolation::bicubic});
+      CHECK_VALUES(resized, nn::interpolate(x.contiguous(), extents, {Interpolation::bicubic}));
+    }
+  }
+  CHECK_EQ(explain(nn::grid_sample(empty(4, 32, 128, 128), empty(4, 128, 128, 2))).temporary_bytes, 0);
+  const int64_t columns = 64 * 9 * 56 * 56 * sizeof(float);
+  const Plan plan =
+      explain(nn::deform_conv2d(empty(1, 64, 56, 56), empty(1, 18, 56, 56), empty(64, 64, 3, 3), {.padding = 1}));
+  CHECK_LT(plan.temporary_bytes + plan.scratch_bytes, columns / 3);
+}
+
 TEST_CASE("grid_sample") {
   const auto x = sample(2, 2, 3, 5);
   const Tensor y = sample(2, 3, 4, 2) / 2;

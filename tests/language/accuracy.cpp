@@ -95,6 +95,18 @@ TEST_CASE_TEMPLATE("pow, atan2 and fmod are accurate, and keep C's special cases
   CHECK_WITHIN(0, 0, fmod(x, y));
 }
 
+TEST_CASE_TEMPLATE("the functions that are made of others are accurate over their whole range", T, float, double) {
+  CHECK_WITHIN(5, 5, tan(x));
+  CHECK_WITHIN(5, 5, asin(x));
+  CHECK_WITHIN(5, 5, acos(x));
+  CHECK_WITHIN(4, 4, atan(x));
+  CHECK_WITHIN(6, 6, sinh(x));
+  CHECK_WITHIN(5, 8, cosh(x));
+  CHECK_WITHIN(2, 2.5, exp2(x));
+  CHECK_WITHIN(2, 2.5, log10(x));
+  CHECK_WITHIN(1.5, 1.5, hypot(x, y));
+}
+
 TEST_CASE_TEMPLATE("exponentials and logarithms are accurate over their whole range", T, float, double) {
   CHECK_WITHIN(1.5, 2.5, exp(x));
   CHECK_WITHIN(2, 1.5, expm1(x));

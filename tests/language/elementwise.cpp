@@ -145,13 +145,9 @@ TEST_CASE("conditions of rank 0 stay those of C++") {
   CHECK_VALUES(yes && tensor({true, false}), tensor({true, false}));
 }
 
-TEST_CASE("the ends of the range of the functions that are scaled inside") {
-  const auto x = tensor({-149.F, -130.F, -89.F, 1e-30F, 89.F, 127.5F, 128.F, 3e38F});
-  const Torch torch(x);
-  CHECK_SAME(x.exp2().log2());
-  CHECK_SAME(x.sinh().abs().log() + x.cosh().log());
-  CHECK_SAME(x.hypot(x / 2).log());
+TEST_CASE("whole powers of ten and of two are exact") {
   CHECK(equal(tensor({1.F, 10.F, 1e3F, 1e7F}).log10(), tensor({0.F, 1.F, 3.F, 7.F})));
+  CHECK(equal(tensor({-149.F, 0.F, 5.F, 127.F}).exp2(), tensor({0x1p-149F, 1.F, 32.F, 0x1p127F})));
 }
 
 TEST_CASE("saturate_cast rounds halves to even, and clamps") {

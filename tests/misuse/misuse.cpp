@@ -17,6 +17,12 @@ void misuse([[maybe_unused]] const Tensor<float, 2>& x, [[maybe_unused]] const T
   x.sum(1.0);
 #elif defined(BOOL_AXIS)                   // must be an integer
   x.sum(1, true);
+#elif defined(SHIFT_OF_FLOATS)             // << and >> need integer operands
+  x << 1;
+#elif defined(LOGIC_OF_INTEGERS)           // need bool operands
+  !n;
+#elif defined(PRODUCT_OF_LOSSES)           // a loss takes Reduction::none, sum or mean
+  nn::mse_loss(x, x, Reduction::prod);
 #elif defined(SQUEEZE_ALL)                 // squeeze needs its axes
   x.squeeze();
 #elif defined(RUN_TIME_FLATTEN)            // they must be constants

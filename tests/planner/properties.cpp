@@ -47,6 +47,11 @@ TEST_CASE("deep random graphs agree with the plain evaluator") {
   check_graphs(3'000'000, graph_count() / 100, true, RandomGraph::deep);
 }
 
+TEST_CASE("random graphs of gathered taps agree with the plain evaluator") {
+  check_graphs(5'000'000, graph_count() / 4, false, RandomGraph::resampling);
+  check_graphs(6'000'000, graph_count() / 4, true, RandomGraph::resampling);
+}
+
 TEST_CASE("random graphs reach each rewrite, and agree with the plain evaluator when it is left out") {
   const uint64_t enough = graph_count() / 50;
   std::array<uint64_t, detail::cpu_rewrites.size()> reached{};

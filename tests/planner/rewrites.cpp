@@ -40,6 +40,15 @@ s2[5, 6] = copy(s1[i1])
 )");
 }
 
+TEST_CASE("weigh_gathers") {
+  const auto taps = empty(1, 8, 50).take_along_dim(empty<int64_t>(2, 1, 90), 2);
+  CHECK_EQ(after(detail::weigh_gathers, (taps * empty(2, 1, 90)).sum(0)), R"(
+s2[2, 90] = take_along_dim(s1[90*i0+i1], c, c)
+s4[8, 90] = gather(s0[50*i0+i1], s2[r0, i1], s3[i1+90*r0]) over [2]
+s5[8, 90] = copy(s4[i0, i1])
+)");
+}
+
 TEST_CASE("transpose_small_planes") {
   CHECK_EQ(after(detail::transpose_small_planes, empty(64, 9, 9).unfold(1, 3, 1).unfold(2, 3, 1).sum(3, 4)), R"(
 s1[64, 9, 9] = copy(s0[81*i0+9*i1+i2])

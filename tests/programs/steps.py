@@ -106,6 +106,7 @@ def cut(g, t):
     start = g.up_to(extent - 1)
     pieces = [f"narrow({axis}, {start}, {g.up_to(extent - start, 1)})", f"select({axis}, {start})"]
     pieces += [f"roll({g.randint(-9, 9)}, {axis})", f"chunk(2, {axis})[0]", f"split(2, {axis})[0]"]
+    pieces += [f"repeat_interleave({g.randint(0, 3)}, {axis})", f"diff({g.randint(0, 2)}, {axis})"]
     return Step("$." + g.choice(pieces))
 
 
@@ -138,12 +139,12 @@ def pad_with_a_border(g, t):
 
 @step(range(6), numeric=True)
 def unary(g, _t):
-    kinked = [Step(f"$.{name}()", jumps=True) for name in ("abs", "sign", "floor", "ceil", "round", "relu")]
-    smooth = [Step(f"$.{name}()", rounds=True) for name in ("sin", "cos", "tanh", "erf", "sigmoid")]
-    name = g.choice(["sqrt", "rsqrt", "reciprocal", "log", "log1p", "log2"])
+    kinked = [Step(f"$.{name}()", jumps=True) for name in ("abs", "sign", "floor", "ceil", "round", "trunc", "relu")]
+    smooth = [Step(f"$.{name}()", rounds=True) for name in ("sin", "cos", "tanh", "atan", "erf", "sigmoid")]
+    name = g.choice(["sqrt", "rsqrt", "reciprocal", "log", "log1p", "log2", "log10"])
     smooth += [
         Step(f"($.square() + 1.5).{name}()", rounds=True),
-        Step(f"$.tanh().{g.choice(['exp', 'expm1'])}()", rounds=True),
+        Step(f"$.tanh().{g.choice(['exp', 'expm1', 'exp2', 'tan', 'sinh', 'cosh'])}()", rounds=True),
     ]
     return g.choice([*kinked, *smooth, Step("(-$)"), Step("$.clamp(1, 3)", jumps=True), Step("$.pow(2)", rounds=True)])
 
@@ -279,8 +280,37 @@ def window_layer(g, t):
 
 @step(range(6), floating=True)
 def activation(g, _t):
-    name = g.choice(["gelu", "silu"])
-    return Step(f"nn::{name}($)", f"F.{name}($)", rounds=True)
+    smooth = ["gelu", "silu", "mish", "elu", "softplus", "softsign", "logsigmoid"]
+    name = g.choice([*smooth, "leaky_relu", "selu", "relu6", "hardtanh", "hardswish"])
+    return Step(f"nn::{name}($)", f"F.{name}($)", rounds=True, jumps=name not in smooth)
+
+
+@step((4,), floating=True)
+def resampling_layer(g, t):
+    if t.numel() == 0:
+        return None
+    rows, columns, stride = g.randint(1, 6), g.randint(1, 20), g.randint(1, 3)
+    if g.random() < 0.4 and g.second_input(t.dtype, (t.size(1) + g.slips(), g.randint(1, 3), 2, 3)):
+        cpp = f"nn::conv_transpose2d($, y, {{.stride = {stride}, .padding = {{0, 1}}}})"
+        return Step(cpp, f"F.conv_transpose2d($, y, None, {stride}, (0, 1))", rounds=True)
+    if g.random() < 0.4 and g.second_input(t.dtype, (t.size(0), 2, rows, 2)):
+        ours, theirs = g.choice([("constant", "zeros"), ("replicate", "border"), ("reflect", "reflection")])
+        cpp = f"nn::grid_sample($, y / 2, {{.padding_mode = PadMode::{ours}}})"
+        return Step(cpp, f"F.grid_sample($, y / 2, padding_mode='{theirs}')", rounds=True)
+    ours, theirs = g.choice([("nearest", "nearest"), ("linear", "bilinear"), ("bicubic", "bicubic"), ("area", "area")])
+    cpp = f"nn::interpolate($, {{{rows}, {columns}}}, {{.mode = Interpolation::{ours}}})"
+    return Step(cpp, f"F.interpolate($, ({rows}, {columns}), mode='{theirs}')", rounds=True)
+
+
+@step(range(2, 6), floating=True)
+def norm_or_loss(g, t):
+    if t.numel() == 0:
+        return None
+    reduction = g.choice(["none", "mean", "sum"])
+    name = g.choice(["mse_loss", "smooth_l1_loss", "huber_loss"])
+    loss = f"nn::{name}($, $.flip(0), Reduction::{reduction})", f"F.{name}($, $.flip(0), reduction='{reduction}')"
+    norm = "nn::rms_norm($, {}, 0.5)", f"F.rms_norm($, ({t.size(-1)},), eps=0.5)"
+    return Step(*g.choice([loss, norm]), rounds=True)
 
 
 @step(range(6))

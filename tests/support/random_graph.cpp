@@ -51,7 +51,7 @@ Kernels kernels_of() {
           &reduce_kernel<op::Maximum, X>,
           &map_kernel<Apply<op::Cast<T>, T, Input<int64_t>>>,
           &map_kernel<Apply<op::Cast<int32_t>, int32_t, X>>,
-          &gather_kernel<T>,
+          &picking_kernel<T>,
           &scan_kernel<op::Add, T>,
           &sort_kernel<T>,
           &scatter_kernel<T, false>,
@@ -248,6 +248,7 @@ int RandomGraph::grow(int id) {
                              &G::join,     &G::along,    &G::stencil, &G::overlap_add, &G::filter};
   constexpr std::array movements{&G::restride, &G::restride, &G::unfold, &G::reshape, &G::pad, &G::fold, &G::join};
   if (kind_ == movement_only) return (this->*movements[random_.below(movements.size())])(id);
+  if (kind_ == resampling && random_.one_in(2)) return resample(id);
   return (this->*steps[random_.below(steps.size())])(id);
 }
 
@@ -470,6 +471,7 @@ int RandomGraph::along(int id) {
     return graph.along(Primitive::sort, axis, kernels.sort, {{id}, {to_word(random_.one_in(2)), to_word(first)}},
                        shape);
   }
+  if (choice == 2 && is_floating(type)) return resample(id);
   if (choice == 2) {
     shape[axis] = others[axis];
     return graph.along(Primitive::gather, axis, kernels.gather, {{id, indices(others, extent)}, {0, 0}}, shape);
@@ -477,6 +479,35 @@ int RandomGraph::along(int id) {
   const Kernel* kernel = choice == 3 ? kernels.scatter : kernels.scatter_add;
   return graph.along(Primitive::scatter, axis, kernel, {{id, indices(others, extent), input(type, others)}, {0, 0}},
                      shape);
+}
+
+/// Gathers a few taps for each result along an axis, at places that mostly rise, and often sums them with weights.
+int RandomGraph::resample(int id) {
+  const DType type = graph.nodes[id].type;
+  Dims shape = shape_of(id);
+  if (shape.empty() || product(shape) == 0) return id;
+  shape.insert(0, 1);
+  id = graph.reshape(id, shape);
+  const int axis = 1 + random_.below(shape.size() - 1);
+  const int64_t extent = shape[axis];
+  Dims table = shape;
+  for (int64_t& other : table) other = random_.one_in(6) ? other : 1;
+  shape[0] = table[0] = random_.between(1, 5);
+  shape[axis] = table[axis] = random_.between(1, 2 * extent);
+
+  const int places = indices(table, extent);
+  const Node list = graph.nodes[places];
+  auto* const data = reinterpret_cast<int64_t*>(graph.buffers[list.slot]);
+  if (const int64_t step = list.strides[axis]; step > 0 && !random_.one_in(4)) {
+    for (int64_t at = 0; at < reach("", table, list.strides).end; ++at)
+      data[at] = std::min(at / step % table[axis] * extent / table[axis] + data[at] % 3, extent - 1);
+  }
+  const int taps = graph.along(Primitive::gather, axis, kernels_of(type).gather, {{id, places}, {0, 0}}, shape);
+  if (size_of(type) < 4 || random_.one_in(4)) return taps;
+  Dims kept = shape;
+  kept[0] = 1;
+  const int sums = graph.compute(*kernels_of(type).sum_of_products, {{taps, input(type, table)}, {0, 0}}, shape, kept);
+  return graph.reshape(sums, kept.from(1));
 }
 
 /// Gives the elements an offset or an extreme size, and takes their spread over some axes, often those of windows.

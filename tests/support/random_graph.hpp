@@ -14,8 +14,8 @@ namespace test {
 class RandomGraph {
  public:
   /// A `deep` graph has up to 200 steps on few elements. With `movement_only`, the graph is a linear function of node
-  /// 0, whose elements are `double`.
-  enum Kind { anything, deep, movement_only };
+  /// 0, whose elements are `double`. With `resampling`, half of its steps are gathers of taps.
+  enum Kind { anything, deep, movement_only, resampling };
 
   explicit RandomGraph(uint64_t seed, Kind kind = anything);
 
@@ -63,6 +63,7 @@ class RandomGraph {
   int multiply(int id);
   int join(int id);
   int along(int id);
+  int resample(int id);
   int spread(int id);
   int indices(const Dims& shape, int64_t extent);
 

@@ -63,8 +63,8 @@ Resampling<Real> by_filter(int64_t extent, int64_t count, const nn::InterpolateO
   const Real half = align_corners && !antialias ? 0 : 0.5;
   const auto tap_count = later<Real>(static_cast<int64_t>(std::ceil(2 * reach)));
 
-  const auto centres = own_stage((cast<Real>(indices(later<Real>(count))) + half) * step - half);
-  const auto taps = own_stage((centres - reach).floor() + 1 + cast<Real>(indices<1>(tap_count)));
+  const auto centres = sealed((cast<Real>(indices(later<Real>(count))) + half) * step - half);
+  const auto taps = sealed((centres - reach).floor() + 1 + cast<Real>(indices<1>(tap_count)));
   const auto distances = (taps - centres).abs() * (1 / width);
   auto weights = mode == Interpolation::bicubic
                      ? sealed(elementwise(op::CubicFilter{}, distances, cubic_slope(antialias)))

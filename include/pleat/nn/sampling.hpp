@@ -58,9 +58,9 @@ auto taps_around(const E& positions, int tap_axis, int64_t extent, const nn::Gri
   const int count = cubic ? 4 : nearest ? 1 : 2;
   const auto centres = cubic ? sealed(positions) : within_border(positions, extent, options);
   const auto nearby = nearest ? sealed(centres.detach().round()) : sealed(centres.detach().floor());
-  const auto steps = along_axis<E::rank>(cast<Real>(indices(later<E>(count))) - (cubic ? 1 : 0), tap_axis);
+  const auto steps = sealed(along_axis<E::rank>(cast<Real>(indices(later<E>(count))) - (cubic ? 1 : 0), tap_axis));
   // With `abs`, a position right on a tap would have no gradient.
-  const auto distances = (centres - nearby - steps) * own_stage(as<Real>(where(steps > 0, -1, 1)) * (nearest ? 0 : 1));
+  const auto distances = (centres - nearby - steps) * sealed(as<Real>(where(steps > 0, -1, 1)) * (nearest ? 0 : 1));
 
   const auto results = [&](const auto& taps, const auto& weights) {
     return Taps{sealed(cast<int32_t>(where(taps > 0, taps, 0).clamp_max(extent - 1))),

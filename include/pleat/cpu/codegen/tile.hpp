@@ -79,8 +79,10 @@ class TileCompiler {
     for (const int id : nest_.members) {
       const Stage& stage = stages_[id];
       const auto& [any, box] = memory_.next_demands[id];
-      if (!any || nest_.tilings[id].loop != StageTiling::tile_loop || stage.kind == StageKind::gather) continue;
-      for (int i = 0; i < std::ssize(stage.operands); ++i) {
+      if (!any || nest_.tilings[id].loop != StageTiling::tile_loop) continue;
+      // A gather that has fewer results than its source has elements may read any of those.
+      const bool skips_source = stage.kind == StageKind::gather && box[stage.axis].size() < stage.spans[0].size();
+      for (int i = skips_source ? 1 : 0; i < std::ssize(stage.operands); ++i) {
         const Stage& source = stages_[stage.operands[i].source];
         if (!source.stored() || source.bytes() <= target_.cached_bytes) continue;
         // The stages that read one tensor mostly read the same part of it.

@@ -9,6 +9,16 @@
 
 namespace pleat::detail {
 
+/// Whether the last of `lines` goes through a few interleaved channels, and the one before it shares its taps too.
+inline bool has_pixels(const Stage& stage, const Loops<4>& lines, const Region& source, const Region& to) {
+  if (lines.size() < 2 || lines.back().extent >= lanes) return false;
+  const auto [count, steps] = lines.back();
+  const auto& outer = lines[lines.size() - 2].steps;
+  return steps == std::array<int64_t, 4>{size_of(stage.kernel->inputs[0]), 0, 0, size_of(stage.type)} &&
+         source.steps[stage.axis] == count * steps[0] && to.steps[stage.axis] == count * steps[3] && outer[1] == 0 &&
+         outer[2] == 0;
+}
+
 /// The operands are the source, the index and the weight. `table` is room for the offsets of the taps.
 inline void emit_weighted_gather(Emitter& out, const Stage& stage, const std::array<Region, 3>& operands,
                                  const Region& to, const Box& box, std::vector<int64_t>& table) {
@@ -30,10 +40,12 @@ inline void emit_weighted_gather(Emitter& out, const Stage& stage, const std::ar
   lines.sort_by(
       [](const auto& loop) { return std::pair(loop.steps[1] == 0 && loop.steps[2] == 0, -std::abs(loop.steps[3])); });
   coalesce(lines);
+  const auto channels = has_pixels(stage, lines, source, to) ? lines.pop_back().extent : 1;
   const auto rows = pop_loop(lines);
 
-  const BlockShape shape{rows.extent,          box[stage.axis].size(), rows.steps[3],
-                         to.steps[stage.axis], count_points(taps),     out.keep(table)};
+  BlockShape shape{rows.extent,          box[stage.axis].size(), rows.steps[3],
+                   to.steps[stage.axis], count_points(taps),     out.keep(table)};
+  shape.channels = static_cast<uint8_t>(channels);
   for_each_point(lines, [&](const auto& offsets) {
     std::array<CallInput, 3> inputs;
     for (int i = 0; i < 3; ++i)

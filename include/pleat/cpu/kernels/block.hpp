@@ -46,6 +46,8 @@ struct BlockShape {
   bool streams = false;
   /// A matrix product adds to its output. A fold's sums start from one more input, which is laid out as the output is.
   bool adds = false;
+  /// For a weighted gather: each column of the source and of the output is a pixel of so many adjacent elements.
+  uint8_t channels = 1;
 };
 
 struct Block : BlockShape {

@@ -14,6 +14,7 @@
 #include <pleat/cpu/kernels/along_axis.hpp>
 #include <span>
 #include <type_traits>
+#include <utility>
 
 namespace pleat::detail {
 
@@ -52,23 +53,21 @@ class GatherLoops {
 
   static void run(const Block& block) {
     const GatherLoops loops(block);
+    const int64_t channels = loops.channels();
     const bool shared = block.inputs[1].row_step == 0 && (!Weighted || block.inputs[2].row_step == 0);
-    const auto adjacent = [&](int64_t source_step, int64_t output_step) {
-      return source_step == sizeof(T) && output_step == sizeof(Result);
+    const auto are_apart = [&](int64_t source_step, int64_t output_step, int64_t elements) {
+      return source_step == elements * int64_t{sizeof(T)} && output_step == elements * int64_t{sizeof(Result)};
     };
-    if (shared && block.rows >= lanes && adjacent(loops.source_.row_step, block.output_row_step))
+    if (shared && block.rows >= lanes && are_apart(loops.source_.row_step, block.output_row_step, 1))
       return loops.across_rows();
     int64_t done = 0;
     if constexpr (permutes_by_vector && sizeof(T) <= 4) {
-      if (shared && block.rows >= abreast && adjacent(loops.source_.column_step, block.output_column_step))
-        done = loops.by_windows();
+      if (shared && block.rows >= abreast && are_apart(loops.source_.column_step, block.output_column_step, channels))
+        done = loops.by_windows() / channels;
     }
-    for (int64_t row = 0; row < block.rows && done < block.columns;) {
-      const int64_t left = shared ? block.rows - row : 1;
-      row += left >= abreast ? loops.singly<abreast>(row, done)
-             : left == 3     ? loops.singly<3>(row, done)
-                             : loops.singly<1>(row, done);
-    }
+    if (done == block.columns) return;
+    if (channels == 1) return loops.singly(done, shared);
+    for (int64_t row = 0; row < block.rows; ++row) loops.channels_of(row).singly(done, true);
   }
 
  private:
@@ -79,6 +78,16 @@ class GatherLoops {
   explicit GatherLoops(const Block& block) : block_(block), source_(block.inputs[0]) {}
 
   PLEAT_INLINE int64_t taps() const { return Weighted ? block_.taps : 1; }
+  PLEAT_INLINE int64_t channels() const { return Weighted ? block_.channels : 1; }
+
+  /// The loops whose rows are the channels of one row.
+  GatherLoops channels_of(int64_t row) const {
+    GatherLoops loops = *this;
+    loops.block_.rows = channels();
+    loops.block_.output += row * std::exchange(loops.block_.output_row_step, sizeof(Result));
+    loops.source_.data += row * std::exchange(loops.source_.row_step, sizeof(T));
+    return loops;
+  }
 
   template <class U>
   PLEAT_INLINE U entry(int input, int64_t row, int64_t column, int64_t tap) const {
@@ -115,24 +124,51 @@ class GatherLoops {
     }
   }
 
-  /// Makes `Rows` rows from the column `first` on, an element at a time. Returns their count.
+  /// Makes the columns from `first` on, an element at a time.
+  void singly(int64_t first, bool shared) const {
+    for (int64_t row = 0; row < block_.rows;) {
+      const int64_t left = shared ? block_.rows - row : 1;
+      row += left >= abreast ? some_rows<abreast>(row, first)
+             : left == 3     ? some_rows<3>(row, first)
+                             : some_rows<1>(row, first);
+    }
+  }
+
+  /// Returns their count.
   template <int Rows>
-  int64_t singly(int64_t row, int64_t first) const {
+  int64_t some_rows(int64_t row, int64_t first) const {
+    // The loop over the four taps of a bilinear sample takes a third less time unrolled.
+    if (Weighted && taps() == 4) {
+      some_rows<Rows>(row, first, 4);
+    } else {
+      some_rows<Rows>(row, first, taps());
+    }
+    return Rows;
+  }
+
+  template <int Rows>
+  PLEAT_INLINE void some_rows(int64_t row, int64_t first, int64_t count) const {
+    constexpr int64_t columns_ahead = 64;
     const GatherLoops own = *this;  // No store can change a copy.
-    const std::byte* const lines = source_.data + row * source_.row_step;
-    for (int64_t column = first; column < own.block_.columns; ++column) {
+    const auto [source, row_step, column_step] = source_;
+    const std::byte* const lines = source + row * row_step;
+    const int64_t last = block_.columns - 1;
+    for (int64_t column = first; column <= last; ++column) {
+      const int64_t coming = own.index(row, std::min(column + columns_ahead, last), count - 1);
+      PLEAT_UNROLL
+      for (int i = 0; i < Rows; ++i) __builtin_prefetch(lines + coming * column_step + i * row_step);
       std::array<Result, Rows> totals{};
-      for (int64_t tap = 0; tap < own.taps(); ++tap) {
-        const std::byte* const from = lines + own.index(row, column, tap) * own.source_.column_step;
+#pragma GCC unroll 4
+      for (int64_t tap = 0; tap < count; ++tap) {
+        const std::byte* const from = lines + own.index(row, column, tap) * column_step;
         const Wide weight = own.weight(row, column, tap);
         PLEAT_UNROLL
         for (int i = 0; i < Rows; ++i)
-          totals[i] = with_tap(totals[i], *reinterpret_cast<const T*>(from + i * own.source_.row_step), weight);
+          totals[i] = with_tap(totals[i], *reinterpret_cast<const T*>(from + i * row_step), weight);
       }
       PLEAT_UNROLL
       for (int i = 0; i < Rows; ++i) output_at<Result>(own.block_, row + i, column) = totals[i];
     }
-    return Rows;
   }
 
   /// Vectors run across adjacent rows, so that each tap is one load.
@@ -141,7 +177,9 @@ class GatherLoops {
     const int64_t count = taps();
     std::array<const std::byte*, Weighted ? most_gathered_taps : 1> from;
     std::array<Wide, Weighted ? most_gathered_taps : 1> weights;
+    Prefetcher prefetcher;
     for (int64_t column = 0; column < block_.columns; ++column) {
+      prefetcher.refill();
       for (int64_t tap = 0; tap < count; ++tap) {
         from[tap] = source_.data + index(0, column, tap) * source_.column_step;
         weights[tap] = weight(0, column, tap);
@@ -150,7 +188,7 @@ class GatherLoops {
       const auto make = [&]<int Vectors>(int64_t row) PLEAT_INLINE_LAMBDA {
         std::array<Pack<Wide>, Vectors> totals;
         PLEAT_UNROLL
-        for (auto& total : totals) total = Simd::splat(Wide{0});
+        for (auto& total : totals) prefetcher.step(), total = Simd::splat(Wide{0});
         for (int64_t tap = 0; tap < count; ++tap) {
           PLEAT_UNROLL
           for (int i = 0; i < Vectors; ++i) {
@@ -174,40 +212,46 @@ class GatherLoops {
     int64_t start;
   };
 
-  /// Returns whether there is such a window. It ends at the latest with the element `last`.
-  bool find_window(Window& window, int64_t column, int64_t tap, int64_t last) const {
-    window.start = last + 1 - 2 * lanes;
-    for (int i = 0; i < lanes; ++i) window.start = std::min(window.start, index(0, column + i, tap));
+  /// Returns whether the results from `first` on have such a window, within the first `known` elements of a line.
+  bool find_window(Window& window, int64_t first, int64_t tap, int64_t known) const {
+    std::array<int64_t, lanes> places;
+    int64_t column = first / channels();
+    int64_t channel = first % channels();
+    int64_t start = known - 2 * lanes;
     for (int i = 0; i < lanes; ++i) {
-      const int64_t place = index(0, column + i, tap) - window.start;
-      if (place >= 2 * lanes) return false;
-      window.places[i] = static_cast<int32_t>(place);
-      window.weights[i] = weight(0, column + i, tap);
+      places[i] = index(0, column, tap) * channels() + channel;
+      window.weights[i] = weight(0, column, tap);
+      start = std::min(start, places[i]);
+      if (++channel == channels()) channel = 0, ++column;
     }
-    return true;
+    int64_t all = 0;
+    for (int i = 0; i < lanes; ++i)
+      all |= places[i] - start, window.places[i] = static_cast<int32_t>(places[i] - start);
+    window.start = start;
+    return all < 2 * lanes;
   }
 
-  /// Makes the first columns of all rows from windows, as long as there are any. Returns how many it made.
+  /// Makes the first results of all rows from windows, as long as there are any. Returns how many of each it made.
   int64_t by_windows() const {
     const int64_t count = taps();
-    int64_t last = 0;  // of the elements that are known to be there
-    for (int64_t column = 0; column < block_.columns; ++column) last = std::max(last, index(0, column, count - 1));
-    if (last + 1 < 2 * lanes || block_.columns < lanes) return 0;
+    const int64_t results = block_.columns * channels();
+    // A line is at least as long as any index says.
+    const int64_t known = (std::max(index(0, 0, 0), index(0, block_.columns - 1, count - 1)) + 1) * channels();
+    if (known < 2 * lanes || results < lanes) return 0;
 
     std::array<Window, most_gathered_taps> windows;
-    std::array<int64_t, most_gathered_taps> columns;
+    std::array<int64_t, most_gathered_taps> firsts;
     int64_t done = 0;
-    for (bool found = true; found && done < block_.columns;) {
+    for (bool found = true; found && done < results;) {
       int64_t vectors = 0;
-      while (found && done < block_.columns && (vectors + 1) * count <= most_gathered_taps) {
-        const int64_t column = columns[vectors] = std::min(done, block_.columns - lanes);
+      while (found && done < results && (vectors + 1) * count <= most_gathered_taps) {
+        const int64_t first = firsts[vectors] = std::min(done, results - lanes);
         for (int64_t tap = 0; tap < count && found; ++tap)
-          found = find_window(windows[vectors * count + tap], column, tap, last);
-        if (found) done = column + lanes, ++vectors;
+          found = find_window(windows[vectors * count + tap], first, tap, known);
+        if (found) done = first + lanes, ++vectors;
       }
       for (int64_t row = 0; row < block_.rows; row += abreast)
-        permute_rows(std::min(row, block_.rows - abreast), windows.data(),
-                     {columns.data(), static_cast<size_t>(vectors)});
+        permute_rows(std::min(row, block_.rows - abreast), windows.data(), std::span(firsts).first(vectors));
     }
     return done;
   }

@@ -105,6 +105,9 @@ class Estimate {
                 memory_cycles(read, memory_steps(stage.operands[i], source.schedule.strides), source.type);
     }
     if (stage.is_gemm()) return cycles + gemm_cycles(stage, extents);
+    // However many lines share them, the places of the taps are read one by one.
+    if (stage.is_weighted_gather())
+      cycles += 8.0 * static_cast<double>(extents[stage.axis] * product(stage.gathered_taps));
     if (stage.makes_whole_lines()) extents[stage.axis] = std::max(extents[stage.axis], stage.spans.back().end);
     if (stage.kind == StageKind::fold) {
       const int64_t taps = product(extents.from(stage.rank));

@@ -5,6 +5,7 @@
 //   after:   y[c, i] = sum(k) x[c, index[k, i]] * w[k, i]
 #pragma once
 
+#include <cstdlib>
 #include <optional>
 #include <pleat/cpu/kernels/gather.hpp>
 #include <pleat/passes/builder.hpp>
@@ -52,6 +53,11 @@ inline std::optional<Stage> as_weighted_gather(const Stages& stages, const Stage
   if (weighted.axis < 0) return std::nullopt;
   lines.steps.resize(sum.rank);
   lines.steps[weighted.axis] = along_line;
+  // Results that are laid out as the source is can be made a vector at a time.
+  const Dims steps = memory_steps(stages, lines);
+  if (!sum.stored())
+    weighted.schedule.order.sort_by(
+        [&](int64_t axis) { return -std::abs(steps[lines.moves_along(axis) ? axis : weighted.axis]); });
   weighted.operands = {lines, compose(taps, gather.operands[1]), sum.operands[1 - factor]};
   const Range results{0, sum.extents[weighted.axis]};
   weighted.spans = {gather.spans[0], results, results};
