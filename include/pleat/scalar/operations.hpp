@@ -477,7 +477,7 @@ struct Sinh : Real {
   PLEAT_APPLY("sinh", V x) {
     const V t = expm1(abs(x) * V(0.5));
     const V factor = times(fma(t, V(0.5), V(1)), V(1) + over(V(1), (t + V(1)) * (t + V(1))));
-    return select(x == V(0), x, times(select(x < V(0), -t, t), factor));
+    return select(abs(x) < V(0x1p-30), x, times(select(x < V(0), -t, t), factor));
   }
   PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g * x.cosh(); }
 };
