@@ -164,7 +164,7 @@ auto interpolate(const E& x, const Shape<N>& extents, const InterpolateOptions& 
   };
 
   auto result = sealed(x);
-  if (axes.size() == 0) return result;
+  if (axes.empty()) return result;
   if (options.mode == Interpolation::area) return narrowed(adaptive_means("interpolate", as<Real>(result), extents));
   if (options.mode == Interpolation::nearest || options.mode == Interpolation::nearest_exact) {
     for (const int axis : axes) {
