@@ -38,6 +38,8 @@ Runners lazy_blocks();
 Runners stored_blocks();
 Runners block_training();
 Runners series();
+Runners sampling();
+Runners sampling_training();
 Runners eigen();
 
 template <int Rank, class T = float>

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import torchvision
 
 sys.path.append(str(Path(__file__).parents[1] / "bench"))
 from workloads import WORKLOADS
@@ -55,6 +56,7 @@ def answer(python, inputs):
     names = {"torch": torch, "F": torch.nn.functional, "inf": torch.inf, "inputs": tensors, "gradients": gradients}
     names |= {
         "itertools": itertools,
+        "torchvision": torchvision,
         "magnified": magnified,
         "numpy": numpy,
         "workloads": {workload.name: workload for workload in WORKLOADS},
@@ -64,7 +66,7 @@ def answer(python, inputs):
         return write(eval(python, names))
     except NotImplementedError:
         raise
-    except (RuntimeError, IndexError, ValueError):
+    except (RuntimeError, IndexError, ValueError, AssertionError):
         return "error 0"
 
 

@@ -7,6 +7,7 @@
 #include <pleat/core/layout.hpp>
 #include <pleat/core/name.hpp>
 #include <pleat/cpu/kernels/along_axis.hpp>
+#include <pleat/cpu/kernels/gather.hpp>
 #include <pleat/engine/engine.hpp>
 #include <pleat/expr/expression.hpp>
 #include <span>

@@ -123,6 +123,7 @@ class TorchLayer : public Differentiable {
     return [=](const std::string& label, size_t index) { return foreign_from(label, arguments[index].toTensor()); };
   }
 
+  const std::string& name() const { return name_; }
   std::string label_of(size_t index) const { return name_ + ": argument " + std::to_string(index + 1); }
 
  private:
@@ -187,7 +188,14 @@ class LambdaLayer final : public TorchLayer {
     (std::make_index_sequence<sizeof...(Kinds)>{});
   }
 
-  auto call(const auto& taken) const { return tuple_of_results(call_on_variables(function_, taken)); }
+  /// The backward pass calls the function again, and must get the same values.
+  auto call(const auto& taken) const {
+    const uint64_t draws = common_detail::draws;
+    auto results = tuple_of_results(call_on_variables(function_, taken));
+    if (common_detail::draws != draws)
+      fail<Error>(name(), ": a layer cannot draw random numbers; draw them in PyTorch, and pass them in");
+    return results;
+  }
 
  public:
   static constexpr std::array<ArgumentKind, sizeof...(Kinds)> kinds{argument_kind(Kinds)...};

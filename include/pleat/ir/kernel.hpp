@@ -59,6 +59,8 @@ struct Kernel {
   Routine fold = nullptr;
   /// For a scan or an aggregate.
   const ReducerKernels* reducer = nullptr;
+  /// For a gather: its form that sums a few elements times weights.
+  const Kernel* weighted = nullptr;
 
   bool reduces() const { return merge != nullptr; }
 };

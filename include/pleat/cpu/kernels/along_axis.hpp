@@ -1,4 +1,4 @@
-// The innermost loops of gathers, sorts and scatters. A row of their block is a line along the axis that they work on:
+// The innermost loops of sorts and scatters. A row of their block is a line along the axis that they work on:
 // `columns` long in the output, and `taps` long in the last input. Their steps may be anything.
 #pragma once
 
@@ -37,23 +37,6 @@ PLEAT_INLINE void visit_lines(const Block& block, int64_t count, const auto& vis
       for (int64_t column = 0; column < count; ++column) visit(row, column);
     }
   }
-}
-
-template <class T>
-void gather_lines(const Block& given) {
-  const Block block = given;
-  constexpr int64_t size = sizeof(T);
-  if (block.inputs[1].row_step == 0 && block.inputs[0].row_step == size && block.output_row_step == size) {
-    for (int64_t column = 0; column < block.columns; ++column) {
-      const int64_t index = input_at<int64_t>(block, 1, 0, column);
-      std::copy_n(&input_at<T>(block, 0, 0, index), block.rows, &output_at<T>(block, 0, column));
-    }
-    return;
-  }
-  visit_lines(block, block.columns, [&](int64_t row, int64_t column) {
-    const int64_t index = input_at<int64_t>(block, 1, row, column);
-    output_at<T>(block, row, column) = input_at<T>(block, 0, row, index);
-  });
 }
 
 /// What plain C++ arithmetic on `T` is done in, so that integers wrap.
@@ -226,8 +209,6 @@ constexpr Kernel line_kernel(Routine run, int cycles, const Kernel* combine = nu
           .combine = combine};
 }
 
-template <class T>
-inline constexpr Kernel gather_kernel = line_kernel<T, T, int64_t>(&gather_lines<T>, 1);
 template <class T>
 inline constexpr Kernel sort_kernel = line_kernel<int64_t, T>(&sort_lines<T>, 100);
 template <class T, bool Adds>

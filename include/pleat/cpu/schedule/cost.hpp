@@ -111,6 +111,9 @@ class Estimate {
     if (const auto band = band_of(stage, target_); band && band->of_results)
       return cycles + gemm_cycles(around_band(stage, *band), extents_of(around_band(box, *band)));
     if (stage.kind == StageKind::scan || stage.summarises_lines()) return cycles + cycles_for_lines(stage, extents);
+    // However many lines share them, the places of the taps are read one by one.
+    if (stage.is_weighted_gather())
+      cycles += 8.0 * static_cast<double>(extents[stage.axis] * product(stage.gathered_taps));
     if (stage.makes_whole_lines()) extents[stage.axis] = std::max(extents[stage.axis], stage.spans.back().end);
     if (stage.kind == StageKind::fold) {
       const int64_t taps = product(extents.from(stage.rank));

@@ -1,0 +1,309 @@
+// The innermost loops of a gather, and of a weighted gather, whose results each sum a few taps:
+//
+//   output[row, column] = sum(tap) source[row, index[row, column, tap]] * weight[row, column, tap]
+//
+// A row is a line along the gather's axis. The inputs are the source, the index and the weight, and the table of taps
+// has offsets into the last two. Where all rows share those two, as the channels of an image do, vectors are used.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <pleat/cpu/kernels/along_axis.hpp>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+namespace pleat::detail {
+
+#if defined(__AVX512F__) || defined(__AVX2__)
+inline constexpr bool permutes_by_vector = true;
+#else
+inline constexpr bool permutes_by_vector = false;
+#endif
+
+/// The lanes of two vectors at `places`, counted through both.
+template <class C>
+PLEAT_INLINE Pack<C> permuted([[maybe_unused]] const Pack<C>& low, [[maybe_unused]] const Pack<C>& high,
+                              [[maybe_unused]] const int32_t* places) {
+  static_assert(sizeof(C) == 4 && permutes_by_vector);
+  using Register = typename xsimd::batch<C>::register_type;
+#ifdef __AVX512F__
+  return {std::bit_cast<Register>(
+      _mm512_permutex2var_ps(std::bit_cast<__m512>(low), _mm512_loadu_si512(places), std::bit_cast<__m512>(high)))};
+#elif defined(__AVX2__)
+  const __m256i at = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(places));
+  return {std::bit_cast<Register>(_mm256_blendv_ps(_mm256_permutevar8x32_ps(std::bit_cast<__m256>(low), at),
+                                                   _mm256_permutevar8x32_ps(std::bit_cast<__m256>(high), at),
+                                                   std::bit_cast<__m256>(_mm256_slli_epi32(at, 28))))};
+#else
+  return {Register{}};
+#endif
+}
+
+/// The most taps of a weighted gather.
+inline constexpr int64_t most_gathered_taps = 128;
+
+template <class T, bool Weighted>
+class GatherLoops {
+ public:
+  using Result = std::conditional_t<!Weighted, T, std::conditional_t<sizeof(T) == 8, double, float>>;
+
+  static void run(const Block& block) {
+    const GatherLoops loops(block);
+    const int64_t channels = loops.channels();
+    const bool shared = block.inputs[1].row_step == 0 && (!Weighted || block.inputs[2].row_step == 0);
+    const auto are_apart = [&](int64_t source_step, int64_t output_step, int64_t elements) {
+      return source_step == elements * int64_t{sizeof(T)} && output_step == elements * int64_t{sizeof(Result)};
+    };
+    if (shared && block.rows >= lanes && are_apart(loops.source_.row_step, block.output_row_step, 1))
+      return loops.across_rows();
+    int64_t done = 0;
+    if constexpr (permutes_by_vector && sizeof(T) <= 4) {
+      if (shared && block.rows >= abreast && are_apart(loops.source_.column_step, block.output_column_step, channels))
+        done = loops.by_windows() / channels;
+    }
+    if (done == block.columns) return;
+    if (channels == 1) return loops.singly(done, shared);
+    for (int64_t row = 0; row < block.rows; ++row) loops.channels_of(row).singly(done, true);
+  }
+
+ private:
+  using Wide = Compute<Result>;
+  /// The rows that go together, and so share the loads of an index and a weight.
+  static constexpr int abreast = 4;
+
+  explicit GatherLoops(const Block& block) : block_(block), source_(block.inputs[0]) {}
+
+  PLEAT_INLINE int64_t taps() const { return Weighted ? block_.taps : 1; }
+  PLEAT_INLINE int64_t channels() const { return Weighted ? block_.channels : 1; }
+
+  /// The loops whose rows are the channels of one row.
+  GatherLoops channels_of(int64_t row) const {
+    GatherLoops loops = *this;
+    loops.block_.rows = channels();
+    loops.block_.output += row * std::exchange(loops.block_.output_row_step, sizeof(Result));
+    loops.source_.data += row * std::exchange(loops.source_.row_step, sizeof(T));
+    return loops;
+  }
+
+  template <class U>
+  PLEAT_INLINE U entry(int input, int64_t row, int64_t column, int64_t tap) const {
+    const auto& [data, row_step, column_step] = block_.inputs[input];
+    const int64_t offset = Weighted ? block_.tap_offsets[2 * tap + input - 1] : 0;
+    return *reinterpret_cast<const U*>(data + row * row_step + column * column_step + offset);
+  }
+  PLEAT_INLINE int64_t index(int64_t row, int64_t column, int64_t tap) const {
+    return entry<int64_t>(1, row, column, tap);
+  }
+  PLEAT_INLINE Wide weight(int64_t row, int64_t column, int64_t tap) const {
+    return Weighted ? entry<Wide>(2, row, column, tap) : 1;
+  }
+
+  PLEAT_INLINE static Pack<Wide> with_tap(const Pack<Wide>& total, const Pack<Compute<T>>& tap,
+                                          const Pack<Wide>& weight) {
+    if constexpr (Weighted) {
+      return Simd::apply<op::MulAdd, Wide>(Simd::convert<Wide>(tap), weight, total);
+    } else {
+      return tap;
+    }
+  }
+
+  /// It rounds as the vectors do, so that no result depends on its tile.
+  PLEAT_INLINE static Result with_tap(Result total, T tap, Wide weight) {
+    if constexpr (Weighted) {
+#if defined(__FMA__) || defined(__AVX512F__) || XSIMD_WITH_NEON64
+      return std::fma(static_cast<Wide>(tap), weight, total);
+#else
+      return static_cast<Wide>(tap) * weight + total;
+#endif
+    } else {
+      return tap;
+    }
+  }
+
+  /// Makes the columns from `first` on, an element at a time.
+  void singly(int64_t first, bool shared) const {
+    for (int64_t row = 0; row < block_.rows;) {
+      const int64_t left = shared ? block_.rows - row : 1;
+      row += left >= abreast ? some_rows<abreast>(row, first)
+             : left == 3     ? some_rows<3>(row, first)
+                             : some_rows<1>(row, first);
+    }
+  }
+
+  /// Returns their count.
+  template <int Rows>
+  int64_t some_rows(int64_t row, int64_t first) const {
+    // The loop over the four taps of a bilinear sample takes a third less time unrolled.
+    if (Weighted && taps() == 4) {
+      some_rows<Rows>(row, first, 4);
+    } else {
+      some_rows<Rows>(row, first, taps());
+    }
+    return Rows;
+  }
+
+  template <int Rows>
+  PLEAT_INLINE void some_rows(int64_t row, int64_t first, int64_t count) const {
+    constexpr int64_t columns_ahead = 64;
+    const GatherLoops own = *this;  // No store can change a copy.
+    const auto [source, row_step, column_step] = source_;
+    const std::byte* const lines = source + row * row_step;
+    const int64_t last = block_.columns - 1;
+    for (int64_t column = first; column <= last; ++column) {
+      const int64_t coming = own.index(row, std::min(column + columns_ahead, last), count - 1);
+      PLEAT_UNROLL
+      for (int i = 0; i < Rows; ++i) __builtin_prefetch(lines + coming * column_step + i * row_step);
+      std::array<Result, Rows> totals{};
+#pragma GCC unroll 4
+      for (int64_t tap = 0; tap < count; ++tap) {
+        const std::byte* const from = lines + own.index(row, column, tap) * column_step;
+        const Wide weight = own.weight(row, column, tap);
+        PLEAT_UNROLL
+        for (int i = 0; i < Rows; ++i)
+          totals[i] = with_tap(totals[i], *reinterpret_cast<const T*>(from + i * row_step), weight);
+      }
+      PLEAT_UNROLL
+      for (int i = 0; i < Rows; ++i) output_at<Result>(own.block_, row + i, column) = totals[i];
+    }
+  }
+
+  /// Vectors run across adjacent rows, so that each tap is one load.
+  void across_rows() const {
+    const int64_t rows = block_.rows;
+    const int64_t count = taps();
+    std::array<const std::byte*, Weighted ? most_gathered_taps : 1> from;
+    std::array<Wide, Weighted ? most_gathered_taps : 1> weights;
+    Prefetcher prefetcher;
+    for (int64_t column = 0; column < block_.columns; ++column) {
+      prefetcher.refill();
+      for (int64_t tap = 0; tap < count; ++tap) {
+        from[tap] = source_.data + index(0, column, tap) * source_.column_step;
+        weights[tap] = weight(0, column, tap);
+      }
+      std::byte* const to = block_.output + column * block_.output_column_step;
+      const auto make = [&]<int Vectors>(int64_t row) PLEAT_INLINE_LAMBDA {
+        std::array<Pack<Wide>, Vectors> totals;
+        PLEAT_UNROLL
+        for (auto& total : totals) prefetcher.step(), total = Simd::splat(Wide{0});
+        for (int64_t tap = 0; tap < count; ++tap) {
+          PLEAT_UNROLL
+          for (int i = 0; i < Vectors; ++i) {
+            totals[i] = with_tap(totals[i], Simd::load<T>(from[tap] + (row + i * lanes) * sizeof(T)),
+                                 Simd::splat(weights[tap]));
+          }
+        }
+        PLEAT_UNROLL
+        for (int i = 0; i < Vectors; ++i) Simd::store<Result>(to + (row + i * lanes) * sizeof(Result), totals[i]);
+      };
+      int64_t row = 0;
+      for (; row + abreast * lanes <= rows; row += abreast * lanes) make.template operator()<abreast>(row);
+      for (; row < rows; row += lanes) make.template operator()<1>(std::min(row, rows - lanes));
+    }
+  }
+
+  /// Where one tap of a vector of columns lies within two vectors of the source, it is a permutation of those.
+  struct Window {
+    std::array<int32_t, lanes> places;
+    std::array<Wide, lanes> weights;
+    int64_t start;
+  };
+
+  /// Returns whether the results from `first` on have such a window, within the first `known` elements of a line.
+  bool find_window(Window& window, int64_t first, int64_t tap, int64_t known) const {
+    std::array<int64_t, lanes> places;
+    int64_t column = first / channels();
+    int64_t channel = first % channels();
+    int64_t start = known - 2 * lanes;
+    for (int i = 0; i < lanes; ++i) {
+      places[i] = index(0, column, tap) * channels() + channel;
+      window.weights[i] = weight(0, column, tap);
+      start = std::min(start, places[i]);
+      if (++channel == channels()) channel = 0, ++column;
+    }
+    int64_t all = 0;
+    for (int i = 0; i < lanes; ++i)
+      all |= places[i] - start, window.places[i] = static_cast<int32_t>(places[i] - start);
+    window.start = start;
+    return all < 2 * lanes;
+  }
+
+  /// Makes the first results of all rows from windows, as long as there are any. Returns how many of each it made.
+  int64_t by_windows() const {
+    const int64_t count = taps();
+    const int64_t results = block_.columns * channels();
+    // A line is at least as long as any index says.
+    const int64_t known = (std::max(index(0, 0, 0), index(0, block_.columns - 1, count - 1)) + 1) * channels();
+    if (known < 2 * lanes || results < lanes) return 0;
+
+    std::array<Window, most_gathered_taps> windows;
+    std::array<int64_t, most_gathered_taps> firsts;
+    int64_t done = 0;
+    for (bool found = true; found && done < results;) {
+      int64_t vectors = 0;
+      while (found && done < results && (vectors + 1) * count <= most_gathered_taps) {
+        const int64_t first = firsts[vectors] = std::min(done, results - lanes);
+        for (int64_t tap = 0; tap < count && found; ++tap)
+          found = find_window(windows[vectors * count + tap], first, tap, known);
+        if (found) done = first + lanes, ++vectors;
+      }
+      for (int64_t row = 0; row < block_.rows; row += abreast)
+        permute_rows(std::min(row, block_.rows - abreast), windows.data(), std::span(firsts).first(vectors));
+    }
+    return done;
+  }
+
+  void permute_rows(int64_t row, const Window* window, std::span<const int64_t> columns) const {
+    const int64_t count = taps();
+    const int64_t source_step = source_.row_step;
+    const int64_t output_step = block_.output_row_step;
+    const std::byte* const lines = source_.data + row * source_step;
+    std::byte* const output = block_.output + row * output_step;
+    for (const int64_t column : columns) {
+      std::array<Pack<Wide>, abreast> totals;
+      PLEAT_UNROLL
+      for (auto& total : totals) total = Simd::splat(Wide{0});
+      for (int64_t tap = 0; tap < count; ++tap, ++window) {
+        const auto weights = Simd::load<Wide>(reinterpret_cast<const std::byte*>(window->weights.data()));
+        PLEAT_UNROLL
+        for (int i = 0; i < abreast; ++i) {
+          const std::byte* const from = lines + i * source_step + window->start * sizeof(T);
+          const auto picked =
+              permuted(Simd::load<T>(from), Simd::load<T>(from + lanes * sizeof(T)), window->places.data());
+          totals[i] = with_tap(totals[i], picked, weights);
+        }
+      }
+      PLEAT_UNROLL
+      for (int i = 0; i < abreast; ++i)
+        Simd::store<Result>(output + i * output_step + column * sizeof(Result), totals[i]);
+    }
+  }
+
+  Block block_;
+  Block::Input source_;
+};
+
+/// A gather only moves bits, so all types of one size share its loops.
+template <class T>
+using Carrier = std::conditional_t<
+    sizeof(T) == 1, uint8_t,
+    std::conditional_t<sizeof(T) == 2, uint16_t, std::conditional_t<sizeof(T) == 4, int32_t, int64_t>>>;
+
+template <class T, class Loops = GatherLoops<T, true>>
+inline constexpr Kernel weighted_gather_kernel =
+    line_kernel<typename Loops::Result, T, int64_t, typename Loops::Result>(&Loops::run, 1);
+
+template <class T>
+constexpr Kernel gather_with_weighted_form() {
+  Kernel kernel = line_kernel<T, T, int64_t>(&GatherLoops<Carrier<T>, false>::run, 1);
+  if constexpr (Floating<T> || std::is_same_v<T, uint8_t>) kernel.weighted = &weighted_gather_kernel<T>;
+  return kernel;
+}
+
+template <class T>
+inline constexpr Kernel gather_kernel = gather_with_weighted_form<T>();
+
+}  // namespace pleat::detail

@@ -1,0 +1,190 @@
+// `nn::interpolate`. It resizes one axis after another. Along an axis, each result gathers a few neighbouring elements,
+// its taps, and sums them with weights that all lines share.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <pleat/expr/lines.hpp>
+#include <pleat/grad/custom.hpp>
+#include <pleat/nn/adaptive_pool.hpp>
+#include <pleat/nn/interpolation.hpp>
+#include <pleat/ops/conversions.hpp>
+#include <pleat/ops/searchsorted.hpp>
+#include <pleat/tensor/lazy.hpp>
+#include <tuple>
+
+namespace pleat {
+namespace nn {
+
+struct InterpolateOptions {
+  Interpolation mode = Interpolation::nearest;
+  /// Whether the first and last elements keep their centres, and not their outer edges.
+  bool align_corners = false;
+  /// Whether the filter widens where the result is smaller, so that every element counts.
+  bool antialias = false;
+};
+
+}  // namespace nn
+
+namespace detail {
+
+/// How the results along an axis read their input. Both tables are `[taps, results]`, and no place is before that of an
+/// earlier result or tap.
+template <class Real>
+struct Resampling {
+  Resampling(const Expression auto& its_places, const Expression auto& its_weights, int64_t most_readers)
+      : places(sealed(materialize(its_places))), weights(sealed(materialize(its_weights))), readers(most_readers) {}
+
+  LazyTree<Sealed<int64_t, 2, Varies::no>> places;
+  LazyTree<Sealed<Real, 2, Varies::no>> weights;
+  int64_t readers;  // the most results that read one element
+};
+
+/// From `extent` elements to `count`, by the nearest one. As in PyTorch, the step is a `float`.
+template <class Real>
+Resampling<Real> by_nearest(int64_t extent, int64_t count, bool by_centres) {
+  const float step = static_cast<float>(extent) / static_cast<float>(count);
+  const auto positions = (cast<float>(numbered(later<Real>(Shape{1, count}))) + (by_centres ? 0.5 : 0)) * step;
+  const bool exact = count % extent == 0 && std::has_single_bit<uint64_t>(count / extent);
+  return {cast<int64_t>(positions).clamp_max(extent - 1), filled("interpolate", Real{1}, positions.shape()),
+          ceil_div(count, extent) + (exact ? 0 : 1)};
+}
+
+/// From `extent` elements to `count`, by a triangle or a cubic.
+template <class Real>
+Resampling<Real> by_filter(int64_t extent, int64_t count, const nn::InterpolateOptions& options) {
+  const auto [mode, align_corners, antialias] = options;
+  const int ends = align_corners ? 1 : 0;
+  const Real step = count == ends ? 0 : static_cast<Real>(extent - ends) / static_cast<Real>(count - ends);
+  const Real width = antialias ? std::max<Real>(step, 1) : 1;
+  const Real reach = mode == Interpolation::bicubic ? 2 * width : width;
+  const Real half = align_corners && !antialias ? 0 : 0.5;
+  const auto tap_count = later<Real>(static_cast<int64_t>(std::ceil(2 * reach)));
+
+  const auto centres = sealed((cast<Real>(indices(later<Real>(count))) + half) * step - half);
+  const auto taps = sealed((centres - reach).floor() + 1 + cast<Real>(indices<1>(tap_count)));
+  const auto distances = (taps - centres).abs() * (1 / width);
+  auto weights = mode == Interpolation::bicubic
+                     ? sealed(elementwise(op::CubicFilter{}, distances, cubic_slope(antialias)))
+                     : sealed((1 - distances).relu());
+  if (antialias) {
+    // Otherwise the taps beyond an end repeat the element there.
+    const auto inside = sealed(where((taps >= 0) & (taps < extent), weights, 0));
+    weights = sealed(inside / inside.sum(0));
+  }
+  const auto readers = step == 0 ? count : static_cast<int64_t>(std::ceil(static_cast<Real>(tap_count) / step));
+  return {cast<int64_t>(taps).clamp(0, extent - 1), weights, readers};
+}
+
+/// The resampling that takes a gradient back to `extent` elements. Each has the results that read it as its taps.
+template <class Real>
+Resampling<Real> adjoint_of(const Resampling<Real>& forward, int64_t extent) {
+  const auto [taps, count] = forward.places.shape();
+  const auto elements = indices(later<Real>(extent));
+  const auto first = searchsorted(forward.places.select(0, -1), elements);
+  const auto readers = sealed(first + indices<1>(later<Real>(std::min(forward.readers, count))));
+  const auto places = sealed(readers.clamp_max(count - 1));
+  const auto of_readers = [&](const auto& table) {
+    return gathered("interpolate", table.unsqueeze(1), 2, places.unsqueeze(0));
+  };
+  const auto reads = (of_readers(forward.places) == elements) & (readers < count);
+  return {places, where(reads, of_readers(forward.weights), 0).sum(0), taps};
+}
+
+template <class Real, Expression E>
+auto weighted_taps(const E& x, int axis, const Resampling<Real>& resampling) {
+  auto table = uniform_shape<1 + E::rank>(1);
+  std::tie(table[0], table[1 + axis]) = std::pair(resampling.places.size(0), resampling.places.size(1));
+  const auto taps = gathered("interpolate", x.unsqueeze(0), 1 + axis, reshaped(resampling.places, table));
+  return sealed((own_stage(as<Real>(taps)) * reshaped(resampling.weights, table)).sum(0));
+}
+
+/// `x` resampled along `axis`: as `Real`, or else by its only tap and in its own type. The gradient is a resampling
+/// too, where that of a gather would be a scatter for each tap.
+template <bool Weighted, class Real, Expression E>
+auto resampled(const E& x, int axis, const Resampling<Real>& resampling) {
+  const auto forward = [=](const auto& input) {
+    if constexpr (Weighted) {
+      return weighted_taps(input, axis, resampling);
+    } else {
+      return gathered("interpolate", input, axis, along_axis<E::rank>(resampling.places, axis));
+    }
+  };
+  const auto backward = [=](const auto& upstream, const auto& input) {
+    return std::tuple{weighted_taps(upstream, axis, adjoint_of(resampling, input.size(axis)))};
+  };
+  return sealed(custom_vjp(forward, backward)(x));
+}
+
+/// The axes that change, in the order that leaves the least work for the last one, whose elements are gathered singly.
+inline Dims resizing_order(DimsRef from, DimsRef to) {
+  const int last = length(from) - 1;
+  Dims axes;
+  for (int axis = 0; axis <= last; ++axis) {
+    if (from[axis] != to[axis]) axes.push_back(axis);
+  }
+  axes.sort_by([&](int64_t axis) { return axis == last ? 1 : to[axis] < from[axis] ? 0 : 2; });
+  return axes;
+}
+
+inline void check_resize(DimsRef from, DimsRef extents, const nn::InterpolateOptions& options) {
+  if (std::ranges::min(extents) < 1 || product(from.subspan(2)) == 0)
+    fail("interpolate: shape ", Dims(from), " cannot be resized to extents ", Dims(extents));
+  if (options.mode == Interpolation::bicubic && extents.size() != 2)
+    fail("interpolate: the bicubic mode needs two extents, not ", Dims(extents));
+  const bool filters = options.mode == Interpolation::linear || options.mode == Interpolation::bicubic;
+  if (!filters && (options.align_corners || options.antialias))
+    fail<Error>("interpolate: align_corners and antialias need the linear or the bicubic mode");
+}
+
+}  // namespace detail
+
+namespace nn {
+
+/// Resizes `[batch, channels, ...]` to `extents`. Integers are computed in floating point, and then saturated.
+template <Expression E, int N>
+auto interpolate(const E& x, const Shape<N>& extents, const InterpolateOptions& options = {}) {
+  using namespace detail;
+  using T = typename E::value_type;
+  using Real = std::conditional_t<sizeof(T) == 8 || std::is_same_v<T, int32_t>, double, float>;
+  static_assert(N > 0 && E::rank == N + 2,
+                "pleat: interpolate needs the axes batch, channels, and one for each extent");
+  check_resize(x.shape(), extents, options);
+  const auto shape = list_of(to_shape<2>(x.shape()), extents);
+  check_shape("interpolate", shape);
+  const Dims axes = resizing_order(x.shape(), shape);
+  const auto narrowed = [](const auto& wide) {
+    if constexpr (Floating<T>) {
+      return sealed(as<T>(wide));
+    } else {
+      return sealed(saturate_cast<T>(wide));
+    }
+  };
+
+  auto result = sealed(x);
+  if (axes.empty()) return result;
+  if (options.mode == Interpolation::area) return narrowed(adaptive_means("interpolate", as<Real>(result), extents));
+  if (options.mode == Interpolation::nearest || options.mode == Interpolation::nearest_exact) {
+    for (const int axis : axes) {
+      const bool by_centres = options.mode == Interpolation::nearest_exact;
+      result = resampled<false>(result, axis, by_nearest<Real>(x.size(axis), shape[axis], by_centres));
+    }
+    return result;
+  }
+  const auto filtered = [&](const auto& input, int axis) {
+    return resampled<true>(input, axis, by_filter<Real>(x.size(axis), shape[axis], options));
+  };
+  auto wide = filtered(result, axes[0]);
+  for (const int axis : axes.from(1)) wide = filtered(wide, axis);
+  return narrowed(wide);
+}
+
+template <Expression E, size_t N>
+auto interpolate(const E& x, detail::Braced<N> extents, const InterpolateOptions& options = {}) {
+  return interpolate(x, detail::to_shape<N>(extents), options);
+}
+
+}  // namespace nn
+}  // namespace pleat
