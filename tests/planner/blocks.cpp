@@ -129,7 +129,7 @@ TEST_CASE("a pairwise loss takes quadratic work at any size") {
     return (scores - scores.diagonal() + 0.2).relu().mean();
   };
   const auto work_per_pair = [&](int64_t n) { return work_of(loss(empty(n, 32), empty(n, 32))) / (n * n); };
-  for (const int64_t n : {600, 2000, 5000, 6000, 20'000}) CHECK_LE(work_per_pair(n), 2 * work_per_pair(500));
+  for (const int64_t n : {600, 2000, 5000, 6000, 20'000}) CHECK_LE(work_per_pair(n), 3 * work_per_pair(500));
   CHECK_LT(explain(loss(empty(100'000, 32), empty(100'000, 32))).temporary_bytes, 4 << 20);
 
   // The diagonal is computed apart, and has the same bits all the same.

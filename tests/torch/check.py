@@ -140,6 +140,10 @@ class Sharing(unittest.TestCase):
         torch.cuda.synchronize()
         self.assertEqual(total.item(), 400)
 
+    def test_a_layer_may_not_draw(self):
+        with self.assertRaisesRegex(RuntimeError, "cannot draw random numbers"):
+            pleat.noisy(torch.ones(4))
+
     def test_a_bad_index_raises_at_once_and_writes_nothing(self):
         table, output = torch.arange(5.0), torch.zeros(2)
         for call in pleat.lookup, lambda *arguments: pleat.look_up_into(output, *arguments):

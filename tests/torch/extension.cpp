@@ -62,6 +62,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
     from_torch<float, 1>(output).copy_(lookup(table, index));
   });
   module.def("past_the_end", torch_function<1>([](auto x) { return x.index_select(0, arange(x.size(0) + 1)); }));
+  module.def("noisy", torch_function<1>([](auto x) { return nn::dropout(x, 0.5); }));
   module.def("reversed", [] {
     static std::array values{1.F, 2.F};
     return to_torch(borrow(&values[1], {2}, {-1}));

@@ -288,7 +288,7 @@ class GatherLoops {
 
 /// A gather only moves bits, so all types of one size share its loops.
 template <class T>
-using Carrier = std::conditional_t<
+using Bits = std::conditional_t<
     sizeof(T) == 1, uint8_t,
     std::conditional_t<sizeof(T) == 2, uint16_t, std::conditional_t<sizeof(T) == 4, int32_t, int64_t>>>;
 
@@ -298,7 +298,7 @@ inline constexpr Kernel weighted_gather_kernel =
 
 template <class T>
 constexpr Kernel gather_with_weighted_form() {
-  Kernel kernel = line_kernel<T, T, int64_t>(&GatherLoops<Carrier<T>, false>::run, 1);
+  Kernel kernel = line_kernel<T, T, int64_t>(&GatherLoops<Bits<T>, false>::run, 1);
   if constexpr (Floating<T> || std::is_same_v<T, uint8_t>) kernel.weighted = &weighted_gather_kernel<T>;
   return kernel;
 }
