@@ -126,8 +126,8 @@ TEST_CASE("repeats, differences, diagonals and grids") {
   CHECK_SAME(x.repeat_interleave(2));
   CHECK_SAME((x > 0).diff(2, 0));
   CHECK_TORCH("y[:0].diag(2)", y.narrow(0, 0, 0).diag(2));
-  const auto [rows, columns] = meshgrid(y, x(1));
-  CHECK_TORCH("torch.meshgrid(y, x[1], indexing='ij')[0]", rows);
-  CHECK_TORCH("torch.meshgrid(y, x[1], indexing='ij')[1]", columns);
+  const auto grid = meshgrid(y, x(1));
+  CHECK_TORCH("torch.meshgrid(y, x[1], indexing='ij')[0]", get<0>(grid));
+  CHECK_TORCH("torch.meshgrid(y, x[1], indexing='ij')[1]", get<1>(grid));
   CHECK_EQ(empty_like<int8_t>(x + 1).shape(), x.shape());
 }

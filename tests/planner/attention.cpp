@@ -12,7 +12,7 @@ namespace {
 using Rows = Lazy<float, 2>;
 using Matrix = Tensor<float, 2>;
 
-Rows attend(const Rows& scores, const Rows& values) { return matmul(scores.softmax(1), values); }
+Rows softmax_product(const Rows& scores, const Rows& values) { return matmul(scores.softmax(1), values); }
 Rows product(const Rows& queries, const Rows& keys) { return matmul(queries, keys.t()); }
 
 /// `value_row(i, j)` is the row of the values that the score `(i, j)` weighs.
@@ -46,10 +46,10 @@ detail::CpuTarget small_chunks(bool has_program = true) {
 }
 
 void check_attention(const Rows& scores, const Matrix& values) {
-  INFO(explain(attend(scores, values)));
+  INFO(explain(softmax_product(scores, values)));
   const Matrix expected = attend_plainly(scores.contiguous(), values);
   for (const detail::CpuTarget& target : {detail::CpuTarget(), small_chunks(), small_chunks(false)})
-    CHECK_VALUES(eval_for(target, attend(scores, values)), expected);
+    CHECK_VALUES(eval_for(target, softmax_product(scores, values)), expected);
 }
 
 /// Masks as users write them, each with the share of the scores that may be computed under it.
@@ -112,24 +112,24 @@ TEST_CASE("attention computes each score once, and few of those that are masked"
   std::atomic<int64_t> count = 0;
   const auto counted = [&](const Rows& x) -> Rows { return map([&](float score) { return ++count, score; }, x); };
   const Matrix keys = sample(40'000, 16);
-  attend(counted(product(sample(100, 16), keys)), keys).eval();
+  softmax_product(counted(product(sample(100, 16), keys)), keys).eval();
   CHECK_EQ(count.exchange(0), 100 * 40'000);
 
   const Matrix x = sample(2048, 16);
   for (const auto& mask : masks_for(2048)) {
-    attend(mask.apply(counted(product(x, x))), x).eval();
+    softmax_product(mask.apply(counted(product(x, x))), x).eval();
     CHECK_LE(count.exchange(0), mask.share * 2048 * 2048);
   }
 
   // Nothing is known of what a lambda gives. An added mask needs bounds on the scores, so here it counts beside them.
   const Rows bias = where(ones<bool>(2048, 2048).tril(), counted(sample(2048, 2048)), -inf);
-  attend(product(x, x) / 8 + bias, x).eval();
+  softmax_product(product(x, x) / 8 + bias, x).eval();
   CHECK_LE(count, 0.7 * 2048 * 2048);
 }
 
 TEST_CASE("attention gives the same bits on any number of threads") {
   const Matrix x = randn(1000, 32);
-  const Rows causal = attend(masks_for(1000)[0].apply(product(x, x)), x);
+  const Rows causal = softmax_product(masks_for(1000)[0].apply(product(x, x)), x);
   const int threads = get_num_threads();
   set_num_threads(1);
   const Matrix alone = causal;
@@ -139,7 +139,9 @@ TEST_CASE("attention gives the same bits on any number of threads") {
 }
 
 TEST_CASE("the memory of attention is linear in the length, also for the gradient") {
-  const auto attention = [](const Rows& q, const Rows& k, const Rows& v) { return attend(product(q, k) / 8, v); };
+  const auto attention = [](const Rows& q, const Rows& k, const Rows& v) {
+    return softmax_product(product(q, k) / 8, v);
+  };
   for (const auto& [queries, keys] : {std::pair{3000, 3000}, {8192, 8192}, {512, 131'072}, {100'000, 100'000}}) {
     for (const int width : {32, 64}) {
       const Matrix q = empty(queries, width);

@@ -42,7 +42,7 @@ auto co_moment(const char* operation, const X& given_x, const Y& given_y, const 
     const auto& [xy, xx, yy, pivot_x, distance_x, pivot_y, distance_y] = state;
     const auto dx = own_stage(cast<double>(x.detach()) - pivot_x - distance_x);
     const auto dy = own_stage(cast<double>(y.detach()) - pivot_y - distance_y);
-    const auto slopes = [&](const auto& own, const auto& squares, const auto& other) {
+    const auto slopes = [&]([[maybe_unused]] const auto& own, [[maybe_unused]] const auto& squares, const auto& other) {
       if constexpr (Normalises) {
         return own_stage(as<Wide>((other - own * own_stage(products / squares)) / own_stage(divisor)));
       } else {
