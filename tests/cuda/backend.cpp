@@ -204,10 +204,12 @@ TEST_CASE("each kind of kernel agrees with the CPU") {
         return cat(std::tuple{x, -x}, 1);
       },
       sample(40, 12));
-  check_schedule("scan<32", running, sample(2, 1000));
-  check_schedule("scan<1", running, sample(1, 50, 9));
+  check_schedule("scan_pieces<32", running, sample(2, 1000));
+  check_schedule("scan_pieces<1", running, sample(1, 50, 9));
   check_schedule(
-      "merge_runs", [](const auto& x) { return x.median(1); }, sample(3, 150));
+      "merge_runs", [](const auto& x) { return x.kthvalue(70, 1).values; }, sample(3, 150));
+  check_schedule(
+      "select<", [](const auto& x) { return x.median(1); }, sample(3, 150));
   const auto lazy_product = [](const auto& a, const auto& b) { return matmul(-a, b).relu(); };
   check_schedule("64, 128", lazy_product, sample(60, 24), sample(24, 250));
   check_schedule("128, 64", lazy_product, sample(2, 250, 19), sample(19, 62));
@@ -449,10 +451,15 @@ TEST_CASE("NVRTC compiles the routines and the prelude") {
   const FreshCache cache;
   const auto x = empty<Half>(3, 1500);
   const auto index = empty<int64_t>(1500);
-  const auto all = std::tuple{x.cumsum(1), x.median(1), cast<BFloat16>(x.index_select(1, index % index.flip(0))).pow(x),
+  const auto all = std::tuple{x.cumsum(1),
+                              x.median(1),
+                              x.kthvalue(9, 1).indices,
+                              x.nanvar(1),
+                              x.cumsum(0),
+                              cast<BFloat16>(x.index_select(1, index % index.flip(0))).pow(x),
                               cast<double>(x).sin().amax(1)};
   std::apply([](const auto&... parts) { cuda_precompile(75, parts...); }, all);
-  CHECK_GE(cache.compiled(), 5);
+  CHECK_GE(cache.compiled(), 8);
 }
 
 TEST_CASE("an architecture that is newer than NVRTC gets PTX") {

@@ -66,6 +66,52 @@ struct Aggregate : ReducerNode<R, Carrier<R>, Rank, How> {
   }
 };
 
+/// Whether a node, or what it is a map of, has windows with their taps along `axis` that move by one element.
+inline bool has_sliding_windows(const Graph& graph, int64_t id, int axis) {
+  const Node& node = graph.nodes[id];
+  for (int other = 0; other < node.shape.size(); ++other) {
+    if (other == axis || node.shape[other] == 1) continue;
+    if (node.primitive == Primitive::load && node.strides[other] == node.strides[axis]) return true;
+    if (node.primitive != Primitive::restride) continue;
+    const Walk taps = node.restriding.walks[axis];
+    const Walk positions = node.restriding.walks[other];
+    if (taps.axis != Walk::none && taps.axis == positions.axis && taps.step == positions.step) return true;
+  }
+  if (node.primitive != Primitive::map && !node.is_mark()) return false;
+  const auto is_whole = [&](int64_t operand) { return graph.nodes[operand].shape == node.shape; };
+  const int64_t* const whole = std::find_if(node.operands.begin(), node.operands.end(), is_whole);
+  return whole != node.operands.end() && has_sliding_windows(graph, *whole, axis);
+}
+
+/// One of two forms of a constant reduction. Only the graph shows which suits the operand.
+template <class T, int Rank>
+struct IfSliding : NodeBase<T, Rank> {
+  static constexpr bool has_seals = true;
+  /// Shorter windows are quicker one by one.
+  static constexpr int64_t least_taps = 12;
+  Erased operand;
+  Erased sliding;
+  Erased plain;
+
+  int lower(Graph& graph) const {
+    const int id = operand.lower(graph);
+    bool slides = false;
+    for (int axis = 0; axis < Rank; ++axis) {
+      const bool is_long = this->shape[axis] == 1 && graph.nodes[id].shape[axis] >= least_taps;
+      slides = slides || (is_long && has_sliding_windows(graph, id, axis));
+    }
+    return (slides ? sliding : plain).lower(graph);
+  }
+
+  void list_seals(Seals& found) const { operand.list_seals(found); }
+};
+
+template <Expression E>
+auto if_sliding(const Expression auto& x, const Expression auto& sliding, const E& plain) {
+  return lazy(IfSliding<typename E::value_type, E::rank>{
+      {plain.shape(), placement_of(x)}, erased(Trees::of(x)), erased(Trees::of(sliding)), erased(Trees::of(plain))});
+}
+
 template <class R>
 std::shared_ptr<const R> shared_reducer(R reducer) {
   if constexpr (R::has_members) return std::make_shared<const R>(std::move(reducer));

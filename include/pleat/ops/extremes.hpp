@@ -38,6 +38,31 @@ struct Amin : Minimum {
   static constexpr T identity = highest<T>();
 };
 
+/// Packs an element of at most 32 bits and its index into one integer, which is largest for what `Extreme` picks.
+template <class Extreme>
+struct Ranking : Composite {
+  template <class T>
+  using Result = int64_t;
+  static constexpr const char* name = "ranking";
+  static constexpr int cost = 7;
+  static constexpr int64_t last_index = std::numeric_limits<uint32_t>::max();
+
+  template <class T, class Machine>
+  PLEAT_INLINE static auto of(const Value<T, Machine>& x, const Value<int64_t, Machine>& index) {
+    constexpr int32_t top = highest<int32_t>();
+    constexpr int32_t reverse = std::is_same_v<Extreme, Amin> ? -1 : 0;
+    Value<int32_t, Machine> order;
+    if constexpr (Floating<T>) {
+      // Adding zero makes the two zeros one. The bits of a negative number run backwards.
+      const Value<int32_t, Machine> bits(std::in_place, Machine::template bit_cast<int32_t>((cast<float>(x) + 0).raw));
+      order = where(x.isnan(), top, where(bits < 0, bits ^ top, bits) ^ reverse);
+    } else {
+      order = cast<int32_t>(x) ^ reverse;
+    }
+    return cast<int64_t>(order) * (last_index + 1) + (last_index - index);
+  }
+};
+
 /// 1 if an extreme holds against a later element, and else 0. Unlike a `bool`, it keeps the width of its operands.
 template <class Extreme>
 struct Holds : Operation {
@@ -92,14 +117,31 @@ auto chosen_from(const E& x, const Expression auto& chosen, const Expression aut
   return with_gradient_of(values, reshaped(stand_in, values.shape()));
 }
 
+/// The index as a plain reduction, which takes its taps in any order, and so fuses best with what makes them.
+template <class Extreme, Expression E>
+auto index_by_ranking(const char* operation, const E& x, const Shape<E::rank>& kept) {
+  using Ranking = op::Ranking<Extreme>;
+  const auto index = numbered(reduced_extents(x.shape(), kept));
+  const int64_t count = index.numel();
+  if constexpr (sizeof(typename E::value_type) <= 4) {
+    if (count - 1 > Ranking::last_index)
+      fail(operation, ": ", count, " elements are past the limit of 2^32 for each result");
+    const auto ranking = lazy(map_node<Ranking, int64_t>(Trees::of(x), Trees::of(index)));
+    return ~extreme<op::Amax>(ranking, kept) & Ranking::last_index;
+  } else {
+    // As one stage, the values that are compared are the very ones that were reduced.
+    const auto values = own_stage(x);
+    return extreme<op::Amin>(where((values == extreme<Extreme>(values, kept)) | values.isnan(), index, count), kept);
+  }
+}
+
+/// Long windows that slide share their work through a reducer.
 template <class Extreme, Expression E>
 auto index_of_extreme(const char* operation, const E& x, const Shape<E::rank>& kept) {
-  using T = typename E::value_type;
-  constexpr int64_t last_index = sizeof(T) == 8 ? highest<int64_t>() : std::numeric_limits<uint32_t>::max();
-  if (const int64_t count = product(reduced_extents(x.shape(), kept)); count - 1 > last_index)
-    fail(operation, ": ", count, " elements are past the limit of 2^32 for each result");
-  const auto [index] = aggregated<1>(operation, FirstExtreme<Extreme, Compute<T>>{}, kept, as<Compute<T>>(x));
-  return cast<int64_t>(index) & last_index;
+  using T = Compute<typename E::value_type>;
+  constexpr int64_t all_bits = sizeof(T) == 8 ? -1 : op::Ranking<Extreme>::last_index;
+  const auto [index] = aggregated<1>(operation, FirstExtreme<Extreme, T>{}, kept, as<T>(x));
+  return if_sliding(x, cast<int64_t>(index) & all_bits, index_by_ranking<Extreme>(operation, x, kept));
 }
 
 template <class Self, class T, int Rank>

@@ -107,7 +107,11 @@ auto running_product(const E& x, int axis) {
   const auto fixed = x.detach();
   const auto values = scanned<op::Prod>(fixed, axis);
   if constexpr (MayVary<E>) {
-    return with_gradient_of(values, recurrence(fixed, x * delayed(values, axis, 1), axis));
+    const auto first_zero = (fixed == 0) & (scanned<op::Sum>(cast<int64_t>(fixed == 0), axis) == 1);
+    const auto before = values * scanned<op::Sum>(x / where(fixed == 0, inf, fixed), axis);
+    const auto after =
+        scanned<op::Prod>(where(first_zero, 1, fixed), axis) * scanned<op::Sum>(where(first_zero, x, 0), axis);
+    return with_gradient_of(values, before + after);
   } else {
     return values;
   }
