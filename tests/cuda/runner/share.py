@@ -14,9 +14,9 @@ from report import describe
 
 
 def has_failed(outcome: Outcome) -> bool:
-    """A case that is stopped at the end counts as far as it has got."""
+    """A case that is stopped counts by its assertions so far. doctest's report of the stop may itself crash."""
     if outcome.verdict is Verdict.TIMED_OUT:
-        return re.search(r"ERROR: (?!test case CRASHED: SIGTERM)", outcome.output) is not None
+        return re.search(r" ERROR: (?!test case CRASHED: SIGTERM)", outcome.output) is not None
     return outcome.verdict is Verdict.FAILED
 
 
