@@ -42,6 +42,10 @@ TEST_CASE("a tile meets a border if any part of its split reduction does") {
     check_graphs(seed, 1, true);
 }
 
+TEST_CASE("a few narrow lines are all copied through a panel") {
+  for (const uint64_t seed : {21'590, 27'616, 28'406, 31'451}) check_graphs(seed, 1, false);
+}
+
 TEST_CASE("deep random graphs agree with the plain evaluator") {
   check_graphs(2'000'000, graph_count() / 100, false, RandomGraph::deep);
   check_graphs(3'000'000, graph_count() / 100, true, RandomGraph::deep);

@@ -62,9 +62,18 @@ class Copier {
 
   /// For a copy of at most two loops: sets all of `block` but its addresses, and returns the routine that takes it.
   Routine as_one_call(Block& block) const {
-    static_cast<BlockShape&>(block) = shape_of(rows_, columns_);
-    block.inputs[0] = {nullptr, rows_.steps[from_side], columns_.steps[from_side]};
-    return copy_;
+    // A shuffle of single elements takes just one of the loops, as its rows.
+    const bool is_whole = outer_.empty();
+    const Loop<2>& rows = is_whole ? rows_ : outer_[0];
+    const Loop<2>& columns = is_whole ? columns_ : rows_;
+    static_cast<BlockShape&>(block) = shape_of(rows, columns);
+    block.inputs[0] = {nullptr, rows.steps[from_side], columns.steps[from_side]};
+    const int64_t size = columns_.steps[to_side];
+    return is_whole    ? copy_
+           : size == 1 ? copy_elements<uint8_t>
+           : size == 2 ? copy_elements<uint16_t>
+           : size == 4 ? copy_elements<uint32_t>
+                       : copy_elements<uint64_t>;
   }
 
  private:
