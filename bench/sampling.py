@@ -7,8 +7,14 @@ import torch
 import torch.nn.functional as F
 from blocks import weights
 from torch import Tensor, rand, randn
-from torchvision.ops import deform_conv2d
 from workloads import Workload
+
+
+def deformable(*tensors: Tensor) -> Tensor:
+    from torchvision.ops import deform_conv2d  # Only this row needs it installed.
+
+    result: Tensor = deform_conv2d(*tensors, padding=1)
+    return result
 
 
 def warped(batch: int, channels: int, side: int) -> tuple[Tensor, ...]:
@@ -46,7 +52,7 @@ SAMPLING = [
         "deformable",
         2,
         lambda n: (randn(n, 64, 56, 56), 2 * randn(n, 18, 56, 56), *weights((64, 64, 3, 3))),
-        partial(deform_conv2d, padding=1),
+        deformable,
     ),
     layer("transposed4x4", 8, transposed(4), partial(double, padding=1)),
     layer("transposed3x3", 8, transposed(3), partial(double, padding=1, output_padding=1)),
