@@ -88,7 +88,8 @@ TEST_CASE("a Lazy never cuts a gradient silently") {
            "custom_vjp: the forward function captures what is being differentiated; pass that as an argument");
 }
 
-TEST_CASE("inside a differentiated function, a Lazy that has no gradient to lose can be stored") {
+TEST_CASE("inside a differentiated function, a Lazy that has no gradient to lose can be stored" *
+          doctest::test_suite("cpu")) {
   const auto x = tensor({-1.0, 2.0});
   const Row fixed = x * 2;
   const auto function = [&](const Row& h) {
