@@ -25,7 +25,8 @@ from worker import Failure, Worker
 CORES = len(os.sched_getaffinity(0))
 MOST_COMPILERS = 14  # Each holds a row's tensors, which take some gigabytes on a GPU.
 COMPILING_SHARE = 0.5  # of the time limit
-DEVICE_GROUPS = {"cpu": ["series", "scaling", "compiling"], "cuda": list(gpu.NARROW)}
+CASE_GROUPS = ("series", "images", "stencils")
+DEVICE_GROUPS = {"cpu": [*CASE_GROUPS, "scaling", "compiling"], "cuda": list(gpu.NARROW)}
 ROW_SECONDS = {"cpu": 300, "cuda": 90}
 
 
@@ -61,10 +62,10 @@ def output_of(program: Path) -> str:
     return subprocess.run(program, check=True, stdout=subprocess.PIPE, text=True).stdout.rstrip()
 
 
-def series_table(options: argparse.Namespace) -> str:
-    import series  # Only this group needs its peers installed.
+def table_of_cases(group: str, options: argparse.Namespace) -> str:
+    import cases  # It needs OpenCV, which a GPU's machine may lack.
 
-    return series.table(options)
+    return cases.table(group, options)
 
 
 class Run:
@@ -148,8 +149,8 @@ class Run:
         for group in options.groups:
             if self.layers(group):
                 self.print_table(group)
-            elif group == "series" and not options.layers:
-                self.print_text(group, partial(series_table, options))
+            elif group in CASE_GROUPS and not options.layers:
+                self.print_text(group, partial(table_of_cases, group, options))
             elif group == "scaling" and not options.layers:
                 self.print_text(group, partial(output_of, options.library.with_name("pleat_scaling")))
             elif group == "compiling" and not options.layers:

@@ -36,6 +36,9 @@ extern "C" [[gnu::visibility("default")]] bool pleat_run(const char* group, cons
                                                             {"stored", bench::stored_blocks()},
                                                             {"block_training", bench::block_training()},
                                                             {"series", bench::series()},
+                                                            {"images", bench::images()},
+                                                            {"stencils", bench::stencils()},
+                                                            {"loops", bench::loops()},
                                                             {"sampling", bench::sampling()},
                                                             {"sampling_training", bench::sampling_training()},
                                                             {"eigen", bench::eigen()}};

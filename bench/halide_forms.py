@@ -274,6 +274,18 @@ PIPELINES: dict[Callable[..., Func], tuple[Sequence[int], Sequence[Shape]]] = {
 }
 
 
+def compiled(build: Callable[..., Func], result: Buffer, output: Tensor, *variant: int) -> Call:
+    """A call that fills `result`, which is a view of `output`."""
+    target = hl.get_host_target().with_feature(hl.TargetFeature.NoAsserts).with_feature(hl.TargetFeature.NoBoundsQuery)
+    out = build(target.natural_vector_size(hl.Float(32)), *variant)
+    for axis, var in enumerate(out.args()):
+        extent = result.dim(axis).extent()
+        out.bound(var, 0, extent)
+        out.output_buffer().dim(axis).set_bounds(0, extent).set_stride(result.dim(axis).stride())
+    run = partial(out.compile_to_callable([], target), result)
+    return lambda: (run(), output)[1]
+
+
 def forms(name: str, inputs: Sequence[Tensor], output: Tensor) -> dict[str, Call]:
     """Each variant, at this machine's vector width."""
     build = next((each for each in PIPELINES if each.__name__ == name), None)
@@ -281,17 +293,4 @@ def forms(name: str, inputs: Sequence[Tensor], output: Tensor) -> dict[str, Call
         return {}
     variants, shapes = PIPELINES[build]
     *sources, result = (Buffer(each.view(shape).numpy()) for each, shape in zip((*inputs, output), shapes, strict=True))
-    target = hl.get_host_target().with_feature(hl.TargetFeature.NoAsserts).with_feature(hl.TargetFeature.NoBoundsQuery)
-
-    lanes = target.natural_vector_size(hl.Float(32))
-
-    def compiled(variant: int) -> Call:
-        out = build(*sources, lanes, variant)
-        for axis, var in enumerate(out.args()):
-            extent = result.dim(axis).extent()
-            out.bound(var, 0, extent)
-            out.output_buffer().dim(axis).set_bounds(0, extent).set_stride(result.dim(axis).stride())
-        run = partial(out.compile_to_callable([], target), result)
-        return lambda: (run(), output)[1]
-
-    return {str(variant): compiled(variant) for variant in variants}
+    return {str(variant): compiled(partial(build, *sources), result, output, variant) for variant in variants}

@@ -1,8 +1,7 @@
 """Rolling statistics, median filters and recurrences, beside the libraries that are known for each."""
 
-import argparse
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,23 +10,13 @@ import cv2
 import numpy as np
 import polars
 import torch
-from library import Library, Mode
-from measure import Call, Key, fastest_forms
+from cases import Case
+from library import Library
 from scipy import ndimage, signal
 from torch import Tensor
 from torch_forms import both_passes
 
 LENGTH = 1_000_000
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str  # in series.cpp
-    detail: str
-    inputs: tuple[Tensor, ...]
-    peers: Mapping[str, Callable[[], Any]]
-    skipped: int = 0  # The peers' first results are of windows that are not whole.
-    expected: Callable[[], Any] | None = None  # Else the first peer gives the values.
 
 
 def walk(*shape: int) -> Tensor:
@@ -48,7 +37,8 @@ def rolling_moments(window: int) -> Iterator[Case]:
     def case(name: str, inputs: tuple[Tensor, ...], **peers: Callable[[], Any]) -> Case:
         return Case(name, f"of {window}", (torch.empty(window), *inputs), peers, window - 1)
 
-    yield case("argmax", (x,), bottleneck=lambda: window - 1 - bottleneck.move_argmax(x.numpy(), window))
+    argmax = case("argmax", (x,), bottleneck=lambda: window - 1 - bottleneck.move_argmax(x.numpy(), window))
+    yield replace(argmax, dtype=torch.int64)
     yield case(
         "nanmean",
         (gappy,),
@@ -123,7 +113,7 @@ def recurrences() -> Iterator[Case]:
     yield Case("state_space_training", detail, (*layer, upstream), {"PyTorch": training})
 
 
-def cases() -> Iterator[Case]:
+def cases(_: Library) -> Iterator[Case]:
     for window in (50, 1000):
         yield from rolling_moments(window)
     for window in (21, 251, 1001):
@@ -131,32 +121,3 @@ def cases() -> Iterator[Case]:
     for size in (3, 5, 15):
         yield from median_filters(size)
     yield from recurrences()
-
-
-def time_case(case: Case, library: Library) -> str:
-    given = (case.expected or next(iter(case.peers.values())))()
-    arrays = given if isinstance(given, (list, tuple)) else [given]
-    expected = [
-        torch.tensor(np.asarray(each.detach() if isinstance(each, Tensor) else each))[case.skipped :] for each in arrays
-    ]
-    outputs = [each.new_zeros(each.shape, dtype=torch.int64 if case.name == "argmax" else None) for each in expected]
-    tensors = (*case.inputs, *outputs)
-    library.bind("series", case.name, tensors, Mode.CHECK)()
-    for output, right in zip(outputs, expected, strict=True):
-        torch.testing.assert_close(output, right, rtol=1e-3, atol=1e-3, check_dtype=False)
-
-    calls: dict[Key, Call] = {(peer, ""): call for peer, call in case.peers.items()}
-    fastest = fastest_forms(calls | {("pleat", ""): library.bind("series", case.name, tensors)}, lambda: None)
-    _, ours = fastest.pop("pleat")
-    peer = min(fastest, key=lambda name: fastest[name][1], default=None)
-    theirs = f"{peer} | {fastest[peer][1]:.3g} | {fastest[peer][1] / ours:.2f}x" if peer else " | |"
-    return f"| {case.name} {case.detail} | {ours:.3g} | {theirs} |"
-
-
-def table(options: argparse.Namespace) -> str:
-    torch.set_num_threads(options.threads)
-    cv2.setNumThreads(options.threads)
-    torch.manual_seed(0)
-    library = Library(options.library)
-    head = ["### Series\n", "| work | pleat, ms | fastest peer | ms | ratio |", "| --- | --: | --- | --: | --: |"]
-    return "\n".join(head + [time_case(case, library) for case in cases()])

@@ -64,6 +64,8 @@ struct CpuTarget : Target {
   /// Larger results than this go around the cache, if their nest touches five times as much and writes runs this long.
   int64_t streamed_bytes = 8 << 20;
   int64_t streamed_run = 1 << 10;
+  /// The ranges of a graph's integers are analysed if one of its nodes could gain from that at so many points.
+  int64_t narrowed_points = 1 << 13;
   /// A loop nest whose program would be longer than this is compiled again for each tile, while that tile runs.
   int64_t program_bytes = 1 << 20;
 

@@ -7,6 +7,7 @@
 #include <pleat/cpu/describe.hpp>
 #include <pleat/cpu/kernels/kernels.hpp>
 #include <pleat/cpu/kernels/panel_copies.hpp>
+#include <pleat/cpu/narrow_integers.hpp>
 #include <pleat/cpu/pipeline.hpp>
 #include <pleat/cpu/runtime/run.hpp>
 #include <pleat/engine/aggregates.hpp>
@@ -55,6 +56,7 @@ inline bool has_good_indices(const Graph& graph) {
 
 PLEAT_ENGINE void Engine::run(Graph& graph) {
   if (graph.device().is_cuda()) return Devices::backend(graph.device()).run(graph);
+  narrow_integers(graph, host_target());
   run(graph, *plan(graph, host_target()));
 }
 
@@ -85,7 +87,9 @@ PLEAT_ENGINE void Engine::overwrite(Graph& graph) {
 
 PLEAT_ENGINE Plan Engine::explain(const Graph& graph) {
   if (graph.device().is_cuda()) return Devices::backend(graph.device()).explain(graph);
-  return Description(*plan(graph, host_target()), graph.buffers.size()).on_threads(get_num_threads());
+  Graph narrowed = graph;
+  narrow_integers(narrowed, host_target());
+  return Description(*plan(narrowed, host_target()), graph.buffers.size()).on_threads(get_num_threads());
 }
 
 PLEAT_ENGINE const Kernel& Engine::sum_kernel(DType type) {

@@ -6,7 +6,7 @@
 #include <boost/hana/for_each.hpp>
 #include <boost/hana/unpack.hpp>
 #include <memory>
-#include <pleat/cpu/kernels/kernels.hpp>
+#include <pleat/cpu/kernels/narrowed.hpp>
 #include <pleat/expr/nodes.hpp>
 #include <pleat/scalar/formula.hpp>
 #include <type_traits>
@@ -96,7 +96,9 @@ template <class Op, class T, class... Children>
 struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank...}), Children...> {
   static constexpr int room = Op::per_element ? -1 : max_operands / int{sizeof...(Children)};
   using Formula = Apply<Op, T, typename FormulaOf<Children, room>::type...>;
-  static constexpr bool cheap = Op::cost < Op::costly;
+  /// Narrowed, a division by a constant is a product.
+  static constexpr bool cheap =
+      Op::cost < Op::costly || (Map::has_small_integers && NeedsConstant<Op, T> && Narrowing<Formula>::possible);
 
   hana::basic_tuple<Children...> children;
   bool may_fail = false;
@@ -128,7 +130,8 @@ struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank.
       }
       return graph.compute(element_kernel<Op, typename Children::value_type...>, terms, this->shape, this->shape);
     } else {
-      const int id = graph.compute(map_kernel<Formula>, terms, this->shape, this->shape);
+      const int id =
+          graph.compute(narrowable_kernel_of<Map::has_small_integers, Formula>(), terms, this->shape, this->shape);
       if constexpr (Map::varies != Varies::no) set_formula_rule<Formula, varying(), false>(graph, id, terms);
       return id;
     }
@@ -168,7 +171,9 @@ struct Reduce : NodeBase<typename Child::value_type, Child::rank, Child> {
     Terms terms{.constants = {to_word(identity), state_word<Op>(state)}};
     collect_terms<max_operands>(child, graph, terms);
     using Formula = typename FormulaOf<Child, max_operands>::type;
-    const int id = graph.compute(reduce_kernel<Op, Formula>, terms, child.shape, this->shape);
+    constexpr bool narrows = Reduce::has_small_integers && !Floating<typename Child::value_type> &&
+                             OneOf<Op, op::Sum, op::Maximum, op::Minimum>;
+    const int id = graph.compute(narrowable_kernel_of<narrows, Formula, Op>(), terms, child.shape, this->shape);
     if constexpr (Reduce::varies != Varies::no) {
       constexpr auto varying = varying_inputs<Child, max_operands>();
       if constexpr (std::derived_from<Op, op::Add>) {

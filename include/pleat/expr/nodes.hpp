@@ -26,6 +26,8 @@ struct NodeBase {
   static constexpr int rank = Rank;
   static constexpr int weight = (Children::weight + ... + 1);
   static constexpr bool has_seals = (Children::has_seals || ...);
+  /// Whether it comes from integers of 8 or 16 bits. Only such trees pay for the compiling of narrowed kernels.
+  static constexpr bool has_small_integers = (Children::has_small_integers || ... || (Integral<T> && sizeof(T) <= 2));
   static constexpr Varies varies = !Floating<T>                                   ? Varies::no
                                    : ((Children::varies == Varies::yes) || ...)   ? Varies::yes
                                    : ((Children::varies == Varies::maybe) || ...) ? Varies::maybe

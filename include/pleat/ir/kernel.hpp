@@ -30,10 +30,16 @@ struct MomentKernels {
 
 struct ReducerKernels;
 
+/// A kernel's form in which the integers that are wider than `lane` have that type. See scalar/narrowing.hpp.
+struct NarrowedKernel {
+  DType lane;
+  const Kernel* kernel;
+};
+
 struct Kernel {
   Routine run;
-  /// The outputs in one vector. It may differ from the engine's `lanes`, because a sealed tree can come from a file
-  /// that was compiled for another instruction set.
+  /// The outputs in one vector. It may differ from the engine's `lanes`: a kernel may be narrowed, and a sealed tree
+  /// can come from a file that was compiled for another instruction set.
   int width;
   DType result;
   std::span<const DType> inputs;
@@ -61,6 +67,8 @@ struct Kernel {
   const ReducerKernels* reducer = nullptr;
   /// For a gather: its form that sums a few elements times weights.
   const Kernel* weighted = nullptr;
+  /// For a map, a sum or an extreme of what comes from small integers. The fastest are first.
+  std::span<const NarrowedKernel> narrowed{};
 
   bool reduces() const { return merge != nullptr; }
 };

@@ -9,6 +9,7 @@
 namespace pleat {
 namespace detail::op {
 
+/// Of a real.
 template <Integral To>
 struct SaturateCast : Composite {
   template <class>
@@ -18,15 +19,10 @@ struct SaturateCast : Composite {
 
   template <class T, class Machine>
   PLEAT_INLINE static auto of(const Value<T, Machine>& x) {
-    if constexpr (!Floating<T>) {
-      using Wide = Compute<T>;
-      return cast<To>(cast<Wide>(x).clamp(saturated<Wide>(lowest<To>()), saturated<Wide>(highest<To>())));
-    } else {
-      const auto whole = cast<Compute<T>>(x).round();
-      const auto bounded = where(whole > lowest<To>(), whole, where(whole.isnan(), 0, lowest<To>()));
-      // The highest integer of a wide type rounds up as a real, and then no longer fits.
-      return where(whole >= highest<To>(), highest<To>(), cast<To>(bounded));
-    }
+    const auto whole = cast<Compute<T>>(x).round();
+    const auto bounded = where(whole > lowest<To>(), whole, where(whole.isnan(), 0, lowest<To>()));
+    // The highest integer of a wide type rounds up as a real, and then no longer fits.
+    return where(whole >= highest<To>(), highest<To>(), cast<To>(bounded));
   }
 };
 
@@ -36,10 +32,14 @@ struct SaturateCast : Composite {
 /// other `T` it is `cast`.
 template <class T, detail::Lifted X>
 PLEAT_INLINE auto saturate_cast(const X& x) {
-  if constexpr (!detail::Integral<T>) {
+  using From = typename X::value_type;
+  if constexpr (!detail::Integral<T> || std::is_same_v<From, bool>) {
     return cast<T>(x);
+  } else if constexpr (detail::Integral<From>) {
+    return cast<T>(
+        x.clamp(detail::saturated<From>(detail::lowest<T>()), detail::saturated<From>(detail::highest<T>())));
   } else if constexpr (Expression<X>) {
-    return detail::lazy(detail::map_node<detail::op::SaturateCast<T>, typename X::value_type>(detail::Trees::of(x)));
+    return detail::lazy(detail::map_node<detail::op::SaturateCast<T>, From>(detail::Trees::of(x)));
   } else {
     return detail::op::SaturateCast<T>::of(x);
   }
@@ -50,7 +50,8 @@ template <detail::Element T>
 auto sum(const Expression auto& x, const detail::AxesPart auto&... parts) {
   using namespace detail;
   const auto axes = axes_of("sum", x.shape(), parts...);
-  return reshaped(as<T>(reduced<op::Sum>(as<Compute<T>>(as<T>(x)), 0, axes.kept)), axes.result);
+  using Total = std::conditional_t<Integral<T>, T, Compute<T>>;
+  return reshaped(as<T>(reduced<op::Sum>(as<Total>(as<T>(x)), 0, axes.kept)), axes.result);
 }
 
 template <detail::Element T, Expression E, size_t Count>

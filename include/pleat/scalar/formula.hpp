@@ -4,11 +4,14 @@
 // for them. An operation with a state, which is a user's function, takes a constant before those of its operands.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
 #include <pleat/core/element.hpp>
 #include <pleat/scalar/value.hpp>
+#include <span>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -35,9 +38,17 @@ PLEAT_INLINE T from_word(Word word) {
 struct Token {
   const char* name;
   int arity;
-  DType type{};            // of a constant, or in which an operation meets its operands
+  DType type{};  // of a leaf, or in which an operation meets its operands
+  DType result = type;
   bool has_state = false;  // whether an operation takes a constant of its own
+  bool divides = false;    // whether it is a division of integers
 };
+
+constexpr int count_constants(std::span<const Token> tokens) {
+  return static_cast<int>(std::count_if(tokens.begin(), tokens.end(), [](const Token& each) {
+    return each.has_state || std::string_view(each.name) == "c";
+  }));
+}
 
 template <class T, size_t... Sizes>
 constexpr auto concatenate(const std::array<T, Sizes>&... arrays) {
@@ -51,7 +62,7 @@ template <class T>
 struct Input {
   using value_type = T;
   static constexpr std::array<DType, 1> inputs{dtype_of<T>};
-  static constexpr std::array<Token, 1> tokens{{{"x", 0}}};
+  static constexpr std::array<Token, 1> tokens{{{"x", 0, dtype_of<T>}}};
   static constexpr int constants = 0;
   static constexpr int cost = 1;
 
@@ -112,8 +123,12 @@ template <class Op, class T, class... Operands>
 struct Apply {
   using value_type = typename Op::template Result<T>;
   static constexpr auto inputs = concatenate(Operands::inputs...);
-  static constexpr Token own{Op::name, sizeof...(Operands),
-                             dtype_of<std::conditional_t<Op::per_element, value_type, T>>, Stateful<Op>};
+  static constexpr Token own{Op::name,
+                             sizeof...(Operands),
+                             dtype_of<std::conditional_t<Op::per_element, value_type, T>>,
+                             dtype_of<value_type>,
+                             Stateful<Op>,
+                             Op::divides&& Integral<T>};
   static constexpr auto tokens = concatenate(std::array{own}, Operands::tokens...);
   static constexpr int constants = (Operands::constants + ... + int{Stateful<Op>});
   static constexpr int cost = (Operands::cost + ... + Op::cost);

@@ -1,5 +1,5 @@
 // Interval arithmetic: bounds on the value of a formula, given bounds on its inputs. It knows the operations that masks
-// are made of, and gives up on all others.
+// and the arithmetic of pixels are made of, and gives up on all others.
 #pragma once
 
 #include <algorithm>
@@ -23,6 +23,8 @@ struct Interval {
   bool is(double number) const { return low == number && high == number; }
   bool is_finite() const { return std::isfinite(low) && std::isfinite(high); }
   bool excludes_zero() const { return low > 0 || high < 0; }
+  bool contains(Interval other) const { return low <= other.low && other.high <= high; }
+  Interval clamped_to(Interval other) const { return {std::max(low, other.low), std::min(high, other.high)}; }
   double magnitude() const { return std::max(-low, high); }
 };
 
@@ -32,19 +34,49 @@ inline Interval hull(Interval a, Interval b) {
 
 inline Interval truth_between(bool surely, bool surely_not) { return {surely ? 1.0 : 0.0, surely_not ? 0.0 : 1.0}; }
 
+/// All that an element of this type can be.
+inline Interval range_of(DType type) {
+  if (is_floating(type)) return {};
+  const auto half = static_cast<double>(uint64_t{1} << (8 * size_of(type) - 1));
+  if (type == DType::uint8 || type == DType::uint16) return {0, 2 * half - 1};
+  return type == DType::boolean ? Interval{0, 1} : Interval{-half, half - 1};
+}
+
 /// Rounding keeps the order of numbers, so it only has to round the ends. Wrapping does not.
 inline Interval converted(Interval x, DType type) {
   if (type == DType::boolean) return truth_between(x.excludes_zero(), x.is(0));
   if (type == DType::float64) return x;
   if (type == DType::float32) return {static_cast<float>(x.low), static_cast<float>(x.high)};
-  const double limit = type == DType::int64 ? 0x1p53 : type == DType::int32 ? 0x1p31 : 0;
-  return x.magnitude() < limit ? Interval{std::trunc(x.low), std::trunc(x.high)} : Interval{};
+  const bool fits = range_of(type).contains(x) && x.magnitude() < 0x1p53;
+  return fits ? Interval{std::trunc(x.low), std::trunc(x.high)} : range_of(type);
 }
 
 /// The bounds of a function that has its extremes at the corners.
 inline Interval at_corners(Interval a, Interval b, const auto& function) {
   const auto edge = [&](double x) { return hull(Interval{function(x, b.low)}, Interval{function(x, b.high)}); };
   return hull(edge(a.low), edge(a.high));
+}
+
+/// The bounds of the operations that only integers have here.
+inline Interval integer_bounds_of(std::string_view name, Interval a, Interval b) {
+  const auto floor_of = [](double x, double y) { return std::floor(x / y); };
+  if (name == "floor_divide" && b.low > 0) return at_corners(a, b, floor_of);
+  if (name == "trunc_divide" && b.low > 0) return at_corners(a, b, std::divides());
+  if (name == "remainder" && b.low > 0) return {0, b.high - 1};
+  if (name == "fmod" && b.low > 0) return {a.low < 0 ? 1 - b.high : 0, b.high - 1};
+  if (name.ends_with("shift") && Interval{0, 31}.contains(b)) {
+    const Interval scale{std::exp2(b.low), std::exp2(b.high)};
+    return name == "bitwise_left_shift" ? at_corners(a, scale, std::multiplies()) : at_corners(a, scale, floor_of);
+  }
+  if (name == "bitwise_and" && (a.low >= 0 || b.low >= 0))
+    return {0, a.low < 0 ? b.high : b.low < 0 ? a.high : std::min(a.high, b.high)};
+  if ((name == "bitwise_or" || name == "bitwise_xor") && a.low >= 0 && b.low >= 0) return {0, a.high + b.high};
+  if (name == "maximum") return {std::max(a.low, b.low), std::max(a.high, b.high)};
+  if (name == "minimum") return {std::min(a.low, b.low), std::min(a.high, b.high)};
+  if (name == "relu") return {std::max(a.low, 0.0), std::max(a.high, 0.0)};
+  if (name == "square") return {0, a.magnitude() * a.magnitude()};
+  if (name == "sign") return {-1, 1};
+  return {};
 }
 
 /// The bounds of the operation `name`, before its result is rounded.
@@ -69,10 +101,12 @@ inline Interval bounds_of(std::string_view name, DType type, const std::array<In
     return at_corners(a, b, std::multiplies());
   if (name == "div" && b.excludes_zero()) return at_corners(a, b, std::divides());
   if (name == "cast") return a;
+  if (name == "clamp") return hull(hull(a, b), c);
   if (name == "neg") return {-a.high, -a.low};
   if (name == "abs" && a.is_known()) return {std::max({a.low, -a.high, 0.0}), a.magnitude()};
   if (name == "tanh" && a.is_known()) return {-2, 2};
-  return {};
+  const bool are_whole = kind_of(type) == 1 && a.magnitude() < 0x1p53 && b.magnitude() < 0x1p53;
+  return are_whole ? integer_bounds_of(name, a, b) : Interval{};
 }
 
 inline Interval bounds_of(Word constant, DType type) {
@@ -88,8 +122,13 @@ inline Interval bounds_of(const Token*& token, const Interval*& input, const Wor
   if (name == "x") return *input++;
   if (name == "c") return bounds_of(*constant++, own.type);
   if (own.has_state) ++constant;
-  std::array<Interval, 3> operands;
-  for (int i = 0; i < own.arity; ++i) operands[std::min(i, 2)] = converted(bounds_of(token, input, constant), own.type);
+  std::array<Interval, 3> operands{{{0}, {0}, {0}}};
+  for (int i = 0; i < own.arity; ++i) {
+    // A constant may lie beyond the type that it is compared in.
+    const bool is_converted = token->result != own.type;
+    const Interval operand = bounds_of(token, input, constant);
+    operands[std::min(i, 2)] = is_converted ? converted(operand, own.type) : operand;
+  }
   const Interval result = bounds_of(name, own.type, operands);
   return result.is_known() ? converted(result, own.type) : result;
 }

@@ -135,6 +135,7 @@ struct Pack {
 struct Simd {
   template <class C>
   using Register = Pack<C>;
+  static constexpr int width = lanes;
 
   template <class C>
   PLEAT_INLINE static Pack<C> splat(C value) {

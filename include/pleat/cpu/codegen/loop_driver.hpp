@@ -65,7 +65,7 @@ class LoopDriver {
     coalesce(sweep.results);
     coalesce(sweep.taps);
     const int64_t results = count_points(sweep.results);
-    if (count_points(sweep.taps) < lanes) return across_results(sweep);
+    if (count_points(sweep.taps) < sweep.kernel->width) return across_results(sweep);
     if (results <= most_results) return through_partials(sweep);
 
     const int64_t extent = sweep.results[0].extent;
@@ -175,14 +175,15 @@ class LoopDriver {
 
   void through_partials(Sweep& sweep) {
     const int64_t size = sweep.element_size(Sweep::output);
+    const int64_t width = sweep.kernel->width;
     // The kernel keeps four vectors busy. Long rows are few, and so there all four are one result's. The order of a sum
     // must not depend on how many results its box has.
-    const int64_t wanted = count_points(sweep.taps) >= 128 * lanes ? 4 * lanes : lanes;
+    const int64_t wanted = count_points(sweep.taps) >= 128 * width ? 4 * width : width;
 
     // The innermost taps, `unit` of them, go into the lanes whole. The loop outside them is dealt out among `groups`.
     int dealt = sweep.taps.size() - 1;
     int64_t unit = 1;
-    while (dealt > 0 && unit * sweep.taps[dealt].extent < lanes) unit *= sweep.taps[dealt--].extent;
+    while (dealt > 0 && unit * sweep.taps[dealt].extent < width) unit *= sweep.taps[dealt--].extent;
     const int64_t extent = sweep.taps[dealt].extent;
     const int64_t groups = std::min(ceil_div(wanted, unit), extent);
     const int64_t left_over = extent % groups;
@@ -190,7 +191,7 @@ class LoopDriver {
 
     Sweep merge(sweep.kernel->merge, sweep.constants);
     merge.taps.push_back({partials, {0, size}});
-    int64_t bytes = ceil_div(partials, lanes) * lanes * size;
+    int64_t bytes = ceil_div(partials, width) * width * size;
     for (int i = sweep.results.size() - 1; i >= 0; --i) {
       SweepLoop& loop = sweep.results[i];
       merge.results.insert(0, {loop.extent, {std::exchange(loop.steps[Sweep::output], bytes), bytes}});
@@ -207,7 +208,7 @@ class LoopDriver {
     }
     if (left_over > 0) {
       // The rest is widened backwards to a whole vector. The main sweep then overwrites what was counted twice.
-      const int64_t count = std::max(left_over, std::min(ceil_div(lanes, unit), groups));
+      const int64_t count = std::max(left_over, std::min(ceil_div(width, unit), groups));
       Sweep rest = sweep;
       rest.narrow(rest.results[at], groups + left_over - count, count);
       for (int array = 1; array < sweep.arrays(); ++array)

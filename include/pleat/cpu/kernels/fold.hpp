@@ -17,7 +17,7 @@ template <class Formula>
   using T = typename Formula::value_type;
   using Totals = std::array<Value<T, Simd>, 2>;
   const bool adds = block.adds;
-  const Patch patch = adds && block.rows % 2 != 0 ? Patch{0, 1} : best_patch(block, 1);
+  const Patch patch = adds && block.rows % 2 != 0 ? Patch{0, 1} : best_patch(block, lanes, 1);
   const Slots<Formula, 2, Reads::anywhere> slots(block, patch);
   Prefetcher prefetcher;
   Registers<Formula, Formula::constants> registers(block);
@@ -55,7 +55,8 @@ template <class Formula>
 /// A costlier map is better computed once than for each fold that reads it.
 template <class Formula>
 constexpr Routine fold_of() {
-  if constexpr (sizeof(typename Formula::value_type) >= 4 && Formula::cost <= 16) return &fold_rows<Formula>;
+  if constexpr (!IsNarrowed<Formula> && sizeof(typename Formula::value_type) >= 4 && Formula::cost <= 16)
+    return &fold_rows<Formula>;
   return nullptr;
 }
 

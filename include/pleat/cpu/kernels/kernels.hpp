@@ -21,14 +21,15 @@
 namespace pleat::detail {
 
 /// Calls `use` for each vector of a row, and `move` with the columns to the next. The last overlaps the one before it.
+template <int Width = lanes>
 PLEAT_INLINE void for_each_vector(int64_t columns, const auto& use, const auto& move) {
   while (true) {
-    for (; columns >= lanes; columns -= lanes) {
+    for (; columns >= Width; columns -= Width) {
       use();
-      move(lanes);
+      move(Width);
     }
     if (columns == 0) return;
-    move(std::exchange(columns, lanes) - lanes);
+    move(std::exchange(columns, Width) - Width);
   }
 }
 
@@ -41,23 +42,26 @@ inline bool has_aligned_output(const Block& block) {
 template <class Formula>
 [[gnu::flatten]] void map_rows(const Block& block) {
   using T = typename Formula::value_type;
+  using Machine = SimdFor<Formula>;
   Prefetcher prefetcher;
   Registers<Formula, Formula::constants> registers(block);
-  std::array<std::byte, lanes * sizeof(T)> nowhere;
+  std::array<std::byte, Machine::width * sizeof(T)> nowhere;
   std::byte* destination = nowhere.data();
-  auto pending = Simd::splat(Compute<T>{0});
-  const bool streams = sizeof(T) >= 4 && block.streams && has_aligned_output(block);
+  auto pending = Machine::splat(Compute<T>{0});
+  [[maybe_unused]] const bool streams = block.streams && has_aligned_output(block);
   for (int64_t row = 0; row < block.rows; ++row) {
     auto inputs = registers.start_of(block, row);
     std::byte* output = block.output + row * block.output_row_step;
     prefetcher.refill();
-    for_each_vector(
+    for_each_vector<Machine::width>(
         block.columns,
         [&]() PLEAT_INLINE_LAMBDA {
           prefetcher.step();
           const auto value = registers.evaluate(inputs).raw;
-          if (streams) return Simd::stream(output, value);
-          Simd::store<T>(std::exchange(destination, output), pending);
+          if constexpr (sizeof(T) >= 4) {
+            if (streams) return Simd::stream(output, value);
+          }
+          Machine::template store<T>(std::exchange(destination, output), pending);
           pending = value;
         },
         [&](int64_t columns) {
@@ -65,7 +69,7 @@ template <class Formula>
           output += columns * int64_t{sizeof(T)};
         });
   }
-  Simd::store<T>(destination, pending);
+  Machine::template store<T>(destination, pending);
 }
 
 /// Calls a user's function, which takes plain numbers, once for each element.
@@ -97,9 +101,21 @@ constexpr Kernel kernel_for(Routine run, int width, int (*trace)(), Routine fold
           .fold = fold};
 }
 
+/// The trace of a map, or with `Op` that of a reduction. A narrowed formula runs only on the CPU.
+template <class Formula, class... Op>
+constexpr decltype(Kernel::trace) trace_of() {
+  if constexpr (IsNarrowed<Formula>) {
+    return nullptr;
+  } else if constexpr (sizeof...(Op) == 0) {
+    return &trace_map<Formula>;
+  } else {
+    return &trace_reduction<Op..., Formula, reduction_constants>;
+  }
+}
+
 template <class Formula>
-inline constexpr Kernel map_kernel = kernel_for<Formula>(&map_rows<Formula>, lanes, &trace_map<Formula>,
-                                                         fold_of<Formula>());
+inline constexpr Kernel map_kernel = kernel_for<Formula>(&map_rows<Formula>, SimdFor<Formula>::width,
+                                                         trace_of<Formula>(), fold_of<Formula>());
 
 template <class Op, class... Ts>
 inline constexpr Kernel element_kernel = kernel_for<Apply<Op, void, Input<Ts>...>>(&map_elements<Op, Ts...>, 1,
@@ -137,16 +153,20 @@ constexpr decltype(Kernel::moments) moments_of() {
 template <class Op>
 using Merging = std::conditional_t<std::derived_from<Op, op::Sum>, op::Sum, Op>;
 
+/// A formula that works on the results of `Formula`. If that is narrowed, this has the lanes of those results.
+template <class Formula, class Next, class T = typename Formula::value_type>
+using After = std::conditional_t<IsNarrowed<Formula>, InLanes<std::conditional_t<Integral<T>, T, uint8_t>, Next>, Next>;
+
 template <class Op, class Formula, class T = typename Formula::value_type>
 inline constexpr Kernel reduce_kernel{&reduce_rows<Op, Formula>,
-                                      lanes,
+                                      SimdFor<Formula>::width,
                                       dtype_of<T>,
                                       Formula::inputs,
                                       Apply<Op, T, Formula>::tokens,
                                       Formula::cost + Op::cost,
-                                      &trace_reduction<Op, Formula, reduction_constants>,
-                                      &reduce_kernel<Merging<Op>, Input<T>>,
-                                      combine_kernel<Merging<Op>, T>,
+                                      trace_of<Formula, Op>(),
+                                      &reduce_kernel<Merging<Op>, After<Formula, Input<T>>>,
+                                      &map_kernel<After<Formula, Apply<Merging<Op>, T, Input<T>, Input<T>>>>,
                                       gemm_of<Op, Formula, T>(),
                                       moments_of<Op, Formula>(),
                                       takes_every_other<Op, Formula>(),

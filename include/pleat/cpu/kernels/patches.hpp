@@ -14,17 +14,17 @@ struct Patch {
   int down;
   int across;
 
-  int64_t count_in(const Block& block) const {
-    return (((block.rows - 1) >> down) + 1) * (((block.columns - 1) / lanes >> across) + 1);
+  int64_t count_in(const Block& block, int width) const {
+    return (((block.rows - 1) >> down) + 1) * (((block.columns - 1) / width >> across) + 1);
   }
 };
 
 /// The patch of 2^`size` vectors that covers a block with the least overlap. A wide one wins ties, and more than
 /// ties if the processor has to see a stream in its reads.
-inline Patch best_patch(const Block& block, int size) {
+PLEAT_INLINE Patch best_patch(const Block& block, int width, int size) {
   Patch best{0, size};
   for (Patch patch{1, size - 1}; patch.across >= 0; ++patch.down, --patch.across) {
-    if (patch.count_in(block) * (block.reads_memory ? 3 : 2) < 2 * best.count_in(block)) best = patch;
+    if (patch.count_in(block, width) * (block.reads_memory ? 3 : 2) < 2 * best.count_in(block, width)) best = patch;
   }
   return best;
 }

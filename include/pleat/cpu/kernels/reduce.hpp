@@ -19,6 +19,7 @@ namespace pleat::detail {
 template <class Op, class Formula, int Count, Reads Known>
 [[gnu::flatten]] void reduce_patches(const Block& block, Patch patch) {
   using T = typename Formula::value_type;
+  using Machine = SimdFor<Formula>;
   // Starting from the first tap saves a step, but doubles the code.
   constexpr bool peel = Formula::cost <= 4 && !Stateful<Op>;
   constexpr int stride = std::max<int>(Formula::inputs.size(), 1);
@@ -26,14 +27,14 @@ template <class Op, class Formula, int Count, Reads Known>
   const Slots<Formula, Count, Known, takes_every_other<Op, Formula>()> slots(block, patch);
   Prefetcher prefetcher;
   Registers<Formula, reduction_constants + Formula::constants> registers(block);
-  const Value<T, Simd> identity(from_word<T>(block.constants[0]));
+  const Value<T, Machine> identity(from_word<T>(block.constants[0]));
   const int64_t* const first = block.tap_offsets;
   const int64_t* const end = first + block.taps * stride;
 
   const auto reduce_patch = [&](const auto& start, std::byte* output) PLEAT_INLINE_LAMBDA {
     prefetcher.refill();
     prefetcher.step();
-    std::array<Value<T, Simd>, Count> total;
+    std::array<Value<T, Machine>, Count> total;
     PLEAT_UNROLL
     for (int slot = 0; slot < Count; ++slot)
       total[slot] = peel ? registers.evaluate(start, Tap<Op, Formula>{first}, slots.reads[slot]) : identity;
@@ -61,8 +62,9 @@ void reduce_four(const Block& block, Patch patch) {
 template <class Op, class Formula>
 void reduce_rows(const Block& block) {
   constexpr auto inputs = Formula::inputs.size();
+  constexpr int width = SimdFor<Formula>::width;
   const int size = block.every_other ? 1 : 2;
-  const Patch patch = best_patch(block, size);
+  const Patch patch = best_patch(block, width, size);
   if constexpr (is_filter<Op, Formula>) {
     if (block.slide != Slide::none) return reduce_sliding<Op, Formula>(block);
     // One input's addresses leave registers for twice the totals, which take one and a half times as long.
@@ -70,13 +72,13 @@ void reduce_rows(const Block& block) {
     const auto [data, row_step, column_step] = block.inputs[1];
     const Patch shared = row_step != 0      ? Patch{0, size + more}
                          : column_step != 0 ? Patch{size + more, 0}
-                                            : best_patch(block, size + more);
+                                            : best_patch(block, width, size + more);
     const bool possible = column_step == 0 || (row_step == 0 && !block.every_other);
-    if (possible && (2 + more) * shared.count_in(block) <= 2 * patch.count_in(block))
+    if (possible && (2 + more) * shared.count_in(block, width) <= 2 * patch.count_in(block, width))
       return reduce_patches<Op, Formula, 4 << more, Reads::shared>(block, shared);
   } else if constexpr (std::is_same_v<Op, op::SumAround> || (Formula::cost == 1 && !Stateful<Op>)) {
     const auto moves = [](const Block::Input& input) { return input.column_step != 0; };
-    if (patch.across == 2 && block.columns >= 4 * lanes &&
+    if (patch.across == 2 && block.columns >= 4 * width &&
         std::all_of(block.inputs.begin(), block.inputs.begin() + inputs, moves))
       return reduce_four<Op, Formula, Reads::adjacent>(block, patch);
   }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <pleat/cpu/kernels/block.hpp>
 #include <pleat/scalar/formula.hpp>
+#include <pleat/scalar/narrowing.hpp>
 #include <pleat/scalar/simd.hpp>
 
 namespace pleat::detail {
@@ -15,6 +16,7 @@ template <class Formula, int Constants>
 class Registers {
  public:
   static constexpr int inputs = Formula::inputs.size();
+  using Machine = SimdFor<Formula>;
   using Addresses = std::array<const std::byte*, inputs>;
 
   PLEAT_INLINE explicit Registers(const Block& block) {
@@ -22,6 +24,11 @@ class Registers {
     for (int i = 0; i < Constants; ++i) constants_[i] = block.constants[i];
     PLEAT_UNROLL
     for (int i = 0; i < inputs; ++i) steps_[i] = block.inputs[i].column_step;
+    if constexpr (IsNarrowed<Formula>) {
+      // The compiler drops those that are never used.
+      PLEAT_UNROLL
+      for (int i = 0; i < Constants; ++i) divisors_[i] = Divisor<Lane>(constants_[i]);
+    }
   }
 
   PLEAT_INLINE static Addresses start_of(const Block& block, int64_t row) {
@@ -56,12 +63,20 @@ class Registers {
   }
 
   template <class T, int I>
-  PLEAT_INLINE Value<T, Simd> input() const {
-    return {std::in_place, Simd::load<T>(at_[I])};
+  PLEAT_INLINE Value<T, Machine> input() const {
+    return {std::in_place, Machine::template load<T>(at_[I])};
   }
   template <class T, int C>
-  PLEAT_INLINE Value<T, Simd> constant() const {
-    return {std::in_place, Simd::splat(from_word<Compute<T>>(constants_[C]))};
+  PLEAT_INLINE Value<T, Machine> constant() const {
+    return {std::in_place, Machine::splat(from_word<Compute<T>>(constants_[C]))};
+  }
+  template <int C>
+  PLEAT_INLINE Word word() const {
+    return constants_[C];
+  }
+  template <int C>
+  PLEAT_INLINE const auto& divisor() const {
+    return divisors_[C];
   }
   template <class F, int C>
   PLEAT_INLINE const F& function() const {
@@ -69,7 +84,10 @@ class Registers {
   }
 
  private:
+  using Lane = std::conditional_t<IsNarrowed<Formula>, typename LaneOf<Formula>::type, int32_t>;
+
   std::array<Word, Constants> constants_;
+  std::array<Divisor<Lane>, IsNarrowed<Formula> ? Constants : 0> divisors_;
   std::array<int64_t, inputs> steps_;
   Addresses at_;
 };

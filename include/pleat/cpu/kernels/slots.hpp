@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <pleat/cpu/kernels/patches.hpp>
 #include <pleat/scalar/moments.hpp>
+#include <pleat/scalar/narrowing.hpp>
 
 namespace pleat::detail {
 
@@ -21,6 +22,8 @@ enum class Reads : uint8_t {
 template <class Formula, int Count, Reads Known, bool EveryOther = false>
 struct Slots {
   using T = typename Formula::value_type;
+  using Machine = SimdFor<Formula>;
+  static constexpr int width = Machine::width;
   static constexpr bool may_pair = EveryOther && Known != Reads::adjacent;
   static constexpr int inputs = Formula::inputs.size();
   static constexpr int64_t size = sizeof(T);
@@ -28,35 +31,35 @@ struct Slots {
   PLEAT_INLINE Slots(const Block& block, Patch patch)
       : pairs(may_pair && block.every_other ? 1 : 0),
         rows(Known == Reads::adjacent ? 1 : std::min(block.rows, int64_t{1} << patch.down)),
-        columns(Known == Reads::adjacent ? Count * lanes : std::min(block.columns, int64_t{lanes} << patch.across)) {
+        columns(Known == Reads::adjacent ? Count * width : std::min(block.columns, int64_t{width} << patch.across)) {
     PLEAT_UNROLL
     for (int slot = 0; slot < Count; ++slot) {
       const int vector = slot >> pairs;
       const bool fixed = Known == Reads::adjacent || slot == 0;
       const int64_t row = fixed ? 0 : std::min<int64_t>(vector >> patch.across, rows - 1);
       const int64_t column =
-          fixed ? slot * lanes : std::min<int64_t>((vector & ((1 << patch.across) - 1)) * lanes, columns - lanes);
+          fixed ? slot * width : std::min<int64_t>((vector & ((1 << patch.across) - 1)) * width, columns - width);
       writes[slot] = row * block.output_row_step + column * size;
       PLEAT_UNROLL
       for (int i = 0; i < inputs; ++i) {
         const int64_t step = fixed ? size_of(Formula::inputs[i]) : block.inputs[i].column_step;
-        reads[slot][i] = row * block.inputs[i].row_step + column * step + (slot & pairs) * (lanes - 1) * (step >> 1);
+        reads[slot][i] = row * block.inputs[i].row_step + column * step + (slot & pairs) * (width - 1) * (step >> 1);
       }
       if constexpr (Known == Reads::shared) reads[slot].back() = 0;
     }
   }
 
-  PLEAT_INLINE void store(const std::array<Value<T, Simd>, Count>& total, std::byte* output) const {
+  PLEAT_INLINE void store(const std::array<Value<T, Machine>, Count>& total, std::byte* output) const {
     if constexpr (may_pair) {
       if (pairs != 0) {
         PLEAT_UNROLL
         for (int slot = 0; slot < Count; slot += 2)
-          Simd::store<T>(output + writes[slot], Simd::every_other(total[slot].raw, total[slot + 1].raw));
+          Machine::template store<T>(output + writes[slot], Simd::every_other(total[slot].raw, total[slot + 1].raw));
         return;
       }
     }
     PLEAT_UNROLL
-    for (int slot = 0; slot < Count; ++slot) Simd::store<T>(output + writes[slot], total[slot].raw);
+    for (int slot = 0; slot < Count; ++slot) Machine::template store<T>(output + writes[slot], total[slot].raw);
   }
 
   int pairs;  // 1 if two slots make one vector of results

@@ -18,7 +18,7 @@ inline constexpr bool is_filter = Formula::inputs.size() == 2 && Formula::cost <
 /// The vectors that slide together. Each takes two registers: for its total, and for what it reads.
 template <class Op, class Formula>
 constexpr int sliding_vectors() {
-  constexpr int parts = Pack<Compute<typename Formula::value_type>>::parts;
+  constexpr int parts = sizeof(typename Formula::value_type) == 8 ? 2 : 1;
   return is_filter<Op, Formula> ? (vector_registers == 32 ? 8 : 6) / parts : 0;
 }
 
@@ -27,15 +27,17 @@ constexpr int sliding_vectors() {
 template <class Op, class Formula>
 [[gnu::flatten]] void reduce_sliding(const Block& block) {
   using T = typename Formula::value_type;
+  using Machine = SimdFor<Formula>;
+  constexpr int width = Machine::width;
   constexpr int count = sliding_vectors<Op, Formula>();
-  using Totals = std::array<Value<T, Simd>, count>;
+  using Totals = std::array<Value<T, Machine>, count>;
 
   const bool down = block.slide == Slide::down;
-  const int64_t step = down ? block.inputs[0].row_step : lanes * block.inputs[0].column_step;
-  const int64_t output_step = down ? block.output_row_step : lanes * int64_t{sizeof(T)};
+  const int64_t step = down ? block.inputs[0].row_step : width * block.inputs[0].column_step;
+  const int64_t output_step = down ? block.output_row_step : width * int64_t{sizeof(T)};
   const int64_t* const first = block.tap_offsets;
   const int64_t* const end = first + 2 * block.taps;
-  const Value<T, Simd> identity(from_word<T>(block.constants[0]));
+  const Value<T, Machine> identity(from_word<T>(block.constants[0]));
   Prefetcher prefetcher;
   Registers<Formula, reduction_constants + Formula::constants> registers(block);
 
@@ -63,11 +65,11 @@ template <class Op, class Formula>
     return total;
   };
 
-  const int64_t columns = down ? lanes : count * lanes;
+  const int64_t columns = down ? width : count * width;
   const auto slide_patch = [&](const auto& start, std::byte* output) PLEAT_INLINE_LAMBDA {
     // With a step of two, the output holds the totals of the first half of the windows until the second is done.
     const std::byte* windows = start[0];
-    for (bool second = false;; second = true, windows += (lanes - 1) * sizeof(T)) {
+    for (bool second = false;; second = true, windows += (width - 1) * sizeof(T)) {
       Totals total = totals_from(windows, start[1]);
       PLEAT_UNROLL
       for (int slot = 0; slot < count; ++slot) {
@@ -75,7 +77,7 @@ template <class Op, class Formula>
         if constexpr (takes_every_other<Op, Formula>()) {
           if (second) total[slot].raw = Simd::every_other(Simd::load<T>(to), total[slot].raw);
         }
-        Simd::store<T>(to, total[slot].raw);
+        Machine::template store<T>(to, total[slot].raw);
       }
       if (second || !block.every_other) return;
     }

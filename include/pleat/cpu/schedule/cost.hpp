@@ -131,8 +131,9 @@ class Estimate {
     }
 
     // A short row goes on through the next axes.
+    const int64_t width = width_of(stage);
     int64_t row = 1;
-    for (int i = stage.schedule.order.size() - 1; i >= 0 && row < lanes; --i) {
+    for (int i = stage.schedule.order.size() - 1; i >= 0 && row < width; --i) {
       if ((stage.schedule.order[i] >= stage.rank) == stage.reduces_along_vectors())
         row *= extents[stage.schedule.order[i]];
     }
@@ -140,16 +141,21 @@ class Estimate {
     const double rows = static_cast<double>(product(extents)) / static_cast<double>(row);
     const double per_vector = stage.kernel != nullptr ? stage.kernel->cost : 2;
     cycles +=
-        rows * (static_cast<double>(ceil_div(row, lanes)) * per_vector + (stage.reduces() ? 1 : target_.cycles.row));
-    const double per_result = stage.reduces_along_vectors() ? 2 * lanes : 2.0 / lanes;
+        rows * (static_cast<double>(ceil_div(row, width)) * per_vector + (stage.reduces() ? 1 : target_.cycles.row));
+    const double per_result = stage.reduces_along_vectors() ? 2 * lanes : 2.0 / static_cast<double>(width);
     return cycles + per_result * static_cast<double>(product(extents.first(stage.rank)));
+  }
+
+  /// A narrowed kernel has more lanes.
+  static int64_t width_of(const Stage& stage) {
+    return std::max(stage.kernel != nullptr ? stage.kernel->width : 0, lanes);
   }
 
   /// The cycles for each element that go to packing, if a tile cuts rows into pieces that are shorter than a vector.
   double cycles_for_pieces(const Stage& stage, DimsRef extents) const {
     if (stage.schedule.order.empty()) return 0;
     const int64_t inner = stage.inner_axis();
-    const bool cut = extents[inner] < std::min<int64_t>(lanes, stage.extents[inner]);
+    const bool cut = extents[inner] < std::min(width_of(stage), stage.extents[inner]);
     return cut ? target_.cycles.piece / static_cast<double>(extents[inner]) : 0;
   }
 
