@@ -1,6 +1,7 @@
 // The planner and the CPU against the plain evaluator, on random graphs. PLEAT_GRAPHS sets how many.
 #include <array>
 #include <cstdlib>
+#include <pleat/cpu/narrow_integers.hpp>
 #include <pleat/cpu/pipeline.hpp>
 #include <utility>
 
@@ -22,9 +23,11 @@ void check_graphs(uint64_t first_seed, uint64_t count, bool tiny, RandomGraph::K
     detail::CpuTarget target = tiny ? random.tiny_target() : detail::host_target();
     target.left_out = left_out;
     INFO("seed ", seed);
-    const auto plan = detail::Engine::plan(random.graph, target);
+    detail::Graph graph = random.graph;
+    narrow_integers(graph, target);
+    const auto plan = detail::Engine::plan(graph, target);
     INFO(detail::stages_text(plan->stages));
-    detail::Engine::run(random.graph, *plan);
+    detail::Engine::run(graph, *plan);
     CHECK_EQ(random.difference(), "");
   }
 }

@@ -49,13 +49,14 @@ template <class T>
 Kernels kernels_of() {
   using X = Input<T>;
   using Product = Apply<op::Mul, T, X, X>;
-  return {combine_kernel<op::Add, T>,
-          &map_kernel<Product>,
-          &map_kernel<Apply<op::Add, T, Apply<op::Mul, T, X, Constant<T>>, Constant<T>>>,
+  constexpr bool small = sizeof(T) <= 2;
+  return {&narrowable_kernel_of<small, Apply<op::Add, T, X, X>>(),
+          &narrowable_kernel_of<small, Product>(),
+          &narrowable_kernel_of<small, Apply<op::Add, T, Apply<op::Mul, T, X, Constant<T>>, Constant<T>>>(),
           &map_kernel<Apply<op::Fmod, T, X, Constant<T>>>,
-          &reduce_kernel<op::Sum, X>,
-          &reduce_kernel<op::Sum, Product>,
-          &reduce_kernel<op::Maximum, X>,
+          &narrowable_kernel_of<small, X, op::Sum>(),
+          &narrowable_kernel_of<small, Product, op::Sum>(),
+          &narrowable_kernel_of<small, X, op::Maximum>(),
           &map_kernel<Apply<op::Cast<T>, T, Input<int64_t>>>,
           &map_kernel<Apply<op::Cast<int32_t>, int32_t, X>>,
           &gather_kernel<T>,
@@ -147,7 +148,7 @@ CpuTarget RandomGraph::tiny_target() {
   target.pack_bytes = int64_t{1} << random_.between(4, 12);
   target.nest_stages = int64_t{1} << random_.between(2, 7);
   target.tolerated_waste = random_.one_in(2) ? 0 : max_elements;
-  target.cached_bytes = target.streamed_bytes = target.unpadded_percent = 0;
+  target.cached_bytes = target.streamed_bytes = target.unpadded_percent = target.narrowed_points = 0;
   target.streamed_run = 1;
   target.unpadded_row = random_.one_in(2) ? 0 : 16;
   target.gemm_extent = random_.between(1, 3);

@@ -8,9 +8,7 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
-#include <optional>
 #include <pleat/cpu/kernels/narrowed.hpp>
 #include <pleat/cpu/target.hpp>
 #include <pleat/ir/graph.hpp>
@@ -22,7 +20,12 @@ namespace pleat::detail {
 
 class IntegerNarrowing {
  public:
-  explicit IntegerNarrowing(Graph& graph) : graph_(graph), ranges_(graph) {
+  explicit IntegerNarrowing(Graph& graph) : graph_(graph), ranges_(graph), has_narrow_reader_(graph.nodes.size()) {
+    for (auto id = std::ssize(graph.nodes) - 1; id >= 0; --id) {
+      const Node& node = graph.nodes[id];
+      if (!can_be_narrowed(node) && !(passes_type_on(node) && has_narrow_reader_[id])) continue;
+      for (const int64_t operand : node.operands) has_narrow_reader_[operand] = true;
+    }
     nodes_.reserve(2 * graph.nodes.size());
     for (int id = 0; id < std::ssize(graph.nodes); ++id) ids_.push_back(add_narrowed(id));
     for (Output& output : graph.outputs) output.node = as(graph.nodes[output.node].type, output.node);
@@ -30,6 +33,8 @@ class IntegerNarrowing {
   }
 
  private:
+  static bool passes_type_on(const Node& node) { return node.only_moves() || node.primitive == Primitive::pad; }
+
   int add(const Node& node) {
     nodes_.push_back(node);
     return static_cast<int>(nodes_.size()) - 1;
@@ -51,49 +56,41 @@ class IntegerNarrowing {
 
   int add_narrowed(int id) {
     Node node = graph_.nodes[id];
-    if (node.only_moves() || node.primitive == Primitive::pad) {
+    if (passes_type_on(node)) {
       node.type = type_now(node.operands[0]);
       node.operands = {ids_[node.operands[0]]};
       // A constant that the narrowed source cannot hold needs the wide one.
       if (node.type == graph_.nodes[id].type || range_of(node.type).contains(ranges_.of(id))) return add(node);
       node = graph_.nodes[id];
     }
-    const std::optional<NarrowedKernel> narrowed = best_kernel(id);
-    if (narrowed) use(*narrowed, node);
+    const Kernel* const narrowed = best_kernel(id);
+    if (narrowed != nullptr) use(*narrowed, node);
     for (int i = 0; i < node.operands.size(); ++i) {
       const int64_t operand = node.operands[i];
-      node.operands[i] = as(narrowed ? node.kernel->inputs[i] : graph_.nodes[operand].type, operand);
+      const DType wanted = narrowed != nullptr ? narrowed->inputs[i] : graph_.nodes[operand].type;
+      node.operands[i] = can_read(type_now(operand), wanted, narrowed) ? ids_[operand] : as(wanted, operand);
     }
     return add(node);
   }
 
-  /// The first that is right, unless another of its width can read the operands as they are.
-  std::optional<NarrowedKernel> best_kernel(int id) const {
+  /// The first that is right, and that saves more than its conversions cost. It may be null.
+  const Kernel* best_kernel(int id) const {
     const Node& node = graph_.nodes[id];
-    if (node.kernel == nullptr || node.kernel->narrowed.empty() || product(node.domain) == 0) return std::nullopt;
-    std::optional<NarrowedKernel> best;
-    for (const NarrowedKernel& each : node.kernel->narrowed) {
-      const Interval lane = range_of(each.lane);
-      const bool is_right =
-          lane.contains(ranges_.exact_in(id)) && (each.kernel->result == node.type || lane.contains(ranges_.of(id)));
-      // To convert an operand that is still wide, and nearly as large as the work, would cost more than it saves.
-      if (!is_right || 4 * converted_for(each, node, true) > product(node.domain)) continue;
-      if (!best || (size_of(each.lane) == size_of(best->lane) &&
-                    converted_for(each, node, false) < converted_for(*best, node, false)))
-        best = each;
+    if (!can_be_narrowed(node)) return nullptr;
+    for (const Kernel* kernel : node.kernel->narrowed) {
+      const Interval lane = range_of(kernel->lane);
+      const bool changes_type = kernel->result != node.type;
+      if (!lane.contains(ranges_.exact_in(id)) || (changes_type && !lane.contains(ranges_.of(id)))) continue;
+      const bool is_trivial = !kernel->reduces() && kernel->cost <= 4;
+      int64_t converted = changes_type && is_trivial && !has_narrow_reader_[id] ? product(node.shape) : 0;
+      for (int i = 0; i < node.operands.size(); ++i) {
+        const DType type = graph_.nodes[node.operands[i]].type;
+        if (type == type_now(node.operands[i]) && type != kernel->inputs[i])
+          converted += distinct_elements(node.operands[i]);
+      }
+      if (4 * converted <= product(node.domain)) return kernel;
     }
-    return best;
-  }
-
-  /// The elements of those operands that the kernel cannot read as they are.
-  int64_t converted_for(const NarrowedKernel& narrowed, const Node& node, bool only_wide) const {
-    int64_t count = 0;
-    for (int i = 0; i < node.operands.size(); ++i) {
-      const int64_t operand = node.operands[i];
-      const bool counts = !only_wide || type_now(operand) == graph_.nodes[operand].type;
-      if (counts && type_now(operand) != narrowed.kernel->inputs[i]) count += distinct_elements(operand);
-    }
-    return count;
+    return nullptr;
   }
 
   /// At most so many of a node's elements differ.
@@ -102,21 +99,23 @@ class IntegerNarrowing {
     return std::min(product(node.shape), node.only_moves() ? distinct_elements(node.operands[0]) : max_elements);
   }
 
-  void use(const NarrowedKernel& narrowed, Node& node) {
-    const Kernel& wide = *std::exchange(node.kernel, narrowed.kernel);
+  void use(const Kernel& narrowed, Node& node) {
+    const Kernel& wide = *std::exchange(node.kernel, &narrowed);
     node.type = node.kernel->result;
     if (!wide.reduces() || is_sum(wide)) return;
-    // An extreme starts from the far end of what both its lanes and its results hold.
-    const auto [low, high] = range_of(narrowed.lane).clamped_to(range_of(node.type));
+    // An extreme starts from the nearest number to its identity that the lanes hold.
+    const auto [low, high] = range_of(narrowed.lane);
     std::vector<Word>& constants = graph_.constants;
     const int first = std::exchange(node.slot, static_cast<int>(constants.size()));
-    constants.push_back(to_word(static_cast<int64_t>(std::string_view(wide.tokens[0].name) == "amax" ? low : high)));
+    constants.push_back(
+        to_word(static_cast<int64_t>(std::clamp(integer_at(&constants[first], wide.result), low, high))));
     for (int i = 1; i < reduction_constants + count_constants(wide.tokens); ++i)
       constants.push_back(constants[first + i]);
   }
 
   Graph& graph_;
   const Ranges ranges_;
+  std::vector<bool> has_narrow_reader_;  // of each old node: whether one of its readers can be narrowed
   std::vector<Node> nodes_;
   std::vector<int> ids_;  // of each old node, among the new ones
 };
@@ -124,7 +123,7 @@ class IntegerNarrowing {
 /// Nothing may be added to the graph afterwards.
 inline void narrow_integers(Graph& graph, const CpuTarget& target) {
   const auto gains = [&](const Node& node) {
-    return node.kernel != nullptr && !node.kernel->narrowed.empty() && product(node.domain) >= target.narrowed_points;
+    return can_be_narrowed(node) && product(node.domain) >= target.narrowed_points;
   };
   if (std::any_of(graph.nodes.begin(), graph.nodes.end(), gains)) IntegerNarrowing{graph};
 }

@@ -30,12 +30,6 @@ struct MomentKernels {
 
 struct ReducerKernels;
 
-/// A kernel's form in which the integers that are wider than `lane` have that type. See scalar/narrowing.hpp.
-struct NarrowedKernel {
-  DType lane;
-  const Kernel* kernel;
-};
-
 struct Kernel {
   Routine run;
   /// The outputs in one vector. It may differ from the engine's `lanes`: a kernel may be narrowed, and a sealed tree
@@ -67,11 +61,19 @@ struct Kernel {
   const ReducerKernels* reducer = nullptr;
   /// For a gather: its form that sums a few elements times weights.
   const Kernel* weighted = nullptr;
-  /// For a map, a sum or an extreme of what comes from small integers. The fastest are first.
-  std::span<const NarrowedKernel> narrowed{};
+  /// For a map, a sum or an extreme of what comes from small integers: its forms in narrower lanes, the fastest first.
+  std::span<const Kernel* const> narrowed{};
+  /// For such a form: the type that all wider integers have become. See scalar/narrowing.hpp.
+  DType lane = DType::int64;
 
   bool reduces() const { return merge != nullptr; }
 };
+
+/// Whether a stage can take elements of one type for another. Lanes of 16 bits see only the bits.
+inline bool can_read(DType given, DType wanted, const Kernel* kernel) {
+  const auto is_short = [](DType type) { return type == DType::int16 || type == DType::uint16; };
+  return given == wanted || (kernel != nullptr && is_short(kernel->lane) && is_short(given) && is_short(wanted));
+}
 
 /// The functions of a reducer (scalar/reducer.hpp), as kernels that have only a trace. Those that it lacks have none.
 /// Their inputs are the parts of their states, and then those of their element.

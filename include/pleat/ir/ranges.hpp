@@ -15,6 +15,18 @@ namespace pleat::detail {
 
 inline bool is_sum(const Kernel& reduction) { return std::string_view(reduction.tokens[0].name) == "sum"; }
 
+inline double integer_at(const void* address, DType type) {
+  const int spare = range_of(type).low < 0 ? 64 - 8 * size_of(type) : 0;  // the bits that the sign fills
+  uint64_t bits = 0;
+  std::memcpy(&bits, address, size_of(type));
+  return static_cast<double>(static_cast<int64_t>(bits << spare) >> spare);
+}
+
+inline bool can_be_narrowed(const Node& node) {
+  const bool computes = node.primitive == Primitive::map || node.primitive == Primitive::reduce;
+  return computes && !node.kernel->narrowed.empty() && product(node.domain) > 0;
+}
+
 /// The graph's tensors must be in the CPU's memory.
 class Ranges {
  public:
@@ -75,13 +87,6 @@ class Ranges {
     return std::find(names.begin(), names.end(), name) != names.end();
   }
 
-  static double integer_at(const void* address, DType type) {
-    const int spare = range_of(type).low < 0 ? 64 - 8 * size_of(type) : 0;  // the bits that the sign fills
-    uint64_t bits = 0;
-    std::memcpy(&bits, address, size_of(type));
-    return static_cast<double>(static_cast<int64_t>(bits << spare) >> spare);
-  }
-
   static bool is_small_tensor(const Node& node) {
     return node.primitive == Primitive::load && !is_floating(node.type) && product(node.shape) <= most_read;
   }
@@ -96,8 +101,7 @@ class Ranges {
   }
 
   Interval find(const Node& node, Interval& exact) const {
-    if (node.kernel != nullptr && !node.kernel->narrowed.empty() && product(node.domain) > 0)
-      return of_formula(node, exact);
+    if (can_be_narrowed(node)) return of_formula(node, exact);
     if (is_floating(node.type)) return {};
     if (node.only_moves() || node.primitive == Primitive::gather) return of(node.operands[0]);
     if (node.primitive == Primitive::iota) return {0, static_cast<double>(node.shape[0] - 1)};

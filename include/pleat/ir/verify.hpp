@@ -78,7 +78,8 @@ inline const char* stage_fault(const Stages& stages, int id) {
   const std::vector<DType> types = operand_types(stages, stage);
   if (types.size() != stage.operands.size()) return "it has the wrong number of operands";
   for (int i = 0; i < std::ssize(types); ++i) {
-    if (stages[stage.operands[i].source].type != types[i]) return "an operand has the wrong type";
+    if (!can_read(stages[stage.operands[i].source].type, types[i], stage.kernel))
+      return "an operand has the wrong type";
     if (const char* fault = operand_fault(stages, stage, i)) return fault;
   }
   return nullptr;

@@ -1,6 +1,7 @@
 // Operations whose caller names the element type of the result: `saturate_cast<T>` and `sum<T>`.
 #pragma once
 
+#include <limits>
 #include <pleat/expr/expression.hpp>
 #include <pleat/ops/axes.hpp>
 #include <pleat/scalar/formula.hpp>
@@ -8,6 +9,18 @@
 
 namespace pleat {
 namespace detail::op {
+
+/// The nearest whole number in the range of `To`, or 0 for NaN.
+template <Integral To>
+struct Saturate : Operation {
+  PLEAT_APPLY("saturate", V x) {
+    const V low(static_cast<T>(lowest<To>()));
+    const V high(static_cast<T>(highest<To>()));
+    const V below = std::is_signed_v<To> ? select(x <= low, low, V(0)) : low;
+    const V raised = select(x > low, x, below);
+    return nearbyint(select(raised < high, raised, high));
+  }
+};
 
 /// Of a real.
 template <Integral To>
@@ -19,10 +32,13 @@ struct SaturateCast : Composite {
 
   template <class T, class Machine>
   PLEAT_INLINE static auto of(const Value<T, Machine>& x) {
-    const auto whole = cast<Compute<T>>(x).round();
-    const auto bounded = where(whole > lowest<To>(), whole, where(whole.isnan(), 0, lowest<To>()));
-    // The highest integer of a wide type rounds up as a real, and then no longer fits.
-    return where(whole >= highest<To>(), highest<To>(), cast<To>(bounded));
+    const auto whole = compute<Saturate<To>, Compute<T>>(x);
+    if constexpr (std::numeric_limits<To>::digits <= digits_of<Compute<T>>) {
+      return Value<To, Machine>(std::in_place, Machine::template convert<Compute<To>>(whole.raw));
+    } else {
+      // The highest integer has rounded up as a real, and no longer fits.
+      return where(whole >= highest<To>(), highest<To>(), cast<To>(whole));
+    }
   }
 };
 

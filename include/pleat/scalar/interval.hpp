@@ -24,7 +24,6 @@ struct Interval {
   bool is_finite() const { return std::isfinite(low) && std::isfinite(high); }
   bool excludes_zero() const { return low > 0 || high < 0; }
   bool contains(Interval other) const { return low <= other.low && other.high <= high; }
-  Interval clamped_to(Interval other) const { return {std::max(low, other.low), std::min(high, other.high)}; }
   double magnitude() const { return std::max(-low, high); }
 };
 

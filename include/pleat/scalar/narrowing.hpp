@@ -26,16 +26,16 @@ template <class Lane, class Formula>
 struct InLanes : Formula {};
 
 template <class Formula>
-struct LaneOf : std::type_identity<void> {};
+struct LaneOf : std::type_identity<int64_t> {};
 template <class Lane, class Formula>
 struct LaneOf<InLanes<Lane, Formula>> : std::type_identity<Lane> {};
 
 template <class Formula>
-concept IsNarrowed = !std::is_void_v<typename LaneOf<Formula>::type>;
+concept IsNarrowed = sizeof(typename LaneOf<Formula>::type) < 8;
 
 /// The machine that runs a formula.
 template <class Formula, class Lane = typename LaneOf<Formula>::type>
-using SimdFor = std::conditional_t<std::is_void_v<Lane> || std::is_same_v<Lane, int32_t>, Simd, NarrowSimd<Lane>>;
+using SimdFor = std::conditional_t<(sizeof(Lane) >= 4), Simd, NarrowSimd<Lane>>;
 
 /// A shift of `X` by a count that is less than the bits of a lane, or a division by a positive number that fits one.
 template <class Op, class T, class Lane, class X>

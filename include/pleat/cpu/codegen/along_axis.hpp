@@ -26,6 +26,8 @@ class LineCalls {
     }
     LineCalls calls(stage, operands, to, box);
     if (stage.kind == StageKind::select) calls.call_.shape.tap_offsets = out.keep(taps_of(stage, operands[0], table));
+    if (stage.kind == StageKind::gather)
+      calls.call_.shape.reads_memory = stage.spans[0].size() * std::abs(operands[0].steps[stage.axis]) > 64 << 10;
     calls.call_.constants = constants;
     calls.choose_rows();
     calls.emit(out);

@@ -109,6 +109,9 @@ class Copier {
   Routine for_elements() {
     if (columns_.steps[to_side] == sizeof(T)) {
       constexpr int widest = std::min<int>(lanes, vector_bytes / sizeof(T));
+      if constexpr (shuffled_elements < T >> widest) {
+        if (const Routine copy = for_vectors<T, shuffled_elements<T>>()) return copy;
+      }
       if (const Routine copy = for_vectors<T, widest>()) return copy;
       if constexpr (sizeof(T) == 4 && widest > 4) {
         if (const Routine copy = for_vectors<T, 4>()) return copy;
@@ -150,7 +153,9 @@ class Copier {
       if (columns == 3) return transpose_blocks<T, Size, 3>;
       if (columns == 4) return transpose_blocks<T, Size, 4>;
     }
-    if (rows.extent >= Size && columns >= Size) return transpose_blocks<T, Size, Size>;
+    if constexpr (Size <= lanes) {  // A larger square would not fit the registers.
+      if (rows.extent >= Size && columns >= Size) return transpose_blocks<T, Size, Size>;
+    }
     if constexpr (Size > 4 && sizeof(T) >= 4) {
       if (rows.extent >= Size && columns >= 4) return transpose_fours<T, Size, true>;
       if (rows.extent >= 4 && columns >= Size) return transpose_fours<T, Size, false>;

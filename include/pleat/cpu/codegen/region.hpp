@@ -32,6 +32,18 @@ inline Region region_in(Emitter& out, int base, const Stage& stage, const Box& b
   return region;
 }
 
+/// The same with a plane for each index of the stage's own axis.
+inline Region planes_in(Emitter& out, int base, const Stage& stage, const Box& box) {
+  Dims plane = extents_of(box);
+  const int64_t planes = std::exchange(plane[stage.axis], 1);
+  Box first = box;
+  first[stage.axis] = {0, 1};
+  Region region = region_in(out, base, stage, first, plane, planes);
+  region.steps[stage.axis] = product(plane) * size_of(stage.type);
+  region.origin.offset -= box[stage.axis].begin * region.steps[stage.axis];
+  return region;
+}
+
 inline Region dense_region(Emitter& out, int base, const Stage& stage, const Box& box, int64_t copies = 1) {
   Dims extents = extents_of(box);
   if (stage.rank > 1 && stage.inner_axis() < stage.rank) {

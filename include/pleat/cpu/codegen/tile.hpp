@@ -189,12 +189,18 @@ class TileCompiler {
     copy_box(out_, from, to, box, stage.type, writes == Writes::cached ? CopyKind::plain : CopyKind::streamed);
   }
 
+  /// Single channels would go into pixels an element at a time. So they are collected as planes, and then interleaved.
   void join(int id, const Region& to, const Box& box) {
     const Stage& stage = stages_[id];
+    const int64_t channels = stage.extents[stage.axis];
+    const bool interleaves = to.steps[stage.axis] == size_of(stage.type) && channels <= 4 &&
+                             std::ssize(stage.operands) == channels && product(extents_of(box)) >= 16 * lanes;
+    const Region collected = interleaves ? planes_in(out_, bases(id).spare(), stage, box) : to;
     for (int i = 0; i < std::ssize(stage.operands); ++i) {
       const Box part = operand_box(stage, i, box);
-      if (!is_empty(part)) copy_box(out_, operand(id, i), to, part, stage.type);
+      if (!is_empty(part)) copy_box(out_, operand(id, i), collected, part, stage.type);
     }
+    if (interleaves) copy_box(out_, collected, to, box, stage.type);
   }
 
   void along_axis(int id, const Region& to, const Box& box) {

@@ -42,7 +42,7 @@ struct BlockShape {
 
   /// For a reduction that allows it: the inputs that move along a row step by two elements.
   bool every_other = false;
-  /// For a reduction: most of what it reads comes from beyond the cache.
+  /// For a reduction or a gather: most of what it reads comes from beyond the cache.
   bool reads_memory = false;
   /// For a reduction that allows it: the taps come in runs that slide this way.
   Slide slide = Slide::none;

@@ -12,6 +12,19 @@
 
 namespace pleat::detail {
 
+/// The most elements that an instruction or two can pick from two vectors. For small ones it is more than `lanes`.
+template <class T>
+inline constexpr int shuffled_elements =
+#if defined(__AVX512VBMI__)
+    64 / sizeof(T);
+#elif defined(__AVX512BW__)
+    (sizeof(T) == 1 ? 16 : 64) / sizeof(T);
+#elif defined(__SSSE3__) || defined(__aarch64__)
+    16 / sizeof(T);
+#else
+    0;
+#endif
+
 /// A block that is copied, in local variables, so that the compiler knows that no store changes it.
 struct Plane {
   explicit Plane(const Block& block)

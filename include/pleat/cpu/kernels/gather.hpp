@@ -139,24 +139,28 @@ class GatherLoops {
   int64_t some_rows(int64_t row, int64_t first) const {
     // The loop over the four taps of a bilinear sample takes a third less time unrolled.
     if (Weighted && taps() == 4) {
-      some_rows<Rows>(row, first, 4);
+      some_rows<Rows>(row, first, 4, true);
+    } else if (Weighted || block_.reads_memory) {
+      some_rows<Rows>(row, first, taps(), true);
     } else {
-      some_rows<Rows>(row, first, taps());
+      some_rows<Rows>(row, first, 1, false);
     }
     return Rows;
   }
 
   template <int Rows>
-  PLEAT_INLINE void some_rows(int64_t row, int64_t first, int64_t count) const {
+  PLEAT_INLINE void some_rows(int64_t row, int64_t first, int64_t count, bool prefetches) const {
     constexpr int64_t columns_ahead = 64;
     const GatherLoops own = *this;  // No store can change a copy.
     const auto [source, row_step, column_step] = source_;
     const std::byte* const lines = source + row * row_step;
     const int64_t last = block_.columns - 1;
     for (int64_t column = first; column <= last; ++column) {
-      const int64_t coming = own.index(row, std::min(column + columns_ahead, last), count - 1);
-      PLEAT_UNROLL
-      for (int i = 0; i < Rows; ++i) __builtin_prefetch(lines + coming * column_step + i * row_step);
+      if (prefetches) {
+        const int64_t coming = own.index(row, std::min(column + columns_ahead, last), count - 1);
+        PLEAT_UNROLL
+        for (int i = 0; i < Rows; ++i) __builtin_prefetch(lines + coming * column_step + i * row_step);
+      }
       std::array<Result, Rows> totals{};
 #pragma GCC unroll 4
       for (int64_t tap = 0; tap < count; ++tap) {

@@ -98,7 +98,8 @@ constexpr Kernel kernel_for(Routine run, int width, int (*trace)(), Routine fold
           .tokens = Formula::tokens,
           .cost = Formula::cost,
           .trace = trace,
-          .fold = fold};
+          .fold = fold,
+          .lane = dtype_of<typename LaneOf<Formula>::type>};
 }
 
 /// The trace of a map, or with `Op` that of a reduction. A narrowed formula runs only on the CPU.
@@ -158,19 +159,20 @@ template <class Formula, class Next, class T = typename Formula::value_type>
 using After = std::conditional_t<IsNarrowed<Formula>, InLanes<std::conditional_t<Integral<T>, T, uint8_t>, Next>, Next>;
 
 template <class Op, class Formula, class T = typename Formula::value_type>
-inline constexpr Kernel reduce_kernel{&reduce_rows<Op, Formula>,
-                                      SimdFor<Formula>::width,
-                                      dtype_of<T>,
-                                      Formula::inputs,
-                                      Apply<Op, T, Formula>::tokens,
-                                      Formula::cost + Op::cost,
-                                      trace_of<Formula, Op>(),
-                                      &reduce_kernel<Merging<Op>, After<Formula, Input<T>>>,
-                                      &map_kernel<After<Formula, Apply<Merging<Op>, T, Input<T>, Input<T>>>>,
-                                      gemm_of<Op, Formula, T>(),
-                                      moments_of<Op, Formula>(),
-                                      takes_every_other<Op, Formula>(),
-                                      sliding_vectors<Op, Formula>()};
+inline constexpr Kernel reduce_kernel{.run = &reduce_rows<Op, Formula>,
+                                      .width = SimdFor<Formula>::width,
+                                      .result = dtype_of<T>,
+                                      .inputs = Formula::inputs,
+                                      .tokens = Apply<Op, T, Formula>::tokens,
+                                      .cost = Formula::cost + Op::cost,
+                                      .trace = trace_of<Formula, Op>(),
+                                      .merge = &reduce_kernel<Merging<Op>, After<Formula, Input<T>>>,
+                                      .combine = &map_kernel<After<Formula, Apply<Merging<Op>, T, Input<T>, Input<T>>>>,
+                                      .gemm = gemm_of<Op, Formula, T>(),
+                                      .moments = moments_of<Op, Formula>(),
+                                      .every_other = takes_every_other<Op, Formula>(),
+                                      .sliding = sliding_vectors<Op, Formula>(),
+                                      .lane = dtype_of<typename LaneOf<Formula>::type>};
 
 template <class T>
 MomentKernels moment_kernels() {

@@ -22,9 +22,7 @@ constexpr const Kernel& kernel_of() {
 
 template <class Formula, class... Op>
 inline constexpr auto narrowed_kernels = std::apply(
-    []<class... Lane>(Lane... /*lanes*/) {
-      return std::array{NarrowedKernel{dtype_of<Lane>, &kernel_of<Narrowed<Formula, Lane>, Op...>()}...};
-    },
+    []<class... Lane>(Lane... /*lanes*/) { return std::array{&kernel_of<Narrowed<Formula, Lane>, Op...>()...}; },
     lanes_for<Formula>());
 
 template <class Formula, class... Op>

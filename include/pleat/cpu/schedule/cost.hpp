@@ -101,8 +101,9 @@ class Estimate {
     for (int i = 0; i < std::ssize(stage.operands); ++i) {
       const Stage& source = stages_[stage.operands[i].source];
       if (!source.stored()) continue;
-      // A gather may read anywhere, but reads only as much as it writes.
-      const Dims read = extents_of(stage.kind == StageKind::gather ? box : operand_box(stage, i, box));
+      // A gather may read anywhere, and a pad that wraps at both ends. Neither reads more than it writes.
+      const bool jumps = stage.kind == StageKind::gather || stage.mode == PadMode::circular;
+      const Dims read = extents_of(jumps ? box : operand_box(stage, i, box));
       cycles += exposure(stage, extents, i) *
                 memory_cycles(read, memory_steps(stage.operands[i], source.schedule.strides), source.type);
     }
