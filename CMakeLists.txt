@@ -28,6 +28,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(cmake/precompiled.cmake)
+include(cmake/dispatch.cmake)
 if(PLEAT_CUDA)
   include(cmake/cuda.cmake)
 endif()

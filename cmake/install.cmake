@@ -14,8 +14,9 @@ install(TARGETS pleat EXPORT pleat INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDED
 install(EXPORT pleat NAMESPACE pleat:: FILE pleat-targets.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(pleat-config-version.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES cmake/pleat-config.cmake ${PROJECT_BINARY_DIR}/pleat-config-version.cmake cmake/dependencies.cmake
-              cmake/precompiled.cmake cmake/precompiled.cpp cmake/cuda.cmake cmake/cuda.cpp
+              cmake/precompiled.cmake cmake/precompiled.cpp cmake/cuda.cmake cmake/cuda.cpp cmake/dispatch.cmake
         DESTINATION ${package_dir})
+install(DIRECTORY cmake/dispatch DESTINATION ${package_dir})
 
 file(RELATIVE_PATH headers_from_pc ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/pleat.pc.in pleat.pc @ONLY)

@@ -1,4 +1,4 @@
-# find_package(pleat [COMPONENTS cuda]) gives pleat::pleat, pleat::precompiled and, with the component, pleat::cuda.
+# find_package(pleat [COMPONENTS cuda]) gives pleat::pleat, pleat::precompiled, pleat_dispatch and, with the component, pleat::cuda.
 
 macro(pleat_not_found reason)
   set(pleat_FOUND FALSE)
@@ -29,6 +29,7 @@ endif()
 if(NOT TARGET pleat::precompiled)
   include(${CMAKE_CURRENT_LIST_DIR}/precompiled.cmake)
 endif()
+include(${CMAKE_CURRENT_LIST_DIR}/dispatch.cmake)
 
 if(cuda IN_LIST pleat_FIND_COMPONENTS AND NOT TARGET pleat::cuda)
   include(${CMAKE_CURRENT_LIST_DIR}/cuda.cmake)
