@@ -28,9 +28,11 @@ struct Variant {
   extern const Finaliser set##_finalisers[] __asm__("pleat_finalisers." #set);       \
   constexpr Variant set { set##_main, set##_initialisers, set##_finalisers }
 
+// NOLINTBEGIN(modernize-avoid-c-arrays): only the linker knows their lengths.
 PLEAT_VARIANT(sse2);
 PLEAT_VARIANT(avx2);
 PLEAT_VARIANT(avx512);
+// NOLINTEND(modernize-avoid-c-arrays)
 
 namespace {
 

@@ -19,8 +19,8 @@ objects=() archives=() twins=() shared_libraries=() command=()
 for word; do
   case $word in
     -flto*) fail "link-time optimisation ($word) is not supported." ;;
-    -Wl,*--no-whole-archive | -Wl,--pop-state) archives+=(--no-whole-archive) command+=("$word") ;;
-    -Wl,*--whole-archive) archives+=(--whole-archive) command+=("$word") ;;
+    *--no-whole-archive | *--pop-state) archives+=(--no-whole-archive) command+=("$word") ;;
+    *--whole-archive) archives+=(--whole-archive) command+=("$word") ;;
     -*) command+=("$word") ;;
     */dispatch/choose.cpp.o) work=${word%/*} variants_at=${#command[@]} command+=("$word") ;;
     *.o) objects+=("$word") ;;
@@ -31,9 +31,9 @@ for word; do
   esac
 done
 
-# Prints the target's objects for a set, and those that all sets share.
-objects_for() {
-  local object
+# Prints the files of a set's variant. An object or a library that has no twin is in every variant.
+inputs_for() {
+  local object archive twin
   for object in "${objects[@]}"; do
     case $object in
       *CMakeFiles/"$target".dir/*) [[ $1 == sse2 ]] || continue ;;
@@ -42,11 +42,6 @@ objects_for() {
     esac
     echo "$object"
   done
-}
-
-# Prints each static library, or its twin for the set if it has one.
-archives_for() {
-  local archive twin
   for archive in "${archives[@]}"; do
     for twin in "${twins[@]}"; do
       [[ ${twin##*/} != "${archive##*/}"*."$1" ]] || archive=$twin
@@ -60,13 +55,18 @@ symbols() {
   nm --portability "${@:2}" | awk -v types="^$1\$" '$2 ~ types { print $1 }' | sort -u
 }
 
+# What is in pleat::detail depends on the width of the vectors, so one variant must not hold it for two sets.
+pleat_internals='5pleat.*6detail'
+while read -r file; do
+  if [[ $file != -* ]] && symbols . "$file" 2>/dev/null | grep "$pleat_internals" >/dev/null; then
+    fail "$file uses pleat. Put that code in a static library, and call pleat_dispatch for it too."
+  fi
+done < <(comm -12 <(inputs_for sse2 | sort -u) <(inputs_for avx2 | sort -u))
+
 for set in sse2 avx2 avx512; do
-  mapfile -t inputs < <(objects_for $set && archives_for $set)
+  mapfile -t inputs < <(inputs_for $set)
   ld.bfd --relocatable --force-group-allocation --script "${0%/*}/variant.ld" -o "$work/$set.o" \
     --start-group "${inputs[@]}" --end-group
-  if symbols U "$work/$set.o" | grep -E '^_ZNK?5pleat[0-9]+for_baseline' >/dev/null; then
-    fail "a library that it links uses pleat::precompiled. Make that a static library, and call pleat_dispatch for it too."
-  fi
 done
 
 # The C and C++ libraries would not find a renamed allocator, and would free its memory with their own.
@@ -76,8 +76,9 @@ fi
 
 # An inline variable that a shared library defines too must remain one variable, and so keeps its name. The variant for
 # SSE2 is linked first, so that it gives the initial value, which may hold pointers to code.
-comm -12 <(symbols '[uV]' "$work/sse2.o") \
-  <(for library in "${shared_libraries[@]}"; do symbols '[uV]' --dynamic "$library" 2>/dev/null; done | sort -u) >"$work/shared"
+for library in "${shared_libraries[@]}"; do
+  symbols '[uV]' --dynamic "$library" 2>/dev/null || true  # Some, such as libm.so, are linker scripts.
+done | sort -u | comm -12 - <(symbols '[uV]' "$work/sse2.o") | sed "/$pleat_internals/d" >"$work/shared"
 
 for set in sse2 avx2 avx512; do
   symbols . --extern-only --defined-only "$work/$set.o" | comm -23 - "$work/shared" | sed "s/.*/& &.$set/" >"$work/names"

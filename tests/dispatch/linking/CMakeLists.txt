@@ -8,10 +8,12 @@ foreach(name dispatched plain shared)
   target_compile_definitions(${name} PRIVATE NAME=${name}_library)
 endforeach()
 pleat_dispatch(dispatched)
+add_library(unreferenced STATIC unreferenced.cpp)
 
 add_executable(linking main.cpp)
 pleat_dispatch(linking)
-target_link_libraries(linking PRIVATE dispatched plain shared)
+target_link_libraries(linking PRIVATE dispatched plain shared "-Xlinker --whole-archive" unreferenced
+                                      "-Xlinker --no-whole-archive")
 
 # Mistakes, each of which must stop the build.
 if(MISTAKE STREQUAL "shared")

@@ -1,4 +1,7 @@
-# A program whose expressions are in a static library.
+# A program whose expressions are in a static library, and that links a shared one which uses pleat too.
+add_library(noise SHARED noise.cpp)
+target_link_libraries(noise PRIVATE pleat::precompiled)
+
 add_library(kernels STATIC kernels.cpp)
 target_link_libraries(kernels PUBLIC pleat::precompiled)
 if(NOT MISTAKE STREQUAL "library")
@@ -6,5 +9,5 @@ if(NOT MISTAKE STREQUAL "library")
 endif()
 
 add_executable(values main.cpp)
-target_link_libraries(values PRIVATE kernels)
+target_link_libraries(values PRIVATE kernels noise)
 pleat_dispatch(values)

@@ -14,3 +14,10 @@ std::vector<float> squared(const std::vector<float>& matrix) {
   const auto x = pleat::borrow(matrix, size, size);
   return x.matmul(x).to_vector();
 }
+
+std::vector<float> peek_at_noise() {
+  pleat::manual_seed(7);
+  std::vector<float> noise = pleat::rand(100).to_vector();
+  pleat::manual_seed(7);
+  return noise;
+}

@@ -15,3 +15,6 @@ std::vector<float> window_roots(const std::vector<float>& matrix);
 
 /// The product of the matrix with itself.
 std::vector<float> squared(const std::vector<float>& matrix);
+
+/// The first 100 random numbers of a seed. It leaves the process's generator at the start of them.
+std::vector<float> peek_at_noise();

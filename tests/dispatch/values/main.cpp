@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "kernels.hpp"
+#include "noise.hpp"
 
 int main() {
   std::vector<float> x(size * size);
@@ -18,7 +19,8 @@ int main() {
     }
   }
 
+  const std::vector<float> noise = peek_at_noise();
   const auto verdict = [](bool equal) { return equal ? "right" : "wrong"; };
-  std::printf("%s: roots %s, product %s\n", kernels_compiled_for(), verdict(window_roots(x) == roots),
-              verdict(squared(x) == product));
+  std::printf("%s: roots %s, product %s, seed %s\n", kernels_compiled_for(), verdict(window_roots(x) == roots),
+              verdict(squared(x) == product), verdict(shared_noise() == noise));
 }
