@@ -18,12 +18,12 @@ inline bool cuda_available() { return cuda_device_count() > 0; }
 /// A GPU, and the `cudaStream_t` on which its work is queued. The stream must outlive the tensors that are made on it.
 inline Device cuda_device(int index = 0, void* stream = nullptr) { return detail::CudaEngine::device(index, stream); }
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// Lets `from_dlpack` and `from_torch` take the tensors of a GPU.
 inline const bool cuda_is_linked = (Devices::open_cuda = &cuda_device) != nullptr;
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 // The next three need no GPU. They go by the shapes, strides and alignment of the operands, wherever those are.
 

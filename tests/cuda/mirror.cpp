@@ -15,7 +15,7 @@
 #include "gpu.hpp"
 #include "support/values.hpp"
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 const bool on_gpu = (test::runs_on_gpu = true);
 
@@ -39,4 +39,4 @@ const Kernel& Engine::sum_kernel(DType type) {
   return type == DType::float64 ? reduce_kernel<op::Sum, Input<double>> : reduce_kernel<op::Sum, Input<float>>;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -16,7 +16,7 @@ enum class PadMode {
   symmetric,  // b a | a b c
 };
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// A stretch of a padded axis along which the source's index moves evenly.
 struct BorderRun {
@@ -43,5 +43,5 @@ inline BorderRun border_run(PadMode mode, int64_t extent, int64_t index, int64_t
   }
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

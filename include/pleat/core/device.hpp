@@ -13,7 +13,7 @@ namespace pleat {
 
 struct Plan;
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 class Graph;
 
@@ -51,7 +51,7 @@ class Backend {
 
 struct Devices;
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// Where a tensor is stored and an expression runs. The default is the CPU.
 class Device : public detail::Option {
@@ -87,7 +87,7 @@ class Device : public detail::Option {
 
 inline constexpr Device cpu{};
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// The way between a device and its back end, which users do not see.
 struct Devices {
@@ -116,5 +116,5 @@ inline Placement common_placement(const char* operation, std::initializer_list<P
   return common;
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

@@ -7,7 +7,7 @@
 #include <pleat/core/small_vector.hpp>
 #include <span>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 using Dims = SmallVector<int64_t>;
 using DimsRef = std::span<const int64_t>;
@@ -117,4 +117,4 @@ inline bool broadcast_into(std::span<int64_t> result, DimsRef shape) {
   fail(operation, ": shapes ", list, " do not broadcast together");
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

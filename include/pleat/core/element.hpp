@@ -14,7 +14,7 @@ namespace pleat {
 /// The infinity of `float`.
 inline constexpr float inf = std::numeric_limits<float>::infinity();
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 // Within a kind (bool, integer, floating point), no type comes before a narrower one.
 enum class DType : uint8_t { boolean, uint8, int8, uint16, int16, int32, int64, float16, bfloat16, float32, float64 };
@@ -129,5 +129,5 @@ constexpr DType promote(const std::array<Vote, Count>& votes) {
   return result;
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

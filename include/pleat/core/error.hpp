@@ -34,7 +34,7 @@ struct FileError : Error {
   using Error::Error;
 };
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// Anything that a stream can print. Its type is erased, so that each message does not compile a stream of its own.
 class Printable {
@@ -96,5 +96,5 @@ constexpr auto later(auto value) {
   return value;
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

@@ -7,7 +7,7 @@
 #include <pleat/core/dims.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The integers from `begin` up to, but without, `end`.
 struct Range {
@@ -139,4 +139,4 @@ inline Dims infer_extent(const char* operation, DimsRef extents, int64_t count, 
   return result;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

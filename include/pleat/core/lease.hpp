@@ -5,7 +5,7 @@
 #include <pleat/core/linkage.hpp>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Borrows this thread's `T`, and calls its `clear`, if it has one, when it gives it back. The lease has a new one if
 /// that is already out, because a user's function is evaluating another expression, or if it is gone, because the
@@ -41,4 +41,4 @@ class Lease {
   std::unique_ptr<T> object_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -27,13 +27,14 @@
 #define PLEAT_INSTRUCTION_SET for_baseline
 #endif
 
+// The linker keeps one copy of each inline function, so code for different vector widths needs different names. Files
+// open `pleat::detail` by this macro. An inline namespace around it would not do, since clang++ does not reopen one.
+#define PLEAT_DETAIL PLEAT_INSTRUCTION_SET::detail
+
 namespace pleat {
 
-// The linker keeps one copy of each inline function, so code for different vector widths needs different names. Each
-// later `namespace pleat::detail` reopens this one.
-inline namespace PLEAT_INSTRUCTION_SET {
-namespace detail {}
-}  // namespace PLEAT_INSTRUCTION_SET
+namespace PLEAT_DETAIL {}
+namespace detail = PLEAT_DETAIL;
 
 /// What has one name whatever the instruction set: element types, and the state of the process. That state has default
 /// visibility, so that shared libraries have one copy. They may hold different releases, so a new layout needs a new

@@ -7,7 +7,7 @@
 #include <pleat/core/linkage.hpp>
 #include <string_view>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <size_t Size>
 struct Name {
@@ -25,4 +25,4 @@ constexpr size_t position_of(std::string_view text, std::string_view part) {
   return found == text.end() ? std::string_view::npos : found - text.begin();
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -7,7 +7,7 @@
 #include <optional>
 #include <pleat/core/dims.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// One axis of the result. Each move along it is `step` moves along the source's `axis`, and along `twin` too.
 struct Walk {
@@ -227,4 +227,4 @@ inline Restriding split_axis(DimsRef shape, int axis, DimsRef extents) {
 }
 
 }  // namespace movement
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

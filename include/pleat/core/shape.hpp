@@ -22,7 +22,7 @@ using namespace boost::hana::literals;
 /// The highest rank of a tensor or an expression.
 inline constexpr int max_rank = 12;
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// A compile-time integer such as `2_c`.
 template <class T>
@@ -42,7 +42,7 @@ struct Integer {
   int64_t value;
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// The extents of `Rank` axes, or their strides: an array of `int64_t` that prints and destructures.
 template <int Rank>
@@ -63,7 +63,7 @@ struct Shape : std::array<int64_t, Rank> {
 template <detail::Number... Ts>
 Shape(Ts...) -> Shape<sizeof...(Ts)>;
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <int Rank, class Range>
 constexpr Shape<Rank> to_shape(const Range& values) {
@@ -144,7 +144,7 @@ constexpr Fallback option_in(Fallback fallback, const Parts&... parts) {
   return fallback;
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat
 
 template <int Rank>

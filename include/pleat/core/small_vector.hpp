@@ -9,7 +9,7 @@
 #include <pleat/core/error.hpp>
 #include <span>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The most axes that a loop nest may have. Merged axes count once for each of their parts.
 inline constexpr int max_axes = 32;
@@ -84,4 +84,4 @@ class SmallVector {
   std::array<T, Capacity> items_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #endif
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A cache line, and the widest vector.
 inline constexpr std::align_val_t alignment{64};
@@ -61,4 +61,4 @@ inline void transfer(void* to, Device target, const void* from, Device source, i
   Devices::backend(target).fetch(to, Devices::backend(source), from, size);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

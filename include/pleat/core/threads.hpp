@@ -16,7 +16,7 @@ namespace common_detail {
 
 }  // namespace common_detail
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 inline constexpr int max_threads = 4096;
 
@@ -27,7 +27,7 @@ inline const int threads_survive_forks =
     pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 #endif
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// Limits the threads of every later evaluation in the process. No result depends on it.
 inline void set_num_threads(int count) {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class Description {
  public:
@@ -86,4 +86,4 @@ class Description {
   std::vector<std::string> names_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

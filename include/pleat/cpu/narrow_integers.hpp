@@ -16,7 +16,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class IntegerNarrowing {
  public:
@@ -128,4 +128,4 @@ inline void narrow_integers(Graph& graph, const CpuTarget& target) {
   if (std::any_of(graph.nodes.begin(), graph.nodes.end(), gains)) IntegerNarrowing{graph};
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

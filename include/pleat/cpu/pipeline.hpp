@@ -27,7 +27,7 @@
 #include <pleat/passes/unshare_generated.hpp>
 #include <pleat/passes/write_outputs_directly.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"drop_repeats", drop_repeats},
@@ -62,4 +62,4 @@ inline CpuPlan plan_for_cpu(const Graph& graph, const CpuTarget& target) {
   return plan;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

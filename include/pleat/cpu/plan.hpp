@@ -7,7 +7,7 @@
 #include <pleat/cpu/target.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 struct CpuPlan {
   CpuTarget target;
@@ -25,4 +25,4 @@ struct CpuPlan {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -12,7 +12,7 @@
 #include <pleat/cpu/kernels/block.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// An offset for the `nth` buffer. Buffers that start at the same place in a page would compete for the same cache
 /// sets.
@@ -113,4 +113,4 @@ struct LoopProgram {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

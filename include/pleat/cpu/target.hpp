@@ -11,7 +11,7 @@
 #include <unistd.h>
 #endif
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 struct CpuTarget : Target {
   CpuTarget() : Target{.vector_width = lanes, .multiplies_bands = true} {}
@@ -90,4 +90,4 @@ inline const CpuTarget& host_target() {
   return host;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

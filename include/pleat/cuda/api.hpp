@@ -31,7 +31,7 @@ struct CudaCacheStatistics {
   int64_t in_memory;
 };
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 namespace gpu {
 struct GpuTarget;
@@ -49,5 +49,5 @@ struct CudaEngine {
   PLEAT_CUDA_ENGINE static CudaCacheStatistics statistics();
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

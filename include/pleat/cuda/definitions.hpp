@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 namespace gpu {
 
@@ -83,4 +83,4 @@ PLEAT_CUDA_ENGINE CudaCacheStatistics CudaEngine::statistics() { return gpu::Ker
 
 // NOLINTEND(misc-definitions-in-headers)
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -9,7 +9,7 @@
 #include <set>
 #include <string>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 inline std::string describe(const Launch& launch) {
   return text("grid ", launch.blocks, ", block ", launch.block_threads, ", ", launch.shared_bytes,
@@ -42,4 +42,4 @@ inline std::string source_of(const Program& program) {
   return source;
 }
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 inline constexpr auto gpu_rewrites = std::to_array<Rewrite>({
     {"drop_repeats", drop_repeats},
@@ -30,4 +30,4 @@ inline Program plan_for_gpu(const Graph& graph, const GpuTarget& target) {
   return {std::move(launches), std::move(work)};
 }
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

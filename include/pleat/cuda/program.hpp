@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 struct Program {
   Program(std::vector<Launch> its_launches, Work work)
@@ -27,4 +27,4 @@ struct Program {
   std::vector<int> first_equal;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

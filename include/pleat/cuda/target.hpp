@@ -5,7 +5,7 @@
 #include <pleat/core/element.hpp>
 #include <pleat/ir/target.hpp>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 struct GpuTarget : Target {
   /// A thread has only a few neighbouring results, so each level of a window tree takes another launch.
@@ -54,4 +54,4 @@ struct GpuTarget : Target {
   bool operator==(const GpuTarget&) const = default;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -12,7 +12,7 @@
 #include <cstdint>
 #include <pleat/engine/engine.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class Aggregates {
  public:
@@ -97,4 +97,4 @@ PLEAT_ENGINE int Composing::aggregate(Graph& graph, const Aggregation& how, cons
   return Aggregates(graph, how, operands).reduce_to(kept);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -22,7 +22,7 @@
 #include <pleat/scalar/recording.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A result of up to this many bytes is cheaper to copy than its indices are to try.
 inline constexpr int64_t most_copied_bytes = 1 << 20;
@@ -98,4 +98,4 @@ PLEAT_ENGINE const Kernel& Engine::sum_kernel(DType type) {
 
 // NOLINTEND(misc-definitions-in-headers)
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -10,7 +10,7 @@
 #include <span>
 #include <string>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 struct CpuPlan;
 struct CpuTarget;
@@ -66,7 +66,7 @@ struct Printing {
   PLEAT_ENGINE static std::string text_of(DimsRef shape, DType type, std::span<const int64_t> shown);
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL
 
 #ifndef PLEAT_PRECOMPILED
 #include <pleat/engine/definitions.hpp>

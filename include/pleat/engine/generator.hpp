@@ -41,7 +41,7 @@ class [[gnu::visibility("default")]] Generator {
 
 }  // namespace common_detail
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 // NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
 
@@ -60,5 +60,5 @@ PLEAT_ENGINE Draws::Stream Draws::next() {
 
 // NOLINTEND(misc-definitions-in-headers)
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

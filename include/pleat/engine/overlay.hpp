@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class Overlay {
  public:
@@ -100,4 +100,4 @@ PLEAT_ENGINE int Composing::overlay(Graph& graph, std::span<Piece> pieces, DimsR
   return Overlay(graph, shape, *Engine::sum_kernel(graph.nodes[pieces[0].node].type).combine).sum_from(0, pieces);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -15,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Whether lowering would copy a moved load to gather along its `axis`.
 inline bool is_copied_to_gather(const Graph& graph, int64_t id, int axis) {
@@ -122,4 +122,4 @@ PLEAT_ENGINE int Composing::gather(Graph& graph, const Kernel* kernel, Terms ter
   return graph.along(Primitive::gather, 0, kernel, terms, Dims{count});
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

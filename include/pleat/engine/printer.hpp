@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A tensor of more than 1000 elements shows only this many at each end of each axis.
 inline constexpr int64_t edge_items = 3;
@@ -120,4 +120,4 @@ PLEAT_ENGINE std::string Printing::text_of(DimsRef shape, DType type, std::span<
 
 // NOLINTEND(misc-definitions-in-headers)
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

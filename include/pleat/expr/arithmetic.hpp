@@ -11,7 +11,7 @@
 #include <pleat/scalar/formula.hpp>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 namespace hana = boost::hana;
 
@@ -187,4 +187,4 @@ struct Reduce : NodeBase<typename Child::value_type, Child::rank, Child> {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

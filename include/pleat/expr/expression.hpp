@@ -17,7 +17,7 @@ class Tensor;
 template <class T, int Rank>
 class Lazy;
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <class Root>
 class LazyTree;
@@ -34,14 +34,14 @@ inline constexpr bool is_lazy<LazyTree<Root>> = true;
 template <class T, int Rank>
 inline constexpr bool is_lazy<Lazy<T, Rank>> = true;
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// A tensor, or a lazy tree of operations on tensors.
 /// Each has `value_type`, `rank`, `shape()`, `size(dim)`, `numel()`, `device()`, and every operation as a method.
 template <class E>
 concept Expression = detail::is_tensor<std::remove_cvref_t<E>> || detail::is_lazy<std::remove_cvref_t<E>>;
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <class E>
 concept ExpressionOrScalar = Expression<E> || Scalar<E>;
@@ -301,5 +301,5 @@ auto reduced(const E& x, typename E::value_type identity, const Shape<E::rank>& 
   return lazy(Reduce<Op, TreeOf<E>>{{kept, placement_of(x)}, Trees::of(x), identity, std::move(state)});
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

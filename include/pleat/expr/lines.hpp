@@ -13,7 +13,7 @@
 #include <span>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <Primitive Which, class T>
 struct AlongRule;
@@ -132,4 +132,4 @@ auto ranked(const E& x, int axis, bool descending, Range ranks) {
                                                                       {to_word(descending), to_word(ranks.begin)}, x);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -15,7 +15,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Whether a tree depends on a variable: an argument of a function that is being differentiated. A `Lazy` hides that.
 enum class Varies : uint8_t { no, maybe, yes };
@@ -193,4 +193,4 @@ auto seal(const N& node) {
   return Sealed<typename N::value_type, N::rank, varies>{{node.shape, node.placement}, erased(node)};
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

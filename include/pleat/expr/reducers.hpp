@@ -11,7 +11,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <class R, class T, int Rank, Varies How>
 struct ReducerNode : NodeBase<T, Rank> {
@@ -174,4 +174,4 @@ auto aggregated(const char* operation, R reducer, const Shape<Rank>& kept, const
   return with_indices<Parts>([&](auto... index) { return std::tuple<decltype(part(index))...>{part(index)...}; });
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

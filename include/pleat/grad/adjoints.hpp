@@ -6,7 +6,7 @@
 #include <pleat/engine/engine.hpp>
 #include <pleat/ir/graph.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Builds nodes whose elements are `float` or `double`.
 class Adjoints {
@@ -165,4 +165,4 @@ class Adjoints {
   Graph& graph_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -5,7 +5,7 @@
 #include <pleat/ir/graph.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A node's gradient has its shape, and the type in which its arithmetic is done.
 class Backward {
@@ -92,4 +92,4 @@ class Backward {
   std::vector<Sum> gradients_;  // from the root downwards, as far as a gradient has come
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

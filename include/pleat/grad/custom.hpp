@@ -8,7 +8,7 @@
 #include <utility>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// A node of a graph that is still being built. A backward function on plain tensors has it computed at once.
 template <class T, int Rank>
@@ -85,7 +85,7 @@ struct WithRule : NodeBase<typename Result::value_type, Result::rank> {
   }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// A function that computes `forward(arguments...)`. Its gradients are the tuple `backward(upstream, arguments...)`.
 /// Both may be generic, and then they are fused, or may take tensors.

@@ -4,7 +4,7 @@
 #include <pleat/scalar/value.hpp>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// It has the interface of `Simd`, and computes on `Machine`.
 template <class Machine>
@@ -74,4 +74,4 @@ struct Dual {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -10,7 +10,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Whether the derivative of `Op` for one operand reads parameter `Which`: 0 is the result, and the operands follow.
 template <class Op, int Position, size_t Which, size_t... All>
@@ -196,4 +196,4 @@ class Partial {
   };
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -7,7 +7,7 @@
 #include <pleat/ir/access.hpp>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A map of formula `F`, or a sum of one. `Varying` marks the inputs that may depend on a variable.
 template <class F, auto Varying, bool Sums>
@@ -95,4 +95,4 @@ struct StandInRule {
   static void apply(Backward& backward, int id, int g) { backward.send(backward.graph.nodes[id].operands[1], g); }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -16,7 +16,7 @@
 #include <tuple>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Its elements are `y[t]`, `x[t + 1]` and the gradient of part `Given` of `y[t]`. Its state is the vector `v` and then
 /// the matrix `M` of `d -> v + M d`, and it gives part `Wanted` of `v`.
@@ -138,4 +138,4 @@ struct ScanGradient<UsersReducer<F, TakesTuples, 0, Ts...>> {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

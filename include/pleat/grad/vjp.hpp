@@ -11,7 +11,7 @@
 #include <vector>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// An argument of a function that is being differentiated.
 template <class Child>
@@ -163,7 +163,7 @@ auto differentiated_loss(const auto& function, const auto&... arguments) {
   return std::pair{results, pulled_back(loss, ones_like(loss), variables)};
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// A tuple of lazy gradients, one for each argument, given the gradient `upstream` of the function's result.
 /// What the function captures is constant. Evaluate them together with `eval`, so that they share their work.

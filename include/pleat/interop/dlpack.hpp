@@ -12,7 +12,7 @@
 #include <type_traits>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 // These are told by their members, and two numbers are spelled out, because DLPack before 1.0 lacks their names.
 
@@ -95,7 +95,7 @@ struct Exported {
   Managed managed{};
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// A tensor over the memory of a `DLManagedTensor` or a `DLManagedTensorVersioned`. It takes `managed` over: the
 /// deleter is called when the last tensor that shares the memory goes, or before an error is thrown.

@@ -8,7 +8,7 @@
 #include <utility>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// `T` with `From` changed to `To`, whether it is const or not.
 template <class T, class From, class To>
@@ -78,7 +78,7 @@ class EigenView : public Map {
   Tensor<T, Rank> tensor_;
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// A tensor over the memory of a matrix, an array, or a block or map of one: of rank 1 if its type is a vector's, else
 /// of rank 2. It borrows that memory, except that it takes over a matrix that is a temporary or is moved.

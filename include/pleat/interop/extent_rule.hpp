@@ -9,7 +9,7 @@
 #include <optional>
 #include <pleat/core/dims.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// `(scale * n + offset) / step`, rounded down: what windows, slices, pads and reshapes make of an extent `n`.
 struct ExtentRule {
@@ -40,4 +40,4 @@ inline std::optional<ExtentRule> fit_extent_rule(const std::map<int64_t, int64_t
   return std::nullopt;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

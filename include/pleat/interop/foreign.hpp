@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Another library's tensor, in pleat's terms.
 struct Foreign {
@@ -54,4 +54,4 @@ void hand_over(const Tensor<T, Rank>& tensor, void* stream) {
   if (!ordered && reinterpret_cast<intptr_t>(stream) != -1) device.synchronize();
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -13,7 +13,7 @@
 #include <utility>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// The element types that both libraries have.
 inline constexpr std::array<std::pair<int, DType>, 8> opencv_depths{{{CV_8U, DType::uint8},
@@ -88,7 +88,7 @@ inline cv::Mat mat_over(void* data, DType type, const Dims& shape, const Dims& s
   return {dims, sizes.data(), CV_MAKETYPE(opencv_depth(type), sizes[dims]), data, steps.data()};
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// A tensor over the memory of a `cv::Mat`, or of a region of one. It keeps that memory alive if the `cv::Mat` does.
 /// The channels are its last axis, which may be left out of `Rank` if there is just one: an image has rank 3 or 2.

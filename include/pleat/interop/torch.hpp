@@ -13,7 +13,7 @@
 #include <vector>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// One call of a layer, as a node of autograd's graph. Only the arguments are kept for the backward pass.
 class TorchCall : public torch::autograd::Function<TorchCall> {
@@ -77,7 +77,7 @@ template <auto Kind>
 using TorchParameter = std::tuple_element_t<static_cast<size_t>(argument_kind(Kind)),
                                             std::tuple<const at::Tensor&, const at::Tensor&, bool, int64_t, double>>;
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// A function of `at::Tensor`s and numbers, which autograd differentiates and pybind11 can bind. Each of `Kinds` is the
 /// rank of a floating-point tensor, or an `argument`. `layer` is generic: those tensors are all `float`, all `double`,

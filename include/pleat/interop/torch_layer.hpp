@@ -23,7 +23,7 @@ namespace pleat {
 template <class T>
 inline constexpr std::type_identity<T> argument{};
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// What a layer takes in one place. `boolean`, `integer` and `real` are plain numbers.
 enum class ArgumentKind { variable, tensor, boolean, integer, real };
@@ -276,5 +276,5 @@ class LambdaLayer final : public TorchLayer {
   Function function_;
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

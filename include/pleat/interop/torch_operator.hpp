@@ -23,7 +23,7 @@ enum class Autocast {
   lower_precision,  // autocast's own 16-bit type, as for a matrix product
 };
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// A layer that is reached through PyTorch's dispatcher, so that a tracer sees its two operators.
 class DispatchedLayer final : public Differentiable {
@@ -149,7 +149,7 @@ inline void define_backward(torch::Library& library, const std::string& name, co
   library.impl(name.c_str(), c10::DispatchKey::Meta, boxed_kernel(shapes));
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// Defines the operator `name` in the library of a `TORCH_LIBRARY` block, with its gradient, its shapes and its rule
 /// for autocast. `Kinds` and `layer` are those of `torch_function`. The gradient is the operator `name_backward`.

@@ -18,7 +18,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The value that an extent has in the call that is being traced. Only Python tells that without fixing it.
 inline int64_t present_value(const c10::SymInt& extent) {
@@ -147,4 +147,4 @@ class ShapeInference {
   std::vector<Symbol> symbols_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

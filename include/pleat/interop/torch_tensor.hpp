@@ -12,7 +12,7 @@
 #include <type_traits>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// In the order of `DType`.
 inline constexpr std::array torch_types{at::kBool, at::kByte, at::kChar,     at::kUInt16, at::kShort, at::kInt,
@@ -58,7 +58,7 @@ inline Foreign foreign_from(const std::string& operation, const at::Tensor& x) {
           .owner = std::make_shared<at::Storage>(x.storage())};
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// A tensor that shares the memory of `x`, and keeps it alive. On CUDA, it is on PyTorch's current stream.
 template <class T, int Rank>

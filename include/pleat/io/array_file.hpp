@@ -11,7 +11,7 @@
 #include <string>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 [[noreturn]] inline void fail_to_find(const std::string& name, const std::set<std::string>& names) {
   constexpr size_t shown = 5;
@@ -65,4 +65,4 @@ class ArrayFile {
   std::shared_ptr<const Arrays> arrays_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

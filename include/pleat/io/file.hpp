@@ -17,7 +17,7 @@
 #include <string_view>
 #include <system_error>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 using FilePath = std::filesystem::path;
 
@@ -158,4 +158,4 @@ class File {
   struct stat status_ {};
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

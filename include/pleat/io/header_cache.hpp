@@ -9,7 +9,7 @@
 #include <pleat/io/file.hpp>
 #include <string>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// `Header` is made from a `File`, and its `size()` counts its arrays.
 template <class Header>
@@ -79,4 +79,4 @@ std::shared_ptr<Header> cached_header(const FilePath& path, const File& file) {
   return cache.get(path, file);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -5,7 +5,7 @@
 #include <pleat/io/stored_array.hpp>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 using Json = nlohmann::json;
 
@@ -19,4 +19,4 @@ std::invoke_result_t<Action> explaining(const char* cause, const Action& action)
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

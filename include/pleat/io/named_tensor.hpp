@@ -10,7 +10,7 @@
 #include <vector>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// An expression's values on the CPU in row-major order, with its element type and rank as data.
 struct HostArray {
@@ -28,7 +28,7 @@ struct HostArray {
   std::shared_ptr<const void> owner;
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// One of a file's arrays, written `{"name", expression}`. The name is UTF-8, and the expression is evaluated here.
 struct NamedTensor {
@@ -36,7 +36,7 @@ struct NamedTensor {
   detail::HostArray values;
 };
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 inline void check_names(const std::vector<NamedTensor>& tensors) {
   std::set<std::string_view> seen;
@@ -45,5 +45,5 @@ inline void check_names(const std::vector<NamedTensor>& tensors) {
   }
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

@@ -10,7 +10,7 @@
 #include <pleat/pleat.hpp>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// The two parts of an npy file.
 struct NpyImage {
@@ -42,7 +42,7 @@ void check_mappable(const StoredArray& array, int64_t offset) {
   if (offset % alignof(T) != 0) fail<FileError>("its elements are not aligned, and cannot be mapped", advice);
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// The element type and shape, from the header alone.
 inline ArrayInfo npy_info(const std::filesystem::path& path) {

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 inline constexpr std::string_view npy_signature = "\x93NUMPY";
 inline constexpr uint64_t longest_npy_header = 1 << 20;
@@ -172,4 +172,4 @@ inline std::string npy_header(const StoredType& type, DimsRef shape) {
   return front + header_length(2, dictionary.size()) + dictionary;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -14,7 +14,7 @@
 #include <vector>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// An array's name is that of its member, less this if it ends so.
 inline constexpr std::string_view npy_suffix = ".npy";
@@ -84,7 +84,7 @@ class NpzArrays {
   std::shared_ptr<ZipReader> archive_;
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// An npz file that stays open: `NpzFile file(path); Tensor x = file.load<float, 2>("x");`
 using NpzFile = detail::ArrayFile<detail::NpzArrays>;

@@ -14,7 +14,7 @@
 #include <type_traits>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// As `cast` converts.
 template <class To, class From>
@@ -82,4 +82,4 @@ Tensor<T, Rank> read_tensor(Reader& reader, const StoredArray& array) {
   return laid_out<Rank>(array, data, storage).contiguous();
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class Reader {
  public:
@@ -69,4 +69,4 @@ inline std::string header_length(int width, uint64_t size) {
   return std::string(reinterpret_cast<const char*>(&size), width);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

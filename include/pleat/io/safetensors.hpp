@@ -17,7 +17,7 @@
 #include <vector>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// The arrays of an open safetensors file, or of the shards that an index names. A shard is open only while it is read,
 /// so a model may have any number of them, and need have only those that are used.
@@ -85,7 +85,7 @@ class SafetensorsArrays {
   FilePath folder_;
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// A safetensors file that stays open: `SafetensorsFile file(path); Tensor w = file.load<float, 2>("weight");`
 /// Here and in the functions below, a path that ends in ".json" is the index of a sharded model.

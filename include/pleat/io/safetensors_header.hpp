@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class SafetensorsHeader {
  public:
@@ -124,4 +124,4 @@ class SafetensorsHeader {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

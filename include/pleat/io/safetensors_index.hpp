@@ -11,7 +11,7 @@
 #include <set>
 #include <string>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class SafetensorsIndex {
  public:
@@ -75,4 +75,4 @@ class SafetensorsIndex {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

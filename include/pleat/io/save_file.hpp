@@ -16,7 +16,7 @@
 #include <string>
 #include <system_error>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A new, empty file, which is removed in the end unless it has been renamed.
 class TemporaryFile {
@@ -139,4 +139,4 @@ inline void save_file(const FilePath& path, const FillFile& fill) {
   std::filesystem::rename(temporary.path(), target);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

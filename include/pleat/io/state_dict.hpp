@@ -18,7 +18,7 @@ struct LoadOptions {
   bool allow_extra = false;
 };
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 std::vector<NamedTensor> state_dict(const char* operation, const auto& structure) {
   std::vector<NamedTensor> tensors;
@@ -58,5 +58,5 @@ auto loaded_like(const auto& structure, const auto& arrays, const LoadOptions& o
   return map_leaves({"load", options.prefix}, load, structure);
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

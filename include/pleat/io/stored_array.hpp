@@ -25,7 +25,7 @@ struct ArrayInfo {
   bool operator==(const ArrayInfo&) const = default;
 };
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// An element type that can be loaded, with its name in each format.
 struct StoredType {
@@ -109,5 +109,5 @@ struct StoredArray {
   }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

@@ -5,7 +5,7 @@
 
 #include <pleat/core/error.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 struct ZipError : zip_error_t {
   explicit ZipError(int code = ZIP_ER_OK) : zip_error_t() { zip_error_init_with_code(this, code); }
@@ -18,4 +18,4 @@ struct ZipError : zip_error_t {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -15,7 +15,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// An archive's directory. It holds no file, so that it can be kept: each read is lent one with the same content.
 class ZipReader {
@@ -156,4 +156,4 @@ class ZipReader {
   std::map<std::string, zip_stat_t> members_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class ZipWriter {
  public:
@@ -56,4 +56,4 @@ class ZipWriter {
 /// An archive without members is only the end of a directory. libzip deletes the file rather than write that.
 inline std::string empty_zip_archive() { return "PK\5\6" + std::string(18, '\0'); }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -6,7 +6,7 @@
 #include <pleat/core/dims.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The point `p` reads the stage `source` at `origin + sum(p[axis] * steps[axis])`.
 struct Access {
@@ -61,4 +61,4 @@ inline Dims memory_steps(const Access& access, DimsRef strides) {
   return result;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

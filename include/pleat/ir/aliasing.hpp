@@ -8,7 +8,7 @@
 #include <pleat/ir/graph.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 inline Range addresses_of(const std::byte* data, DType type, DimsRef shape, DimsRef strides) {
   const Range offsets = reach("write", shape, strides);
@@ -53,4 +53,4 @@ inline bool endangers_inputs(const Graph& graph, const Output& output) {
   return false;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -11,7 +11,7 @@
 #include <pleat/ir/bounds.hpp>
 #include <pleat/ir/target.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 struct Band {
   int windows;  // the operand that is read at `i + a`
@@ -61,4 +61,4 @@ inline Box around_band(Box box, const Band& band) {
   return box;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

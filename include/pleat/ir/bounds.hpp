@@ -8,7 +8,7 @@
 #include <pleat/ir/stage.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 using Box = SmallVector<Range>;
 
@@ -189,4 +189,4 @@ inline void peel_borders(Box& box, int64_t axis, Range middle, const auto& use) 
   box[axis] = middle;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -7,7 +7,7 @@
 #include <pleat/ir/stage.hpp>
 #include <pleat/ir/target.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The operand that has the rows of a matrix product. The other has its columns, along which vectors run.
 inline int row_operand(const Stage& stage) {
@@ -66,4 +66,4 @@ inline bool suits_gemm(const Stage& stage, const Target& target) {
   return std::min({rows, columns, depth}) >= least && std::max(rows, columns) >= least * least;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

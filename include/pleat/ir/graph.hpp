@@ -19,7 +19,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Those from `join` on work along one axis, and their operands broadcast along the others.
 enum class Primitive : uint8_t {
@@ -201,7 +201,7 @@ class Graph {
   std::vector<std::shared_ptr<const void>> kept_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL
 
 #ifndef PLEAT_PRECOMPILED
 #include <pleat/ir/graph_building.hpp>

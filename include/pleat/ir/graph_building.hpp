@@ -5,7 +5,7 @@
 #include <pleat/core/layout.hpp>
 #include <pleat/ir/graph.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 // NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
 
@@ -260,4 +260,4 @@ PLEAT_ENGINE void Seal::destroy(std::shared_ptr<const Seal> seal) {
 
 // NOLINTEND(misc-definitions-in-headers)
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -6,7 +6,7 @@
 #include <pleat/core/dims.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A hash of integers, addresses and lists of integers.
 class Hash {
@@ -80,4 +80,4 @@ class HashIndex {
   uint64_t epoch_ = 1;  // the entries of earlier ones are empty
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -6,7 +6,7 @@
 #include <pleat/scalar/formula.hpp>
 #include <span>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The most tensors that one stage of an expression reads, and so the most operands of `map`.
 inline constexpr int max_operands = 12;
@@ -88,4 +88,4 @@ struct ReducerKernels {
 /// What `select` does about NaN: its last constant.
 enum class Nans : uint8_t { spoil, skip };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

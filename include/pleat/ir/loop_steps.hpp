@@ -7,7 +7,7 @@
 #include <pleat/ir/stage.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The step in elements along each axis of a stage, for each operand and then for the result if that is stored.
 class LoopSteps {
@@ -90,4 +90,4 @@ class LoopSteps {
   std::vector<Dims> steps_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

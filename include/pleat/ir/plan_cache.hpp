@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A bounded cache for one thread. A plan depends on a graph's structure and geometry, never on addresses or constants.
 /// `Planned` has the `target` that it was made for, and says how many `bytes()` it takes.
@@ -55,4 +55,4 @@ class PlanCache {
   int64_t bytes_ = 0;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

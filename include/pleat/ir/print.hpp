@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The term of a formula that begins at `token`. It moves that past the term, and `operand` past those that it used.
 inline std::string term_text(const Token*& token, const std::string*& operand) {
@@ -88,4 +88,4 @@ inline std::string stages_text(const Stages& stages) {
   return lines;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

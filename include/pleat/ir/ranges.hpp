@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 inline bool is_sum(const Kernel& reduction) { return std::string_view(reduction.tokens[0].name) == "sum"; }
 
@@ -164,4 +164,4 @@ class Ranges {
   std::vector<Interval> exact_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

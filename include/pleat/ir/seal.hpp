@@ -7,7 +7,7 @@
 #include <pleat/core/linkage.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class Graph;
 struct Seal;
@@ -25,4 +25,4 @@ struct Seal {
   PLEAT_ENGINE static void destroy(std::shared_ptr<const Seal> seal);
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -14,7 +14,7 @@
 #include <pleat/scalar/moments.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 enum class StageKind : uint8_t {
   load,     // the elements of a tensor's memory, along one axis
@@ -173,4 +173,4 @@ inline Dims memory_steps(const Stages& stages, const Access& access) {
   return memory_steps(access, source.stored() ? source.schedule.strides : dense_strides(source, source.extents));
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -5,7 +5,7 @@
 #include <pleat/core/linkage.hpp>
 #include <string_view>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 struct Target {
   /// The elements that are best computed side by side, from adjacent memory.
@@ -33,4 +33,4 @@ struct Target {
   bool operator==(const Target&) const = default;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -6,7 +6,7 @@
 #include <pleat/ir/stage.hpp>
 #include <string>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The types that a stage's operands must have.
 inline std::vector<DType> operand_types(const Stages& stages, const Stage& stage) {
@@ -92,4 +92,4 @@ inline void verify(const Stages& stages, const char* pass) {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -6,7 +6,7 @@
 #include <optional>
 #include <pleat/ir/stage.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The stride of windows that an access has along `position` with taps along `tap`: the `m` for which one step along
 /// the first is `m` steps along the second. It is 0 if there is none.
@@ -85,4 +85,4 @@ inline int64_t distinct_reads(const Stage& stage, const Access& operand) {
   return copy.size();
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

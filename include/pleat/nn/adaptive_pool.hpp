@@ -8,7 +8,7 @@
 #include <pleat/tensor/tensor.hpp>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// The means, or else the largest elements, of `count` stretches that cover `axis`. They overlap by an element where
 /// they must.
@@ -65,7 +65,7 @@ auto adaptive_maxima(const E& x, const Shape<N>& extents) {
   return maxima;
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 namespace nn {
 

@@ -19,7 +19,7 @@ struct AttentionOptions {
 
 }  // namespace nn
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 inline constexpr const char* attention_name = "scaled_dot_product_attention";
 
@@ -50,7 +50,7 @@ auto weighted_by_softmax(const Expression auto& scores, const Expression auto& v
   return matmul(scores.softmax(-1), widened(value));
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 namespace nn {
 

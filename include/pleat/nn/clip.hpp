@@ -6,7 +6,7 @@
 #include <type_traits>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 auto squared_norm(const Expression auto& x) {
   return sum_of_squares(widened(x), axes_of("clip_grad_norm_", x.shape()).kept).sum();
@@ -14,7 +14,7 @@ auto squared_norm(const Expression auto& x) {
 
 auto clipping_factor(double max_norm, const Expression auto& norm) { return (max_norm / (norm + 1e-6)).clamp_max(1); }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 namespace nn {
 

@@ -24,7 +24,7 @@ struct ConvTransposeOptions {
 
 }  // namespace nn
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// The extents that the windows of a transposed convolution cover, and those of its result.
 template <int N>
@@ -83,7 +83,7 @@ auto transposed_convolution(const X& x, const W& weight, const B& bias, const nn
                                                   per_channel(operation, "bias", bias, shape, batch)));
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 namespace nn {
 

@@ -30,7 +30,7 @@ struct ConvOptions {
 
 }  // namespace nn
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// The windows of a convolution, and how many there are along each axis.
 template <int N>
@@ -87,7 +87,7 @@ auto convolution(const X& x, const Expression auto& weight, const B& bias, const
   return as<typename X::value_type>(sums + along_axis<N + 1>(factor(bias), 0));
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 namespace nn {
 

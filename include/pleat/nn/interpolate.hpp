@@ -28,7 +28,7 @@ struct InterpolateOptions {
 
 }  // namespace nn
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// How the results along an axis read their input. Both tables are `[taps, results]`, and no place is before that of an
 /// earlier result or tap.
@@ -139,7 +139,7 @@ inline void check_resize(DimsRef from, DimsRef extents, const nn::InterpolateOpt
     fail<Error>("interpolate: align_corners and antialias need the linear or the bicubic mode");
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 namespace nn {
 

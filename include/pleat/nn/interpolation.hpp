@@ -13,7 +13,7 @@ enum class Interpolation {
   area,
 };
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// The slope of the cubic filter at a distance of 1. As in PyTorch, it is Pillow's when antialiasing.
 constexpr double cubic_slope(bool antialias = false) { return antialias ? -0.5 : -0.75; }
@@ -34,5 +34,5 @@ struct CubicFilter : Real {
 };
 
 }  // namespace op
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

@@ -29,7 +29,7 @@ struct TripletOptions {
 
 }  // namespace nn
 
-namespace detail {
+namespace PLEAT_DETAIL {
 namespace op {
 
 /// Of a difference: `x^2 / 2 beta` within `beta` of zero, and with a slope of 1 beyond.
@@ -105,7 +105,7 @@ auto class_loss(const E& logs, const Target& target, const W& weight, int64_t ig
   }
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 namespace nn {
 

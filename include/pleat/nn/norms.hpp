@@ -10,7 +10,7 @@
 #include <pleat/tensor/tensor.hpp>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <Expression E>
 auto norm_operand(const E& x) {
@@ -70,7 +70,7 @@ void track_statistics(const E& x, const Shape<E::rank>& kept, const Mean& mean, 
   }
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 namespace nn {
 

@@ -4,7 +4,7 @@
 #include <pleat/expr/expression.hpp>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The type of an operand that is left out. As a template's default, it is also what `{}` becomes.
 struct Absent {};
@@ -30,4 +30,4 @@ auto per_channel(const char* operation, const char* role, const List& list, cons
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -7,7 +7,7 @@
 #include <pleat/tensor/tensor.hpp>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// Refuses a border that is wider than its mode can make from `extent` elements.
 inline void check_border(PadMode mode, int64_t amount, int axis, DimsRef shape) {
@@ -39,7 +39,7 @@ auto pad_by(const E& x, const Shape<Count>& amounts, PadMode mode, typename E::v
   return padded("pad", x, before, shape, mode, constant);
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 namespace nn {
 

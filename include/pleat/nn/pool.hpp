@@ -39,7 +39,7 @@ struct LpPoolOptions {
 
 }  // namespace nn
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <int N, Expression E>
 auto pool_windows(const char* operation, const E& x, const nn::WindowOptions<N>& options, bool ceil_mode,
@@ -136,7 +136,7 @@ auto avg_pool(const E& x, const nn::AvgPoolOptions<N>& options) {
   }
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 namespace nn {
 

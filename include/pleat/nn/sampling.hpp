@@ -23,7 +23,7 @@ struct GridSampleOptions {
 
 }  // namespace nn
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// Positions along an axis of `extent`, moved to where the border has its elements from.
 template <Expression E>
@@ -101,5 +101,5 @@ auto sampled(const char* operation, const X& x, const std::array<Positions, N>& 
   return options.padding_mode == PadMode::constant ? sealed(where(touches.squeeze(axis_run<axes>(3)), sums, 0)) : sums;
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

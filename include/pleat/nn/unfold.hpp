@@ -6,7 +6,7 @@
 #include <pleat/tensor/tensor.hpp>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <int N, Expression E>
 auto to_columns(const E& x, const nn::WindowOptions<N>& options) {
@@ -74,7 +74,7 @@ auto average_columns(const E& columns, const Shape<N>& extents, const nn::Window
   return as<Result>(total / coverage_of<Compute<Result>>(extents, options));
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 namespace nn {
 

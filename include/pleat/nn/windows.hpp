@@ -41,7 +41,7 @@ struct WindowOptions {
 
 }  // namespace nn
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// How many windows lie along each axis of `extents`. With `ceil_mode`, a last one may stick out.
 template <int N>
@@ -105,5 +105,5 @@ auto product_over_axes(const auto& list_for) {
   }
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

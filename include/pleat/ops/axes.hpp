@@ -19,7 +19,7 @@ struct Correction : detail::Option {
   double value;
 };
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <class T>
 concept AxesPart = ListPartOr<T, KeepDim>;
@@ -82,5 +82,5 @@ auto nonempty_axes_of(const char* operation, const Shape<Rank>& shape, const Par
   return axes;
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

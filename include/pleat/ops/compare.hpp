@@ -6,7 +6,7 @@
 #include <type_traits>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <class Self>
 class ComparisonMethods {
@@ -31,7 +31,7 @@ class ComparisonMethods {
   const Self& self() const { return static_cast<const Self&>(*this); }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 bool equal(const Expression auto& a, const Expression auto& b) { return a.equal(b); }
 PLEAT_FREE_FUNCTION(allclose)

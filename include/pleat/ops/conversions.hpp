@@ -8,7 +8,7 @@
 #include <utility>
 
 namespace pleat {
-namespace detail::op {
+namespace PLEAT_DETAIL::op {
 
 /// The nearest whole number in the range of `To`, or 0 for NaN.
 template <Integral To>
@@ -42,7 +42,7 @@ struct SaturateCast : Composite {
   }
 };
 
-}  // namespace detail::op
+}  // namespace PLEAT_DETAIL::op
 
 /// The nearest value that the integer type `T` holds, as in OpenCV. Halves round to even, and NaN gives 0. For any
 /// other `T` it is `cast`.

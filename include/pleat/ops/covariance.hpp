@@ -10,7 +10,7 @@
 #include <tuple>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <bool Normalises, Expression X, Expression Y>
 auto co_moment(const char* operation, const X& given_x, const Y& given_y, const auto&... parts) {
@@ -56,7 +56,7 @@ auto co_moment(const char* operation, const X& given_x, const Y& given_y, const 
   }
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// Of two operands that broadcast together, over the given axes, or all. It takes the options of `var`.
 auto covariance(const Expression auto& x, const Expression auto& y,

@@ -11,7 +11,7 @@
 #include <type_traits>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// The layers of `std::invocable` would bury an error inside a lambda.
 template <class F, class... Ts>
@@ -53,7 +53,7 @@ struct LaneByLane {
   }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// `function` applied to the elements of broadcast operands, from any thread and in any order.
 ///

@@ -17,7 +17,7 @@ struct ScanOptions {
   bool reverse = false;
 };
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// Whether a function's result has a value for each of `Count` operands.
 template <class Given, size_t Count>
@@ -132,7 +132,7 @@ auto users_aggregate(const std::shared_ptr<const F>& function, const Shape<Rank>
   }
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// Each element along `dim`, combined with all before it. `combine(before, next)` must be associative, and need not
 /// commute. The result has the element type of `x`, and a gradient if `combine` is a generic lambda.

@@ -13,7 +13,7 @@
 #include <vector>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// `x` with one axis for each label. A label that it lacks has extent 1, and one that it repeats takes the diagonal.
 template <int Labels, Expression E>
@@ -88,7 +88,7 @@ E contracted(std::vector<E> operands, int result_rank) {
   return operands[0];
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// Sums of products by Einstein's notation, lazily: `einsum<"bqd,bkd->bqk">(q, k)`.
 template <detail::Name Text, Expression First, Expression... Rest>

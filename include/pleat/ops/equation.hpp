@@ -8,7 +8,7 @@
 #include <pleat/core/shape.hpp>
 #include <string_view>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Numbers the labels: the result's come first, in order. Each axis of an ellipsis has a label of its own.
 template <size_t Operands>
@@ -97,4 +97,4 @@ class Equation {
   int widest_ellipsis_ = 0;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -23,7 +23,7 @@ struct MinAndMax {
   Max max;
 };
 
-namespace detail {
+namespace PLEAT_DETAIL {
 namespace op {
 
 struct Amax : Maximum {
@@ -221,7 +221,7 @@ class ExtremeMethods {
   }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 PLEAT_FREE_FUNCTION_OF_LIST(amax)
 PLEAT_FREE_FUNCTION_OF_LIST(amin)

@@ -7,7 +7,7 @@
 #include <pleat/ops/forward.hpp>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <Expression E>
 auto folded(const E& windows, int64_t dim, int64_t length, int64_t step, int64_t dilation) {
@@ -51,7 +51,7 @@ class FoldMethods {
   const Self& self() const { return static_cast<const Self&>(*this); }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 PLEAT_FREE_FUNCTION(fold)
 PLEAT_FREE_FUNCTION(fold_mean)

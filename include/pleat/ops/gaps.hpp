@@ -11,7 +11,7 @@
 #include <pleat/scalar/centres.hpp>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 inline constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
@@ -117,7 +117,7 @@ class GapMethods {
   }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 PLEAT_FREE_FUNCTION_OF_LIST(nansum)
 PLEAT_FREE_FUNCTION_OF_LIST(nanmean)

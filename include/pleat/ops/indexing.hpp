@@ -10,7 +10,7 @@
 #include <utility>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// A tensor of the row-major positions at which `mask` holds. It waits for their count.
 auto positions_where(const Expression auto& mask) {
@@ -148,7 +148,7 @@ class IndexingMethods {
   }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 PLEAT_FREE_FUNCTION(index_select)
 PLEAT_FREE_FUNCTION(gather)

@@ -14,7 +14,7 @@
 #include <vector>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <Expression E>
 auto joined(const char* operation, std::span<const E> parts, int64_t dim) {
@@ -147,7 +147,7 @@ class CuttingMethods {
   }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// One after another along `dim`, lazily. A tuple may mix expressions and element types.
 template <Expression E>

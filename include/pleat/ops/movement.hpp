@@ -11,7 +11,7 @@
 #include <tuple>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <class Self, int Rank>
 class MovementMethods {
@@ -193,7 +193,7 @@ class MovementMethods {
   }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 PLEAT_FREE_FUNCTION(unfold)
 PLEAT_FREE_FUNCTION_OF_LIST(permute)

@@ -28,7 +28,7 @@ struct UniqueResult {
   Counts counts;
 };
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// Groups the equal rows of a matrix, given the order that sorts them.
 auto unique_rows(const Expression auto& rows, const Expression auto& order) {
@@ -127,7 +127,7 @@ class OrderMethods {
   }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 auto sort(const Expression auto& x, detail::Integer dim = -1, SortOptions options = {}) { return x.sort(dim, options); }
 auto argsort(const Expression auto& x, detail::Integer dim = -1, SortOptions options = {}) {

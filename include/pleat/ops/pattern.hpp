@@ -8,7 +8,7 @@
 #include <pleat/core/shape.hpp>
 #include <string_view>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// One side of a pattern: its named parts in order, each with the axis that it belongs to.
 struct PatternSide {
@@ -106,4 +106,4 @@ struct Pattern {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

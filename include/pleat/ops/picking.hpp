@@ -6,7 +6,7 @@
 #include <pleat/ops/indexing.hpp>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <class T>
 concept Mask = Expression<T> && std::is_same_v<typename T::value_type, bool>;
@@ -85,4 +85,4 @@ auto picked(const E& view, const Dims& axes, const Ts&... subscripts) {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

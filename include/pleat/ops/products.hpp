@@ -8,7 +8,7 @@
 #include <pleat/ops/statistics.hpp>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// An operand of a contraction. Narrow types are widened once, and not for each product that they are in.
 template <Expression E>
@@ -93,7 +93,7 @@ class ProductMethods {
   const Self& self() const { return static_cast<const Self&>(*this); }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 auto matmul(const Expression auto& a, const Expression auto& b) { return a.matmul(b); }
 auto mm(const Expression auto& a, const Expression auto& b) { return a.mm(b); }

@@ -12,7 +12,7 @@
 #include <utility>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <class Self, class T, int Rank>
 class QuantileMethods {
@@ -79,7 +79,7 @@ class QuantileMethods {
   }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 PLEAT_FREE_FUNCTION_OF_LIST(median)
 PLEAT_FREE_FUNCTION_OF_LIST(nanmedian)

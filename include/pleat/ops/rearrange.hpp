@@ -8,7 +8,7 @@
 #include <pleat/ops/pattern.hpp>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <Name Part>
 struct PartExtent {
@@ -26,7 +26,7 @@ inline Dims part_extents(const PatternSide& from, Dims extents, DimsRef shape) {
   return extents;
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// The extent of one of a pattern's names: `axis<"p">(16)`.
 template <detail::Name Part>

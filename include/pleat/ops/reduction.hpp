@@ -5,14 +5,14 @@
 #include <pleat/core/linkage.hpp>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 enum class Reducing : uint8_t { none, sum, mean, batchmean, prod, amax, amin };
 
 template <Reducing How>
 struct ReductionTag {};
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// Each has a type of its own, because `none` decides the rank of a loss.
 struct Reduction {

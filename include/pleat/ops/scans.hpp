@@ -9,7 +9,7 @@
 #include <type_traits>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// The scan of a scalar operation. As in PyTorch, floating-point sums and products run in `double`.
 template <class Op, class T, class Total = std::conditional_t<Floating<T> && !Op::fits, double, T>>
@@ -189,7 +189,7 @@ class ScanMethods {
   }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 template <class Result = void>
 auto cumsum(const Expression auto& x, detail::Integer dim) {

@@ -7,7 +7,7 @@
 #include <pleat/ops/reduction.hpp>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// `base`, with the `values` of each place merged by `Op` and put there. No place has more than `most` of them.
 template <class Op>
@@ -53,4 +53,4 @@ auto scatter_reduced(const E& base, int axis, const Expression auto& places, con
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

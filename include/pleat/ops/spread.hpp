@@ -11,7 +11,7 @@
 #include <pleat/scalar/moments.hpp>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A stand-in for a reduction of `x` whose derivative for each element is in the constant `slopes`.
 template <Expression E>
@@ -159,4 +159,4 @@ auto power_norm(const E& x, double p, const Shape<E::rank>& kept) {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -12,7 +12,7 @@
 #include <type_traits>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 template <Expression E>
 auto total(const E& x, const Shape<E::rank>& kept) {
   return reduced<op::Sum>(as<Accumulator<typename E::value_type>>(x), 0, kept);
@@ -148,7 +148,7 @@ class StatisticMethods {
   static auto below_top(const auto& x, const Shape<Rank>& kept) { return x - extreme<op::Amax>(x.detach(), kept); }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 PLEAT_FREE_FUNCTION_OF_LIST(sum)
 PLEAT_FREE_FUNCTION_OF_LIST(prod)

@@ -26,7 +26,7 @@ inline constexpr struct NewAxis {
 inline constexpr struct Ellipsis {
 } ellipsis;
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <class T>
 concept Subscript =
@@ -105,5 +105,5 @@ class SubscriptMethods {
   static constexpr int count_of = (int{std::is_same_v<T, Ts>} + ... + 0);
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

@@ -5,7 +5,7 @@
 #include <pleat/ops/forward.hpp>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <class Self, class T, int Rank>
 class TriangleMethods {
@@ -36,7 +36,7 @@ class TriangleMethods {
   }
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 PLEAT_FREE_FUNCTION(triu)
 PLEAT_FREE_FUNCTION(tril)

@@ -18,7 +18,7 @@ struct AdamWOptions {
 
 }  // namespace optim
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 class AdamWRule {
  public:
@@ -59,7 +59,7 @@ class AdamWRule {
   optim::AdamWOptions options_;
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 namespace optim {
 

@@ -12,7 +12,7 @@
 #include <tuple>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Refuses an option that is not from 0 up to, but without, `limit`.
 inline void check_option(const char* optimiser, const char* option, double value, double limit = INFINITY) {
@@ -118,4 +118,4 @@ class Optimiser {
   decltype(first_state(std::declval<Rule>(), std::declval<Parameters>())) state;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

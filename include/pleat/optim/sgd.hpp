@@ -17,7 +17,7 @@ struct SGDOptions {
 
 }  // namespace optim
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 class SGDRule {
  public:
@@ -58,7 +58,7 @@ class SGDRule {
   optim::SGDOptions options_;
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 namespace optim {
 

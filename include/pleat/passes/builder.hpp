@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class Builder {
  public:
@@ -68,4 +68,4 @@ class Builder {
   size_t indexed_ = 0;  // the stages before this are in the index
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -8,7 +8,7 @@
 #include <optional>
 #include <pleat/passes/builder.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 inline std::optional<Access> distribute_folds(Builder& builder, const Stage& stage) {
   if (stage.kind != StageKind::fold) return std::nullopt;
@@ -30,4 +30,4 @@ inline std::optional<Access> distribute_folds(Builder& builder, const Stage& sta
   return builder.add(sum);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

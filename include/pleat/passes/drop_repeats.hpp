@@ -9,7 +9,7 @@
 #include <pleat/ir/windows.hpp>
 #include <pleat/passes/builder.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 inline std::optional<Access> drop_repeats(Builder& builder, const Stage& stage) {
   if (stage.kind != StageKind::compute && stage.kind != StageKind::fold && stage.kind != StageKind::aggregate)
@@ -20,4 +20,4 @@ inline std::optional<Access> drop_repeats(Builder& builder, const Stage& stage) 
   return compose(results, builder.add(distinct));
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -9,7 +9,7 @@
 #include <pleat/passes/builder.hpp>
 #include <pleat/passes/refold.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The two stay apart if no order of loops suits both.
 inline std::optional<Access> add_fold_of_map(Builder& builder, Stage fold, const Stage& map) {
@@ -45,4 +45,4 @@ inline std::optional<Access> fuse_folds(Builder& builder, const Stage& stage) {
   return std::nullopt;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -7,7 +7,7 @@
 #include <pleat/ir/stage.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Stored stages with equal extents, which are computed together.
 using Roots = std::vector<int>;
@@ -98,4 +98,4 @@ inline std::vector<int> inputs_of(const Stages& stages, const std::vector<int>& 
   return inputs;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

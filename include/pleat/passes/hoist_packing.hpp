@@ -10,7 +10,7 @@
 #include <optional>
 #include <pleat/passes/transposition.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Whether a copy of an operand pays, given its `steps` in memory.
 inline bool is_packed_often(const Stage& stage, const Access& operand, const Dims& steps) {
@@ -37,4 +37,4 @@ inline std::optional<Access> hoist_packing(Builder& builder, const Stage& stage)
   return builder.add_if_changed(result, stage);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

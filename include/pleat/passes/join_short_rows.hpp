@@ -14,7 +14,7 @@
 #include <pleat/passes/partial_reductions.hpp>
 #include <pleat/passes/transposition.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The result axis that goes on where the short `axis` ends, in an operand whose elements are each read once.
 inline std::optional<int> next_rows(const Builder& builder, const Stage& stage, int axis) {
@@ -69,4 +69,4 @@ inline std::optional<Access> join_short_rows(Builder& builder, const Stage& stag
   return std::nullopt;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -10,7 +10,7 @@
 #include <pleat/ir/target.hpp>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// How often a reduction uses an element that has been packed for it, as far as that still helps.
 inline double uses_of_packed(const Stage& stage, const Dims& steps) {
@@ -119,4 +119,4 @@ inline void order_loops(const Stages& stages, Stage& stage, const Target& target
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -11,7 +11,7 @@
 #include <pleat/passes/view.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class Lowering {
  public:
@@ -343,4 +343,4 @@ class Lowering {
 
 inline Stages lower(const Graph& graph, const Target& target) { return Lowering(graph, target).take_stages(); }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

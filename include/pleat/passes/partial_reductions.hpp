@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <pleat/passes/builder.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The reduction that finishes `stage`'s work, given partial results that are indexed by its results and `taps`.
 inline Stage merging(const Stage& stage, const Access& partials, DimsRef taps) {
@@ -86,4 +86,4 @@ inline double merging_cost(Builder& builder, const Stage& stage, Stage first, Ac
   return cost;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

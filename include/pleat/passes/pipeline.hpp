@@ -15,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 struct Rewrite {
   const char* name;
@@ -92,4 +92,4 @@ inline Stages lower_and_rewrite(const Graph& graph, const Target& target, std::s
   return stages;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

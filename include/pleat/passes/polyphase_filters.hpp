@@ -11,7 +11,7 @@
 #include <pleat/passes/partial_reductions.hpp>
 #include <pleat/passes/transposition.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 inline std::optional<Access> polyphase_filters(Builder& builder, const Stage& stage) {
   if (!stage.is_reduction() || stage.is_gemm() || stage.sums_moments() || stage.reduces_along_vectors())
@@ -32,4 +32,4 @@ inline std::optional<Access> polyphase_filters(Builder& builder, const Stage& st
   return std::nullopt;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

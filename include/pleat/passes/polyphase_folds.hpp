@@ -12,7 +12,7 @@
 #include <pleat/ir/bounds.hpp>
 #include <pleat/passes/polyphase_layout.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class PolyphaseFold {
  public:
@@ -142,4 +142,4 @@ inline std::optional<Access> polyphase_folds(Builder& builder, const Stage& stag
   return PolyphaseFold(builder).rewrite(stage);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -7,7 +7,7 @@
 #include <pleat/passes/refold.hpp>
 #include <pleat/passes/transposition.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class PolyphaseLayout {
  public:
@@ -59,4 +59,4 @@ class PolyphaseLayout {
   bool found_signal_ = false;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -6,7 +6,7 @@
 #include <pleat/ir/stage.hpp>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The one axis of an access that goes along its source's `axis`, if that goes by single steps and along no other.
 inline std::optional<int> walker_of(const Access& read, int axis) {
@@ -45,4 +45,4 @@ struct Refolded {
   Dims first;  // where the reader starts
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

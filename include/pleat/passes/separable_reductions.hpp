@@ -21,7 +21,7 @@
 #include <pleat/passes/partial_reductions.hpp>
 #include <pleat/passes/window_tree.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class SeparableReduction {
  public:
@@ -154,4 +154,4 @@ inline std::optional<Access> separable_reductions(Builder& builder, const Stage&
   return SeparableReduction(builder).separate(stage);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

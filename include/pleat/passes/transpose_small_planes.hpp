@@ -11,7 +11,7 @@
 #include <optional>
 #include <pleat/passes/transposition.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The longest reduced axis, if it is one of channels whose elements are each read many times, as in attention.
 inline std::optional<int> summed_channels(const Stage& stage, int64_t width) {
@@ -72,4 +72,4 @@ inline std::optional<Access> transpose_small_planes(Builder& builder, const Stag
   return builder.add_if_changed(result, stage);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

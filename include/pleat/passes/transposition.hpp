@@ -6,7 +6,7 @@
 #include <optional>
 #include <pleat/passes/builder.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Adds a copy or a pad whose innermost axis is `inner`.
 inline Access add_with_inner_axis(Builder& builder, Stage stage, int inner) {
@@ -59,4 +59,4 @@ inline std::optional<Access> broadcast_copy(Builder& builder, const Access& read
   return result;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -8,7 +8,7 @@
 #include <optional>
 #include <pleat/passes/builder.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Whether a stage is made from no tensor, by a tree of fewer than `budget` stages. It spends those from the budget.
 inline bool is_generated(const Stages& stages, int id, int& budget) {
@@ -35,4 +35,4 @@ inline std::optional<Access> unshare_generated(Builder& builder, const Stage& st
   return builder.add_if_changed(reader, stage);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -11,7 +11,7 @@
 #include <pleat/ir/access.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 struct FineAxis {
   int64_t extent;
@@ -211,4 +211,4 @@ inline std::optional<View> restrided_in_place(View view, const Restriding& restr
   return restrided(view, restriding);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

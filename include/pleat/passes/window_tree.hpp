@@ -10,7 +10,7 @@
 #include <pleat/ir/target.hpp>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Taps that are still to be reduced. A cost of 1 is a load that straddles two cache lines.
 struct WindowTree {
@@ -60,4 +60,4 @@ struct WindowTree {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

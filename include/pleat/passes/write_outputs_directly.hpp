@@ -8,7 +8,7 @@
 #include <optional>
 #include <pleat/passes/builder.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Whether an access only leaves out the axis along which a stage has one value for each line.
 inline bool drops_line(const Access& read, const Stage& stage) {
@@ -42,4 +42,4 @@ inline std::optional<Access> write_outputs_directly(Builder& builder, const Stag
   return builder.add(direct);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

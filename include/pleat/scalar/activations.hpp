@@ -5,7 +5,7 @@
 #include <numbers>
 #include <pleat/scalar/operations.hpp>
 
-namespace pleat::detail::op {
+namespace pleat::PLEAT_DETAIL::op {
 
 struct Activation : Real {
   static constexpr bool wide_scalars = true;
@@ -84,4 +84,4 @@ struct GeluByTanh : Activation {
   }
 };
 
-}  // namespace pleat::detail::op
+}  // namespace pleat::PLEAT_DETAIL::op

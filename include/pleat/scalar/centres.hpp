@@ -7,7 +7,7 @@
 #include <pleat/scalar/reducer.hpp>
 #include <tuple>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 namespace op {
 
@@ -94,4 +94,4 @@ struct CoMoments : Reducer<Types<T, T>, Repeated<double, 8>> {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

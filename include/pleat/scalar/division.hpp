@@ -8,7 +8,7 @@
 #include <pleat/scalar/intrinsics.hpp>
 #include <type_traits>
 
-namespace pleat::detail::op {
+namespace pleat::PLEAT_DETAIL::op {
 
 template <class C>
 C checked_divisor(C divisor) {
@@ -46,4 +46,4 @@ template <class C>
   }
 }
 
-}  // namespace pleat::detail::op
+}  // namespace pleat::PLEAT_DETAIL::op

@@ -8,7 +8,7 @@
 #include <pleat/scalar/narrow_simd.hpp>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The upper halves of the products.
 PLEAT_INLINE op::NarrowBatch<uint16_t>::Bits upper_products(op::NarrowBatch<uint16_t>::Bits x, uint16_t factor) {
@@ -85,4 +85,4 @@ class Divisor {
   int second_shift_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -16,7 +16,7 @@ namespace pleat {
 /// An empty base in this namespace, through which argument-dependent lookup finds pleat's functions.
 struct Operand {};
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <class T>
 concept Lifted = std::derived_from<T, Operand>;
@@ -156,7 +156,7 @@ PLEAT_INLINE auto logic(const Ts&... masks) {
   return elementwise(Op{}, masks...);
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 #define PLEAT_FUNCTION(name, Op) \
   PLEAT_INLINE auto name(const detail::Lifted auto& x) { return elementwise(detail::op::Op{}, x); }

@@ -15,7 +15,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A constant's bits: a number of any compute type, or the address of a user's function.
 using Word = uint64_t;
@@ -179,4 +179,4 @@ PLEAT_INLINE Value<T, Machine> accumulate(const auto& source, const Value<T, Mac
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -7,7 +7,7 @@
 #include <pleat/scalar/intrinsics.hpp>
 #include <type_traits>
 
-namespace pleat::detail::op {
+namespace pleat::PLEAT_DETAIL::op {
 
 /// The magnitude of `x`, but at most `limit`. It keeps a NaN.
 template <class C>
@@ -77,4 +77,4 @@ PLEAT_INLINE Batch<C> cos(Batch<C> x) {
   return out_of_line(x, [](Batch<C> y) { return xsimd::cos(y); });
 }
 
-}  // namespace pleat::detail::op
+}  // namespace pleat::PLEAT_DETAIL::op

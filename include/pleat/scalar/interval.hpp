@@ -12,7 +12,7 @@
 #include <pleat/scalar/formula.hpp>
 #include <string_view>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The numbers from `low` to `high`. With NaN at its ends, as by default, it is anything at all, and may be NaN.
 struct Interval {
@@ -132,4 +132,4 @@ inline Interval bounds_of(const Token*& token, const Interval*& input, const Wor
   return result.is_known() ? converted(result, own.type) : result;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

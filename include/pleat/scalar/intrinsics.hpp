@@ -9,7 +9,7 @@
 #include <pleat/scalar/simd.hpp>
 #include <type_traits>
 
-namespace pleat::detail::op {
+namespace pleat::PLEAT_DETAIL::op {
 
 template <class C>
 using Batch = xsimd::batch<C>;
@@ -175,4 +175,4 @@ PLEAT_INLINE Batch<C> smaller(Batch<C> a, Batch<C> b) {
   return min(a, b);
 }
 
-}  // namespace pleat::detail::op
+}  // namespace pleat::PLEAT_DETAIL::op

@@ -15,7 +15,7 @@
 #include <cstdint>
 #include <pleat/scalar/formula.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 namespace op {
 
 /// A sum of a `WideSquare`. The CPU may add up a few squares in `float`, if they stay in its range.
@@ -101,4 +101,4 @@ struct MomentCounts {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

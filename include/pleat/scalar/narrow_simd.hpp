@@ -9,7 +9,7 @@
 #include <pleat/scalar/simd.hpp>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 #if defined(__AVX512BW__)
 inline constexpr int narrow_vector_bytes = 64;
@@ -148,4 +148,4 @@ struct NarrowSimd {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

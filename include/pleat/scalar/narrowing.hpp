@@ -12,7 +12,7 @@
 #include <tuple>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <class Op, class... Kinds>
 concept OneOf = (std::derived_from<Op, Kinds> || ...);
@@ -125,4 +125,4 @@ constexpr auto lanes_for() {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

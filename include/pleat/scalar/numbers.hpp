@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <class T>
 concept Integral = std::is_integral_v<T> && !std::is_same_v<T, bool>;
@@ -64,4 +64,4 @@ PLEAT_INLINE Compute<T> scalar_operand(S scalar) {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -5,7 +5,7 @@
 #include <pleat/scalar/simd.hpp>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Says which operand a derivative is taken for.
 template <int Position>
@@ -98,4 +98,4 @@ struct Stepped : Base {
 };
 
 }  // namespace op
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

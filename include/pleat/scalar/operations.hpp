@@ -17,7 +17,7 @@
 #include <pleat/scalar/transcendental.hpp>
 #include <type_traits>
 
-namespace pleat::detail::op {
+namespace pleat::PLEAT_DETAIL::op {
 
 template <class To>
 struct Cast : Operation {
@@ -529,7 +529,7 @@ struct Silu : Real {
   }
 };
 
-}  // namespace pleat::detail::op
+}  // namespace pleat::PLEAT_DETAIL::op
 
 // Each of these becomes a method and a free function.
 // clang-format off

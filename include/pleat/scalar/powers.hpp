@@ -11,7 +11,7 @@
 #include <pleat/scalar/transcendental.hpp>
 #include <type_traits>
 
-namespace pleat::detail::op {
+namespace pleat::PLEAT_DETAIL::op {
 
 template <class C>
 C integer_power(C base, C exponent) {
@@ -96,4 +96,4 @@ template <class C>
   return copysign(select(has_sign(x), pi - acute, acute), y);
 }
 
-}  // namespace pleat::detail::op
+}  // namespace pleat::PLEAT_DETAIL::op

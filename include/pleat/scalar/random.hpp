@@ -8,7 +8,7 @@
 #include <numbers>
 #include <pleat/scalar/formula.hpp>
 
-namespace pleat::detail::op {
+namespace pleat::PLEAT_DETAIL::op {
 
 /// 64 random bits for a counter. A key of 32 bits picks the stream, in which no two counters have the same bits.
 struct Philox : Operation {
@@ -97,4 +97,4 @@ struct Dropout : Mul {
   static constexpr int cost = 20;
 };
 
-}  // namespace pleat::detail::op
+}  // namespace pleat::PLEAT_DETAIL::op

@@ -17,7 +17,7 @@ namespace pleat::common_detail {
 
 }  // namespace pleat::common_detail
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 struct Instruction {
   enum Kind : uint8_t {
@@ -89,7 +89,7 @@ class Recorder {
   bool in_function_ = false;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL
 
 #ifndef PLEAT_PRECOMPILED
 #include <pleat/scalar/recording.hpp>

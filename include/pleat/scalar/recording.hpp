@@ -3,7 +3,7 @@
 
 #include <pleat/scalar/recorder.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 // NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
 
@@ -64,4 +64,4 @@ namespace pleat::detail {
 
 // NOLINTEND(misc-definitions-in-headers)
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

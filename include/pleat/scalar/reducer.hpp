@@ -20,7 +20,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Stands for a machine where a user's function takes plain numbers.
 struct PlainNumbers {};
@@ -168,4 +168,4 @@ struct Resumed : Reducer<Repeated<Carrier<R>, R::State::dtypes.size()>, typename
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

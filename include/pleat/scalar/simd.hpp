@@ -67,7 +67,7 @@ PLEAT_FRIENDS(int64_t)
 #pragma nv_diag_suppress 1675  // it does not know that pragma, and hands it on
 #endif
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 inline constexpr int lanes = xsimd::batch<float>::size;
 inline constexpr int vector_bytes = lanes * sizeof(float);
@@ -337,4 +337,4 @@ struct Simd {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The result of an instruction. It has all that scalar operations use of a batch. The functions that it names beyond
 /// C's are those of cuda/codegen/prelude.hpp.
@@ -187,4 +187,4 @@ template <class Op, class Formula, int C>
   return accumulate<Op, Formula, C>(source, total).raw.id;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

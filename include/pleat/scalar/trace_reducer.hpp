@@ -4,7 +4,7 @@
 #include <pleat/scalar/reducer.hpp>
 #include <pleat/scalar/trace.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <class R>
 struct TracedReducer {
@@ -63,4 +63,4 @@ struct TracedReducer {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -10,7 +10,7 @@
 #include <pleat/scalar/intrinsics.hpp>
 #include <type_traits>
 
-namespace pleat::detail::op {
+namespace pleat::PLEAT_DETAIL::op {
 
 template <class C>
 using BitsOf = Vector<std::conditional_t<sizeof(C) == 4, uint32_t, uint64_t>, Batch<C>::size>;
@@ -192,4 +192,4 @@ PLEAT_INLINE Batch<C> cos(Batch<C> x) {
   return wave<true>(x);
 }
 
-}  // namespace pleat::detail::op
+}  // namespace pleat::PLEAT_DETAIL::op

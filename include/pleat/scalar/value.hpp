@@ -6,7 +6,7 @@
 #include <pleat/scalar/operations.hpp>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <class T, class Machine>
 struct Value;
@@ -109,4 +109,4 @@ requires(is_value<As> || ...) PLEAT_INLINE auto elementwise(Op /*op*/, const As&
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

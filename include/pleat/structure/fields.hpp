@@ -31,7 +31,7 @@
 #define PLEAT_RESCAN_4(...) PLEAT_RESCAN(PLEAT_RESCAN(PLEAT_RESCAN(PLEAT_RESCAN(__VA_ARGS__))))
 #define PLEAT_RESCAN(...) __VA_ARGS__
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// One field. `of(owner)` refers to it, and `hold(value)` makes a struct that has just a field of this name.
 template <class Of, class Hold>
@@ -49,4 +49,4 @@ struct StandIn : Holders... {
   static auto pleat_fields() { return Original::pleat_fields(); }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

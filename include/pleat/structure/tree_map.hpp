@@ -7,7 +7,7 @@
 #include <type_traits>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// The leaves of `expressions`, evaluated in one graph. They take the places of those of `model`, and so come in its
 /// structs and not in stand-ins.
@@ -23,7 +23,7 @@ auto evaluated_like(const auto& model, const auto& expressions) {
   return results;
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// The structure with tensors as its leaves. What the expressions have in common is computed once.
 auto eval(const detail::Structure auto& expressions) { return detail::evaluated_like(expressions, expressions); }

@@ -18,7 +18,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <class S, template <class...> class Template>
 inline constexpr bool is_instance = false;
@@ -176,4 +176,4 @@ void for_each_leaf(const KeyPath& root, const auto& function, const auto& first,
   map_leaves(root, visit, first, others...);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

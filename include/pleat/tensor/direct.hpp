@@ -10,7 +10,7 @@
 #include <pleat/engine/engine.hpp>
 #include <pleat/expr/arithmetic.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <class N>
 inline constexpr bool is_leaf = false;
@@ -88,4 +88,4 @@ bool ran_directly(const N& tree, typename N::value_type* data) {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

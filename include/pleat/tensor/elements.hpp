@@ -12,7 +12,7 @@
 #include <utility>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// It goes along a row by one stride, and divides its position into indices only to find the next row, or to jump.
 template <class T, int Rank>
@@ -86,7 +86,7 @@ class ElementIterator {
   int64_t offset_ = 0;
 };
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// What `Tensor::elements` gives: a random-access view that keeps the memory alive.
 template <class T, int Rank>

@@ -8,7 +8,7 @@
 #include <tuple>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// The tensor that will hold the values of `x` once `graph` has run.
 template <Expression E>
@@ -30,7 +30,7 @@ Graph rehearsal(const char* operation, const Expression auto&... xs) {
   return graph;
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// The values of `x` as a tensor.
 auto eval(const Expression auto& x) { return x.eval(); }

@@ -8,7 +8,7 @@
 #include <type_traits>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// `T` if the caller named one, and else `Default`.
 template <class T, class Default>
@@ -44,7 +44,7 @@ void check_steps(const char* operation, long double first, long double step, int
               std::is_same_v<T, double> ? "" : text("; use ", operation, "<double>"));
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// `value` everywhere. Unless `T` is given, the elements are `float`, `int64_t` or `bool`, by the value's kind.
 template <class T = void, detail::Scalar S>

@@ -8,13 +8,13 @@
 #include <utility>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// The tree of a `Lazy`. Its type cannot say whether it depends on a variable, so the graph finds that out.
 template <class T, int Rank>
 using AnyTree = Sealed<T, Rank, Floating<T> ? Varies::maybe : Varies::no>;
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// Any expression of this element type and rank, still unevaluated. It is fused and differentiated as if its type were
 /// known. Copies share the expression.

@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The tensor that a tree only reshapes, if that is all it does.
 template <class N>
@@ -86,7 +86,7 @@ class LazyTree : public Methods<LazyTree<Root>, typename Root::value_type, Root:
   Root root_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL
 
 namespace pleat {
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// `y[t] = x[t] + sum(k) gains[k] * y[t - 1 - k]`. Its state is the last results.
 template <size_t Order>
@@ -80,7 +80,7 @@ auto filter_coefficients(const List& list, Device device) {
   }
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// As SciPy's: `a[0] y[t] = sum(k) b[k] x[t - k] - sum(k > 0) a[k] y[t - k]` along `dim`, from rest.
 /// The coefficients are tensors, ranges or lists in braces. `a` is read at once. The result has the type of `x / 1`.

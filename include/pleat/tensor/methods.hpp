@@ -24,7 +24,7 @@
 #include <type_traits>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A contiguous tensor whose elements are not set.
 template <class T, int Rank>
@@ -154,4 +154,4 @@ class Methods : public ElementwiseMethods<Self>,
   const Self& self() const { return static_cast<const Self&>(*this); }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

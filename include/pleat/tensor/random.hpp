@@ -17,7 +17,7 @@ namespace common_detail {
 
 }  // namespace common_detail
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// A new draw of the operation `Op`, lazily.
 template <class Op, int Rank>
@@ -46,7 +46,7 @@ auto drawn_like(const char* operation, const E& x) {
   return own_stage(drawn<Op<Element>>(operation, x.shape(), placement_of(x)));
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// Restarts the one generator that all threads draw from. Without this, each process draws other numbers.
 inline void manual_seed(uint64_t seed) { detail::Draws::seed(seed); }

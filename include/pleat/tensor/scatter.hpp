@@ -8,7 +8,7 @@
 #include <pleat/tensor/writes.hpp>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A copy of what is to be written to `target`, in its element type and on its device.
 template <class T, ExpressionOrScalar Source>
@@ -120,4 +120,4 @@ class ScatterMethods {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

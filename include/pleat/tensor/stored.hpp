@@ -12,7 +12,7 @@
 #include <vector>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 /// Appends a literal's elements. Its first list at each depth sets that axis's extent.
 template <class T, class Item>
@@ -30,7 +30,7 @@ void read_literal(std::initializer_list<Item> list, Dims& shape, int depth, std:
   }
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// A contiguous tensor whose elements are not set. A `Device` may follow the extents.
 template <class T = float, detail::ListPartOr<Device>... Parts>
@@ -68,7 +68,7 @@ auto from_vector(const std::vector<T>& values, detail::Braced<Rank> shape) {
   return from_vector(values, detail::to_shape<Rank>(shape));
 }
 
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <class T, int Rank>
 Tensor<T, Rank> from_literal(const auto& literal) {
@@ -91,7 +91,7 @@ Tensor<T, Rank> adopt(const char* operation, T* data, const Shape<Rank>& shape, 
   return Trees::tensor(Leaf<T, Rank>{{shape, device}, strides, data, std::move(storage)});
 }
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// A tensor of the literal's type, with up to 5 axes: `tensor({{1.f, 2.f}, {3.f, 4.f}})`.
 template <detail::Scalar T>

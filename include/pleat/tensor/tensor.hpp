@@ -16,12 +16,12 @@
 #include <utility>
 
 namespace pleat {
-namespace detail {
+namespace PLEAT_DETAIL {
 
 template <class E, class T, int Rank>
 concept Unlike = Expression<E> &&(E::rank != Rank || !std::is_same_v<const typename E::value_type, const T>);
 
-}  // namespace detail
+}  // namespace PLEAT_DETAIL
 
 /// A shared handle on strided memory. A `const` handle still writes; a `Tensor<const T, Rank>` does not.
 template <class T, int Rank>

@@ -7,7 +7,7 @@
 #include <pleat/tensor/methods.hpp>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The result of an in-place operation on a `Destination`.
 template <class Destination, class Result>
@@ -77,4 +77,4 @@ class WriteMethods {
   }
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

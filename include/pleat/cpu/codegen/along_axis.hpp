@@ -11,7 +11,7 @@
 #include <span>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class LineCalls {
  public:
@@ -113,4 +113,4 @@ class LineCalls {
   Call call_{};
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -8,7 +8,7 @@
 #include <pleat/ir/bands.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Computes the matrix product around a band of results, and cuts the band out of it.
 class BandOfResults {
@@ -69,4 +69,4 @@ inline bool emit_band_of_weights(Emitter& out, const Stage& stage, const Band& b
   return true;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -6,7 +6,7 @@
 #include <pleat/cpu/schedule/loop_nest.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The scratch that all stages share: the partial results of a reduction along its taps, and a packing buffer for each
 /// array of a sweep.
@@ -67,4 +67,4 @@ inline Contents contents_of(int base, const Box& box, int position, const Dims& 
   return contents;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -7,7 +7,7 @@
 #include <pleat/cpu/codegen/sweep.hpp>
 #include <pleat/cpu/schedule/loop_nest.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// It has a loop for each axis of the box that has more than one point, in the stage's order.
 class BoxSweep {
@@ -51,4 +51,4 @@ class BoxSweep {
   int arrays_ = 0;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

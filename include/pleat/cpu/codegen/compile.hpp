@@ -8,7 +8,7 @@
 #include <pleat/cpu/codegen/tile_kinds.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class ProgramWriter final : public Emitter {
  public:
@@ -110,4 +110,4 @@ inline LoopProgram compile(const LoopNest& nest, const CpuTarget& target) {
   return program;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -12,7 +12,7 @@
 #include <pleat/cpu/kernels/streaming.hpp>
 #include <pleat/cpu/kernels/transposes.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The arrays of a copy's loops.
 enum Side { from_side, to_side };
@@ -182,4 +182,4 @@ class Copier {
   Routine copy_ = nullptr;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

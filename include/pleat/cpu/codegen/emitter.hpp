@@ -6,7 +6,7 @@
 #include <pleat/cpu/program.hpp>
 #include <span>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class Emitter {
  public:
@@ -43,4 +43,4 @@ class Emitter {
   virtual void end_branch(int64_t mark) = 0;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -8,7 +8,7 @@
 #include <pleat/cpu/codegen/loop_driver.hpp>
 #include <span>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The results along one folded axis on which all the taps land that land anywhere, if a kernel could sum those.
 inline Range fully_covered(const Stage& stage, int folding) {
@@ -149,4 +149,4 @@ class Landing {
   int64_t plane_bytes_ = 0;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

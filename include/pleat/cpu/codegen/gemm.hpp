@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Rows that are an odd number of cache lines apart do not compete for the same sets.
 inline int64_t odd_lines(int64_t bytes) { return (ceil_div(bytes, cache_line) | 1) * cache_line; }
@@ -199,4 +199,4 @@ class GemmCalls {
   int64_t done_ = 0;  // the taps of the chunks so far
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -8,7 +8,7 @@
 #include <pleat/cpu/codegen/sweep.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The sweep's innermost loop is at least a vector long, and has the steps that a `Block` allows.
 class KernelCalls {
@@ -103,4 +103,4 @@ class KernelCalls {
   std::array<CallInput, max_inputs> inputs_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

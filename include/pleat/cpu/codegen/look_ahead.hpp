@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <pleat/cpu/codegen/region.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Queues the runs of memory that a box covers, unless it is too large to stay in the cache until it is needed.
 inline void expect(Emitter& out, const Region& region, const Box& box) {
@@ -39,4 +39,4 @@ inline void expect(Emitter& out, const Region& region, const Box& box) {
   });
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -13,7 +13,7 @@
 #include <pleat/cpu/codegen/sweep.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class LoopDriver {
  public:
@@ -227,4 +227,4 @@ class LoopDriver {
   std::array<Buffer, Sweep::capacity> buffers_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

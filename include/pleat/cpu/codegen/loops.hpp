@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <pleat/core/dims.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <int Arrays>
 struct Loop {
@@ -79,4 +79,4 @@ void for_each_point(const Loops<Arrays>& loops, const auto& visit) {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

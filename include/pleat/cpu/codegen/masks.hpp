@@ -15,7 +15,7 @@
 #include <pleat/cpu/kernels/intervals.hpp>
 #include <span>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// `operand(id, index)` gives the `Region` of a stage's operand.
 template <class Operands>
@@ -117,4 +117,4 @@ class MaskCalls {
   Operands operand_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

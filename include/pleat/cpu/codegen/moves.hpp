@@ -6,7 +6,7 @@
 #include <pleat/core/border.hpp>
 #include <pleat/cpu/codegen/region.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Cuts the box, from `axis` on, into the pieces within which the source moves evenly.
 inline void pad_box(Emitter& out, const Stage& stage, const Region& from, Address constant, const Region& to, Box box,
@@ -52,4 +52,4 @@ inline void regroup_box(Emitter& out, const Stage& stage, const Region& from, Re
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -9,7 +9,7 @@
 #include <pleat/cpu/codegen/gemm.hpp>
 #include <pleat/cpu/kernels/online_softmax.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <class T>
 class SoftmaxCalls {
@@ -108,4 +108,4 @@ class SoftmaxCalls {
   Dims row_steps_ = Dims(box_.size(), 0);
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <pleat/cpu/codegen/sweep.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 enum class Route : uint8_t {
   direct,  // its elements are adjacent along a row
@@ -105,4 +105,4 @@ class Packing {
   std::array<Route, Sweep::capacity> routes_{};
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -6,7 +6,7 @@
 #include <pleat/cpu/codegen/copy.hpp>
 #include <pleat/ir/bounds.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 struct Region {
   Address origin{};  // of the point at zero, which may itself lie outside the memory
@@ -72,4 +72,4 @@ inline Address zero_words() {
   return Address::of(words.data());
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -6,7 +6,7 @@
 #include <pleat/cpu/codegen/loops.hpp>
 #include <pleat/cpu/program.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 struct Sweep {
   /// The arrays are the output and then the kernel's inputs. There is room for so many that a loop's steps fill whole
@@ -59,4 +59,4 @@ inline void add_still_loop(Loops<Sweep::capacity>& loops, int64_t extent) {
   loops.back().extent = extent;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

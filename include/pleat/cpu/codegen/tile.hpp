@@ -22,7 +22,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class TileCompiler {
  public:
@@ -343,4 +343,4 @@ class TileCompiler {
   int64_t next_ = -1;  // the tile that `next_demands` are for
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -8,7 +8,7 @@
 #include <pleat/cpu/codegen/bases.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// How far the points move at which a stage reads an operand, if its box moves by `shift` and they move evenly.
 inline std::optional<Dims> shift_of_reads(const Stage& stage, int operand, Dims shift) {
@@ -137,4 +137,4 @@ class TileKinds {
   std::vector<std::optional<Dims>> shifts_;  // of each stage's box
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -7,7 +7,7 @@
 #include <pleat/cpu/codegen/region.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Whether the last of `lines` goes through a few interleaved channels, and the one before it shares its taps too.
 inline bool has_pixels(const Stage& stage, const Loops<4>& lines, const Region& source, const Region& to) {
@@ -55,4 +55,4 @@ inline void emit_weighted_gather(Emitter& out, const Stage& stage, const std::ar
   });
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

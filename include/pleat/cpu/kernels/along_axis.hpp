@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <class T>
 PLEAT_INLINE const T& input_at(const Block& block, int input, int64_t row, int64_t column) {
@@ -215,4 +215,4 @@ template <class T, bool Adds>
 inline constexpr Kernel scatter_kernel = line_kernel<T, T, int64_t, T>(
     &scatter_lines<T, Adds>, 2, Adds ? combine_kernel<op::Add, std::conditional_t<Reduced16<T>, float, T>> : nullptr);
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

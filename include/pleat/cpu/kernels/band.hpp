@@ -12,7 +12,7 @@
 #include <pleat/cpu/kernels/block.hpp>
 #include <pleat/scalar/intrinsics.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <class T, int Vectors>
 [[gnu::noinline, gnu::flatten]] void multiply_band_tile(const Block& block, int64_t row, int64_t column) {
@@ -66,4 +66,4 @@ void multiply_band(const Block& block) {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

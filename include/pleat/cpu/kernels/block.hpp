@@ -7,7 +7,7 @@
 #include <pleat/ir/kernel.hpp>
 #include <pleat/scalar/simd.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 inline constexpr int cache_line = 64;
 
@@ -68,4 +68,4 @@ struct Block : BlockShape {
   std::array<Input, max_inputs> inputs;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -10,7 +10,7 @@
 #include <pleat/scalar/simd.hpp>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The most elements that an instruction or two can pick from two vectors. For small ones it is more than `lanes`.
 template <class T>
@@ -154,4 +154,4 @@ inline void count_up(const Block& block) {
   for (; i < plane.columns; ++i) write(plane.to.data + i * plane.to.column_step, first + i);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

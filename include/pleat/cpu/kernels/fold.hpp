@@ -9,7 +9,7 @@
 #include <pleat/cpu/kernels/registers.hpp>
 #include <pleat/cpu/kernels/slots.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A patch is stored one round late, because the last of a row may overlap it, and must find the totals unchanged.
 template <class Formula>
@@ -60,4 +60,4 @@ constexpr Routine fold_of() {
   return nullptr;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -16,7 +16,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 #if defined(__AVX512F__) || defined(__AVX2__)
 inline constexpr bool permutes_by_vector = true;
@@ -310,4 +310,4 @@ constexpr Kernel gather_with_weighted_form() {
 template <class T>
 inline constexpr Kernel gather_kernel = gather_with_weighted_form<T>();
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -13,7 +13,7 @@
 #include <pleat/cpu/kernels/prefetch.hpp>
 #include <pleat/scalar/intrinsics.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// One register tile of the product, `Vectors` wide.
 template <class T, int Vectors>
@@ -95,4 +95,4 @@ void multiply_panels(const Block& block) {
   multiply_columns<T, gemm_tile_vectors>(block, 0);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -8,7 +8,7 @@
 #include <pleat/cpu/kernels/lanes.hpp>
 #include <pleat/scalar/interval.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 inline Interval& output_interval(const Block& block) { return *reinterpret_cast<Interval*>(block.output); }
 
@@ -64,4 +64,4 @@ inline void bound_product(const Block& block) {
   output_interval(block) = most < std::numeric_limits<float>::max() ? Interval{-most, most} : Interval{};
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -18,7 +18,7 @@
 #include <pleat/scalar/trace.hpp>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Calls `use` for each vector of a row, and `move` with the columns to the next. The last overlaps the one before it.
 template <int Width = lanes>
@@ -180,4 +180,4 @@ MomentKernels moment_kernels() {
           {&reduce_kernel<op::SumAround, ElementSquare<T>>, &reduce_kernel<op::SumAround, GroupSquares<T>>}};
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

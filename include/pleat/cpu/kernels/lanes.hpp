@@ -5,7 +5,7 @@
 #include <bit>
 #include <pleat/scalar/simd.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Combines the two halves of a vector, again and again. `combine` takes vectors of any size, and elements.
 template <class T, int Size>
@@ -24,4 +24,4 @@ PLEAT_INLINE T fold_lanes(xsimd::batch<T> x, const auto& combine) {
   return fold_lanes<T, size>(std::bit_cast<Vector<T, size>>(x.data), combine);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -8,7 +8,7 @@
 #include <tuple>
 #include <type_traits>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A map's kernel, or with `Op` a reduction's.
 template <class Formula, class... Op>
@@ -56,4 +56,4 @@ inline const Kernel* integer_conversion(DType from, DType to) {
   return table[static_cast<int>(from) - first][static_cast<int>(to) - first];
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -9,7 +9,7 @@
 #include <pleat/core/layout.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// It leaves the smaller of two elements at `low`, and the larger at `high`.
 struct Comparator {
@@ -73,4 +73,4 @@ class SelectionNetwork {
   Range wanted_{};
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -16,7 +16,7 @@
 #include <pleat/cpu/kernels/prefetch.hpp>
 #include <pleat/scalar/transcendental.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// What is known of one row. It has a cache line to itself, and the weights of the latest chunk follow that.
 template <class T>
@@ -109,4 +109,4 @@ void scale_rows(const Block& block) {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -6,7 +6,7 @@
 #include <pleat/cpu/codegen/copy.hpp>
 #include <pleat/cpu/kernels/panels.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 // NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
 
@@ -40,4 +40,4 @@ PLEAT_ENGINE void Panel::unpack(int64_t first, int64_t lines, Range places) {
 
 // NOLINTEND(misc-definitions-in-headers)
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

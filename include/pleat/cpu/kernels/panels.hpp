@@ -12,7 +12,7 @@
 #include <pleat/cpu/kernels/block.hpp>
 #include <pleat/scalar/reducer.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The elements of a piece of some lines: adjacent across the lines, and `step` bytes apart along them.
 struct Strip {
@@ -190,7 +190,7 @@ class LineOperands {
   bool side_by_side_ = false;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL
 
 #ifndef PLEAT_PRECOMPILED
 #include <pleat/cpu/kernels/panel_copies.hpp>

@@ -7,7 +7,7 @@
 #include <pleat/cpu/kernels/block.hpp>
 #include <pleat/scalar/moments.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Vectors of results that are reduced together: 2^`down` rows of 2^`across`.
 struct Patch {
@@ -60,4 +60,4 @@ void for_each_patch(const Block& block, const auto& registers, int64_t rows, int
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

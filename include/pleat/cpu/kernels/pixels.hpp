@@ -10,7 +10,7 @@
 #include <pleat/core/dims.hpp>
 #include <pleat/cpu/kernels/copies.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 // `pick_bytes` gives the bytes at `places`, from a vector as wide as one instruction takes.
 #if defined(__AVX512VBMI__)
@@ -97,4 +97,4 @@ class Pixels {
   int64_t bytes_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <pleat/cpu/kernels/block.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The runs of addresses that a thread is yet to fetch.
 struct Upcoming {
@@ -79,4 +79,4 @@ class Prefetcher {
   Upcoming::Run run_ = queue_.current;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -14,7 +14,7 @@
 #include <pleat/cpu/kernels/stencil.hpp>
 #include <pleat/scalar/moments.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <class Op, class Formula, int Count, Reads Known>
 [[gnu::flatten]] void reduce_patches(const Block& block, Patch patch) {
@@ -85,4 +85,4 @@ void reduce_rows(const Block& block) {
   reduce_four<Op, Formula, Reads::anywhere>(block, patch);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

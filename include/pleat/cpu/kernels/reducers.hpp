@@ -10,7 +10,7 @@
 #include <pleat/cpu/runtime/scratch.hpp>
 #include <pleat/scalar/trace_reducer.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Fewer lines than this are scanned one after another.
 inline constexpr int64_t least_abreast = 4;
@@ -213,4 +213,4 @@ template <class R>
 inline constexpr Kernel aggregate_kernel = reducer_kernel<R>(&aggregate_lines<R>, dtype_of<Carrier<R>>,
                                                              reducer_kernels<R, false>);
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -9,7 +9,7 @@
 #include <pleat/scalar/narrowing.hpp>
 #include <pleat/scalar/simd.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A kernel keeps it in local variables, so that the compiler knows that no store changes it.
 template <class Formula, int Constants>
@@ -92,4 +92,4 @@ class Registers {
   Addresses at_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <class T>
 class RollingRanks {
@@ -107,4 +107,4 @@ class RollingRanks {
   int64_t below_ = 0;   // the members below the cursor
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -15,7 +15,7 @@
 #include <pleat/cpu/runtime/scratch.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A window that moves along a series is kept as a set of ranks, if it is so long that a network would be slower.
 inline bool is_long_to_roll(int64_t taps, DType type) { return taps > 7 * vector_bytes / size_of(type) + 16; }
@@ -261,4 +261,4 @@ inline constexpr Kernel select_kernel{.run = &Selection<T>::run,
                                       .tokens = {},
                                       .cost = 8};
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

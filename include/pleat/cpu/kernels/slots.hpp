@@ -9,7 +9,7 @@
 #include <pleat/scalar/moments.hpp>
 #include <pleat/scalar/narrowing.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// What the compiler knows about the places that a patch's totals read.
 enum class Reads : uint8_t {
@@ -78,4 +78,4 @@ struct Tap {
   const int64_t* offsets;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -11,7 +11,7 @@
 #include <pleat/cpu/kernels/slots.hpp>
 #include <pleat/scalar/moments.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 template <class Op, class Formula>
 concept SumsFloatSquares =
@@ -74,4 +74,4 @@ template <class Op, class Formula, int Count, Reads Known>
   return xsimd::all(lost == V(0));
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

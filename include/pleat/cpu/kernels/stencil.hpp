@@ -9,7 +9,7 @@
 #include <pleat/cpu/kernels/prefetch.hpp>
 #include <pleat/cpu/kernels/registers.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Whether the reduction is a weighted sum, or as cheap as one.
 template <class Op, class Formula>
@@ -85,4 +85,4 @@ template <class Op, class Formula>
   for_each_patch<T>(block, registers, down ? count : 1, columns, slide_patch);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -9,7 +9,7 @@
 #include <pleat/core/layout.hpp>
 #include <pleat/cpu/kernels/copies.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// For rows that are adjacent bytes on both sides. Only whole lines can be streamed; the ends of the rows follow.
 inline void stream_rows(const Block& block) {
@@ -38,4 +38,4 @@ inline void stream_rows(const Block& block) {
   });
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -8,7 +8,7 @@
 #include <pleat/cpu/kernels/copies.hpp>
 #include <utility>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Interleaves the vectors' elements, within each `Group` lanes. For as many vectors, that transposes each group.
 template <size_t Group, class V, size_t Count, size_t... I>
@@ -112,4 +112,4 @@ template <class T, int Size, bool Tall>
   });
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

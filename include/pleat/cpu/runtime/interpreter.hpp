@@ -6,7 +6,7 @@
 #include <pleat/cpu/runtime/machine.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class Interpreter final : public Emitter {
  public:
@@ -48,4 +48,4 @@ class Interpreter final : public Emitter {
   std::vector<Scratch> scratch_;  // for each base
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class Machine {
  public:
@@ -89,4 +89,4 @@ class Machine {
   Scratch scratch_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -13,7 +13,7 @@
 #include <pleat/cpu/runtime/machine.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Hands out runs of neighbouring tiles, long ones first, so that threads stream through memory and finish together.
 class TileQueue {
@@ -88,4 +88,4 @@ inline void run_on_cpu(Graph& graph, const CpuPlan& plan) {
   graph.buffers.resize(given);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

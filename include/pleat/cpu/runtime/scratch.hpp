@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <pleat/core/storage.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A buffer that only grows, so that a warm evaluation does not allocate.
 class Scratch {
@@ -35,4 +35,4 @@ class Scratch {
   int64_t size_ = 0;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

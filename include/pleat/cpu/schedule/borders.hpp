@@ -9,7 +9,7 @@
 #include <pleat/ir/loop_steps.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// A part of a reduction's box, which includes the taps, where `windows` reads only the inside of `pad`.
 inline Box inside_of_borders(const Stage& stage, const Access& windows, const Stage& pad, Box box) {
@@ -62,4 +62,4 @@ inline void defer_pads(LoopNest& nest, const CpuTarget& target) {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

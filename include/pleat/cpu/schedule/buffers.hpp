@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Puts each nest of outputs right after the last temporary that it reads, whose memory is then free sooner.
 inline void order_nests(CpuPlan& plan) {
@@ -80,4 +80,4 @@ inline void assign_buffers(CpuPlan& plan, int given) {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -13,7 +13,7 @@
 #include <pleat/ir/bands.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class Estimate {
  public:
@@ -227,4 +227,4 @@ class Estimate {
   bool followed_ = false;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class Fusion {
  public:
@@ -155,4 +155,4 @@ class Fusion {
   std::vector<LoopNest> nests_;  // by their first roots
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

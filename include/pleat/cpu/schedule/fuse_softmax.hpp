@@ -13,7 +13,7 @@
 #include <pleat/passes/builder.hpp>
 #include <string_view>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Follows the stages that `softmax` is made of. All accesses are from the points of the product that reads it.
 class SoftmaxPattern {
@@ -81,4 +81,4 @@ inline std::optional<Access> fuse_softmax(Builder& builder, const Stage& stage) 
   return std::nullopt;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

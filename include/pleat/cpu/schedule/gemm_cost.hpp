@@ -5,7 +5,7 @@
 #include <pleat/cpu/kernels/block.hpp>
 #include <pleat/ir/gemm.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 struct GemmCost {
   /// With `transposed`, the operands change places.
@@ -44,4 +44,4 @@ inline bool is_cheaper_transposed(const Stage& stage, GemmShape shape) {
          GemmCost(stage, shape, true).cycles < 0.95 * GemmCost(stage, shape, false).cycles;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -5,7 +5,7 @@
 #include <pleat/cpu/schedule/gemm_cost.hpp>
 #include <pleat/cpu/schedule/loop_nest.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Whether a large tensor's terms come in runs of a few cache lines, which the processor would not prefetch by itself.
 inline bool has_scattered_terms(const Stages& stages, const Stage& stage, int operand, const CpuTarget& target) {
@@ -44,4 +44,4 @@ inline void keep_packed_operands(LoopNest& nest, const CpuTarget& target) {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -8,7 +8,7 @@
 #include <pleat/cpu/kernels/select.hpp>
 #include <pleat/ir/windows.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The axis along which a stage's kernel shares work among windows, if they are long enough for that to pay.
 inline std::optional<int> rolling_axis(const Stage& stage) {
@@ -39,4 +39,4 @@ inline double cycles_for_lines(const Stage& stage, DimsRef extents) {
   return stage.kernel->cost * packing * steps * taps * vectors;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

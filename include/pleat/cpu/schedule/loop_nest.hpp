@@ -9,7 +9,7 @@
 #include <pleat/passes/fusion.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// How a root's results reach memory.
 enum class Writes : uint8_t {
@@ -162,4 +162,4 @@ inline void demand_chunk(const LoopNest& nest, int id, const Box& chunk, std::sp
   propagate(nest.stages, inside, demands);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

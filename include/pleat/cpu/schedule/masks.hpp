@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Whether a stage is a map that applies `operation` to floating-point operands.
 inline bool applies_to_reals(const Stage& stage, std::string_view operation) {
@@ -45,4 +45,4 @@ inline void find_masks(LoopNest& nest) {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

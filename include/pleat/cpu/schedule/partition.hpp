@@ -9,7 +9,7 @@
 #include <pleat/passes/fusion.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Whether a stage is too much work to compute in several nests. Maps are not, nor is merging the parts of a reduction.
 inline bool is_heavy(const Stages& stages, const Stage& stage) {
@@ -178,4 +178,4 @@ class Partition {
   std::vector<int> nests_;                 // the nest that makes each stage, if that is stored
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -6,7 +6,7 @@
 #include <pleat/cpu/schedule/loop_nest.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The innermost loop that holds both `a` and `b`. A loop's stage comes after all that is inside it.
 inline int common_loop(const LoopNest& nest, int a, int b) {
@@ -77,4 +77,4 @@ inline void place_stages(LoopNest& nest, const CpuTarget& target) {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

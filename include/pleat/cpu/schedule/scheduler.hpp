@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 class Scheduler {
  public:
@@ -54,4 +54,4 @@ class Scheduler {
   HashIndex index_;
 };
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

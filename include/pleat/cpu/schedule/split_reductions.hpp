@@ -12,7 +12,7 @@
 #include <pleat/ir/bounds.hpp>
 #include <pleat/passes/partial_reductions.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 inline int64_t parts_wanted(const Stage& stage, const CpuTarget& target) {
   constexpr int64_t enough_for_threads = 64;
@@ -62,4 +62,4 @@ inline std::optional<Access> split_reductions(Builder& builder, const Stage& sta
   return add_in_parts(builder, stage, count_tiles(taps, block), Split::blocked, block);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

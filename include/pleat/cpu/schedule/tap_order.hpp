@@ -7,7 +7,7 @@
 #include <pleat/cpu/schedule/loop_nest.hpp>
 #include <pleat/ir/windows.hpp>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The innermost axis of rows along which a filter's kernel can slide, or -1.
 inline int sliding_axis(const Stage& stage) {
@@ -51,4 +51,4 @@ inline void order_taps(LoopNest& nest) {
   for (const int id : nest.members) nest.tilings[id].tap_order = best_tap_order(nest.stages, nest.stages[id]);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Half of an extent, in whole vectors while it is long.
 inline int64_t halved(int64_t extent) {
@@ -85,4 +85,4 @@ inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
   Estimate::of(nest, target, demands);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

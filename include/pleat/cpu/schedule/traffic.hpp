@@ -8,7 +8,7 @@
 #include <pleat/ir/loop_steps.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// The adjacent elements in each piece of a tile of `root`.
 inline int64_t run_in_tile(const Stage& root, const Dims& tile) {
@@ -66,4 +66,4 @@ inline void plan_traffic(LoopNest& nest, const CpuTarget& target) {
   }
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

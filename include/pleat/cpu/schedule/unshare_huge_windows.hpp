@@ -10,7 +10,7 @@
 #include <pleat/passes/builder.hpp>
 #include <vector>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// Whether even the smallest useful tile of `stage` has more taps than scratch should hold.
 inline bool has_huge_windows(const Stage& stage, const CpuTarget& target) {
@@ -37,4 +37,4 @@ inline std::optional<Access> unshare_huge_windows(Builder& builder, const Stage&
   return builder.add_if_changed(with_copies(stage, with_copies), stage);
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

@@ -11,7 +11,7 @@
 #include <pleat/passes/builder.hpp>
 #include <string_view>
 
-namespace pleat::detail {
+namespace pleat::PLEAT_DETAIL {
 
 /// `access`, taken on through the stage that it reads if that only converts.
 inline Access before_cast(const Stages& stages, const Access& access) {
@@ -75,4 +75,4 @@ inline std::optional<Access> weigh_gathers(Builder& builder, const Stage& stage)
   return std::nullopt;
 }
 
-}  // namespace pleat::detail
+}  // namespace pleat::PLEAT_DETAIL

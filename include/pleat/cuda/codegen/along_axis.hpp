@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 class LineLaunches : Lines {
  public:
@@ -112,4 +112,4 @@ class LineLaunches : Lines {
   }
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 using Id = int;
 using Ids = std::vector<Id>;
@@ -210,4 +210,4 @@ class Code {
   std::map<Id, Loop> loops_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -16,7 +16,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 /// How a kernel used a stage.
 struct Usage {
@@ -338,4 +338,4 @@ class Evaluator {
   std::map<int, std::map<Point, Id>> known_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

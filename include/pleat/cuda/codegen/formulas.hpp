@@ -8,7 +8,7 @@
 #include <pleat/scalar/trace.hpp>
 #include <string>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 inline std::string literal(DType type, Word bits) {
   if (type == DType::int32) return std::to_string(from_word<int32_t>(bits));
@@ -57,4 +57,4 @@ inline Ids play_all(Memory& code, const Trace& trace, const Ids& inputs) {
   return {values.end() - std::count_if(trace.instructions.begin(), trace.instructions.end(), is_output), values.end()};
 }
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -12,7 +12,7 @@
 #include <pleat/ir/gemm.hpp>
 #include <string>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 /// The axes of a product, bundled by their roles. Its columns are the side along which its results are stored.
 struct Sides {
@@ -238,4 +238,4 @@ class GemmLaunch {
   RoutineBuilder builder_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

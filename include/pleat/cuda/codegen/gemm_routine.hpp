@@ -4,7 +4,7 @@
 #include <pleat/core/linkage.hpp>
 #include <string_view>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 inline constexpr std::string_view gemm_routine = R"cuda(
 // A core keeps one thread's sums of a block's `Rows` by `Columns` results. It multiplies `Panel`s in shared memory,
@@ -215,4 +215,4 @@ HELPER void multiply(Left left, Right right, Finish finish, Index row_tiles, Ind
 }
 )cuda";
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -9,7 +9,7 @@
 #include <pleat/cuda/codegen/code.hpp>
 #include <tuple>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 class Indices : public Code {
  public:
@@ -207,4 +207,4 @@ class Indices : public Code {
   std::map<std::tuple<Id, Id, int64_t>, Index> sums_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -9,7 +9,7 @@
 #include <pleat/cuda/schedule/estimate.hpp>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 /// Which threads compute which results.
 struct ThreadMapping {
@@ -124,4 +124,4 @@ class KernelBuilder {
   Listing listing_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 inline constexpr const char* kernel_name = "pleat_kernel";
 
@@ -103,4 +103,4 @@ struct Launch {
   }
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -7,7 +7,7 @@
 #include <pleat/cuda/codegen/routine_builder.hpp>
 #include <string>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 class Lines {
  protected:
@@ -55,4 +55,4 @@ class Lines {
   int64_t inner_ = 1;  // how many lines lie between a line's neighbouring elements
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

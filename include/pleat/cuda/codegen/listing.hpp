@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 // In a kernel's text, each number that comes from a shape stands between two marks. See variants.hpp.
 inline constexpr char number_mark = '`';
@@ -184,4 +184,4 @@ class Listing {
   std::map<Id, int64_t> lengths_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

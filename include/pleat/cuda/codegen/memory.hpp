@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 /// How the prelude spells an element type.
 constexpr const char* spelling_of(DType type) {
@@ -256,4 +256,4 @@ class Memory : public Indices {
   std::map<std::pair<Id, DType>, bool> rounded_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -4,7 +4,7 @@
 #include <pleat/core/linkage.hpp>
 #include <string_view>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 inline constexpr std::string_view prelude = R"cuda(
 #define HELPER __device__ __forceinline__
@@ -168,4 +168,4 @@ template <int Warps, class T> HELPER T across_warps(T x) {
 }
 )cuda";
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

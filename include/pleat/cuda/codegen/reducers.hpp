@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 inline constexpr std::string_view reducer_routines = R"cuda(
 template <class State> HELPER State shuffle_state(State state, int distance) {
@@ -197,4 +197,4 @@ class ReducerLaunches : Lines {
   int64_t taps_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 /// Some of a stage's axes, outermost first, counted as one.
 struct Bundle {
@@ -96,4 +96,4 @@ class RoutineBuilder {
   }
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -4,7 +4,7 @@
 #include <pleat/core/linkage.hpp>
 #include <string_view>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 inline constexpr std::string_view sort_routine = R"cuda(
 // Integers that order as the values do, with the two zeros as one and NaN last.
@@ -158,4 +158,4 @@ HELPER void scatter(Base base, Target target, Update update, Write write, Index 
 }
 )cuda";
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

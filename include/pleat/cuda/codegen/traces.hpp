@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 class Traces {
  public:
@@ -52,4 +52,4 @@ class Traces {
   std::deque<Entry> entries_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -15,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 class Allocator {
  public:
@@ -148,4 +148,4 @@ class Allocator {
   std::weak_ptr<Capture> capture_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

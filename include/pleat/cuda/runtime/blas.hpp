@@ -12,7 +12,7 @@
 #include <pleat/cuda/runtime/calls.hpp>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 inline void check(cublasStatus_t status, const char* what) {
   if (status != CUBLAS_STATUS_SUCCESS)
@@ -118,4 +118,4 @@ class Blas {
   cublasLtMatmulAlgo_t algorithm_{};
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -6,7 +6,7 @@
 
 #include <pleat/core/error.hpp>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 /// `what` says what could not be done.
 inline void check(cudaError_t status, const auto&... what) {
@@ -74,4 +74,4 @@ class OnDevice {
   RelaxedCapture relaxed_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

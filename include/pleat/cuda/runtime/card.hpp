@@ -7,7 +7,7 @@
 #include <pleat/cuda/runtime/quarantine.hpp>
 #include <pleat/cuda/target.hpp>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 struct Card {
   explicit Card(int number) : index(number) {
@@ -38,4 +38,4 @@ struct Card {
   }
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

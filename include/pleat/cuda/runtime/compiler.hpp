@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 class Compiler {
  public:
@@ -65,4 +65,4 @@ class Compiler {
   std::string target_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

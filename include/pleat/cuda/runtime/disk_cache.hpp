@@ -16,7 +16,7 @@
 #include <tuple>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 /// A file holds the whole key, the value, and their checksum. It appears by a rename, so processes need no lock.
 struct DiskCache {
@@ -95,4 +95,4 @@ struct DiskCache {
   }
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

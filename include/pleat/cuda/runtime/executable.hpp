@@ -11,7 +11,7 @@
 #include <pleat/ir/plan_cache.hpp>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 struct Executable {
   Executable(const Graph& graph, const Card& its_card)
@@ -77,4 +77,4 @@ inline std::shared_ptr<const Executable> executable_for(Graph& graph, const Card
   return form;
 }
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

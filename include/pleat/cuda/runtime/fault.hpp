@@ -9,7 +9,7 @@
 #include <pleat/scalar/division.hpp>
 #include <pleat/scalar/intrinsics.hpp>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 struct Fault {
   /// A record that any GPU can write. It is never freed.
@@ -32,4 +32,4 @@ struct Fault {
   int64_t stops_the_gpu;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

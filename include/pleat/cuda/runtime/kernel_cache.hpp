@@ -19,7 +19,7 @@
 #include <unordered_map>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 struct Compiled {
   std::shared_ptr<const Module> module;
@@ -149,4 +149,4 @@ class KernelCache {
   std::atomic<int64_t> read_ = 0;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -11,7 +11,7 @@
 #include <string>
 #include <utility>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 class Module {
  public:
@@ -53,4 +53,4 @@ class Module {
   mutable std::set<Quarantine*> quarantines_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -4,8 +4,8 @@
 #include <pleat/core/linkage.hpp>
 #include <string>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 inline void (*source_observer)(const std::string& source) = nullptr;
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 class Quarantine {
  public:
@@ -50,4 +50,4 @@ class Quarantine {
   std::atomic<int64_t> bytes_ = 0;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

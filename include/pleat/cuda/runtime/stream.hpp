@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 class Stream final : public Backend {
  public:
@@ -147,4 +147,4 @@ class Stream final : public Backend {
   Fault& replayed_fault_ = Fault::pinned(true);
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

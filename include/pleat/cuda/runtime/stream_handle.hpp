@@ -6,7 +6,7 @@
 #include <pleat/cuda/runtime/calls.hpp>
 #include <tuple>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 class StreamHandle {
  public:
@@ -45,4 +45,4 @@ class StreamHandle {
   uint64_t thread_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

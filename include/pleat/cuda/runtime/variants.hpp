@@ -14,7 +14,7 @@
 #include <tuple>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 struct Variant {
   std::string source;
@@ -99,4 +99,4 @@ class Variants {
   std::map<std::tuple<size_t, size_t, Numbers>, Family> families_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 struct Cost {
   /// The time if the GPU is kept full, and the time of one warp alone.
@@ -183,4 +183,4 @@ class Estimate {
   Demands warp_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

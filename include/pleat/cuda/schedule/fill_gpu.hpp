@@ -14,7 +14,7 @@
 #include <pleat/passes/partial_reductions.hpp>
 #include <utility>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 /// The threads that would best share one result of a reduction, if that had a kernel of its own.
 inline int64_t lanes_for_each_result(const Builder& builder, const Stage& stage) {
@@ -45,4 +45,4 @@ inline std::optional<Access> fill_gpu(Builder& builder, const Stage& stage) {
   return add_in_parts(builder, stage, parts, Split::cyclic);
 }
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 class Fusion {
  public:
@@ -183,4 +183,4 @@ class Fusion {
 
 inline std::vector<Launch> fuse_and_schedule(Work& work) { return Fusion(work).run(); }
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -6,7 +6,7 @@
 #include <pleat/cuda/codegen/gemm.hpp>
 #include <string_view>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 /// The one step by which a bundle's axes move, if they are evenly spaced. It is 0 for no axes.
 inline std::optional<int64_t> even_step(const Bundle& bundle, const Dims& steps) {
@@ -80,4 +80,4 @@ inline bool is_better_stored(Work& work, Stage product) {
   return possible && product.taps() >= 8 * work.target.tiled_gemm_extent;
 }
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -9,7 +9,7 @@
 #include <set>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 inline constexpr int64_t probe_budget = 4000;
 /// NVRTC takes about a second for this many.
@@ -205,4 +205,4 @@ class Search {
   const Usages& probed_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -8,7 +8,7 @@
 #include <optional>
 #include <pleat/passes/builder.hpp>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 inline std::optional<Access> sort_scatter_updates(Builder& builder, const Stage& stage) {
   constexpr int64_t few_updates = 8;
@@ -49,4 +49,4 @@ inline std::optional<Access> sort_scatter_updates(Builder& builder, const Stage&
   return builder.add(scatter);
 }
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -7,7 +7,7 @@
 #include <pleat/cuda/schedule/tiling.hpp>
 #include <string>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 inline constexpr int warp_size = 32;
 
@@ -47,4 +47,4 @@ struct ThreadGroup {
   }
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

@@ -6,7 +6,7 @@
 #include <pleat/cuda/codegen/indices.hpp>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 /// A point of a tile, and the condition that it lies in the box.
 struct Place {
@@ -155,4 +155,4 @@ class Rounds {
   std::vector<Index> numbers_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

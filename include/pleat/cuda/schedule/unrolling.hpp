@@ -7,7 +7,7 @@
 #include <pleat/cuda/target.hpp>
 #include <pleat/ir/stage.hpp>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 /// How many taps may be unrolled for each of `points`.
 inline int64_t unroll_budget(const Points& points, const GpuTarget& target) {
@@ -37,4 +37,4 @@ inline Tiling unrolled(const Stages& stages, const Stage& stage, Tiling taps, in
   return taps;
 }
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu

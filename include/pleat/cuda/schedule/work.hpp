@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-namespace pleat::detail::gpu {
+namespace pleat::PLEAT_DETAIL::gpu {
 
 /// Whether a stage is made by one of the routines of codegen/along_axis.hpp, and so has to be stored. A scatter whose
 /// updates are not sorted is computed where it is read.
@@ -66,4 +66,4 @@ class Work {
   std::vector<int> alignments_;
 };
 
-}  // namespace pleat::detail::gpu
+}  // namespace pleat::PLEAT_DETAIL::gpu
