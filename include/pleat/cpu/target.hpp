@@ -75,8 +75,6 @@ struct CpuTarget : Target {
 inline const CpuTarget& host_target() {
   static const CpuTarget host = [] {
     CpuTarget target;
-    if (auto* e = getenv("XS")) target.cycles.stage = atof(e);               // XX
-    if (auto* e = getenv("XW")) target.cycles.working_set = atof(e) * 1024;  // XX
 #ifdef _SC_LEVEL1_DCACHE_SIZE
     if (const int64_t first = sysconf(_SC_LEVEL1_DCACHE_SIZE); first > 0) target.pack_bytes = first / 2;
     if (const int64_t second = sysconf(_SC_LEVEL2_CACHE_SIZE); second > 0) target.cached_bytes = second;

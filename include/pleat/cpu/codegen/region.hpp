@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <numeric>
 #include <pleat/cpu/codegen/copy.hpp>
 #include <pleat/ir/bounds.hpp>
 
@@ -44,12 +45,19 @@ inline Region planes_in(Emitter& out, int base, const Stage& stage, const Box& b
   return region;
 }
 
+/// Aligned rows halve the cost of a load, so long ones get some slack. A row of pixels includes their channels.
 inline Region dense_region(Emitter& out, int base, const Stage& stage, const Box& box, int64_t copies = 1) {
   Dims extents = extents_of(box);
   if (stage.rank > 1 && stage.inner_axis() < stage.rank) {
-    // Aligned rows halve the cost of a load. Nothing runs on from one row of a pad into the next anyway.
-    int64_t& row = extents[stage.inner_axis()];
-    if (round_up(row, lanes) - row <= row / (stage.kind == StageKind::pad ? 4 : 8)) row = round_up(row, lanes);
+    Dims axes;
+    for (const int64_t axis : stage.schedule.order) {
+      if (axis < stage.rank) axes.push_back(axis);
+    }
+    const int64_t channels = stage.rank > 2 && extents[axes.back()] <= 4 ? extents[axes.pop_back()] : 1;
+    const int64_t unit = vector_bytes / std::gcd<int64_t>(vector_bytes, channels * std::min(size_of(stage.type), 4));
+    // Nothing runs on from one row of a pad into the next anyway.
+    int64_t& row = extents[axes.back()];
+    if (round_up(row, unit) - row <= row / (stage.kind == StageKind::pad ? 4 : 8)) row = round_up(row, unit);
   }
   return region_in(out, base, stage, box, extents, copies);
 }
