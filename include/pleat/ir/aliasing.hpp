@@ -16,6 +16,8 @@ inline Range addresses_of(const std::byte* data, DType type, DimsRef shape, Dims
   return {start + offsets.begin * size_of(type), start + offsets.end * size_of(type)};
 }
 
+inline bool are_apart(Range a, Range b) { return a.end <= b.begin || b.end <= a.begin; }
+
 /// Whether only elementwise maps of its own shape read node `id`, all the way to the output.
 inline bool flows_straight(const Graph& graph, int id) {
   const Lease<std::vector<bool>> lease;
@@ -45,7 +47,7 @@ inline bool endangers_inputs(const Graph& graph, const Output& output) {
     const Node& node = graph.nodes[id];
     if (node.primitive != Primitive::load) continue;
     const Range read = addresses_of(graph.buffers[node.slot], node.type, node.shape, node.strides);
-    if (read.end <= written.begin || written.end <= read.begin) continue;
+    if (are_apart(read, written)) continue;
     const bool same_elements = graph.buffers[node.slot] == data && node.type == result.type &&
                                node.shape == result.shape && node.strides == output.strides;
     if (!same_elements || id == output.node || !flows_straight(graph, id)) return true;

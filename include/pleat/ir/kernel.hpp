@@ -65,6 +65,8 @@ struct Kernel {
   std::span<const Kernel* const> narrowed{};
   /// For such a form: the type that all wider integers have become. See scalar/narrowing.hpp.
   DType lane = DType::int64;
+  /// For such a form of a plain reduction: the same in ordinary lanes, for rows that are too short.
+  const Kernel* unnarrowed = nullptr;
 
   bool reduces() const { return merge != nullptr; }
 };

@@ -1,6 +1,7 @@
 // Exact quotients and remainders of batches. What `double` cannot hold exactly goes a lane at a time.
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -22,6 +23,13 @@ template <class C>
   if constexpr (sizeof(C) == 4) {
     if (!xsimd::any((b == Batch<C>(0)) | (b == Batch<C>(-1))))
       return in_doubles(a, b, [](auto x, auto y) { return over(x, y); });
+  } else {
+    using Reals = Vector<double, Batch<C>::size>;
+    using Whole = Vector<C, Batch<C>::size>;
+    const auto real = [](Batch<C> x) { return __builtin_convertvector(std::bit_cast<Whole>(x.data), Reals); };
+    const Batch<C> limit(C{1} << 52);
+    if (xsimd::all((a < limit) & (a > -limit) & (b != Batch<C>(0))))
+      return std::bit_cast<typename Batch<C>::register_type>(__builtin_convertvector(real(a) / real(b), Whole));
   }
   return per_lane(
       a, b, [](C x, C y) { return y == -1 ? static_cast<C>(-static_cast<uint64_t>(x)) : x / checked_divisor(y); });
@@ -36,11 +44,9 @@ template <class C>
       // The product has at most 47 bits, so nothing is rounded.
       return copysign(in_doubles(a, b, [](Wide x, Wide y) { return x - trunc(over(x, y)) * y; }), a);
     }
-  } else if constexpr (sizeof(C) == 4) {
-    if (!xsimd::any(b == Batch<C>(-1))) return a - times(quotient(a, b), b);
   }
   if constexpr (std::is_integral_v<C>) {
-    return per_lane(a, b, [](C x, C y) { return y == -1 ? 0 : x % checked_divisor(y); });
+    return plus(a, times(quotient(a, b), times(b, Batch<C>(-1))));
   } else {
     return per_lane(a, b, [](C x, C y) { return std::fmod(x, y); });
   }

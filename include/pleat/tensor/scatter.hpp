@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pleat/expr/lines.hpp>
+#include <pleat/ir/aliasing.hpp>
 #include <pleat/ops/picking.hpp>
 #include <pleat/ops/scatter_reduce.hpp>
 #include <pleat/tensor/methods.hpp>
@@ -10,13 +11,22 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// A copy of what is to be written to `target`, in its element type and on its device.
+template <class T, int Rank>
+Range addresses_of(const Tensor<T, Rank>& x) {
+  return addresses_of(reinterpret_cast<const std::byte*>(x.data()), dtype_of<std::remove_const_t<T>>, x.shape(),
+                      x.strides());
+}
+
+/// What is to be written to `target`, in its element type, on its device, and in memory that the write cannot change.
 template <class T, ExpressionOrScalar Source>
 auto read_first(const char* operation, const Expression auto& target, const Source& source) {
   if constexpr (Scalar<Source>) {
     return filled(operation, fitted<T>(operation, source), Shape<0>{});
   } else {
     const Device device = *common_placement(operation, {placement_of(target), placement_of(source)});
+    if constexpr (std::is_same_v<Source, Tensor<T, Source::rank>>) {
+      if (source.device() == device && are_apart(addresses_of(source), addresses_of(target))) return source;
+    }
     auto copy = allocate<T>(operation, source.shape(), device);
     evaluate_into(Trees::of(as<T>(source)), copy.data(), device);
     return copy;

@@ -101,7 +101,11 @@ class Copier {
     if constexpr (Bytes > 2) {
       if (columns_.extent < Bytes) return for_adjacent_bytes<Bytes / 2>();
     }
-    return copy_rows<Bytes>;
+    if constexpr (Bytes < 16) {
+      return copy_short_rows<Bytes>;
+    } else {
+      return copy_rows<Bytes>;
+    }
   }
 
   /// The routine for elements that are not adjacent on both sides. It also chooses the rows.

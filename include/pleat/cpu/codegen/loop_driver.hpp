@@ -25,6 +25,10 @@ class LoopDriver {
   void across_results(Sweep& sweep) {
     coalesce(sweep.results);
     if (sweep.period == 0) coalesce(sweep.taps);
+    if (const Kernel* other = sweep.kernel->unnarrowed; other != nullptr && !sweep.results.empty()) {
+      const int64_t row = sweep.results.back().extent;
+      if (other->width <= row && row < sweep.kernel->width) sweep.kernel = other;
+    }
     group_short_rows(sweep);
     const Packing packing(sweep);
     if (packing.all_direct()) return KernelCalls(out_, sweep, table_).emit(sweep.data);

@@ -88,6 +88,19 @@ void copy_rows(const Block& block) {
       block, [](const std::byte* row, int64_t column) { return read<Vector<uint8_t, Bytes>>(row + column); });
 }
 
+/// The same for rows of up to twice `Bytes`, as pixels are.
+template <int Bytes>
+void copy_short_rows(const Block& block) {
+  using V = Vector<uint8_t, Bytes>;
+  const Plane plane(block);
+  const int64_t last = plane.columns - Bytes;
+#pragma GCC unroll 4
+  for (int64_t row = 0; row < plane.rows; ++row) {
+    write(plane.target(row), read<V>(plane.source(row)));
+    write(plane.target(row) + last, read<V>(plane.source(row) + last));
+  }
+}
+
 /// For rows that each repeat one element.
 template <class T, int Size>
 void fill_rows(const Block& block) {

@@ -158,6 +158,9 @@ using Merging = std::conditional_t<std::derived_from<Op, op::Sum>, op::Sum, Op>;
 template <class Formula, class Next, class T = typename Formula::value_type>
 using After = std::conditional_t<IsNarrowed<Formula>, InLanes<std::conditional_t<Integral<T>, T, uint8_t>, Next>, Next>;
 
+template <class Op, class Formula>
+constexpr const Kernel* unnarrowed_of();
+
 template <class Op, class Formula, class T = typename Formula::value_type>
 inline constexpr Kernel reduce_kernel{.run = &reduce_rows<Op, Formula>,
                                       .width = SimdFor<Formula>::width,
@@ -172,7 +175,15 @@ inline constexpr Kernel reduce_kernel{.run = &reduce_rows<Op, Formula>,
                                       .moments = moments_of<Op, Formula>(),
                                       .every_other = takes_every_other<Op, Formula>(),
                                       .sliding = sliding_vectors<Op, Formula>(),
-                                      .lane = dtype_of<typename LaneOf<Formula>::type>};
+                                      .lane = dtype_of<typename LaneOf<Formula>::type>,
+                                      .unnarrowed = unnarrowed_of<Op, Formula>()};
+
+template <class Op, class Formula>
+constexpr const Kernel* unnarrowed_of() {
+  using Plain = Input<typename Formula::value_type>;
+  if constexpr (SimdFor<Formula>::width > lanes && std::derived_from<Formula, Plain>) return &reduce_kernel<Op, Plain>;
+  return nullptr;
+}
 
 template <class T>
 MomentKernels moment_kernels() {
