@@ -98,3 +98,9 @@ TEST_CASE("convolutions with channels last agree with a plain loop") {
   CHECK_VALUES(last(nn::conv2d(first, weights)), last(dense));
   CHECK_VALUES(last(nn::conv2d(first, own_weights, {.groups = channels})), last(depthwise));
 }
+
+TEST_CASE("a roll does not make the tiles of its reader small") {
+  const Tensor x = empty(1024, 1024);
+  const int64_t tiles = plan_of(x + x.flip(0) + x.flip(1))->nests[0].tiles;
+  CHECK_LE(plan_of(x + x.roll(1, 0) + x.roll(-1, 0))->nests[0].tiles, 2 * tiles);
+}

@@ -1,4 +1,5 @@
 // Integers in narrow lanes have the values that their own types give, and the lanes that their ranges allow.
+#include <cmath>
 #include <pleat/cpu/narrow_integers.hpp>
 #include <string>
 #include <vector>
@@ -111,6 +112,19 @@ TEST_CASE_TEMPLATE("every dividend of 16 bits gives the quotient of a plain loop
       wrong += of_products.data()[i] != std::floor(x * 32'767 / d) ? 1 : 0;
     }
     CHECK_MESSAGE(wrong == 0, "by ", d);
+  }
+}
+
+TEST_CASE("a quotient of 64 bits is exact on both sides of what a double holds") {
+  for (int bits = 48; bits < 63; ++bits) {
+    const Tensor x = (arange(-40, 40) + (int64_t{1} << bits)) * (bits % 2 == 0 ? 1 : -1);
+    for (const int64_t d : {int64_t{1}, int64_t{-1}, int64_t{3}, int64_t{-1'000'003}, (int64_t{1} << bits) + 1}) {
+      std::vector<int64_t> quotients;
+      std::vector<int64_t> rests;
+      for (const int64_t each : x.to_vector()) quotients.push_back(each / d), rests.push_back(each % d);
+      CHECK(trunc_divide(x, d).to_vector() == quotients);
+      CHECK(fmod(x, d).to_vector() == rests);
+    }
   }
 }
 

@@ -34,3 +34,21 @@ TEST_CASE_TEMPLATE("short rows are copied whole, and nothing around them is touc
     CHECK(actual == expected);
   }
 }
+
+TEST_CASE_TEMPLATE("channels are joined into pixels and taken apart again", T, uint8_t, int16_t, float) {
+  Random random(4);
+  for (int round = 0; round < 200; ++round) {
+    const int64_t pixels = random.between(1, 700);
+    std::vector<Tensor<T, 2>> parts;
+    for (int count = 2 + random.below(3); count > 0; --count)
+      parts.push_back(sample<T>(pixels + count, random.one_in(3) ? 3 : 1)(Slice{count}));
+    std::vector<T> expected;
+    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+      for (const auto& part : parts) expected.insert(expected.end(), &part.at(pixel, 0), &part.at(pixel, -1) + 1);
+    }
+    INFO("round ", round);
+    const Tensor joined = cat(parts, 1);
+    CHECK(joined.to_vector() == expected);
+    CHECK(joined.t().contiguous().t().to_vector() == expected);
+  }
+}

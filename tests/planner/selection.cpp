@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "support/allocations.hpp"
 #include "support/values.hpp"
 
 using namespace test;
@@ -49,6 +50,15 @@ TEST_CASE("a long bincount") {
   for (const uint8_t element : x.to_vector()) ++counts[element];
   CHECK((x.bincount(40).to_vector() == counts));
   CHECK_FAILS(IndexError, "bincount: index -1 is out of range for an extent of 32", (cast<int>(x) - 1).bincount());
+}
+
+TEST_CASE("index_add_ does not copy a source that lies apart from its target") {
+  const Tensor rows = sample(1000, 256);
+  const Tensor index = sample<int64_t>(1000).abs();
+  const Tensor sums = zeros(33, 256);
+  const auto add = [&] { sums.index_add_(0, index, rows); };
+  add();
+  CHECK_LT(bytes_allocated_in(add), 16'000);
 }
 
 TEST_CASE("index_add_ of rows") {

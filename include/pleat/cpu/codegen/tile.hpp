@@ -194,7 +194,8 @@ class TileCompiler {
     const Stage& stage = stages_[id];
     const int64_t channels = stage.extents[stage.axis];
     const bool interleaves = to.steps[stage.axis] == size_of(stage.type) && channels <= 4 &&
-                             std::ssize(stage.operands) == channels && product(extents_of(box)) >= 16 * lanes;
+                             (std::ssize(stage.operands) == channels || size_of(stage.type) == 1) &&
+                             product(extents_of(box)) >= 16 * lanes;
     const Region collected = interleaves ? planes_in(out_, bases(id).spare(), stage, box) : to;
     for (int i = 0; i < std::ssize(stage.operands); ++i) {
       const Box part = operand_box(stage, i, box);
