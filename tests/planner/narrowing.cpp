@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "support/allocations.hpp"
 #include "support/reference.hpp"
 #include "support/values.hpp"
 
@@ -140,6 +141,14 @@ TEST_CASE("integers take the narrowest lanes that hold what has to be exact") {
   // Only the low bits of the product are kept.
   CHECK_LANES("uint16", cast<uint8_t>(cast<int64_t>(x) * 1'000'000'007 + 1))
   CHECK_LANES("", cast<uint8_t>(cast<int64_t>(x) * 1'000'000'007 >> 1))
+}
+
+TEST_CASE("explain names the lanes, and a warm evaluation in them allocates nothing") {
+  const Tensor x = sample<uint8_t>(100, 100);
+  const auto box = cast<uint8_t>(floor_divide(windows(x, 3).sum(-2, -1), 9));
+  CHECK_NE(explain(box).loops.find("in lanes of uint16"), std::string::npos);
+  const Tensor y = box;
+  CHECK_EQ(bytes_allocated_in([&] { y.copy_(box); }), 0);
 }
 
 TEST_CASE("a filter's lanes follow the values of its weights") {

@@ -73,6 +73,8 @@ class Description {
       std::vector<std::string> operands;
       for (const Access& access : stage.operands) operands.push_back(names_[nest.origins[access.source]]);
       lines += text(inner, names_[nest.origins[id]], tiling.box, " = ", formula_text(stage, operands));
+      if (stage.kernel != nullptr && stage.kernel->lane != DType::int64)
+        lines += text(", in lanes of ", name_of(stage.kernel->lane));
       if (stage.is_gemm()) lines += ", a matrix product";
       if (band_of(stage, plan_.target)) lines += ", a banded product";
       if (tiling.deferred) lines += ", only at the borders";

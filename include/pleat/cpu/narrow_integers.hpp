@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <pleat/core/lease.hpp>
 #include <pleat/cpu/kernels/narrowed.hpp>
 #include <pleat/cpu/target.hpp>
 #include <pleat/ir/graph.hpp>
@@ -18,18 +19,23 @@
 
 namespace pleat::PLEAT_DETAIL {
 
+/// A thread keeps one, so that a warm evaluation allocates nothing.
 class IntegerNarrowing {
  public:
-  explicit IntegerNarrowing(Graph& graph) : graph_(graph), ranges_(graph), has_narrow_reader_(graph.nodes.size()) {
+  void run(Graph& graph) {
+    graph_ = &graph;
+    ranges_.analyse(graph);
+    has_narrow_reader_.assign(graph.nodes.size(), false);
     for (auto id = std::ssize(graph.nodes) - 1; id >= 0; --id) {
       const Node& node = graph.nodes[id];
       if (!can_be_narrowed(node) && !(passes_type_on(node) && has_narrow_reader_[id])) continue;
       for (const int64_t operand : node.operands) has_narrow_reader_[operand] = true;
     }
-    nodes_.reserve(2 * graph.nodes.size());
+    nodes_.clear();
+    ids_.clear();
     for (int id = 0; id < std::ssize(graph.nodes); ++id) ids_.push_back(add_narrowed(id));
     for (Output& output : graph.outputs) output.node = as(graph.nodes[output.node].type, output.node);
-    graph.nodes = std::move(nodes_);
+    graph.nodes = nodes_;
   }
 
  private:
@@ -45,7 +51,7 @@ class IntegerNarrowing {
   /// The values of an old node, in `type`.
   int as(DType type, int64_t old) {
     if (type_now(old) == type) return ids_[old];
-    const Dims& shape = graph_.nodes[old].shape;
+    const Dims& shape = graph_->nodes[old].shape;
     return add({.primitive = Primitive::map,
                 .type = type,
                 .shape = shape,
@@ -55,19 +61,19 @@ class IntegerNarrowing {
   }
 
   int add_narrowed(int id) {
-    Node node = graph_.nodes[id];
+    Node node = graph_->nodes[id];
     if (passes_type_on(node)) {
       node.type = type_now(node.operands[0]);
       node.operands = {ids_[node.operands[0]]};
       // A constant that the narrowed source cannot hold needs the wide one.
-      if (node.type == graph_.nodes[id].type || range_of(node.type).contains(ranges_.of(id))) return add(node);
-      node = graph_.nodes[id];
+      if (node.type == graph_->nodes[id].type || range_of(node.type).contains(ranges_.of(id))) return add(node);
+      node = graph_->nodes[id];
     }
     const Kernel* const narrowed = best_kernel(id);
     if (narrowed != nullptr) use(*narrowed, node);
     for (int i = 0; i < node.operands.size(); ++i) {
       const int64_t operand = node.operands[i];
-      const DType wanted = narrowed != nullptr ? narrowed->inputs[i] : graph_.nodes[operand].type;
+      const DType wanted = narrowed != nullptr ? narrowed->inputs[i] : graph_->nodes[operand].type;
       node.operands[i] = can_read(type_now(operand), wanted, narrowed) ? ids_[operand] : as(wanted, operand);
     }
     return add(node);
@@ -75,16 +81,17 @@ class IntegerNarrowing {
 
   /// The first that is right, and that saves more than its conversions cost. It may be null.
   const Kernel* best_kernel(int id) const {
-    const Node& node = graph_.nodes[id];
+    const Node& node = graph_->nodes[id];
     if (!can_be_narrowed(node)) return nullptr;
     for (const Kernel* kernel : node.kernel->narrowed) {
       const Interval lane = range_of(kernel->lane);
       const bool changes_type = kernel->result != node.type;
       if (!lane.contains(ranges_.exact_in(id)) || (changes_type && !lane.contains(ranges_.of(id)))) continue;
+      // A cheap map would gain nothing if its results only had to be widened again.
       const bool is_trivial = !kernel->reduces() && kernel->cost <= 4;
       int64_t converted = changes_type && is_trivial && !has_narrow_reader_[id] ? product(node.shape) : 0;
       for (int i = 0; i < node.operands.size(); ++i) {
-        const DType type = graph_.nodes[node.operands[i]].type;
+        const DType type = graph_->nodes[node.operands[i]].type;
         if (type == type_now(node.operands[i]) && type != kernel->inputs[i])
           converted += distinct_elements(node.operands[i]);
       }
@@ -95,8 +102,11 @@ class IntegerNarrowing {
 
   /// At most so many of a node's elements differ.
   int64_t distinct_elements(int64_t id) const {
-    const Node& node = graph_.nodes[id];
-    return std::min(product(node.shape), node.only_moves() ? distinct_elements(node.operands[0]) : max_elements);
+    int64_t count = max_elements;
+    for (const Node* node = &graph_->nodes[id];; node = &graph_->nodes[node->operands[0]]) {
+      count = std::min(count, product(node->shape));
+      if (!node->only_moves()) return count;
+    }
   }
 
   void use(const Kernel& narrowed, Node& node) {
@@ -105,7 +115,7 @@ class IntegerNarrowing {
     if (!wide.reduces() || is_sum(wide)) return;
     // An extreme starts from the nearest number to its identity that the lanes hold.
     const auto [low, high] = range_of(narrowed.lane);
-    std::vector<Word>& constants = graph_.constants;
+    std::vector<Word>& constants = graph_->constants;
     const int first = std::exchange(node.slot, static_cast<int>(constants.size()));
     constants.push_back(
         to_word(static_cast<int64_t>(std::clamp(integer_at(&constants[first], wide.result), low, high))));
@@ -113,8 +123,8 @@ class IntegerNarrowing {
       constants.push_back(constants[first + i]);
   }
 
-  Graph& graph_;
-  const Ranges ranges_;
+  Graph* graph_ = nullptr;
+  Ranges ranges_;
   std::vector<bool> has_narrow_reader_;  // of each old node: whether one of its readers can be narrowed
   std::vector<Node> nodes_;
   std::vector<int> ids_;  // of each old node, among the new ones
@@ -125,7 +135,7 @@ inline void narrow_integers(Graph& graph, const CpuTarget& target) {
   const auto gains = [&](const Node& node) {
     return can_be_narrowed(node) && product(node.domain) >= target.narrowed_points;
   };
-  if (std::any_of(graph.nodes.begin(), graph.nodes.end(), gains)) IntegerNarrowing{graph};
+  if (std::any_of(graph.nodes.begin(), graph.nodes.end(), gains)) Lease<IntegerNarrowing>()->run(graph);
 }
 
 }  // namespace pleat::PLEAT_DETAIL

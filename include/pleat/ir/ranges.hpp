@@ -30,7 +30,10 @@ inline bool can_be_narrowed(const Node& node) {
 /// The graph's tensors must be in the CPU's memory.
 class Ranges {
  public:
-  explicit Ranges(const Graph& graph) : graph_(graph), exact_(graph.nodes.size(), Interval{0}) {
+  void analyse(const Graph& graph) {
+    graph_ = &graph;
+    values_.clear();
+    exact_.assign(graph.nodes.size(), Interval{0});
     for (int id = 0; id < std::ssize(graph.nodes); ++id) {
       const Node& node = graph.nodes[id];
       values_.push_back(converted(product(node.shape) == 0 ? Interval{0} : find(node, exact_[id]), node.type));
@@ -96,7 +99,7 @@ class Ranges {
       int64_t offset = 0;
       for (int64_t axis = 0, rest = i; axis < load.shape.size(); rest /= load.shape[axis++])
         offset += rest % load.shape[axis] * load.strides[axis];
-      use(converted({integer_at(graph_.buffers[load.slot] + offset * size_of(load.type), load.type)}, load.type));
+      use(converted({integer_at(graph_->buffers[load.slot] + offset * size_of(load.type), load.type)}, load.type));
     }
   }
 
@@ -106,9 +109,9 @@ class Ranges {
     if (node.only_moves() || node.primitive == Primitive::gather) return of(node.operands[0]);
     if (node.primitive == Primitive::iota) return {0, static_cast<double>(node.shape[0] - 1)};
     if (node.primitive == Primitive::pad)
-      return hull(of(node.operands[0]), {integer_at(&graph_.constants[node.slot], node.type)});
+      return hull(of(node.operands[0]), {integer_at(&graph_->constants[node.slot], node.type)});
     if (!is_small_tensor(node)) return {};
-    Interval all{integer_at(graph_.buffers[node.slot], node.type)};
+    Interval all{integer_at(graph_->buffers[node.slot], node.type)};
     for_each_element(node, [&](Interval element) { all = hull(all, element); });
     return all;
   }
@@ -126,7 +129,7 @@ class Ranges {
 
   Interval follow(const Node& node, const Inputs& inputs, Interval& exact) const {
     const bool reduces = node.kernel->reduces();
-    const Word* constants = graph_.constants.data() + node.slot + (reduces ? reduction_constants : 0);
+    const Word* constants = graph_->constants.data() + node.slot + (reduces ? reduction_constants : 0);
     return Follower{&node.kernel->tokens[reduces ? 1 : 0], inputs.data(), constants, exact}.term();
   }
 
@@ -137,7 +140,7 @@ class Ranges {
     };
     const int64_t taps = product(node.domain) / product(node.shape);
     for (int i = 0; i < node.operands.size() && product(node.shape) >= 64 * most_read; ++i) {
-      const Node& weights = graph_.nodes[node.operands[i]];
+      const Node& weights = graph_->nodes[node.operands[i]];
       if (!is_small_tensor(weights) || !is_same_for_each_result(weights, node)) continue;
       Interval total{0};
       Interval unused;
@@ -159,7 +162,7 @@ class Ranges {
     return true;
   }
 
-  const Graph& graph_;
+  const Graph* graph_ = nullptr;
   std::vector<Interval> values_;
   std::vector<Interval> exact_;
 };

@@ -142,6 +142,10 @@ struct NarrowSimd {
 #elif defined(__AVX2__)
     const auto bytes = std::bit_cast<__m128i>(from);
     return {std::in_place, std::is_signed_v<Byte> ? _mm256_cvtepi8_epi16(bytes) : _mm256_cvtepu8_epi16(bytes)};
+#elif defined(__SSE2__)
+    const __m128i bytes = _mm_set_epi64x(0, std::bit_cast<int64_t>(from));
+    using Halves = Vector<std::conditional_t<std::is_signed_v<Byte>, int16_t, uint16_t>, width>;
+    return {std::in_place, std::bit_cast<Halves>(_mm_unpacklo_epi8(bytes, bytes)) >> 8};
 #else
     return {std::in_place, __builtin_convertvector(from, Vector<Lane, width>)};
 #endif

@@ -287,6 +287,18 @@ struct Simd {
       return std::bit_cast<Vector<int32_t>>(std::is_signed_v<Narrow> ? _mm256_cvtepi16_epi32(halves)
                                                                      : _mm256_cvtepu16_epi32(halves));
     }
+#elif defined(__SSE2__) && !defined(__AVX__)
+    // Each element is doubled until it fills its lane, and then shifted down.
+    __m128i copies;
+    if constexpr (sizeof(Narrow) == 1) {
+      copies = _mm_cvtsi32_si128(std::bit_cast<int32_t>(from));
+      copies = _mm_unpacklo_epi8(copies, copies);
+    } else {
+      copies = _mm_set_epi64x(0, std::bit_cast<int64_t>(from));
+    }
+    using Words = Vector<std::conditional_t<std::is_signed_v<Narrow>, int32_t, uint32_t>>;
+    return std::bit_cast<Vector<int32_t>>(std::bit_cast<Words>(_mm_unpacklo_epi16(copies, copies)) >>
+                                          (32 - 8 * sizeof(Narrow)));
 #else
     return resized<int32_t>(resized<std::conditional_t<sizeof(Narrow) == 1, int16_t, Narrow>>(from));
 #endif
@@ -297,6 +309,12 @@ struct Simd {
 #ifdef __AVX512F__
     if constexpr (sizeof(Narrow) == 1)
       return std::bit_cast<Vector<Narrow>>(_mm512_maskz_cvtepi32_epi8(0xffff, std::bit_cast<__m512i>(from)));
+#elif defined(__SSE2__) && !defined(__AVX__)
+    if constexpr (sizeof(Narrow) == 1) {
+      const auto bytes = std::bit_cast<__m128i>(from & 0xff);
+      const __m128i halves = _mm_packs_epi32(bytes, bytes);
+      return std::bit_cast<Vector<Narrow>>(_mm_cvtsi128_si32(_mm_packus_epi16(halves, halves)));
+    }
 #endif
     return resized<Narrow>(resized<int16_t>(from));
   }
