@@ -1,6 +1,7 @@
 """Operations on a 1080p picture of bytes, beside OpenCV. A result that is rounded may differ from OpenCV's by one."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,14 +19,14 @@ def picture(*channels: int) -> Tensor:
     return torch.randint(256, (HEIGHT, WIDTH, *channels), dtype=torch.uint8)
 
 
-def into(function: Callable[..., Any], *arguments: Any, **options: Any) -> Callable[[], Any]:
+def into(function: Callable[..., Any], *arguments: object, **options: object) -> Callable[[], Any]:
     """A call of OpenCV that writes into an existing array, as pleat's does."""
     arrays = [each.numpy() if isinstance(each, Tensor) else each for each in arguments]
     return partial(function, *arrays, dst=function(*arrays, **options), **options)
 
 
-def case(name: str, inputs: tuple[Tensor, ...], peer: Callable[[], Any], size: int = 0, **options: Any) -> Case:
-    return Case(name, f"of {size} x {size}" if size else "", inputs, {"OpenCV": peer}, **{"tolerance": 1} | options)
+def case(name: str, inputs: tuple[Tensor, ...], peer: Callable[[], Any], size: int = 0, tolerance: float = 1) -> Case:
+    return Case(name, f"of {size} x {size}" if size else "", inputs, {"OpenCV": peer}, tolerance=tolerance)
 
 
 def gaussian(size: int) -> Tensor:
@@ -57,8 +58,19 @@ def filters(grey: Tensor, colour: Tensor) -> Iterator[Case]:
     yield case("pyramid_down", (binomial / 16, colour), into(cv2.pyrDown, colour))
     for name in ("halve", "halve_integer"):
         yield case(name, (colour,), into(cv2.resize, colour, (WIDTH // 2, HEIGHT // 2), interpolation=cv2.INTER_AREA))
-    inside = (slice(1, -1),) * 2
-    yield case("demosaic", (grey,), into(cv2.cvtColor, grey, cv2.COLOR_BayerBG2RGB), compared=inside)
+    demosaic = case("demosaic", (grey,), into(cv2.cvtColor, grey, cv2.COLOR_BayerBG2RGB))
+    yield replace(demosaic, compared=(slice(1, -1),) * 2)
+
+
+def to_planes(colour: Tensor) -> Callable[[], Any]:
+    channels, planes = cv2.split(colour.numpy()), np.empty((3, HEIGHT, WIDTH), np.float32)
+
+    def convert() -> object:
+        for channel, plane in zip(cv2.split(colour.numpy(), channels), planes, strict=True):
+            cv2.addWeighted(channel, 1 / 255, channel, 0, 0, plane, cv2.CV_32F)
+        return planes
+
+    return convert
 
 
 def pixels(grey: Tensor, colour: Tensor) -> Iterator[Case]:
@@ -72,7 +84,7 @@ def pixels(grey: Tensor, colour: Tensor) -> Iterator[Case]:
     yield case("transpose", (colour,), into(cv2.transpose, colour), tolerance=0)
     yield case("white_balance", (luma, colour), into(cv2.transform, colour, luma.diag()))
     yield case("colour_matrix", (matrix, colour), into(cv2.transform, colour, matrix))
-    yield case("to_planes", (colour,), lambda: cv2.dnn.blobFromImage(colour.numpy(), 1 / 255)[0], tolerance=1e-6)
+    yield case("to_planes", (colour,), to_planes(colour), tolerance=1e-6)
     table = torch.randperm(256).byte()
     yield case("look_up", (table, colour), into(cv2.LUT, colour, table), tolerance=0)
     low, high = torch.tensor([[50, 60, 70], [150, 160, 170]], dtype=torch.uint8)
@@ -85,7 +97,7 @@ def pixels(grey: Tensor, colour: Tensor) -> Iterator[Case]:
     yield case("channel_mean", (colour,), lambda: np.float32(cv2.mean(colour.numpy())[:3]), tolerance=1e-3)
     yield case("sum", (colour,), lambda: np.int64(cv2.sumElems(colour.flatten(1).numpy())[:1]), tolerance=0)
     count = partial(cv2.calcHist, [grey.numpy()], [0], None, [256], [0, 256])
-    yield case("histogram", (grey,), lambda: count().ravel(), dtype=torch.int64, tolerance=0)
+    yield replace(case("histogram", (grey,), lambda: count().ravel(), tolerance=0), dtype=torch.int64)
 
 
 def cases(_: Library) -> Iterator[Case]:
