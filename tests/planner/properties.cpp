@@ -59,6 +59,11 @@ TEST_CASE("random graphs of gathered taps agree with the plain evaluator") {
   check_graphs(6'000'000, graph_count() / 4, true, RandomGraph::resampling);
 }
 
+TEST_CASE("random graphs of long lines agree with the plain evaluator") {
+  check_graphs(7'000'000, graph_count() / 40, false, RandomGraph::long_lines);
+  check_graphs(8'000'000, graph_count() / 40, true, RandomGraph::long_lines);
+}
+
 TEST_CASE("random graphs reach each rewrite, and agree with the plain evaluator when it is left out") {
   const uint64_t enough = graph_count() / 50;
   std::array<uint64_t, detail::cpu_rewrites.size()> reached{};

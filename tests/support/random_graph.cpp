@@ -129,7 +129,9 @@ RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) 
   }
   const bool real = kind != movement_only && is_floating(graph.nodes[trail.back()].type);
   const bool has_rows = real && !shape_of(trail.back()).empty() && product(shape_of(trail.back())) > 0;
-  if (has_rows && (seed % 8 == 2 || seed % 8 == 3)) {
+  if (kind == long_lines) {
+    output(work_on_lines(trail.back()));
+  } else if (has_rows && (seed % 8 == 2 || seed % 8 == 3)) {
     output(attend(trail.back()));
   } else if (has_rows && seed % 8 == 7) {
     output(bands(trail.back()));
@@ -539,6 +541,47 @@ int RandomGraph::summarise(int id) {
   const int gains = graph.compute(map_kernel<Constant<int32_t>>, {.constants = {3}}, shape, shape);
   const Kernel* kernel = &aggregate_kernel<Horner>;
   return Composing::aggregate(graph, {kernel, kernel, 0, random_.between(1, 2), 0}, Dims{id, gains}, kept);
+}
+
+/// Repeats the elements to fill a plane. It then takes a long rolling quantile, the medians of large squares of bytes,
+/// the first ranks of long lines, the sums of many rows, or adds whole rows at indices.
+int RandomGraph::work_on_lines(int id) {
+  const Dims own = shape_of(id);
+  if (product(own) == 0) return id;
+  const int choice = random_.below(5);
+  const int64_t rows = std::array<int64_t, 5>{1, 16, 2, 130, 20}[choice] + random_.below(3);
+  const Dims plane{rows, (choice == 0 || choice == 2 ? 400 : 70) + random_.below(100)};
+  id = graph.reshape(graph.compute(*kernels_of(graph.nodes[id].type).to_int32, {{id}}, own, own), Dims{product(own)});
+  id = graph.along(Primitive::gather, 0, &gather_kernel<int32_t>,
+                   {{id, indices({product(plane)}, product(own))}, {0, 0}}, Dims{product(plane)});
+  id = graph.reshape(id, plane);
+
+  const Kernels kernels = kernels_of(DType::int32);
+  const auto select = [&](const Kernel& kernel, int windows, const Dims& places) {
+    Dims shape = places;
+    shape.push_back(product(shape_of(windows)) / product(places));
+    const int lines = graph.reshape(windows, shape);
+    shape.back() = 1;
+    return graph.along(Primitive::select, 2, &kernel,
+                       {{lines}, {to_word(random_.below(11) / 10.0), to_word(Nans::spoil)}}, shape);
+  };
+  if (choice == 0) {
+    id = graph.restride(id, movement::unfold(plane, 1, random_.between(130, 160), 1, 1));
+    return select(select_kernel<int32_t>, id, shape_of(id).first(2));
+  }
+  if (choice == 1) {
+    id = graph.compute(map_kernel<Apply<op::Cast<uint8_t>, uint8_t, Input<int32_t>>>, {{id}}, plane, plane);
+    for (const int axis : {0, 1})
+      id = graph.restride(id, movement::unfold(shape_of(id), axis, random_.between(9, 15), 1, 1));
+    return select(select_kernel<uint8_t>, id, shape_of(id).first(2));
+  }
+  if (choice == 2)
+    return graph.along(Primitive::sort, 1, kernels.sort, {{id}, {to_word(random_.one_in(2)), 0}},
+                       Dims{rows, random_.between(1, 100)});
+  if (choice == 3) return graph.compute(*kernels.sum, {{id}, {0, 0}}, plane, Dims{rows, 1});
+  const int source = input(DType::int32, {random_.between(1, 40), plane[1]});
+  return graph.along(Primitive::scatter, 0, kernels.scatter_add,
+                     {{id, indices({shape_of(source)[0], 1}, rows), source}, {0, 0}}, plane);
 }
 
 /// Gathers a few taps for each result along an axis, at places that mostly rise, and often sums them with weights.

@@ -14,8 +14,9 @@ namespace test {
 class RandomGraph {
  public:
   /// A `deep` graph has up to 200 steps on few elements. With `movement_only`, the graph is a linear function of node
-  /// 0, whose elements are `double`. With `resampling`, half of its steps are gathers of taps.
-  enum Kind { anything, deep, movement_only, resampling };
+  /// 0, whose elements are `double`. With `resampling`, half of its steps are gathers of taps. One of
+  /// `long_lines` ends in a step whose kernel needs more elements in a line than others have.
+  enum Kind { anything, deep, movement_only, resampling, long_lines };
 
   explicit RandomGraph(uint64_t seed, Kind kind = anything);
 
@@ -65,6 +66,7 @@ class RandomGraph {
   int along(int id);
   int summarise(int id);
   int resample(int id);
+  int work_on_lines(int id);
   int spread(int id);
   int attend(int id);
   int bands(int id);

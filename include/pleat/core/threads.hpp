@@ -25,6 +25,10 @@ inline constexpr int max_threads = 4096;
 /// before a fork, and each process starts new ones when it needs them.
 inline const int threads_survive_forks =
     pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+
+inline int thread_number() { return omp_get_thread_num(); }
+#else
+inline int thread_number() { return 0; }
 #endif
 
 }  // namespace PLEAT_DETAIL

@@ -1,7 +1,6 @@
 // Runs a plan on the CPU: its loop nests one after another, and the tiles of each on as many threads as pay.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <exception>
@@ -11,40 +10,20 @@
 #include <pleat/cpu/plan.hpp>
 #include <pleat/cpu/runtime/interpreter.hpp>
 #include <pleat/cpu/runtime/machine.hpp>
+#include <pleat/cpu/runtime/tile_queue.hpp>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {
 
-/// Hands out runs of neighbouring tiles, long ones first, so that threads stream through memory and finish together.
-class TileQueue {
- public:
-  TileQueue(int64_t tiles, int threads) : tiles_(tiles), shares_(threads > 1 ? 2 * threads : 1) {}
-
-  Range take() {
-    Range run{next_, 0};
-    do {
-      run.end = run.begin + ceil_div(tiles_ - run.begin, shares_);
-    } while (!next_.compare_exchange_weak(run.begin, run.end));
-    return run;
-  }
-
-  void abandon() { next_ = tiles_; }
-
- private:
-  int64_t tiles_;
-  int64_t shares_;  // a run is one of so many shares of the tiles that are left
-  std::atomic<int64_t> next_ = 0;
-};
-
 /// Runs tiles of the nest `index` on this thread, until the queue is empty.
-inline void run_tiles(const Graph& graph, const CpuPlan& plan, size_t index, TileQueue& queue) {
+inline void run_tiles(const Graph& graph, const CpuPlan& plan, size_t index, TileQueue& queue, int thread) {
   const auto for_each_tile = [&](const auto& run_tile) {
-    for (Range run = queue.take(); run.size() > 0; run = queue.take()) {
+    queue.drain(thread, [&](Range run) {
       for (int64_t tile = run.begin; tile < run.end; ++tile) {
         upcoming().clear();
         run_tile(tile);
       }
-    }
+    });
     finish_streaming();
   };
   const LoopProgram& program = plan.programs[index];
@@ -61,7 +40,7 @@ inline void run_tiles(const Graph& graph, const CpuPlan& plan, size_t index, Til
 inline void run_nest(const Graph& graph, const CpuPlan& plan, size_t index) {
   const int threads = plan.nests[index].threads(get_num_threads(), plan.target);
   TileQueue queue(plan.nests[index].tiles, threads);
-  if (threads == 1) return run_tiles(graph, plan, index, queue);
+  if (threads == 1) return run_tiles(graph, plan, index, queue, 0);
 
   std::exception_ptr error;
   std::atomic<bool> failed = false;
@@ -70,7 +49,7 @@ inline void run_nest(const Graph& graph, const CpuPlan& plan, size_t index) {
 #endif
   {
     try {
-      run_tiles(graph, plan, index, queue);
+      run_tiles(graph, plan, index, queue, thread_number());
     } catch (...) {
       queue.abandon();
       if (!failed.exchange(true)) error = std::current_exception();
