@@ -42,8 +42,8 @@ Tensor<T, 2> extreme_sample(Random& random, int64_t rows, int64_t columns) {
   const bool is_flat = random.one_in(3);
   for (int64_t i = 0; i < result.numel(); ++i) {
     const int64_t any = random.between(detail::lowest<T>(), detail::highest<T>());
-    const int64_t end = is_flat || random.one_in(2) ? detail::highest<T>() : detail::lowest<T>();
-    result.data()[i] = static_cast<T>(random.one_in(is_flat ? 50 : 2) ? any : end);
+    const T end = is_flat || random.one_in(2) ? detail::highest<T>() : detail::lowest<T>();
+    result.data()[i] = random.one_in(is_flat ? 50 : 2) ? static_cast<T>(any) : end;
   }
   return result;
 }

@@ -39,7 +39,7 @@ struct Token {
   const char* name;
   int arity;
   DType type{};  // of a leaf, or in which an operation meets its operands
-  DType result = type;
+  DType result{};
   bool has_state = false;  // whether an operation takes a constant of its own
   bool divides = false;    // whether it is a division of integers
 };
@@ -62,7 +62,7 @@ template <class T>
 struct Input {
   using value_type = T;
   static constexpr std::array<DType, 1> inputs{dtype_of<T>};
-  static constexpr std::array<Token, 1> tokens{{{"x", 0, dtype_of<T>}}};
+  static constexpr std::array<Token, 1> tokens{{{"x", 0, dtype_of<T>, dtype_of<T>}}};
   static constexpr int constants = 0;
   static constexpr int cost = 1;
 
@@ -76,7 +76,7 @@ template <class T>
 struct Constant {
   using value_type = T;
   static constexpr std::array<DType, 0> inputs{};
-  static constexpr std::array<Token, 1> tokens{{{"c", 0, dtype_of<T>}}};
+  static constexpr std::array<Token, 1> tokens{{{"c", 0, dtype_of<T>, dtype_of<T>}}};
   static constexpr int constants = 1;
   static constexpr int cost = 0;
 

@@ -87,7 +87,7 @@ class Registers {
   using Lane = std::conditional_t<IsNarrowed<Formula>, typename LaneOf<Formula>::type, int32_t>;
 
   std::array<Word, Constants> constants_;
-  std::array<Divisor<Lane>, IsNarrowed<Formula> ? Constants : 0> divisors_;
+  std::array<Divisor<Lane>, size_t{IsNarrowed<Formula>} * Constants> divisors_;
   std::array<int64_t, inputs> steps_;
   Addresses at_;
 };
