@@ -59,6 +59,11 @@ TEST_CASE("random graphs of gathered taps agree with the plain evaluator") {
   check_graphs(6'000'000, graph_count() / 4, true, RandomGraph::resampling);
 }
 
+TEST_CASE("random graphs of transposed convolutions agree with the plain evaluator") {
+  check_graphs(9'000'000, graph_count() / 8, false, RandomGraph::folded_products);
+  check_graphs(10'000'000, graph_count() / 4, true, RandomGraph::folded_products);
+}
+
 TEST_CASE("random graphs of long lines agree with the plain evaluator") {
   check_graphs(7'000'000, graph_count() / 40, false, RandomGraph::long_lines);
   check_graphs(8'000'000, graph_count() / 40, true, RandomGraph::long_lines);
@@ -68,7 +73,8 @@ TEST_CASE("random graphs reach each rewrite, and agree with the plain evaluator 
   const uint64_t enough = graph_count() / 50;
   std::array<uint64_t, detail::cpu_rewrites.size()> reached{};
   for (uint64_t seed = 4'000'000; seed < 4'000'000 + std::max<uint64_t>(graph_count() / 2, 750); ++seed) {
-    RandomGraph random(seed);
+    const RandomGraph::Kind kind = seed % 9 == 0 ? RandomGraph::folded_products : RandomGraph::anything;
+    RandomGraph random(seed, kind);
     const bool tiny = seed % 2 == 0;
     const detail::CpuTarget target = tiny ? random.tiny_target() : detail::host_target();
     detail::Stages stages = detail::lower_and_rewrite(random.graph, target, {});
@@ -76,7 +82,7 @@ TEST_CASE("random graphs reach each rewrite, and agree with the plain evaluator 
       const detail::Rewrite& rewrite = detail::cpu_rewrites[i];
       const detail::Stages before = std::exchange(stages, detail::rewritten(stages, rewrite, {random.graph, target}));
       INFO("without ", std::string(rewrite.name));
-      if (stages != before && reached[i]++ < enough) check_graphs(seed, 1, tiny, RandomGraph::anything, rewrite.name);
+      if (stages != before && reached[i]++ < enough) check_graphs(seed, 1, tiny, kind, rewrite.name);
     }
   }
   for (size_t i = 0; i < reached.size(); ++i)

@@ -114,6 +114,17 @@ s3[42, 52] = copy(s2[i0, i1])
 )");
 }
 
+TEST_CASE("fold_products") {
+  const auto to_channels = [](int64_t count) {
+    return nn::conv_transpose2d(empty(8, 10, 20), empty(8, count, 3, 3), {.stride = 2});
+  };
+  CHECK_EQ(after(detail::fold_products, to_channels(32)), R"(
+s2[32, 21, 41] = fold(sum(mul(s1[20*i1+i2+200*r2], s0[9*i0+r0+3*r1+288*r2]))) over [3, 3, 8], along i2 by 2, along i1 by 2
+s3[32, 21, 41] = copy(s2[i0, i1, i2])
+)");
+  CHECK_EQ(after(detail::fold_products, to_channels(3)), after(no_rewrite, to_channels(3)));
+}
+
 TEST_CASE("separable_reductions") {
   CHECK_EQ(after(detail::separable_reductions, empty(64, 64).unfold(0, 7, 1).unfold(1, 7, 1).sum(2, 3)), R"(
 s1[58, 64] = sum(s0[64*i0+i1+64*r0]) over [7]

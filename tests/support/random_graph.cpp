@@ -283,6 +283,7 @@ int RandomGraph::grow(int id) {
   constexpr std::array movements{&G::restride, &G::restride, &G::unfold, &G::reshape, &G::pad, &G::fold, &G::join};
   if (kind_ == movement_only) return (this->*movements[random_.below(movements.size())])(id);
   if (kind_ == resampling && random_.one_in(2)) return resample(id);
+  if (kind_ == folded_products && random_.one_in(2)) return fold_product(id);
   return (this->*steps[random_.below(steps.size())])(id);
 }
 
@@ -449,6 +450,40 @@ int RandomGraph::overlap_add(int id) {
     folded[folding.axis] = shape[folding.axis];
     id = graph.fold(id, folded, folding, kernels_of(graph.nodes[id].type).sum);
     if (random_.one_in(4)) id = graph.restride(id, movement::slice(folded, folding.axis, 1, shape[folding.axis], 1));
+  }
+  return id;
+}
+
+/// A transposed convolution. One axis has its input channels, a few are folded, and the others may have groups.
+int RandomGraph::fold_product(int id) {
+  Dims domain = shape_of(id);
+  if (domain.size() < 2 || product(domain) == 0 || product(domain) > 2000) return id;
+  const int depth = random_.below(domain.size());
+  Dims weights(domain.size(), 1);
+  std::vector<Folding> foldings;
+  for (int axis = 0; axis < domain.size(); ++axis) {
+    if (axis != depth && foldings.size() < 2 && !random_.one_in(4)) {
+      foldings.push_back({axis, random_.between(1, 3), random_.one_in(4) ? 2 : 1});
+    } else if (axis == depth || random_.one_in(2)) {
+      weights[axis] = domain[axis];
+    }
+  }
+  Dims added{random_.between(1, 40)};
+  for (size_t i = 0; i < foldings.size(); ++i) added.push_back(random_.between(1, 4));
+  Dims windows = domain;
+  windows.append(Dims(added.size(), 1));
+  weights.append(added);
+  domain.append(added);
+  Dims shape = domain;
+  shape[depth] = 1;
+  const DType type = graph.nodes[id].type;
+  id = graph.compute(*kernels_of(type).sum_of_products, {{graph.reshape(id, windows), input(type, weights)}, {0, 0}},
+                     domain, shape);
+  for (const Folding& folding : foldings) {
+    int64_t& extent = shape[folding.axis];
+    extent =
+        (extent - 1) * folding.step + window_span("", shape.pop_back(), folding.dilation) + random_.below(folding.step);
+    id = graph.fold(id, shape, folding, kernels_of(type).sum);
   }
   return id;
 }

@@ -14,9 +14,10 @@ namespace test {
 class RandomGraph {
  public:
   /// A `deep` graph has up to 200 steps on few elements. With `movement_only`, the graph is a linear function of node
-  /// 0, whose elements are `double`. With `resampling`, half of its steps are gathers of taps. One of
-  /// `long_lines` ends in a step whose kernel needs more elements in a line than others have.
-  enum Kind { anything, deep, movement_only, resampling, long_lines };
+  /// 0, whose elements are `double`. With `resampling`, half of its steps are gathers of taps, and with
+  /// `folded_products` they are transposed convolutions. One of `long_lines` ends in a step whose kernel needs more
+  /// elements in a line than others have.
+  enum Kind { anything, deep, movement_only, resampling, folded_products, long_lines };
 
   explicit RandomGraph(uint64_t seed, Kind kind = anything);
 
@@ -62,6 +63,7 @@ class RandomGraph {
   int fold(int id);
   int overlap_add(int id);
   int multiply(int id);
+  int fold_product(int id);
   int join(int id);
   int along(int id);
   int summarise(int id);

@@ -15,12 +15,25 @@
 namespace pleat::PLEAT_DETAIL {
 
 /// A cache line, and the widest vector.
-inline constexpr std::align_val_t alignment{64};
+inline constexpr size_t alignment = 64;
 
 struct FreeAligned {
-  void operator()(std::byte* bytes) const { ::operator delete(bytes, alignment); }
+  void* padded = nullptr;  // the block in which the bytes lie, if they are not one of their own
+
+  void operator()(std::byte* bytes) const {
+    padded != nullptr ? ::operator delete(padded) : ::operator delete (bytes, std::align_val_t{alignment});
+  }
 };
 using Bytes = std::unique_ptr<std::byte, FreeAligned>;
+
+/// Large blocks are padded and aligned here. glibc would not reuse a freed block for an aligned one of the same size,
+/// and the heap of a training loop would grow to several times its tensors.
+inline Bytes aligned_bytes(size_t size) {
+  if (size < size_t{64} << 10)
+    return Bytes(static_cast<std::byte*>(::operator new (size, std::align_val_t{alignment})));
+  auto* const padded = static_cast<std::byte*>(::operator new(size + alignment));
+  return Bytes(padded + -reinterpret_cast<uintptr_t>(padded) % alignment, {padded});
+}
 
 /// Faulting small pages in costs more than most layers do.
 inline void ask_for_huge_pages([[maybe_unused]] std::byte* data, [[maybe_unused]] int64_t size) {
@@ -33,7 +46,7 @@ inline void ask_for_huge_pages([[maybe_unused]] std::byte* data, [[maybe_unused]
 
 inline Bytes allocate_bytes(int64_t size) {
   try {
-    Bytes bytes(static_cast<std::byte*>(::operator new(size, alignment)));
+    Bytes bytes = aligned_bytes(size);
     ask_for_huge_pages(bytes.get(), size);
     return bytes;
   } catch (const std::bad_alloc&) {

@@ -5,6 +5,7 @@
 #include <pleat/cpu/codegen/compile.hpp>
 #include <pleat/cpu/plan.hpp>
 #include <pleat/cpu/schedule/buffers.hpp>
+#include <pleat/cpu/schedule/fold_products.hpp>
 #include <pleat/cpu/schedule/fuse.hpp>
 #include <pleat/cpu/schedule/fuse_softmax.hpp>
 #include <pleat/cpu/schedule/gemm_packing.hpp>
@@ -36,6 +37,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"polyphase_folds", polyphase_folds},
     {"distribute_folds", distribute_folds},
     {"fuse_folds", fuse_folds},
+    {"fold_products", fold_products},
     {"separable_reductions", separable_reductions},
     {"polyphase_filters", polyphase_filters},
     {"hoist_packing", hoist_packing},

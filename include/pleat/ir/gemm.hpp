@@ -58,8 +58,8 @@ inline bool is_stencil(const Stage& stage, const Access& windows, const Target& 
 
 /// Whether each operand's elements are used often enough to be worth packing. A depthwise filter's are not.
 inline bool suits_gemm(const Stage& stage, const Target& target) {
+  if (stage.takes_softmax || stage.folds_product()) return true;
   if (stage.kind != StageKind::compute || !stage.reduces() || stage.kernel->gemm == nullptr) return false;
-  if (stage.takes_softmax) return true;
   if (is_stencil(stage, stage.operands[0], target) || is_stencil(stage, stage.operands[1], target)) return false;
   const auto [batch, rows, columns, depth] = gemm_shape(stage, stage.extents);
   const int64_t least = target.gemm_extent;

@@ -26,7 +26,8 @@ inline std::string formula_text(const Stage& stage, std::vector<std::string> ope
                              "join", "gather", "scan", "aggregate", "select", "sort",    "scatter"};
   if (stage.takes_softmax) operands[0] = "softmax(" + operands[0] + ')';
   std::string formula;
-  if (stage.kind == StageKind::compute || (stage.kind == StageKind::fold && stage.computes_windows())) {
+  if (stage.kind == StageKind::compute || (stage.kind == StageKind::fold && stage.computes_windows()) ||
+      stage.folds_product()) {
     const Token* token = stage.kernel->tokens.data();
     const std::string* operand = operands.data();
     formula = term_text(token, operand);

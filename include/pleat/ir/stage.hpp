@@ -23,7 +23,7 @@ enum class StageKind : uint8_t {
   copy,     // its operand
   pad,      // its operand, shifted by `before` and continued by `mode`
   regroup,  // its operand, with a run of axes merged into `axis`
-  fold,     // the sum of its operand's windows, each where it came from. The reduced axes are the taps.
+  fold,     // the sum of its operand's windows, each where it came from. The first reduced axes are the taps.
   // These work along `axis`, as the primitives of the same names do.
   join,
   gather,
@@ -85,7 +85,7 @@ struct Stage {
   Dims operand_extents{};
   Dims before{};                     // pad: its point `i` is the operand's `i - before`, so a negative one crops
   PadMode mode = PadMode::constant;  // pad: what it has where that is outside `operand_extents`
-  std::vector<Folding> foldings{};   // fold: one for each reduced axis
+  std::vector<Folding> foldings{};   // fold: one for each axis of taps
   int axis = 0;                      // regroup, and the kinds that work along an axis
   std::vector<Range> spans{};        // those kinds: the range of that axis that each operand covers
   Dims gathered_taps{};        // a weighted gather: the further axes of its index and its weight, which it sums over
@@ -114,6 +114,10 @@ struct Stage {
   bool merges_axes() const { return kind == StageKind::regroup || kind == StageKind::select; }
   /// For a fold: whether its kernel is the map that makes the windows, and not a plain sum.
   bool computes_windows() const { return !kernel->reduces(); }
+  /// Whether it is a fold of windows that are a matrix product, whose depth follows the taps among the reduced axes.
+  bool folds_product() const { return kind == StageKind::fold && kernel->gemm != nullptr; }
+  /// The first of the reduced axes that is not folded.
+  int first_summed() const { return rank + static_cast<int>(foldings.size()); }
 
   DimsRef shape() const { return extents.first(rank); }
   int64_t size() const { return product(shape()); }

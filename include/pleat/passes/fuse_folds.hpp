@@ -21,26 +21,14 @@ inline std::optional<Access> add_fold_of_map(Builder& builder, Stage fold, const
   return builder.add(fold);
 }
 
-inline std::optional<Access> add_fold_of_fold(Builder& builder, const Stage& outer, const Stage& inner) {
-  const Folding folding = outer.foldings[0];
-  std::optional<Refolded> both =
-      Refolded::of(inner, outer.operands[0], outer.operand_extents, {folding.axis, outer.rank});
-  if (!both) return std::nullopt;
-  Stage& fold = both->fold;
-  fold.rank = outer.rank;
-  fold.extents[folding.axis] = outer.extents[folding.axis];
-  fold.foldings.insert(fold.foldings.begin(), folding);
-  Access results = builder.add(fold);
-  results.origin = both->first.first(fold.rank);
-  return results;
-}
-
 inline std::optional<Access> fuse_folds(Builder& builder, const Stage& stage) {
   if (stage.kind != StageKind::fold) return std::nullopt;
   const Stage source = builder.source_of(stage.operands[0]);
   // A source that is smaller than the windows would be computed more than once.
   if (source.size() < product(stage.operand_extents)) return std::nullopt;
-  if (source.kind == StageKind::fold && source.computes_windows()) return add_fold_of_fold(builder, stage, source);
+  if (source.kind == StageKind::fold && source.computes_windows()) {
+    if (const std::optional<Refolded> both = fold_of_fold(stage, source)) return both->add_to(builder);
+  }
   if (source.is_map() && source.kernel->fold != nullptr) return add_fold_of_map(builder, stage, source);
   return std::nullopt;
 }

@@ -83,8 +83,9 @@ inline void schedule_gemm(const Stages& stages, Stage& stage, const Target& targ
   // The terms follow an operand that has them all side by side, which then packs quickly.
   const int dense = has_dense_taps(stage, loops.of(0)) ? 0 : has_dense_taps(stage, loops.of(1)) ? 1 : -1;
   order.sort_by([&](int64_t axis) {
-    if (axis < stage.rank) return std::pair(1, stage.stored() ? -std::abs(stage.schedule.strides[axis]) : axis);
-    return std::pair(0, dense >= 0 ? -loops.of(dense)[axis] : -loops.distance(static_cast<int>(axis)));
+    if (axis < stage.rank) return std::pair(2, stage.stored() ? -std::abs(stage.schedule.strides[axis]) : axis);
+    if (axis < stage.first_summed()) return std::pair(0, axis);
+    return std::pair(1, dense >= 0 ? -loops.of(dense)[axis] : -loops.distance(static_cast<int>(axis)));
   });
   const auto innermost = [&](GemmRole role) {
     int at = order.size() - 1;

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <optional>
-#include <pleat/ir/stage.hpp>
+#include <pleat/passes/builder.hpp>
 #include <utility>
 
 namespace pleat::PLEAT_DETAIL {
@@ -41,8 +41,28 @@ struct Refolded {
     return Refolded{fold, first};
   }
 
+  /// Returns the access to what the reader took.
+  Access add_to(Builder& builder) const {
+    Access results = builder.add(fold);
+    results.origin = first.first(fold.rank);
+    return results;
+  }
+
   Stage fold;
   Dims first;  // where the reader starts
 };
+
+/// One fold for `outer` and the fold that it reads.
+inline std::optional<Refolded> fold_of_fold(const Stage& outer, const Stage& inner) {
+  const Folding folding = outer.foldings[0];
+  std::optional<Refolded> both =
+      Refolded::of(inner, outer.operands[0], outer.operand_extents, {folding.axis, outer.rank});
+  if (!both) return std::nullopt;
+  Stage& fold = both->fold;
+  fold.rank = outer.rank;
+  fold.extents[folding.axis] = outer.extents[folding.axis];
+  fold.foldings.insert(fold.foldings.begin(), folding);
+  return both;
+}
 
 }  // namespace pleat::PLEAT_DETAIL

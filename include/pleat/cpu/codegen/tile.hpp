@@ -160,7 +160,7 @@ class TileCompiler {
       case StageKind::regroup:
         return regroup_box(out_, stage, operand(id, 0), to, box);
       case StageKind::fold:
-        return fold(id, to, box);
+        return stage.is_gemm() ? multiply(id, to, box) : fold(id, to, box);
       case StageKind::compute:
         if (stage.is_gemm()) return multiply(id, to, box);
         if (const auto band = band_of(stage, target_); band && band->of_results) return multiply(id, *band, to, box);

@@ -1,8 +1,8 @@
-// The innermost loops of a matrix product, whose block is padded to whole register tiles. Its taps are the depth.
+// The innermost loops of a matrix product, whose columns are padded to whole vectors. Its taps are the depth.
 //
 // The first input has the rows, and is read an element at a time at the sum of two offsets. The block's table has one
-// for each tap, and then one for each row. The second input is a packed panel of `taps` rows, as far apart as the
-// output's.
+// for each tap. It then has a pair for each row, up to a whole register tile: into that input, and into the output.
+// The second input is a packed panel of `taps` rows.
 #pragma once
 
 #include <algorithm>
@@ -21,15 +21,15 @@ template <class T, int Vectors>
   using V = xsimd::batch<T>;
   constexpr int rows = gemm_tile_rows;
   const auto at = [](auto* start, int64_t offset) { return reinterpret_cast<const T*>(start + offset); };
-  const int64_t step = block.output_row_step;
-  const int64_t* const row_offsets = block.tap_offsets + block.taps;
+  const int64_t step = block.inputs[1].row_step;
+  const int64_t* const row_offsets = block.tap_offsets + block.taps + 2 * row;
 
   std::array<V, size_t{rows} * Vectors> total;
   PLEAT_UNROLL
   for (V& vector : total) vector = V(0);
   std::array<const std::byte*, rows> left;
   PLEAT_UNROLL
-  for (int i = 0; i < rows; ++i) left[i] = block.inputs[0].data + row_offsets[row + i];
+  for (int i = 0; i < rows; ++i) left[i] = block.inputs[0].data + row_offsets[2 * i];
   const std::byte* right = block.inputs[1].data + column * sizeof(T);
   const int64_t* offset = block.tap_offsets;
   const int64_t* const end = offset + block.taps;
@@ -56,19 +56,20 @@ template <class T, int Vectors>
     for (int64_t term = 0; fetches && term < pause - offset; term += cache_line / sizeof(T)) {
       PLEAT_UNROLL
       for (int i = 0; i < rows; ++i)
-        __builtin_prefetch(block.inputs[0].data + row_offsets[row + rows + i] + offset[term], 0, 2);
+        __builtin_prefetch(block.inputs[0].data + row_offsets[2 * (rows + i)] + offset[term], 0, 2);
     }
     // Four terms a round gain 5%, where registers are to spare.
     while (Vectors >= 3 && pause - offset >= 4) add_term(), add_term(), add_term(), add_term();
     while (offset != pause) add_term();
   }
 
-  T* const product = reinterpret_cast<T*>(block.output + row * step) + column;
+  std::byte* const product = block.output + column * sizeof(T);
   const bool accumulate = block.adds;
+  const int64_t wanted = (block.rows - row) * Vectors;
   PLEAT_UNROLL
   for (int i = 0; i < rows * Vectors; ++i) {
-    T* const to = product + i / Vectors * (step / sizeof(T)) + i % Vectors * V::size;
-    (accumulate ? total[i] + V::load_aligned(to) : total[i]).store_aligned(to);
+    T* const to = reinterpret_cast<T*>(product + row_offsets[i / Vectors * 2 + 1]) + i % Vectors * V::size;
+    if (i < wanted) (accumulate ? total[i] + V::load_aligned(to) : total[i]).store_aligned(to);
   }
 }
 

@@ -65,7 +65,7 @@ class SoftmaxPattern {
 inline std::optional<Access> fuse_softmax(Builder& builder, const Stage& stage) {
   const auto& target = builder.target_as<CpuTarget>();
   // Rows of one chunk are whole in the cache anyway, and separate sweeps over them are a little faster.
-  if (!stage.is_gemm() || stage.taps() <= target.chunk_taps) return std::nullopt;
+  if (!stage.is_gemm() || stage.folds_product() || stage.taps() <= target.chunk_taps) return std::nullopt;
   for (const int weights : {0, 1}) {
     const std::optional<Access> scores = SoftmaxPattern(builder, stage).scores_of(stage.operands[weights]);
     if (!scores) continue;

@@ -21,7 +21,13 @@ struct GemmCost {
     const int64_t vectors = ceil_div(columns, per_vector);
     const auto lacking = static_cast<double>(round_up(vectors, gemm_tile_vectors) - vectors);
     arithmetic = height * static_cast<double>(shape.depth) * (static_cast<double>(vectors) + 0.2 * lacking) / 2;
-    cycles = arithmetic + panel / (transposed || !stage.schedule.gemm->has_adjacent_columns ? 2 : 4) +
+    // A fold's steps spread its taps over more results. It packs its rows too, once for all taps.
+    double packed_rows = stage.folds_product() ? height * static_cast<double>(shape.depth) : 0;
+    for (int tap = stage.rank; const Folding folding : stage.foldings) {
+      arithmetic /= static_cast<double>(folding.step);
+      packed_rows /= static_cast<double>(folding.step * stage.extents[tap++]);
+    }
+    cycles = arithmetic + packed_rows / 2 + panel / (transposed || !stage.schedule.gemm->has_adjacent_columns ? 2 : 4) +
              total / (transposed ? 2 : 4);
   }
 
@@ -38,7 +44,8 @@ inline int packed_operand(const Stage& stage, bool transposed) {
 /// Whether to compute the transposed product. So a convolution packs its few weights, and not its many windows.
 /// All chunks of the reduced axes get the same answer.
 inline bool is_cheaper_transposed(const Stage& stage, GemmShape shape) {
-  if (stage.takes_softmax) return row_operand(stage) != 0;  // Its weights are made where the kernel reads them.
+  // The first operand has the rows: a softmax's weights are made where the kernel reads them, and windows land by rows.
+  if (stage.takes_softmax || stage.folds_product()) return row_operand(stage) != 0;
   shape.depth = stage.taps();
   return stage.schedule.gemm->may_transpose &&
          GemmCost(stage, shape, true).cycles < 0.95 * GemmCost(stage, shape, false).cycles;

@@ -30,7 +30,9 @@ inline Dims largest_chunk(const Stage& stage, const CpuTarget& target) {
   Dims chunk = stage.tap_extents();
   for (int64_t& extent : chunk) extent = std::max<int64_t>(extent, 1);
   if (stage.is_gemm()) {
-    shrink_to(target.chunk_taps * 3 / 2, chunk, stage, stage.rank);
+    Dims depth = chunk.from(stage.first_summed() - stage.rank);
+    shrink_to(target.chunk_taps * 3 / 2, depth, stage, stage.first_summed());
+    std::copy_backward(depth.begin(), depth.end(), chunk.end());
   } else if (stage.kind != StageKind::fold) {
     shrink_to(target.chunk_taps * (stage.reduces_along_vectors() ? 4 * lanes : 1), chunk, stage, stage.rank);
   }
