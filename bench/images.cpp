@@ -107,11 +107,30 @@ Runners pixels() {
   };
 }
 
+/// Applies a layer of `nn` to a picture whose channels are last.
+auto as_batch(const Colour& x, const auto& layer) { return layer(x.permute(2, 0, 1).unsqueeze(0)).squeeze(0).permute(1, 2, 0); }
+
+Runner resize(int64_t height, int64_t width, Interpolation mode) {
+  return forward<Colour>([=](auto x) {
+    return as_batch(x, [&](auto images) { return nn::interpolate(images, {height, width}, {.mode = mode}); });
+  });
+}
+
+Runners resampling() {
+  return {{"resize_down", resize(720, 1280, Interpolation::linear)},
+          {"resize_up", resize(2160, 3840, Interpolation::linear)},
+          {"resize_nearest", resize(2160, 3840, Interpolation::nearest)},
+          {"remap", forward<F<4>, Colour>([](auto grid, auto x) {
+             return as_batch(x, [&](auto images) { return nn::grid_sample(images, grid); });
+           })}};
+}
+
 }  // namespace
 
 Runners images() {
   Runners all = filters();
   all.merge(pixels());
+  all.merge(resampling());
   return all;
 }
 

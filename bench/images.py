@@ -100,7 +100,19 @@ def pixels(grey: Tensor, colour: Tensor) -> Iterator[Case]:
     yield replace(case("histogram", (grey,), lambda: count().ravel(), tolerance=0), dtype=torch.int64)
 
 
+def resampling(colour: Tensor) -> Iterator[Case]:
+    yield case("resize_down", (colour,), into(cv2.resize, colour, (1280, 720)))
+    yield case("resize_up", (colour,), into(cv2.resize, colour, (3840, 2160)))
+    nearest = into(cv2.resize, colour, (3840, 2160), interpolation=cv2.INTER_NEAREST)
+    yield case("resize_nearest", (colour,), nearest, tolerance=0)
+    turn = torch.tensor([[[0.95, 0.1, 0], [-0.1, 0.95, 0]]])
+    grid = torch.nn.functional.affine_grid(turn, [1, 1, HEIGHT, WIDTH], align_corners=False)
+    x, y = (((grid[0, ..., axis] + 1) * extent - 1) / 2 for axis, extent in enumerate((WIDTH, HEIGHT)))
+    yield case("remap", (grid, colour), into(cv2.remap, colour, x, y, cv2.INTER_LINEAR))
+
+
 def cases(_: Library) -> Iterator[Case]:
     grey, colour = picture(), picture(3)
     yield from filters(grey, colour)
     yield from pixels(grey, colour)
+    yield from resampling(colour)

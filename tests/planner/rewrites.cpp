@@ -40,6 +40,15 @@ s2[5, 6] = copy(s1[i1])
 )");
 }
 
+TEST_CASE("narrow_indices") {
+  const auto bytes = empty<uint8_t>(40, 50);
+  CHECK_EQ(after(detail::narrow_indices, empty(256)(cast<int32_t>(bytes.t()))), R"(
+)");
+  // In a shorter table they have to be checked.
+  const auto checked = empty(255)(cast<int32_t>(bytes));
+  CHECK_EQ(after(detail::narrow_indices, checked), after(no_rewrite, checked));
+}
+
 TEST_CASE("weigh_gathers") {
   const auto taps = empty(1, 8, 50).take_along_dim(empty<int64_t>(2, 1, 90), 2);
   CHECK_EQ(after(detail::weigh_gathers, (taps * empty(2, 1, 90)).sum(0)), R"(

@@ -111,7 +111,7 @@ int add_attention(Graph& graph, const std::array<int, 3>& nodes, Range band) {
 RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) {
   Dims shape;
   for (int rank = random_.below(5); shape.size() < rank;) {
-    const int64_t longest = std::min<int64_t>(random_.one_in(3) ? 150 : 9, 2000 / std::max<int64_t>(product(shape), 1));
+    const int64_t longest = std::min<int64_t>(random_.one_in(3) ? 150 : 9, (kind == folded_products ? 150 : 2000) / std::max<int64_t>(product(shape), 1));
     shape.insert(random_.below(shape.size() + 1), random_.one_in(60) ? 0 : random_.between(1, longest));
   }
   std::vector<int> trail{input(kind == movement_only ? DType::float64 : types[random_.below(types.size())], shape)};
@@ -283,7 +283,7 @@ int RandomGraph::grow(int id) {
   constexpr std::array movements{&G::restride, &G::restride, &G::unfold, &G::reshape, &G::pad, &G::fold, &G::join};
   if (kind_ == movement_only) return (this->*movements[random_.below(movements.size())])(id);
   if (kind_ == resampling && random_.one_in(2)) return resample(id);
-  if (kind_ == folded_products && random_.one_in(2)) return fold_product(id);
+  if (kind_ == folded_products && !random_.one_in(4)) return fold_product(id);
   return (this->*steps[random_.below(steps.size())])(id);
 }
 
@@ -457,7 +457,8 @@ int RandomGraph::overlap_add(int id) {
 /// A transposed convolution. One axis has its input channels, a few are folded, and the others may have groups.
 int RandomGraph::fold_product(int id) {
   Dims domain = shape_of(id);
-  if (domain.size() < 2 || product(domain) == 0 || product(domain) > 2000) return id;
+  const DType type = graph.nodes[id].type;
+  if (domain.size() < 2 || product(domain) == 0 || !is_floating(type)) return id;
   const int depth = random_.below(domain.size());
   Dims weights(domain.size(), 1);
   std::vector<Folding> foldings;
@@ -468,15 +469,15 @@ int RandomGraph::fold_product(int id) {
       weights[axis] = domain[axis];
     }
   }
-  Dims added{random_.between(1, 40)};
+  Dims added{random_.one_in(3) ? random_.between(1, 40) : 16 - random_.below(4)};
   for (size_t i = 0; i < foldings.size(); ++i) added.push_back(random_.between(1, 4));
   Dims windows = domain;
   windows.append(Dims(added.size(), 1));
   weights.append(added);
   domain.append(added);
+  if (product(domain) > most_elements) return id;
   Dims shape = domain;
   shape[depth] = 1;
-  const DType type = graph.nodes[id].type;
   id = graph.compute(*kernels_of(type).sum_of_products, {{graph.reshape(id, windows), input(type, weights)}, {0, 0}},
                      domain, shape);
   for (const Folding& folding : foldings) {

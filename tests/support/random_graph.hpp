@@ -15,7 +15,7 @@ class RandomGraph {
  public:
   /// A `deep` graph has up to 200 steps on few elements. With `movement_only`, the graph is a linear function of node
   /// 0, whose elements are `double`. With `resampling`, half of its steps are gathers of taps, and with
-  /// `folded_products` they are transposed convolutions. One of `long_lines` ends in a step whose kernel needs more
+  /// `folded_products` most are transposed convolutions. One of `long_lines` ends in a step whose kernel needs more
   /// elements in a line than others have.
   enum Kind { anything, deep, movement_only, resampling, folded_products, long_lines };
 

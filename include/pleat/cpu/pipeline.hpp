@@ -10,6 +10,7 @@
 #include <pleat/cpu/schedule/fuse_softmax.hpp>
 #include <pleat/cpu/schedule/gemm_packing.hpp>
 #include <pleat/cpu/schedule/masks.hpp>
+#include <pleat/cpu/schedule/narrow_indices.hpp>
 #include <pleat/cpu/schedule/split_reductions.hpp>
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <pleat/cpu/schedule/traffic.hpp>
@@ -46,6 +47,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"unshare_generated", unshare_generated},
     {"write_outputs_directly", write_outputs_directly},
     {"unshare_huge_windows", unshare_huge_windows},
+    {"narrow_indices", narrow_indices},
     {"weigh_gathers", weigh_gathers},
 });
 

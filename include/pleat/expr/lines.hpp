@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <boost/hana/at.hpp>
 #include <cstdint>
 #include <memory>
 #include <pleat/core/layout.hpp>
@@ -74,12 +75,26 @@ struct InRange : Operation {
 
 }  // namespace op
 
+/// Whether a tree only converts bytes to a wider integer.
+template <class N>
+inline constexpr bool widens_bytes = false;
+template <class To, class Bytes>
+inline constexpr bool widens_bytes<Map<op::Cast<To>, To, Bytes>> = sizeof(To) > 1 && std::is_same_v<typename Bytes::value_type, uint8_t>;
+
 /// Marks its child as a check, which a write may make before it touches its destination.
 template <class Child>
 struct Checked : NodeBase<int64_t, Child::rank, Child> {
-  Child child;
+  Child child;  // its children are the index, the lowest index and the extent
 
-  int lower(Graph& graph) const { return graph.checks.emplace_back(child.lower(graph)); }
+  int lower(Graph& graph) const {
+    const auto& index = hana::at_c<0>(child.children);
+    if constexpr (widens_bytes<std::decay_t<decltype(index)>>) {
+      // No byte is beyond a table of 256.
+      if (hana::at_c<2>(child.children).value > highest<uint8_t>())
+        return map_node<op::Cast<int64_t>, int64_t>(hana::at_c<0>(index.children)).lower(graph);
+    }
+    return graph.checks.emplace_back(child.lower(graph));
+  }
 };
 
 /// Indices into an axis of `extent`, as `int64_t`. One that is out of range is an `IndexError` when it is read.

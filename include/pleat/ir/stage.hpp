@@ -104,6 +104,8 @@ struct Stage {
   bool is_reduction() const { return kind == StageKind::compute && reduces() && taps() > 0; }
   bool is_split() const { return split != Split::none; }
   bool sums_moments() const { return moments.whole > 0; }
+  /// Whether its second operand has indices.
+  bool has_indices() const { return kind == StageKind::gather || kind == StageKind::scatter; }
   bool is_weighted_gather() const { return !gathered_taps.empty(); }
   bool works_along_axis() const { return kind >= StageKind::join; }
   /// Whether it makes all the results along `axis` at once.
@@ -136,6 +138,9 @@ struct Stage {
   int inner_axis() const { return static_cast<int>(schedule.order.back()); }
   bool reduces_along_vectors() const { return reduces() && inner_axis() >= rank; }
 };
+
+/// Whether a gather or a scatter can have indices of this type. Lowering gives them 64 bits.
+inline bool is_index_type(DType type) { return type == DType::int64 || type == DType::int32 || type == DType::uint8; }
 
 /// It covers enough of a stage to tell it from nearly all others.
 inline Hash hash_of(const Stage& stage) {

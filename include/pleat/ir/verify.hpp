@@ -11,6 +11,10 @@ namespace pleat::PLEAT_DETAIL {
 /// The types that a stage's operands must have.
 inline std::vector<DType> operand_types(const Stages& stages, const Stage& stage) {
   const DType own = stage.type;
+  const auto index = [&] {
+    const DType given = stages[stage.operands.at(1).source].type;
+    return is_index_type(given) ? given : DType::int64;
+  };
   switch (stage.kind) {
     case StageKind::load:
     case StageKind::iota:
@@ -23,13 +27,13 @@ inline std::vector<DType> operand_types(const Stages& stages, const Stage& stage
     case StageKind::join:
       return std::vector(stage.spans.size(), own);
     case StageKind::gather:
-      if (stage.is_weighted_gather()) return {stage.kernel->inputs.begin(), stage.kernel->inputs.end()};
-      return {own, DType::int64};
+      if (stage.is_weighted_gather()) return {stage.kernel->inputs[0], index(), own};
+      return {own, index()};
     case StageKind::sort:
       return {stages[stage.operands.at(0).source].type};
     case StageKind::scatter: {
       // Its last two operands, if it has five, are the order that sorts its indices, and those sorted.
-      std::vector types{own, DType::int64, own};
+      std::vector types{own, index(), own};
       if (stage.spans.size() > types.size()) types.resize(5, DType::int64);
       return types;
     }

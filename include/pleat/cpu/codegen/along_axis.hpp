@@ -9,6 +9,7 @@
 #include <pleat/cpu/codegen/region.hpp>
 #include <pleat/cpu/schedule/line_cost.hpp>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {
@@ -18,7 +19,7 @@ class LineCalls {
   using Regions = std::array<Region, max_inputs>;
 
   /// `table` is working memory, which is in use until the last call is emitted.
-  static void emit(Emitter& out, const Stage& stage, const Regions& operands, Address constants, const Region& to,
+  static void emit(Emitter& out, const Stage& stage, DType index_type, const Regions& operands, Address constants, const Region& to,
                    const Box& box, std::vector<int64_t>& table) {
     if (stage.kind == StageKind::scatter) {
       copy_box(out, operands[0], to, box, stage.type, CopyKind::may_be_in_place);
@@ -28,6 +29,7 @@ class LineCalls {
     if (stage.kind == StageKind::select) calls.call_.shape.tap_offsets = out.keep(taps_of(stage, operands[0], table));
     if (stage.kind == StageKind::gather)
       calls.call_.shape.reads_memory = stage.spans[0].size() * std::abs(operands[0].steps[stage.axis]) > 64 << 10;
+    calls.call_.shape.index_type = index_type;
     calls.call_.constants = constants;
     calls.choose_rows();
     calls.emit(out);
@@ -47,7 +49,9 @@ class LineCalls {
       if (axis == sliding) windows_ = loop;
       if (axis != stage.axis && axis != sliding) lines_.push_back(loop);
     }
-    lines_.sort_by([](const LineLoop& loop) { return -std::abs(loop.steps[0]); });
+    // The rows of a gather had best share their indices.
+    const bool gathers = stage.kind == StageKind::gather;
+    lines_.sort_by([&](const LineLoop& loop) { return std::pair(gathers && loop.steps[2] == 0, -std::abs(loop.steps[0])); });
     coalesce(lines_);
     call_ = {.routine = stage.kernel->run, .shape = {.taps = stage.spans.back().size()}, .output = to.first_of(box)};
     for (int i = 0; i < count_; ++i) starts_[i] = operands[i].first_of(operand_box(stage, i, box));

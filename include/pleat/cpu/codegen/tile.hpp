@@ -76,6 +76,10 @@ class TileCompiler {
     return stored_region(source, bases(id).operand(index)).through(access);
   }
 
+  DType index_type(const Stage& stage) const {
+    return stage.has_indices() ? stages_[stage.operands[1].source].type : DType::int64;
+  }
+
   /// Queues what the next tile reads and writes of the tensors that are too large for the cache.
   void look_ahead() {
     demand_tile(nest_, tile_of(nest_, next_), memory_.next_demands);
@@ -171,7 +175,7 @@ class TileCompiler {
         return join(id, to, box);
       case StageKind::gather:
         if (!stage.is_weighted_gather()) return along_axis(id, to, box);
-        return emit_weighted_gather(out_, stage, {operand(id, 0), operand(id, 1), operand(id, 2)}, to, box,
+        return emit_weighted_gather(out_, stage, index_type(stage), {operand(id, 0), operand(id, 1), operand(id, 2)}, to, box,
                                     memory_.table);
       default:
         return along_axis(id, to, box);
@@ -208,7 +212,7 @@ class TileCompiler {
     const Stage& stage = stages_[id];
     LineCalls::Regions operands;
     for (int i = 0; i < std::ssize(stage.operands); ++i) operands[i] = operand(id, i);
-    LineCalls::emit(out_, stage, operands, constants(stage.slot), to, box, memory_.table);
+    LineCalls::emit(out_, stage, index_type(stage), operands, constants(stage.slot), to, box, memory_.table);
   }
 
   /// Applies a stage's kernel to a box, which includes the reduced axes.

@@ -20,7 +20,7 @@ inline bool has_pixels(const Stage& stage, const Loops<4>& lines, const Region& 
 }
 
 /// The operands are the source, the index and the weight. `table` is room for the offsets of the taps.
-inline void emit_weighted_gather(Emitter& out, const Stage& stage, const std::array<Region, 3>& operands,
+inline void emit_weighted_gather(Emitter& out, const Stage& stage, DType index_type, const std::array<Region, 3>& operands,
                                  const Region& to, const Box& box, std::vector<int64_t>& table) {
   const auto& [source, index, weight] = operands;
   Loops<2> taps;
@@ -46,6 +46,8 @@ inline void emit_weighted_gather(Emitter& out, const Stage& stage, const std::ar
   BlockShape shape{rows.extent,          box[stage.axis].size(), rows.steps[3],
                    to.steps[stage.axis], count_points(taps),     out.keep(table)};
   shape.channels = static_cast<uint8_t>(channels);
+  shape.parts = stage.spans[0].size();
+  shape.index_type = index_type;
   for_each_point(lines, [&](const auto& offsets) {
     std::array<CallInput, 3> inputs;
     for (int i = 0; i < 3; ++i)

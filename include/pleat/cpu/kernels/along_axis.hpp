@@ -26,6 +26,20 @@ PLEAT_INLINE T& output_at(const Block& block, int64_t row, int64_t column) {
   return *reinterpret_cast<T*>(block.output + row * block.output_row_step + column * block.output_column_step);
 }
 
+/// Calls `use` with an index of the type that a gather's or a scatter's have.
+PLEAT_INLINE auto with_index_type(DType type, const auto& use) {
+  return type == DType::int64 ? use(int64_t{}) : type == DType::int32 ? use(int32_t{}) : use(uint8_t{});
+}
+
+/// The index of a gather or a scatter, which is its second input.
+PLEAT_INLINE int64_t index_at(const Block& block, int64_t row, int64_t column, int64_t offset = 0) {
+  const auto& [data, row_step, column_step] = block.inputs[1];
+  const std::byte* const at = data + row * row_step + column * column_step + offset;
+  return with_index_type(block.index_type, [&]<class Index>(Index) PLEAT_INLINE_LAMBDA {
+    return int64_t{*reinterpret_cast<const Index*>(at)};
+  });
+}
+
 /// Visits the first `count` points of each line in order: line by line, or abreast where memory runs that way.
 PLEAT_INLINE void visit_lines(const Block& block, int64_t count, const auto& visit) {
   if (block.rows > 1 && std::abs(block.output_row_step) < std::abs(block.output_column_step)) {
@@ -34,6 +48,7 @@ PLEAT_INLINE void visit_lines(const Block& block, int64_t count, const auto& vis
     }
   } else {
     for (int64_t row = 0; row < block.rows; ++row) {
+#pragma GCC unroll 4
       for (int64_t column = 0; column < count; ++column) visit(row, column);
     }
   }
@@ -144,7 +159,7 @@ void scatter_wide_sums(const Block& block) {
     const auto for_each_update = [&](const auto& use) {
       for (int64_t update = 0; update < block.taps; ++update) {
         for (int64_t row = first; row < std::min(first + together, block.rows); ++row) {
-          const int64_t index = input_at<int64_t>(block, 1, row, update);
+          const int64_t index = index_at(block, row, update);
           use(totals[index * together + row - first], output_at<T>(block, row, index),
               input_at<T>(block, 2, row, update));
         }
@@ -167,7 +182,7 @@ void add_slices(const Block& block) {
   const auto bytes = [](auto* element) { return reinterpret_cast<const std::byte*>(element); };
   const int64_t whole = sizeof(T) >= 4 ? block.rows - block.rows % lanes : 0;
   for (int64_t slice = 0; slice < block.taps; ++slice) {
-    T* const to = &output_at<T>(block, 0, input_at<int64_t>(block, 1, 0, slice));
+    T* const to = &output_at<T>(block, 0, index_at(block, 0, slice));
     const T* const from = &input_at<T>(block, 2, 0, slice);
     for (int64_t i = 0; i < whole; i += lanes) {
       Simd::store<T>(reinterpret_cast<std::byte*>(to + i),
@@ -187,10 +202,12 @@ void scatter_lines(const Block& given) {
     if (block.inputs[1].row_step == 0 && block.inputs[2].row_step == sizeof(T) && block.output_row_step == sizeof(T))
       return add_slices<T>(block);
   }
-  visit_lines(block, block.taps, [&](int64_t row, int64_t column) {
-    T& element = output_at<T>(block, row, input_at<int64_t>(block, 1, row, column));
-    const T value = input_at<T>(block, 2, row, column);
-    element = Adds ? wrapping_sum(element, value) : value;
+  with_index_type(block.index_type, [&]<class Index>(Index) PLEAT_INLINE_LAMBDA {
+    visit_lines(block, block.taps, [&](int64_t row, int64_t column) PLEAT_INLINE_LAMBDA {
+      T& element = output_at<T>(block, row, input_at<Index>(block, 1, row, column));
+      const T value = input_at<T>(block, 2, row, column);
+      element = Adds ? wrapping_sum(element, value) : value;
+    });
   });
 }
 

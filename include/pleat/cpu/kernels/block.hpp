@@ -37,6 +37,7 @@ struct BlockShape {
   const int64_t* tap_offsets = nullptr;  // [tap][input]
 
   /// For an aggregate or a select: the values that it gives for each line or window, and the step between them.
+  /// For a weighted gather: the elements in a line of its source.
   int64_t parts = 0;
   int64_t part_step = 0;
 
@@ -52,6 +53,8 @@ struct BlockShape {
   bool adds = false;
   /// For a weighted gather: each column of the source and of the output is a pixel of so many adjacent elements.
   uint8_t channels = 1;
+  /// For a gather or a scatter: the type of its indices.
+  DType index_type = DType::int64;
 };
 
 struct Block : BlockShape {

@@ -8,40 +8,16 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <pleat/cpu/kernels/along_axis.hpp>
+#include <pleat/cpu/kernels/byte_taps.hpp>
+#include <pleat/cpu/kernels/permute.hpp>
 #include <span>
 #include <type_traits>
 #include <utility>
 
 namespace pleat::PLEAT_DETAIL {
-
-#if defined(__AVX512F__) || defined(__AVX2__)
-inline constexpr bool permutes_by_vector = true;
-#else
-inline constexpr bool permutes_by_vector = false;
-#endif
-
-/// The lanes of two vectors at `places`, counted through both.
-template <class C>
-PLEAT_INLINE Pack<C> permuted([[maybe_unused]] const Pack<C>& low, [[maybe_unused]] const Pack<C>& high,
-                              [[maybe_unused]] const int32_t* places) {
-  static_assert(sizeof(C) == 4 && permutes_by_vector);
-  using Register = typename xsimd::batch<C>::register_type;
-#ifdef __AVX512F__
-  return {std::bit_cast<Register>(
-      _mm512_permutex2var_ps(std::bit_cast<__m512>(low), _mm512_loadu_si512(places), std::bit_cast<__m512>(high)))};
-#elif defined(__AVX2__)
-  const __m256i at = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(places));
-  return {std::bit_cast<Register>(_mm256_blendv_ps(_mm256_permutevar8x32_ps(std::bit_cast<__m256>(low), at),
-                                                   _mm256_permutevar8x32_ps(std::bit_cast<__m256>(high), at),
-                                                   std::bit_cast<__m256>(_mm256_slli_epi32(at, 28))))};
-#else
-  return {Register{}};
-#endif
-}
 
 /// The most taps of a weighted gather.
 inline constexpr int64_t most_gathered_taps = 128;
@@ -66,6 +42,12 @@ class GatherLoops {
         done = loops.by_windows() / channels;
     }
     if (done == block.columns) return;
+    if constexpr (Weighted && std::is_same_v<T, uint8_t>) {
+      if (done == 0 && ByteTaps<T>::run(block, shared)) return;
+    } else if constexpr (!Weighted) {
+      const bool has_dense_bytes = block.index_type == DType::uint8 && block.inputs[1].column_step == 1;
+      if (has_dense_bytes && are_apart(loops.source_.column_step, block.output_column_step, 1)) return loops.look_up(done);
+    }
     if (channels == 1) return loops.singly(done, shared);
     for (int64_t row = 0; row < block.rows; ++row) loops.channels_of(row).singly(done, true);
   }
@@ -89,17 +71,13 @@ class GatherLoops {
     return loops;
   }
 
-  template <class U>
-  PLEAT_INLINE U entry(int input, int64_t row, int64_t column, int64_t tap) const {
-    const auto& [data, row_step, column_step] = block_.inputs[input];
-    const int64_t offset = Weighted ? block_.tap_offsets[2 * tap + input - 1] : 0;
-    return *reinterpret_cast<const U*>(data + row * row_step + column * column_step + offset);
-  }
   PLEAT_INLINE int64_t index(int64_t row, int64_t column, int64_t tap) const {
-    return entry<int64_t>(1, row, column, tap);
+    return index_at(block_, row, column, Weighted ? block_.tap_offsets[2 * tap] : 0);
   }
   PLEAT_INLINE Wide weight(int64_t row, int64_t column, int64_t tap) const {
-    return Weighted ? entry<Wide>(2, row, column, tap) : 1;
+    if (!Weighted) return 1;
+    const auto& [data, row_step, column_step] = block_.inputs[2];
+    return *reinterpret_cast<const Wide*>(data + row * row_step + column * column_step + block_.tap_offsets[2 * tap + 1]);
   }
 
   PLEAT_INLINE static Pack<Wide> with_tap(const Pack<Wide>& total, const Pack<Compute<T>>& tap,
@@ -124,6 +102,18 @@ class GatherLoops {
     }
   }
 
+  /// Makes the columns from `first` on, from tables whose indices are bytes.
+  void look_up(int64_t first) const {
+    const int64_t columns = block_.columns;
+    for (int64_t row = 0; row < block_.rows; ++row) {
+      const T* const table = &input_at<T>(block_, 0, row, 0);
+      const uint8_t* const indices = &input_at<uint8_t>(block_, 1, row, 0);
+      T* const results = &output_at<T>(block_, row, 0);
+#pragma GCC unroll 8
+      for (int64_t column = first; column < columns; ++column) results[column] = table[indices[column]];
+    }
+  }
+
   /// Makes the columns from `first` on, an element at a time.
   void singly(int64_t first, bool shared) const {
     for (int64_t row = 0; row < block_.rows;) {
@@ -136,31 +126,27 @@ class GatherLoops {
 
   /// Returns their count.
   template <int Rows>
-  int64_t some_rows(int64_t row, int64_t first) const {
-    // The loop over the four taps of a bilinear sample takes a third less time unrolled.
-    if (Weighted && taps() == 4) {
-      some_rows<Rows>(row, first, 4, true);
-    } else if (Weighted || block_.reads_memory) {
-      some_rows<Rows>(row, first, taps(), true);
+  [[gnu::flatten]] int64_t some_rows(int64_t row, int64_t first) const {
+    if constexpr (!Weighted) {
+      with_index_type(block_.index_type, [&]<class Index>(Index) PLEAT_INLINE_LAMBDA { some_rows<Rows>(row, first, dtype_of<Index>, 1); });
+    } else if (taps() == 4 && block_.index_type == DType::int32) {
+      // The loop over the four taps of a bilinear sample takes a third less time unrolled.
+      some_rows<Rows>(row, first, DType::int32, 4);
     } else {
-      some_rows<Rows>(row, first, 1, false);
+      some_rows<Rows>(row, first, block_.index_type, taps());
     }
     return Rows;
   }
 
   template <int Rows>
-  PLEAT_INLINE void some_rows(int64_t row, int64_t first, int64_t count, bool prefetches) const {
+  PLEAT_INLINE void some_rows(int64_t row, int64_t first, DType index_type, int64_t count) const {
     constexpr int64_t columns_ahead = 64;
-    const GatherLoops own = *this;  // No store can change a copy.
-    const auto [source, row_step, column_step] = source_;
-    const std::byte* const lines = source + row * row_step;
-    const int64_t last = block_.columns - 1;
-    for (int64_t column = first; column <= last; ++column) {
-      if (prefetches) {
-        const int64_t coming = own.index(row, std::min(column + columns_ahead, last), count - 1);
-        PLEAT_UNROLL
-        for (int i = 0; i < Rows; ++i) __builtin_prefetch(lines + coming * column_step + i * row_step);
-      }
+    GatherLoops own = *this;  // No store can change a copy.
+    own.block_.index_type = index_type;
+    const int64_t row_step = source_.row_step;
+    const int64_t column_step = source_.column_step;
+    const std::byte* const lines = source_.data + row * row_step;
+    const auto make = [&](int64_t column) PLEAT_INLINE_LAMBDA {
       std::array<Result, Rows> totals{};
 #pragma GCC unroll 4
       for (int64_t tap = 0; tap < count; ++tap) {
@@ -172,7 +158,15 @@ class GatherLoops {
       }
       PLEAT_UNROLL
       for (int i = 0; i < Rows; ++i) output_at<Result>(own.block_, row + i, column) = totals[i];
+    };
+    int64_t column = first;
+    for (const int64_t end = Weighted || block_.reads_memory ? block_.columns - columns_ahead : 0; column < end; ++column) {
+      const int64_t coming = own.index(row, column + columns_ahead, count - 1);
+      PLEAT_UNROLL
+      for (int i = 0; i < Rows; ++i) __builtin_prefetch(lines + coming * column_step + i * row_step);
+      make(column);
     }
+    for (; column < own.block_.columns; ++column) make(column);
   }
 
   /// Vectors run across adjacent rows, so that each tap is one load.

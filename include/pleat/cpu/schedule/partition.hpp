@@ -160,6 +160,8 @@ class Partition {
       if (!output.is_root() || is_temporary(id)) continue;
       std::vector<int> used;
       if (!output.makes_whole_lines() && !output.is_gemm()) used = members_of(stages_, {id});
+      // A scatter would force its whole lines on the tiles of the others.
+      if (std::any_of(used.begin(), used.end(), [&](int own) { return stages_[own].kind == StageKind::scatter; })) used.clear();
       for (const int input : inputs_of(stages_, used)) used.push_back(input);
       for (const int stage : used) {
         for (const int nest : users[stage]) {

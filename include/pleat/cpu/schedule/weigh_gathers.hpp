@@ -9,17 +9,9 @@
 #include <optional>
 #include <pleat/cpu/kernels/gather.hpp>
 #include <pleat/passes/builder.hpp>
-#include <string_view>
+#include <pleat/passes/casts.hpp>
 
 namespace pleat::PLEAT_DETAIL {
-
-/// `access`, taken on through the stage that it reads if that only converts.
-inline Access before_cast(const Stages& stages, const Access& access) {
-  const Stage& source = stages[access.source];
-  const bool casts = source.is_map() && !source.stored() && !source.must_be_stored() &&
-                     source.kernel->tokens.size() == 2 && source.kernel->tokens[0].name == std::string_view("cast");
-  return casts && source.operands.size() == 1 ? compose(access, source.operands[0]) : access;
-}
 
 /// The weighted gather for a sum of products of which `factor` is gathered.
 inline std::optional<Stage> as_weighted_gather(const Stages& stages, const Stage& sum, int factor) {
@@ -53,12 +45,14 @@ inline std::optional<Stage> as_weighted_gather(const Stages& stages, const Stage
   if (weighted.axis < 0) return std::nullopt;
   lines.steps.resize(sum.rank);
   lines.steps[weighted.axis] = along_line;
-  // Results that are laid out as the source is can be made a vector at a time.
+  weighted.operands = {lines, compose(taps, gather.operands[1]), sum.operands[1 - factor]};
+  // Results that are laid out as the source is can be made a vector at a time, if enough lines share their taps.
+  int64_t sharing = 1;
+  for (int axis = 0; axis < sum.rank; ++axis) sharing *= weighted.operands[1].moves_along(axis) ? 1 : sum.extents[axis];
   const Dims steps = memory_steps(stages, lines);
-  if (!sum.stored())
+  if (!sum.stored() && sharing > 4)
     weighted.schedule.order.sort_by(
         [&](int64_t axis) { return -std::abs(steps[lines.moves_along(axis) ? axis : weighted.axis]); });
-  weighted.operands = {lines, compose(taps, gather.operands[1]), sum.operands[1 - factor]};
   const Range results{0, sum.extents[weighted.axis]};
   weighted.spans = {gather.spans[0], results, results};
   weighted.gathered_taps = sum.tap_extents();
