@@ -4,7 +4,6 @@
 
 #include <filesystem>
 #include <fstream>
-#include <functional>
 #include <map>
 #include <pleat/cuda/pipeline.hpp>
 #include <pleat/cuda/runtime/disk_cache.hpp>
@@ -20,14 +19,6 @@ using namespace test;
 namespace fs = std::filesystem;
 
 namespace {
-
-/// Changes the first GPU's target for as long as it lives.
-struct UnderTarget {
-  explicit UnderTarget(const std::function<void(GpuTarget&)>& change) { change(card_target()); }
-  ~UnderTarget() { card_target() = before; }
-
-  GpuTarget before = card_target();
-};
 
 /// Gives each layer to `visit`: its name, how many launches it may take, and its expression.
 /// `make(small, large)` gives an input of one of the two shapes.

@@ -1,15 +1,24 @@
-// A kernel cache and a stream that last for one test.
+// A target, a kernel cache and a stream that last for one test.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
 #include <filesystem>
+#include <functional>
 #include <random>
 
 #include "gpu.hpp"
 #include "support/values.hpp"
 
 namespace test {
+
+/// Changes the first GPU's target for as long as it lives.
+struct UnderTarget {
+  explicit UnderTarget(const std::function<void(GpuTarget&)>& change) { change(card_target()); }
+  ~UnderTarget() { card_target() = before; }
+
+  GpuTarget before = card_target();
+};
 
 /// A cache of its own, with nothing on disk and nothing in memory that this thread's plans do not hold.
 struct FreshCache {

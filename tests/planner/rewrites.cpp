@@ -167,17 +167,17 @@ s5[16, 16] = copy(s4[i0, i1])
 }
 
 TEST_CASE("fuse_softmax") {
+  const auto fuse = detail::fuse_softmax<detail::suits_online_softmax>;
   const Tensor scores = empty(20, 300);
   const Tensor values = empty(300, 40);
-  CHECK_EQ(after(detail::fuse_softmax, matmul(scores.softmax(1), values)), R"(
+  CHECK_EQ(after(fuse, matmul(scores.softmax(1), values)), R"(
 s2[20, 40] = sum(mul(softmax(s0[300*i0+r0]), s1[i1+40*r0])) over [300]
 s3[20, 40] = copy(s2[i0, i1])
 )");
   const auto across = matmul(empty(300, 300).softmax(0), values);
-  CHECK_EQ(after(detail::fuse_softmax, across), after(no_rewrite, across));
+  CHECK_EQ(after(fuse, across), after(no_rewrite, across));
   const auto weights = scores.softmax(1);
-  CHECK_EQ(after(detail::fuse_softmax, weights, matmul(weights, values)),
-           after(no_rewrite, weights, matmul(weights, values)));
+  CHECK_EQ(after(fuse, weights, matmul(weights, values)), after(no_rewrite, weights, matmul(weights, values)));
 }
 
 TEST_CASE("write_outputs_directly") {

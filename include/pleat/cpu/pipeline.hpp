@@ -6,9 +6,9 @@
 #include <pleat/cpu/plan.hpp>
 #include <pleat/cpu/schedule/buffers.hpp>
 #include <pleat/cpu/schedule/fuse.hpp>
-#include <pleat/cpu/schedule/fuse_softmax.hpp>
 #include <pleat/cpu/schedule/gemm_packing.hpp>
 #include <pleat/cpu/schedule/masks.hpp>
+#include <pleat/cpu/schedule/online_softmax.hpp>
 #include <pleat/cpu/schedule/split_reductions.hpp>
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <pleat/cpu/schedule/traffic.hpp>
@@ -39,7 +39,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"separable_reductions", separable_reductions},
     {"polyphase_filters", polyphase_filters},
     {"hoist_packing", hoist_packing},
-    {"fuse_softmax", fuse_softmax},
+    {"fuse_softmax", fuse_softmax<suits_online_softmax>},
     {"split_reductions", split_reductions},
     {"unshare_generated", unshare_generated},
     {"write_outputs_directly", write_outputs_directly},

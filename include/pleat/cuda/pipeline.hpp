@@ -3,6 +3,7 @@
 
 #include <array>
 #include <pleat/cuda/program.hpp>
+#include <pleat/cuda/schedule/attention.hpp>
 #include <pleat/cuda/schedule/fill_gpu.hpp>
 #include <pleat/cuda/schedule/fuse.hpp>
 #include <pleat/cuda/schedule/sort_scatter_updates.hpp>
@@ -18,6 +19,7 @@ namespace pleat::PLEAT_DETAIL::gpu {
 inline constexpr auto gpu_rewrites = std::to_array<Rewrite>({
     {"drop_repeats", drop_repeats},
     {"separable_reductions", separable_reductions},
+    {"fuse_softmax", fuse_softmax<suits_online_softmax>},
     {"write_outputs_directly", write_outputs_directly},
     {"sort_scatter_updates", sort_scatter_updates},
     {"fill_gpu", fill_gpu},

@@ -111,7 +111,7 @@ class StatisticMethods {
 
   auto softmax(Integer dim) const {
     const Shape<Rank> kept = axes_for("softmax", dim).kept;
-    // With the scores as a stage of their own, the planner can recognise the rest: see cpu/schedule/fuse_softmax.hpp.
+    // With the scores as a stage of their own, the planner can recognise the rest: see passes/fuse_softmax.hpp.
     const auto weights = below_top(own_stage(real()), kept).exp();
     return as<T>(weights * total(weights, kept).reciprocal());
   }

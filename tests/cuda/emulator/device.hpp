@@ -27,6 +27,20 @@ void fail_assertion(const char* condition);
 
 inline void __threadfence_system() {}
 
+inline int __syncthreads_and(int condition) {
+  __shared__ bool all;
+  __syncthreads();
+  all = true;
+  __syncthreads();
+  all = all && condition != 0;
+  __syncthreads();
+  return static_cast<int>(all);
+}
+
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
+  return (static_cast<unsigned long long>(high) << 32 | low) >> shift % 32;
+}
+
 template <class To, class From>
 To with_bits_of(From from) {
   To to{};

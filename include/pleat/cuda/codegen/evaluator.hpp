@@ -172,7 +172,9 @@ class Evaluator {
       }
       return Place{point, wanted};
     });
-    return read_where(stage, places, constant ? code_.constant(stage.slot, stage.type) : none);
+    if (!constant) return read_where(stage, places, none);
+    return read_where(stage, places,
+                      work_.stays_zero(stage.slot) ? code_.zero(stage.type) : code_.constant(stage.slot, stage.type));
   }
 
   /// Each operand is read in a branch, so that a thread loads only from the one that its points are in.

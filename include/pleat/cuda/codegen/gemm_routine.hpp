@@ -1,4 +1,4 @@
-// The part of a matrix product's kernel that is the same for all operands.
+// The part of a matrix product's kernel that is the same for all operands. It follows panel_routine.hpp.
 #pragma once
 
 #include <pleat/core/linkage.hpp>
@@ -7,26 +7,14 @@
 namespace pleat::PLEAT_DETAIL::gpu {
 
 inline constexpr std::string_view gemm_routine = R"cuda(
-// A core keeps one thread's sums of a block's `Rows` by `Columns` results. It multiplies `Panel`s in shared memory,
-// which are filled in fours: along the depth, or else along their own side.
+// A core keeps one thread's sums of a block's `Rows` by `Columns` results. It multiplies the panels of two operands.
 
 // Each thread has `Fours` by `Fours` squares of 4 by 4.
 template <class T, int Rows, int Columns, int Fours> struct PlainCore {
   using Sum = T;
   static constexpr int rows = Rows, columns = Columns, depth = 16;
   static constexpr int down = Rows / 4 / Fours, across = Columns / 4 / Fours, threads = down * across;
-
-  template <int Side, bool AlongDepth> struct Panel {
-    HELPER void put(int four, int other, Pack<T, 4> values) {
-      if constexpr (AlongDepth) {
-#pragma unroll
-        for (int k = 0; k < 4; ++k) fours[4 * four + k][other / 4].at[other % 4] = values.at[k];
-      } else {
-        fours[other][four] = values;
-      }
-    }
-    Pack<T, 4> fours[depth][Side / 4 + 1];
-  };
+  template <int Side, bool AlongDepth> using Panel = PlainPanel<T, Side, depth, AlongDepth>;
 
   template <class Left, class Right> HELPER void add(const Left& left, const Right& right) {
 #pragma unroll
@@ -61,59 +49,11 @@ template <class T, int Rows, int Columns, int Fours> struct PlainCore {
   Pack<T, 4> sums[4 * Fours][Fours] = {};
 };
 
-// A warp multiplies squares of 16 by 16. Of each 16 by 8 results, lane `i` has two from column `i % 4 * 2` on, in row
-// `i / 4` and in the row 8 below it.
-#if __CUDA_ARCH__ >= 800
-#define LOAD_SQUARE(mode)                                                           \
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4" mode ".b16 {%0, %1, %2, %3}, [%4];" \
-               : "=r"(a.at[0]), "=r"(a.at[1]), "=r"(a.at[2]), "=r"(a.at[3]) : "l"(line) : "memory")
-template <class Panel> HELPER Pack<unsigned, 4> square_of(const Panel& panel, int side, int k) {
-  const int lane = threadIdx.x % 32;
-  const auto* line = &panel(side + lane / 8 % 2 * 8 + lane % 8 * Panel::along_depth,
-                            k + lane / 16 * 8 + lane % 8 * !Panel::along_depth);
-  Pack<unsigned, 4> a;
-  if constexpr (Panel::along_depth) LOAD_SQUARE(""); else LOAD_SQUARE(".trans");
-  return a;
-}
-
-#define ADD_PRODUCT(T, type)                                                                                      \
-  HELPER void add_product(T, Pack<float, 4>& sums, Pack<unsigned, 4> a, Pack<unsigned, 4> b, int half) {          \
-    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 "                                            \
-        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                         \
-        : "+f"(sums.at[0]), "+f"(sums.at[1]), "+f"(sums.at[2]), "+f"(sums.at[3])                                  \
-        : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b.at[half]), "r"(b.at[half + 2]));          \
-  }
-ADD_PRODUCT(Half, "f16")
-ADD_PRODUCT(BFloat16, "bf16")
-#else
-template <class Panel> HELPER auto square_of(const Panel& panel, int side, int k) {
-  return [&panel, side, k](int i, int j) { return float(panel(side + i, k + j)); };
-}
-
-template <class T, class A, class B> HELPER void add_product(T, Pack<float, 4>& sums, A a, B b, int half) {
-  const int lane = threadIdx.x % 32;
-#pragma unroll 1
-  for (int k = 0; k < 16; ++k) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i)
-      sums.at[i] = fma(a(lane / 4 + i / 2 * 8, k), b(half * 8 + lane % 4 * 2 + i % 2, k), sums.at[i]);
-  }
-}
-#endif
-
 // For operands that a 16-bit `T` holds exactly. Each warp has 32 by 64 sums.
 template <class T, int Rows, int Columns> struct TensorCore {
   using Sum = float;
   static constexpr int rows = Rows, columns = Columns, depth = 32, threads = Rows * Columns / 64;
-
-  template <int Side, bool AlongDepth> struct alignas(16) Panel {
-    static constexpr bool along_depth = AlongDepth;
-    HELPER void put(int four, int other, Pack<float, 4> v) {
-      store(&lines[other][4 * four], v.at[0], v.at[1], v.at[2], v.at[3]);
-    }
-    HELPER const T& operator()(int side, int k) const { return AlongDepth ? lines[side][k] : lines[k][side]; }
-    T lines[AlongDepth ? Side : depth][(AlongDepth ? depth : Side) + 8];  // so that eight lines meet all banks
-  };
+  template <int Side, bool AlongDepth> using Panel = TensorPanel<T, Side, depth, AlongDepth>;
 
   template <class Left, class Right> HELPER void add(const Left& left, const Right& right) {
 #pragma unroll
@@ -153,39 +93,16 @@ template <class T, int Rows, int Columns> struct TensorCore {
   Pack<float, 4> sums[2][4][2] = {};
 };
 
-// One thread's share of an operand, on its way to a panel.
-template <class Core, int Side, bool AlongDepth> struct Share {
-  static constexpr int across = (AlongDepth ? Core::depth : Side) / 4;
-  static constexpr int count = Side * Core::depth / 4 / Core::threads;
-  using Panel = typename Core::template Panel<Side, AlongDepth>;
-
-  static HELPER int four() { return threadIdx.x % across; }
-  static HELPER int other(int i) { return threadIdx.x / across + i * (Core::threads / across); }
-
-  template <class Read> HELPER void fetch(Read read, Index batch, Index side, Index depth) {
-#pragma unroll
-    for (int i = 0; i < count; ++i) {
-      held[i] = AlongDepth ? read(batch, side + other(i), over(depth, 4) + four())
-                           : read(batch, over(side, 4) + four(), depth + other(i));
-    }
-  }
-
-  HELPER void publish(Panel& panel) const {
-#pragma unroll
-    for (int i = 0; i < count; ++i) panel.put(four(), other(i), held[i]);
-  }
-
-  Pack<typename Core::Sum, 4> held[count];
-};
-
 // The next panels are fetched while the current ones are multiplied. The depth is dealt out in turn to `parts`.
 template <class Core, bool LeftAlongDepth, bool RightAlongDepth, class Left, class Right, class Finish>
 HELPER void multiply(Left left, Right right, Finish finish, Index row_tiles, Index column_tiles, Index parts,
                      Index depth) {
-  Share<Core, Core::rows, LeftAlongDepth> a;
-  Share<Core, Core::columns, RightAlongDepth> b;
-  __shared__ typename decltype(a)::Panel as[2];
-  __shared__ typename decltype(b)::Panel bs[2];
+  using LeftPanel = typename Core::template Panel<Core::rows, LeftAlongDepth>;
+  using RightPanel = typename Core::template Panel<Core::columns, RightAlongDepth>;
+  __shared__ LeftPanel as[2];
+  __shared__ RightPanel bs[2];
+  Share<LeftPanel, Core::threads> a;
+  Share<RightPanel, Core::threads> b;
 
   // Neighbouring blocks share the operand that is the larger.
   const Index tile = rest(blockIdx.x, row_tiles * column_tiles);

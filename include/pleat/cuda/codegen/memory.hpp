@@ -89,13 +89,20 @@ class Memory : public Indices {
     return entry->second;
   }
 
+  bool is_zero(Id id) const { return (*this)[id].form == "0.0f" || (*this)[id].form == "float(0)"; }
+
   /// Whether a value is known to be one that `type` can hold. What only chooses among such values is one too.
   bool is_rounded(Id id, DType type) {
     const Value& value = (*this)[id];
     if (value.kind == Kind::load) return parameters[value.array].type == type;
+    if (value.kind == Kind::loop) {
+      const Loop& own = loop(static_cast<Id>(value.number));
+      const auto i = std::find(own.totals.begin(), own.totals.end(), value.operands[0]) - own.totals.begin();
+      return is_rounded(own.starts[i], type) && is_rounded(own.nexts[i], type);
+    }
     const bool selects = value.form == "# ? # : #";
     if (!selects && value.form != "larger(#, #)" && value.form != "smaller(#, #)")
-      return value.form == rounding_to(type) || value.form == "0.0f";
+      return value.form == rounding_to(type) || is_zero(id);
     const auto [entry, added] = rounded_.try_emplace({id, type});
     if (added) entry->second = is_rounded(value.operands[selects], type) && is_rounded(value.operands.back(), type);
     return entry->second;
@@ -134,6 +141,16 @@ class Memory : public Indices {
     return values;
   }
 
+  /// The memory of an input as elements of another `type`, or `none` if those would not begin and end where it does.
+  int reinterpreted(int array, DType type) {
+    const Parameter given = parameters[array];
+    const int size = size_of(type);
+    const int64_t before = given.before * size_of(given.type);
+    const int64_t bytes = given.elements * size_of(given.type);
+    if (alignment_of(work_.alignment(given.index) | before | bytes) < size) return none;
+    return declare({Parameter::input, type, given.index, before / size, bytes / size});
+  }
+
   /// Gives each load its text. It comes last, once it is known which neighbours are loaded too.
   void widen_loads() {
     for (const Id end = size(); widened_ < end; ++widened_) {
@@ -162,9 +179,9 @@ class Memory : public Indices {
     return size_of(type) >= 4 ? type : is_floating(type) ? DType::float32 : DType::int32;
   }
 
- private:
   static std::string rounding_to(DType type) { return spelling_of(type) + std::string("(#)"); }
 
+ private:
   Definition element_of(const Stage& stage, const Point& point) {
     return {
         .kind = Kind::load,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <pleat/cuda/codegen/kernel_builder.hpp>
 #include <string>
@@ -35,8 +36,8 @@ struct Bundle {
 
 class RoutineBuilder {
  public:
-  RoutineBuilder(Work& work, std::string_view library)
-      : code(work, max_elements), evaluator(work, code), launch{.library = library} {}
+  explicit RoutineBuilder(Work& work, std::same_as<std::string_view> auto... libraries)
+      : code(work, max_elements), evaluator(work, code), launch{.libraries = {libraries...}} {}
   RoutineBuilder(const RoutineBuilder&) = delete;
   RoutineBuilder& operator=(const RoutineBuilder&) = delete;
 

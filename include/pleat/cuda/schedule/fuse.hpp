@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <pleat/cuda/codegen/along_axis.hpp>
+#include <pleat/cuda/codegen/attention.hpp>
 #include <pleat/cuda/schedule/matrices.hpp>
 #include <pleat/cuda/schedule/search.hpp>
 #include <utility>
@@ -105,7 +106,10 @@ class Fusion {
   /// them that is too much work for that.
   std::optional<int> heavy_operand(int reader) const {
     constexpr int costly = 2 * Operation::costly;
-    const std::vector<int> members = members_of(stages(), {reader});
+    std::vector<int> members = members_of(stages(), {reader});
+    if (stages()[reader].takes_softmax) {
+      for (const int id : Scores(stages(), reader).own_stages) std::erase(members, id);
+    }
     for (auto i = std::ssize(members) - 2; i >= 0; --i) {
       const int id = members[i];
       const Stage& stage = stages()[id];
@@ -120,20 +124,26 @@ class Fusion {
   std::optional<int> try_gemm(const Roots& roots, int id, const Usages& probed) {
     const std::optional<Dims> axes = root_axes_of(stages()[id], stages()[roots[0]], probed.at(id).gemm_points);
     if (!axes) return id;
+    if (const auto stage = heavy_operand(id)) return stage;
     for (auto entry = probed.rbegin(); entry != probed.rend(); ++entry) {
       if (entry->first == id || !stages()[entry->first].reduces()) continue;
       return stages()[entry->first].is_gemm() ? entry->first : id;
     }
-    if (const auto stage = heavy_operand(id)) return stage;
+    if (stages()[id].takes_softmax) return add_or_store(AttentionLaunch::launch(work_, id, roots, *axes), id);
 
     const Stage& root = stages()[roots[0]];
     const bool bare = roots.size() == 1 && (roots[0] == id || (is_cast(root) && root.operands[0].source == id));
     const auto call = bare ? blas_call(work_, stages()[id], root, strides_along(*axes, root)) : std::nullopt;
     if (!call && roots[0] != id && is_better_stored(work_, stages()[id])) return id;
 
-    std::optional<Launch> launch = GemmLaunch::launch(work_, id, roots, *axes);
+    std::optional<Launch> launch = gemm_launch(work_, id, roots, *axes);
+    if (launch) launch->blas = call;
+    return add_or_store(std::move(launch), id);
+  }
+
+  /// Adds the launch of the product `id` and its roots. Without one, that product had better be stored.
+  std::optional<int> add_or_store(std::optional<Launch> launch, int id) {
     if (!launch) return id;
-    launch->blas = call;
     launches_.push_back(std::move(*launch));
     return std::nullopt;
   }

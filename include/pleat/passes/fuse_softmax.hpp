@@ -9,30 +9,45 @@
 #include <algorithm>
 #include <initializer_list>
 #include <optional>
-#include <pleat/cpu/schedule/split_reductions.hpp>
 #include <pleat/passes/builder.hpp>
 #include <string_view>
 
 namespace pleat::PLEAT_DETAIL {
+
+/// A softmax that a product reads.
+struct Softmax {
+  Access scores;
+  Access values;
+  /// Whether the weights were rounded to 16 bits. An online softmax cannot do that after it has divided them.
+  bool is_rounded;
+};
 
 /// Follows the stages that `softmax` is made of. All accesses are from the points of the product that reads it.
 class SoftmaxPattern {
  public:
   SoftmaxPattern(const Builder& builder, const Stage& product) : builder_(builder), product_(product) {}
 
-  /// The scores, if `weights` reads their softmax along the product's taps, and nothing else needs that.
-  std::optional<Access> scores_of(const Access& weights) const {
-    if (!reads(weights, {"mul", "x", "x"})) return std::nullopt;
+  /// There is one if the operand `index` is a softmax along the product's taps, and nothing else needs that.
+  std::optional<Softmax> softmax_at(int index) const {
+    const Access& weights = product_.operands[index];
+    const bool is_rounded = reads(weights, {"cast", "cast", "mul", "x", "x"}) && is_narrow(token_of(weights, 1).result);
+    if (!is_rounded && !reads(weights, {"mul", "x", "x"})) return std::nullopt;
     const Access powers = operand(weights, 0);
     const Access inverse = operand(weights, 1);
     if (!reads(powers, {"exp", "sub", "x", "x"}, 2) || !reads(inverse, {"reciprocal", "x"})) return std::nullopt;
     const Access scores = operand(powers, 0);
-    const bool matches =
-        reduces_row(operand(inverse, 0), "sum", powers) && reduces_row(operand(powers, 1), "amax", scores);
-    return matches ? std::optional(scores) : std::nullopt;
+    if (!reduces_row(operand(inverse, 0), "sum", powers) || !reduces_row(operand(powers, 1), "amax", scores))
+      return std::nullopt;
+    return Softmax{scores, product_.operands[1 - index], is_rounded};
   }
 
  private:
+  static bool is_narrow(DType type) { return type == DType::float16 || type == DType::bfloat16; }
+
+  const Token& token_of(const Access& access, int index) const {
+    return builder_.stages[access.source].kernel->tokens[index];
+  }
+
   /// Whether an access reads a stage that has this formula, and no more than so many readers.
   bool reads(const Access& access, std::initializer_list<std::string_view> formula, int readers = 1) const {
     const Stage& source = builder_.stages[access.source];
@@ -62,19 +77,15 @@ class SoftmaxPattern {
   const Stage& product_;
 };
 
-inline std::optional<Access> fuse_softmax(Builder& builder, const Stage& stage) {
-  const auto& target = builder.target_as<CpuTarget>();
-  // Rows of one chunk are whole in the cache anyway, and separate sweeps over them are a little faster.
-  if (!stage.is_gemm() || stage.taps() <= target.chunk_taps) return std::nullopt;
+/// `Suits` says which products the back end runs in this way.
+template <bool (*Suits)(const Builder& builder, const Stage& product, const Softmax& softmax)>
+std::optional<Access> fuse_softmax(Builder& builder, const Stage& stage) {
+  if (!stage.is_gemm()) return std::nullopt;
   for (const int weights : {0, 1}) {
-    const std::optional<Access> scores = SoftmaxPattern(builder, stage).scores_of(stage.operands[weights]);
-    if (!scores) continue;
-    // Threads share out the rows. If those are few and long, they had better share out the taps.
-    constexpr int64_t few_rows = 16;
-    const int64_t rows = distinct_reads(stage, *scores) / stage.taps();
-    if (rows <= few_rows && is_worth_splitting(stage, target)) continue;
+    const std::optional<Softmax> softmax = SoftmaxPattern(builder, stage).softmax_at(weights);
+    if (!softmax || !Suits(builder, stage, *softmax)) continue;
     Stage fused = stage;
-    fused.operands = {*scores, stage.operands[1 - weights]};
+    fused.operands = {softmax->scores, softmax->values};
     fused.takes_softmax = true;
     return builder.add(fused);
   }

@@ -1,0 +1,186 @@
+// Attention as one kernel, and the other products of 16-bit floats. The CPU gives the expected values.
+#include <cstring>
+
+#include "fixtures.hpp"
+
+using namespace test;
+
+namespace {
+
+template <class T>
+using Heads = Tensor<T, 3>;
+
+/// Eighths of eighths up to 1 / 2, which every type holds, and whose scores are close enough for all keys to count.
+template <class T>
+Heads<T> heads(int64_t batch, int64_t length, int64_t width) {
+  return sample<T>(batch, length, width) / 8;
+}
+
+template <class T>
+Lazy<T, 3> attend(const Heads<T>& query, const Heads<T>& key, const Heads<T>& value, bool is_causal = false) {
+  return nn::scaled_dot_product_attention(query, key, value, {.is_causal = is_causal});
+}
+
+/// As a user would write it, with a cap on the scores, a bias, and a band of 40 keys that ends with the query.
+template <class T>
+Lazy<T, 3> attend_nearby(const Heads<T>& query, const Heads<T>& key, const Heads<T>& value) {
+  const auto lag = arange(query.size(1)).unsqueeze(1) - arange(key.size(1));
+  const auto scores = (matmul(query, key.transpose(1, 2)) / 8).clamp_max(1) - cast<T>(lag) / 64;
+  return matmul(scores.masked_fill((lag < 0) | (lag >= 40), -inf).softmax(-1), value);
+}
+
+using Images = Tensor<Half, 4>;
+
+Lazy<Half, 4> convolve(const Images& x, const Images& weight) { return nn::conv2d(x, weight, {.padding = 1}); }
+
+Images channels_last(const Images& x) { return x.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2); }
+
+/// Whether the kernels of an expression, without their helpers, contain `feature`.
+bool has(const auto& expression, const std::string& feature) {
+  const std::string source = cuda_source(expression);
+  return source.find(feature, source.find("\n// grid")) != std::string::npos;
+}
+
+/// A copy on the GPU with the same strides.
+template <class T, int Rank>
+Tensor<T, Rank> moved(const Tensor<T, Rank>& x) {
+  const int64_t size = detail::reach("", x.shape(), x.strides()).size();
+  return borrow(x.data(), Shape{size}).to(gpu()).as_strided(x.shape(), x.strides());
+}
+
+/// Checks that an expression of some inputs has `feature`, agrees with the CPU, and repeats bit for bit. The emulator
+/// runs the threads of every other launch backwards.
+void check_kernel(const std::string& feature, const auto& expression, const auto&... inputs) {
+  const auto there = expression(moved(inputs)...);
+  INFO(feature, " in ", explain(there));
+  CHECK(has(there, feature));
+  const auto first = there.to_vector();
+  const auto second = there.to_vector();
+  CHECK_EQ(std::memcmp(first.data(), second.data(), first.size() * sizeof(first[0])), 0);
+  CHECK_VALUES(from_vector(first), from_vector(expression(inputs...).to_vector()));
+}
+
+}  // namespace
+
+TEST_SUITE_BEGIN("device");
+
+TEST_CASE("attention on the tensor cores agrees with the CPU") {
+  const auto plain = [](const auto&... inputs) { return attend(inputs...); };
+  const Heads<BFloat16> columns = heads<BFloat16>(1, 21, 70).transpose(1, 2);
+  check_kernel("TensorRows<BFloat16, 64>, 64, 32, 32, true, false, true", plain, heads<BFloat16>(2, 19, 21), columns,
+               columns);
+  const UnderTarget under([](GpuTarget& target) { target.full_threads = 128; });
+  check_kernel("TensorRows<Half, 128>", attend_nearby<Half>, heads<Half>(1, 250, 16), heads<Half>(1, 250, 16),
+               heads<Half>(1, 250, 24));
+}
+
+TEST_CASE("attention in plain arithmetic agrees with the CPU") {
+  const auto causal = [](const auto&... inputs) { return attend(inputs..., true); };
+  check_kernel("PlainRows<double, 32>, 16", causal, heads<double>(2, 35, 50), heads<double>(2, 37, 50),
+               heads<double>(2, 37, 63));
+  // Two heads share their keys, in a layout with the heads inside the positions. The second query sees nothing.
+  const Tensor mask = sample<bool>(20, 45);
+  mask(1) = false;
+  const auto masked = [](const auto&... inputs) { return nn::scaled_dot_product_attention(inputs...); };
+  const Heads<float> query = heads<float>(20, 2, 12).transpose(0, 1);
+  check_kernel("PlainRows<float, 64>", masked, query, heads<float>(1, 45, 12), heads<float>(1, 45, 16), mask);
+}
+
+TEST_CASE("an online softmax treats NaN, infinities and huge numbers as any softmax does") {
+  const Tensor scores = sample(16, 150);
+  const Tensor values = sample(150, 16);
+  scores(0) = -inf;
+  scores(1, Slice{0, 130}) = -inf;
+  scores(2, 140) = inf;
+  scores(3, 3) = test::nan;
+  scores(4) = 1e30F;
+  scores(5, 100) = 200;
+  values(Slice{}, 0) = 3e38F;
+  values(7, 1) = inf;
+  const auto mean = [](const auto& x, const auto& y) { return matmul(x.softmax(1), y); };
+  check_kernel("attend<", mean, scores, values);
+  const Tensor weights = scores.softmax(1);
+  CHECK_VALUES(mean(moved(scores), moved(values)), matmul(weights, values));
+}
+
+TEST_CASE("a value that is not finite reaches the queries that are masked from it") {
+  const auto check = [](auto spoiler) {
+    using T = decltype(spoiler);
+    const Heads<T> value = heads<T>(1, 200, 16);
+    value(0, 150, 3) = spoiler;
+    const Heads<T> query = heads<T>(1, 16, 16);
+    const auto causal = [](const auto&... inputs) { return attend(inputs..., true); };
+    check_kernel("hidden, finish", causal, query, heads<T>(1, 200, 16), value);
+  };
+  check(Half(inf));
+  check(test::nan);
+}
+
+TEST_CASE("16-bit convolutions agree with the CPU in each layout") {
+  const UnderTarget under(shrink);
+  const Images x = sample<Half>(2, 8, 3, 8) / 8;
+  const Images weight = sample<Half>(36, 8, 3, 3);
+  check_kernel("window_in", convolve, x, weight);
+  check_kernel("all_of<4>", convolve, channels_last(x), weight);
+  check_kernel("joined", convolve, Images(sample<Half>(1, 3, 7, 7) / 8), sample<Half>(35, 3, 3, 3));
+}
+
+TEST_SUITE_END();
+TEST_SUITE_BEGIN("toolkit");
+
+TEST_CASE("attention is one launch that stores no scores, and NVRTC compiles it") {
+  const FreshCache cache;
+  const auto check = [](const auto& attention, const char* core) {
+    const Plan plan = cuda_explain(attention);
+    INFO(plan);
+    CHECK_EQ(plan.passes, 1);
+    CHECK_EQ(plan.temporary_bytes, 0);
+    CHECK(has(attention, core));
+  };
+  const auto of = [](auto type, int64_t width) { return empty<decltype(type)>(8, 1024, width); };
+  const Heads<Half> x = empty<Half>(32, 4096, 64);
+  check(attend(x, x, x), "TensorRows<Half, 128>, 64, 64, 64");
+  check(attend_nearby(x, x, x), "TensorRows<Half, 128>");
+  check(attend(of(BFloat16(), 128), of(BFloat16(), 128), of(BFloat16(), 80)), "TensorRows<BFloat16, 64>");
+  check(attend(of(0.0F, 128), of(0.0F, 128), of(0.0F, 128)), "PlainRows<float, 32>");
+  // Rounded weights would show in a result that is wider than they are.
+  const auto wide = cast<float>(x);
+  check(nn::scaled_dot_product_attention(wide, wide, wide), "PlainRows<float, 64>");
+  CHECK_FALSE(has(attend(x, x, x), "const float v2 = pack"));
+  CHECK_FALSE(has(attend(x, x, x), "hidden"));
+  cuda_precompile(90, attend(x, x, x, true));
+  CHECK_EQ(cache.compiled(), 1);
+}
+
+TEST_CASE("attention stores its scores if its heads are too wide, or its rows too few") {
+  const auto is_online = [](int64_t queries, int64_t keys, int64_t width, int64_t values) {
+    return has(attend<float>(empty(2, queries, width), empty(2, keys, width), empty(2, keys, values)), "attend<");
+  };
+  CHECK(is_online(16, 4096, 64, 64));
+  CHECK_FALSE(is_online(16, 8192, 64, 64));
+  CHECK_FALSE(is_online(1, 512, 64, 64));
+  CHECK_FALSE(is_online(512, 512, 64, 129));
+  // Wide queries leave just the scores to store.
+  const Plan plan = cuda_explain(attend<float>(empty(2, 512, 256), empty(2, 512, 256), empty(2, 512, 64)));
+  CHECK_EQ(plan.passes, 2);
+  CHECK_EQ(plan.temporary_bytes, 2 * 512 * 512 * 4);
+}
+
+TEST_CASE("16-bit convolutions use the tensor cores, and load whole vectors without converting them") {
+  const Images x = empty<Half>(128, 64, 56, 56);
+  const Images weight = empty<Half>(64, 64, 3, 3);
+  const Images pixels = empty<Half>(128, 56, 56, 64).permute(0, 3, 1, 2);
+  for (const auto& layer : {convolve(x, weight), convolve(pixels, channels_last(weight))}) {
+    INFO(cuda_source(layer));
+    CHECK(has(layer, "TensorCore<Half"));
+    CHECK(has(layer, "load<4>("));
+    for (const char* slower : {"load<1>", "load<2>", "uint16", "const float"}) CHECK_FALSE(has(layer, slower));
+  }
+  // The terms follow the channels of the images, though the weights have theirs apart.
+  CHECK(has(convolve(pixels, weight), "all_of<4>"));
+  const FreshCache cache;
+  cuda_precompile(90, convolve(x, weight));
+  CHECK_EQ(cache.compiled(), 1);
+}
+
+TEST_SUITE_END();
