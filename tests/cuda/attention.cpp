@@ -1,7 +1,5 @@
-// Attention as one kernel, and the other products of 16-bit floats. The CPU gives the expected values.
-#include <cstring>
-
-#include "fixtures.hpp"
+// Attention as one kernel. The CPU gives the expected values.
+#include "kernels.hpp"
 
 using namespace test;
 
@@ -27,37 +25,6 @@ Lazy<T, 3> attend_nearby(const Heads<T>& query, const Heads<T>& key, const Heads
   const auto lag = arange(query.size(1)).unsqueeze(1) - arange(key.size(1));
   const auto scores = (matmul(query, key.transpose(1, 2)) / 8).clamp_max(1) - cast<T>(lag) / 64;
   return matmul(scores.masked_fill((lag < 0) | (lag >= 40), -inf).softmax(-1), value);
-}
-
-using Images = Tensor<Half, 4>;
-
-Lazy<Half, 4> convolve(const Images& x, const Images& weight) { return nn::conv2d(x, weight, {.padding = 1}); }
-
-Images channels_last(const Images& x) { return x.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2); }
-
-/// Whether the kernels of an expression, without their helpers, contain `feature`.
-bool has(const auto& expression, const std::string& feature) {
-  const std::string source = cuda_source(expression);
-  return source.find(feature, source.find("\n// grid")) != std::string::npos;
-}
-
-/// A copy on the GPU with the same strides.
-template <class T, int Rank>
-Tensor<T, Rank> moved(const Tensor<T, Rank>& x) {
-  const int64_t size = detail::reach("", x.shape(), x.strides()).size();
-  return borrow(x.data(), Shape{size}).to(gpu()).as_strided(x.shape(), x.strides());
-}
-
-/// Checks that an expression of some inputs has `feature`, agrees with the CPU, and repeats bit for bit. The emulator
-/// runs the threads of every other launch backwards.
-void check_kernel(const std::string& feature, const auto& expression, const auto&... inputs) {
-  const auto there = expression(moved(inputs)...);
-  INFO(feature, " in ", explain(there));
-  CHECK(has(there, feature));
-  const auto first = there.to_vector();
-  const auto second = there.to_vector();
-  CHECK_EQ(std::memcmp(first.data(), second.data(), first.size() * sizeof(first[0])), 0);
-  CHECK_VALUES(from_vector(first), from_vector(expression(inputs...).to_vector()));
 }
 
 }  // namespace
@@ -103,6 +70,14 @@ TEST_CASE("an online softmax treats NaN, infinities and huge numbers as any soft
   CHECK_VALUES(mean(moved(scores), moved(values)), matmul(weights, values));
 }
 
+TEST_CASE("any part of attention can be its output") {
+  const Heads<float> x = heads<float>(1, 20, 16);
+  const auto diagonal = [](const auto& y) { return attend(y, y, y).diagonal(0, 1, 2); };
+  check_kernel("attend<", diagonal, x);
+  const Heads<float> there = moved(x);
+  CHECK_EQ(explain(attend(there, there, there).narrow(2, 3, 0)).temporary_bytes, 0);
+}
+
 TEST_CASE("a value that is not finite reaches the queries that are masked from it") {
   const auto check = [](auto spoiler) {
     using T = decltype(spoiler);
@@ -114,15 +89,6 @@ TEST_CASE("a value that is not finite reaches the queries that are masked from i
   };
   check(Half(inf));
   check(test::nan);
-}
-
-TEST_CASE("16-bit convolutions agree with the CPU in each layout") {
-  const UnderTarget under(shrink);
-  const Images x = sample<Half>(2, 8, 3, 8) / 8;
-  const Images weight = sample<Half>(36, 8, 3, 3);
-  check_kernel("window_in", convolve, x, weight);
-  check_kernel("all_of<4>", convolve, channels_last(x), weight);
-  check_kernel("joined", convolve, Images(sample<Half>(1, 3, 7, 7) / 8), sample<Half>(35, 3, 3, 3));
 }
 
 TEST_SUITE_END();
@@ -146,7 +112,7 @@ TEST_CASE("attention is one launch that stores no scores, and NVRTC compiles it"
   // Rounded weights would show in a result that is wider than they are.
   const auto wide = cast<float>(x);
   check(nn::scaled_dot_product_attention(wide, wide, wide), "PlainRows<float, 64>");
-  CHECK_FALSE(has(attend(x, x, x), "const float v2 = pack"));
+  for (const char* slower : {"load<1>", "load<2>", "word_of"}) CHECK_FALSE(has(attend(x, x, x), slower));
   CHECK_FALSE(has(attend(x, x, x), "hidden"));
   cuda_precompile(90, attend(x, x, x, true));
   CHECK_EQ(cache.compiled(), 1);
@@ -164,23 +130,6 @@ TEST_CASE("attention stores its scores if its heads are too wide, or its rows to
   const Plan plan = cuda_explain(attend<float>(empty(2, 512, 256), empty(2, 512, 256), empty(2, 512, 64)));
   CHECK_EQ(plan.passes, 2);
   CHECK_EQ(plan.temporary_bytes, 2 * 512 * 512 * 4);
-}
-
-TEST_CASE("16-bit convolutions use the tensor cores, and load whole vectors without converting them") {
-  const Images x = empty<Half>(128, 64, 56, 56);
-  const Images weight = empty<Half>(64, 64, 3, 3);
-  const Images pixels = empty<Half>(128, 56, 56, 64).permute(0, 3, 1, 2);
-  for (const auto& layer : {convolve(x, weight), convolve(pixels, channels_last(weight))}) {
-    INFO(cuda_source(layer));
-    CHECK(has(layer, "TensorCore<Half"));
-    CHECK(has(layer, "load<4>("));
-    for (const char* slower : {"load<1>", "load<2>", "uint16", "const float"}) CHECK_FALSE(has(layer, slower));
-  }
-  // The terms follow the channels of the images, though the weights have theirs apart.
-  CHECK(has(convolve(pixels, weight), "all_of<4>"));
-  const FreshCache cache;
-  cuda_precompile(90, convolve(x, weight));
-  CHECK_EQ(cache.compiled(), 1);
 }
 
 TEST_SUITE_END();

@@ -21,8 +21,8 @@ TEST_SECONDS = 345
 SANITIZER_SECONDS = PART_SECONDS - TEST_SECONDS
 
 SANITIZED_CASES = {
-    "memcheck": "random*,each kind*,the layers*,narrow*,a failed write*,exported*,imported*",
-    "racecheck": "random*,each kind*,the layers*,narrow*",
+    "memcheck": "random*,each kind*,the layers*,narrow*,attention*,16-bit*,a failed write*,exported*,imported*",
+    "racecheck": "random*,each kind*,the layers*,narrow*,attention*",
 }
 
 

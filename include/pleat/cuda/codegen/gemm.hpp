@@ -155,7 +155,7 @@ inline void order_terms(Work& work, const Stage& product, const GemmTile& tile, 
   const auto cost_in_order = [&](const Bundle& depth) {
     const auto cost_of = [&](Operand operand, int side) {
       operand.depth = depth;
-      return operand.cost_of_filling(work, operand.oriented(work, {tile.type, side, tile.depth()}));
+      return side * operand.cost_of_reading(work, operand.oriented(work, {tile.type, side, tile.depth()})).throughput;
     };
     return cost_of(left, tile.rows) + cost_of(right, tile.columns);
   };

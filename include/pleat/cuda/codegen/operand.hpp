@@ -8,6 +8,7 @@
 #include <pleat/cuda/codegen/words.hpp>
 #include <pleat/cuda/schedule/estimate.hpp>
 #include <string>
+#include <utility>
 
 namespace pleat::PLEAT_DETAIL::gpu {
 
@@ -42,18 +43,20 @@ struct Operand {
   Panel oriented(Work& work, Panel panel) const {
     Panel across = panel;
     across.along_depth = !panel.along_depth;
-    return cost_of_filling(work, panel) < cost_of_filling(work, across) ? panel : across;
+    const Cost own = cost_of_reading(work, panel);
+    const Cost other = cost_of_reading(work, across);
+    return std::pair(own.throughput, own.latency) < std::pair(other.throughput, other.latency) ? panel : across;
   }
 
-  /// The estimated time to fill a panel. It only compares with that of other panels of the same depth.
-  double cost_of_filling(Work& work, const Panel& panel) const {
+  /// What it costs a warp to read a run in each thread.
+  Cost cost_of_reading(Work& work, const Panel& panel) const {
     Memory code(work, max_elements);
     Evaluator evaluator(work, code);
     const Index thread{code.add({Kind::group, Type::index}, {0, warp_size})};
     const auto [line, place] = code.divide(thread, (panel.along_depth ? panel.depth : 64) / panel.run());
     const Ids values =
         run_at(code, evaluator, panel, {}, panel.along_depth ? line : place, panel.along_depth ? place : line);
-    return Estimate::of(code, Listing(code, values), 1, warp_size).throughput * static_cast<double>(panel.side);
+    return Estimate::of(code, Listing(code, values), 1, warp_size);
   }
 
   /// Defines the function that reads a run. It is called for whole panels, and for `least_panels` along the depth.
