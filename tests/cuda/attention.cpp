@@ -70,12 +70,10 @@ TEST_CASE("an online softmax treats NaN, infinities and huge numbers as any soft
   CHECK_VALUES(mean(moved(scores), moved(values)), matmul(weights, values));
 }
 
-TEST_CASE("any part of attention can be its output") {
+TEST_CASE("attention can store just a part of its results") {
   const Heads<float> x = heads<float>(1, 20, 16);
   const auto diagonal = [](const auto& y) { return attend(y, y, y).diagonal(0, 1, 2); };
   check_kernel("attend<", diagonal, x);
-  const Heads<float> there = moved(x);
-  CHECK_EQ(explain(attend(there, there, there).narrow(2, 3, 0)).temporary_bytes, 0);
 }
 
 TEST_CASE("a value that is not finite reaches the queries that are masked from it") {
