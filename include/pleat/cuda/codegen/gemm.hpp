@@ -79,8 +79,9 @@ struct GemmTile {
   int columns;
 };
 
-/// Into how many parts the depth of a product must be cut to fill the GPU.
+/// Into how many parts the depth of a product must be cut to fill the GPU. A softmax needs all of it.
 inline int64_t parts_of_gemm(const Stage& stage, const GpuTarget& target) {
+  if (stage.takes_softmax) return 1;
   const GemmShape shape = gemm_shape(stage, stage.extents);
   const GemmTile tile = GemmTile::of(stage.type, shape, target);
   const int64_t parts = std::min(2 * target.full_threads / (tile.blocks(shape) * tile.threads()),

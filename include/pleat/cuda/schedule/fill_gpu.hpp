@@ -40,7 +40,7 @@ inline int64_t parts_to_fill_gpu(const Builder& builder, const Stage& stage) {
 }
 
 inline std::optional<Access> fill_gpu(Builder& builder, const Stage& stage) {
-  const int64_t parts = stage.is_reduction() && !stage.takes_softmax ? parts_to_fill_gpu(builder, stage) : 1;
+  const int64_t parts = stage.is_reduction() ? parts_to_fill_gpu(builder, stage) : 1;
   if (parts <= 1) return std::nullopt;
   return add_in_parts(builder, stage, parts, Split::cyclic);
 }

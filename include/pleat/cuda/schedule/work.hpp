@@ -20,10 +20,10 @@ inline bool needs_whole_lines(const Stage& stage) {
   return stage.makes_whole_lines() && (stage.kind != StageKind::scatter || stage.operands.size() > 3);
 }
 
-/// Whether a matrix product is large enough for shared memory. Smaller ones run as other reductions do, unless they
-/// take a softmax.
+/// Whether a matrix product is large enough for shared memory. Smaller ones run as other reductions do.
 inline bool is_tiled_gemm(const Stage& stage, const GpuTarget& target) {
-  if (!stage.is_gemm() || stage.takes_softmax) return stage.takes_softmax;
+  if (!stage.is_gemm()) return false;
+  if (stage.takes_softmax) return true;  // No other kernel takes one.
   const auto [batch, rows, columns, depth] = gemm_shape(stage, stage.extents);
   return std::min({rows, columns, 2 * depth}) >= target.tiled_gemm_extent;
 }
@@ -54,15 +54,15 @@ class Work {
 
   const Trace& trace(const Kernel& kernel, int slot) { return traces.of(kernel, slot, constants); }
 
+  /// The bytes to which a buffer is known to be aligned.
+  int alignment(int buffer) const { return buffer < std::ssize(alignments_) ? alignments_[buffer] : widest_load; }
+
   /// Whether a constant is zero wherever this plan runs. Constants that are equal now stay so (runtime/executable.hpp),
   /// and the first of a matrix product is the zero that its sums start from.
   bool stays_zero(int slot) const {
     const auto starts_alike = [&](const Stage& stage) { return stage.is_gemm() && constants[stage.slot] == 0; };
     return constants[slot] == 0 && std::any_of(stages.begin(), stages.end(), starts_alike);
   }
-
-  /// The bytes to which a buffer is known to be aligned.
-  int alignment(int buffer) const { return buffer < std::ssize(alignments_) ? alignments_[buffer] : widest_load; }
 
   const GpuTarget& target;
   Stages stages;
