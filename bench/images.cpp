@@ -108,7 +108,9 @@ Runners pixels() {
 }
 
 /// Applies a layer of `nn` to a picture whose channels are last.
-auto as_batch(const Colour& x, const auto& layer) { return layer(x.permute(2, 0, 1).unsqueeze(0)).squeeze(0).permute(1, 2, 0); }
+auto as_batch(const Colour& x, const auto& layer) {
+  return layer(x.permute(2, 0, 1).unsqueeze(0)).squeeze(0).permute(1, 2, 0);
+}
 
 Runner resize(int64_t height, int64_t width, Interpolation mode) {
   return forward<Colour>([=](auto x) {

@@ -74,6 +74,7 @@ class RandomGraph {
   int bands(int id);
   int small_numbers(int id, const Dims& shape);
   int indices(const Dims& shape, int64_t extent);
+  int widened(int indices, int64_t extent);
 
   Random random_;
   Kind kind_;

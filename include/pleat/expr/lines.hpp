@@ -79,7 +79,8 @@ struct InRange : Operation {
 template <class N>
 inline constexpr bool widens_bytes = false;
 template <class To, class Bytes>
-inline constexpr bool widens_bytes<Map<op::Cast<To>, To, Bytes>> = sizeof(To) > 1 && std::is_same_v<typename Bytes::value_type, uint8_t>;
+inline constexpr bool widens_bytes<Map<op::Cast<To>, To, Bytes>> =
+    sizeof(To) > 1 && std::is_same_v<typename Bytes::value_type, uint8_t>;
 
 /// Marks its child as a check, which a write may make before it touches its destination.
 template <class Child>

@@ -19,8 +19,8 @@ class LineCalls {
   using Regions = std::array<Region, max_inputs>;
 
   /// `table` is working memory, which is in use until the last call is emitted.
-  static void emit(Emitter& out, const Stage& stage, DType index_type, const Regions& operands, Address constants, const Region& to,
-                   const Box& box, std::vector<int64_t>& table) {
+  static void emit(Emitter& out, const Stage& stage, DType index_type, const Regions& operands, Address constants,
+                   const Region& to, const Box& box, std::vector<int64_t>& table) {
     if (stage.kind == StageKind::scatter) {
       copy_box(out, operands[0], to, box, stage.type, CopyKind::may_be_in_place);
       if (stage.spans.back().size() == 0) return;
@@ -51,7 +51,8 @@ class LineCalls {
     }
     // The rows of a gather had best share their indices.
     const bool gathers = stage.kind == StageKind::gather;
-    lines_.sort_by([&](const LineLoop& loop) { return std::pair(gathers && loop.steps[2] == 0, -std::abs(loop.steps[0])); });
+    lines_.sort_by(
+        [&](const LineLoop& loop) { return std::pair(gathers && loop.steps[2] == 0, -std::abs(loop.steps[0])); });
     coalesce(lines_);
     call_ = {.routine = stage.kernel->run, .shape = {.taps = stage.spans.back().size()}, .output = to.first_of(box)};
     for (int i = 0; i < count_; ++i) starts_[i] = operands[i].first_of(operand_box(stage, i, box));

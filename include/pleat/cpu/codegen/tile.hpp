@@ -175,8 +175,8 @@ class TileCompiler {
         return join(id, to, box);
       case StageKind::gather:
         if (!stage.is_weighted_gather()) return along_axis(id, to, box);
-        return emit_weighted_gather(out_, stage, index_type(stage), {operand(id, 0), operand(id, 1), operand(id, 2)}, to, box,
-                                    memory_.table);
+        return emit_weighted_gather(out_, stage, index_type(stage), {operand(id, 0), operand(id, 1), operand(id, 2)},
+                                    to, box, memory_.table);
       default:
         return along_axis(id, to, box);
     }

@@ -20,8 +20,9 @@ inline bool has_pixels(const Stage& stage, const Loops<4>& lines, const Region& 
 }
 
 /// The operands are the source, the index and the weight. `table` is room for the offsets of the taps.
-inline void emit_weighted_gather(Emitter& out, const Stage& stage, DType index_type, const std::array<Region, 3>& operands,
-                                 const Region& to, const Box& box, std::vector<int64_t>& table) {
+inline void emit_weighted_gather(Emitter& out, const Stage& stage, DType index_type,
+                                 const std::array<Region, 3>& operands, const Region& to, const Box& box,
+                                 std::vector<int64_t>& table) {
   const auto& [source, index, weight] = operands;
   Loops<2> taps;
   for (int axis = stage.rank; const int64_t extent : stage.gathered_taps) {

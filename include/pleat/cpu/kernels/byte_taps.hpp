@@ -19,7 +19,8 @@ class ByteTaps {
   static bool run(const Block& block, bool shared) {
     const auto& [source, index, weight] = std::tie(block.inputs[0], block.inputs[1], block.inputs[2]);
     const int64_t last_pixel = (block.parts - 1) * source.column_step;
-    const bool are_adjacent = block.output_column_step == word && index.column_step == word && weight.column_step == word;
+    const bool are_adjacent =
+        block.output_column_step == word && index.column_step == word && weight.column_step == word;
     if (!are_adjacent || block.index_type != DType::int32 || block.columns < lanes || last_pixel < word ||
         last_pixel > highest<int32_t>() - word)
       return false;
@@ -69,7 +70,8 @@ class ByteTaps {
       for (int64_t channel = 0; channel < channels; ++channel, pixels = pixels >> 8) {
         std::byte* const to = output + channel * output_step + i * word;
         const Pack<float> total = tap == 0 ? Simd::splat(0.0F) : Simd::load<float>(to);
-        Simd::store<float>(to, Simd::apply<op::MulAdd, float>(Simd::convert<float>(Pack<int32_t>{pixels & 255}), factors, total));
+        Simd::store<float>(
+            to, Simd::apply<op::MulAdd, float>(Simd::convert<float>(Pack<int32_t>{pixels & 255}), factors, total));
       }
     }
   }

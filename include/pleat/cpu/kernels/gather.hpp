@@ -46,7 +46,8 @@ class GatherLoops {
       if (done == 0 && ByteTaps<T>::run(block, shared)) return;
     } else if constexpr (!Weighted) {
       const bool has_dense_bytes = block.index_type == DType::uint8 && block.inputs[1].column_step == 1;
-      if (has_dense_bytes && are_apart(loops.source_.column_step, block.output_column_step, 1)) return loops.look_up(done);
+      if (has_dense_bytes && are_apart(loops.source_.column_step, block.output_column_step, 1))
+        return loops.look_up(done);
     }
     if (channels == 1) return loops.singly(done, shared);
     for (int64_t row = 0; row < block.rows; ++row) loops.channels_of(row).singly(done, true);
@@ -77,7 +78,8 @@ class GatherLoops {
   PLEAT_INLINE Wide weight(int64_t row, int64_t column, int64_t tap) const {
     if (!Weighted) return 1;
     const auto& [data, row_step, column_step] = block_.inputs[2];
-    return *reinterpret_cast<const Wide*>(data + row * row_step + column * column_step + block_.tap_offsets[2 * tap + 1]);
+    return *reinterpret_cast<const Wide*>(data + row * row_step + column * column_step +
+                                          block_.tap_offsets[2 * tap + 1]);
   }
 
   PLEAT_INLINE static Pack<Wide> with_tap(const Pack<Wide>& total, const Pack<Compute<T>>& tap,
@@ -128,7 +130,8 @@ class GatherLoops {
   template <int Rows>
   [[gnu::flatten]] int64_t some_rows(int64_t row, int64_t first) const {
     if constexpr (!Weighted) {
-      with_index_type(block_.index_type, [&]<class Index>(Index) PLEAT_INLINE_LAMBDA { some_rows<Rows>(row, first, dtype_of<Index>, 1); });
+      with_index_type(block_.index_type,
+                      [&]<class Index>(Index) PLEAT_INLINE_LAMBDA { some_rows<Rows>(row, first, dtype_of<Index>, 1); });
     } else if (taps() == 4 && block_.index_type == DType::int32) {
       // The loop over the four taps of a bilinear sample takes a third less time unrolled.
       some_rows<Rows>(row, first, DType::int32, 4);
@@ -160,7 +163,8 @@ class GatherLoops {
       for (int i = 0; i < Rows; ++i) output_at<Result>(own.block_, row + i, column) = totals[i];
     };
     int64_t column = first;
-    for (const int64_t end = Weighted || block_.reads_memory ? block_.columns - columns_ahead : 0; column < end; ++column) {
+    for (const int64_t end = Weighted || block_.reads_memory ? block_.columns - columns_ahead : 0; column < end;
+         ++column) {
       const int64_t coming = own.index(row, column + columns_ahead, count - 1);
       PLEAT_UNROLL
       for (int i = 0; i < Rows; ++i) __builtin_prefetch(lines + coming * column_step + i * row_step);
