@@ -21,10 +21,8 @@ void check_bounds(const std::vector<T>& numbers, const auto& formula) {
         return detail::Interval{static_cast<double>(numbers[at]), static_cast<double>(numbers[at + 2])};
       };
       const std::array inputs{from(i), from(j)};
-      const detail::Token* token = node.kernel->tokens.data();
-      const detail::Interval* input = inputs.data();
-      const detail::Word* constant = graph.constants.data() + node.slot;
-      const detail::Interval bounds = bounds_of(token, input, constant);
+      const detail::Interval bounds =
+          bounds_of(node.kernel->tokens.data(), inputs.data(), graph.constants.data() + node.slot);
       for (const long double value : values_of(result).elements) {
         INFO(value, " from the intervals ", i, " and ", j);
         CHECK((!bounds.is_known() || (bounds.low <= value && value <= bounds.high)));

@@ -1,6 +1,7 @@
 // Copies of images whose pixels or channels are mirrored or thinned out, against a plain loop.
 #include <vector>
 
+#include "support/allocations.hpp"
 #include "support/values.hpp"
 
 using namespace test;
@@ -33,6 +34,24 @@ TEST_CASE_TEMPLATE("short rows are copied whole, and nothing around them is touc
     borrow(actual.data(), Shape{pixels, channels, 1}).copy_(image.flip(mirrored ? 0 : 2).flip(swapped ? 1 : 2));
     CHECK(actual == expected);
   }
+}
+
+TEST_CASE("many small tensors are joined without a plan") {
+  const Tensor all = sample(3, 4000, 2);
+  std::vector<Tensor<float, 3>> parts;
+  for (int64_t first = 0, count = 0; first < 4000; first += count) {
+    count = std::min<int64_t>(std::ssize(parts) % 5, 4000 - first);
+    parts.push_back(all.narrow(1, first, count).clone());
+  }
+  Tensor joined = zeros(all.shape());
+  CHECK_LT(bytes_allocated_in([&] { joined.copy_(cat(parts, 1)); }), 500 * std::ssize(parts));
+  CHECK_VALUES(joined, all);
+
+  // These overlap their result.
+  const Tensor line = all.flatten().narrow(0, 0, 100).clone();
+  std::vector<Tensor<float, 1>> backwards;
+  for (int64_t i = 99; i >= 0; --i) backwards.push_back(line.narrow(0, i, 1));
+  CHECK_VALUES(line.copy_(cat(backwards)), all.flatten().narrow(0, 0, 100).flip(0));
 }
 
 TEST_CASE_TEMPLATE("channels are joined into pixels and taken apart again", T, uint8_t, int16_t, float) {

@@ -43,6 +43,9 @@ s2[5, 6] = copy(s1[i1])
 TEST_CASE("narrow_indices") {
   const auto bytes = empty<uint8_t>(40, 50);
   CHECK_EQ(after(detail::narrow_indices, empty(256)(cast<int32_t>(bytes.t()))), R"(
+s2[2000] = regroup(s1[i0+50*i1])
+s3[2000] = gather(s0[i0], s2[i0])
+s4[50, 40] = copy(s3[40*i0+i1])
 )");
   // In a shorter table they have to be checked.
   const auto checked = empty(255)(cast<int32_t>(bytes));

@@ -50,39 +50,6 @@ class Ranges {
   using Inputs = std::array<Interval, max_inputs>;
   static constexpr int64_t most_read = 256;
 
-  /// Follows the tokens of one formula.
-  struct Follower {
-    const Token* token;
-    const Interval* input;
-    const Word* constant;
-    Interval& exact;
-
-    Interval term() {
-      const Token own = *token++;
-      const std::string_view name = own.name;
-      if (name == "x") return *input++;
-      if (name == "c") return bounds_of(*constant++, own.type);
-      if (own.has_state) ++constant;
-      std::array<Interval, 3> operands{{{0}, {0}, {0}}};
-      for (int i = 0; i < own.arity; ++i) operands[std::min(i, 2)] = operand_as(own.type);
-      if (is_floating(own.type)) return range_of(own.result);
-      for (int i = 0; i < own.arity && !needs_only_low_bits(name); ++i) need(operands[i]);
-      if (own.divides && operands[1].low <= 0) need({});
-      if (name.ends_with("shift")) need(operands[1].low >= 0 ? Interval{std::exp2(operands[1].high)} : Interval{});
-      return converted(bounds_of(name, own.type, operands), own.result);
-    }
-
-    Interval operand_as(DType type) {
-      const DType own = token->result;
-      const Interval value = term();
-      if (own == type) return value;
-      if (is_floating(own) ? type == DType::int64 : kind_of(type) != 1) need(is_floating(own) ? Interval{} : value);
-      return converted(is_floating(own) ? Interval{} : value, type);
-    }
-
-    void need(Interval value) { exact = hull(exact, value); }
-  };
-
   static bool needs_only_low_bits(std::string_view name) {
     constexpr std::array names{"cast",       "add",         "sub",         "mul",
                                "neg",        "square",      "where",       "bitwise_and",
@@ -130,7 +97,21 @@ class Ranges {
   Interval follow(const Node& node, const Inputs& inputs, Interval& exact) const {
     const bool reduces = node.kernel->reduces();
     const Word* constants = graph_->constants.data() + node.slot + (reduces ? reduction_constants : 0);
-    return Follower{&node.kernel->tokens[reduces ? 1 : 0], inputs.data(), constants, exact}.term();
+    const auto need = [&](Interval value) { exact = hull(exact, value); };
+    const auto convert = [&](Interval value, DType from, DType to) {
+      if (is_floating(from)) value = {};
+      if (is_floating(from) ? to == DType::int64 : kind_of(to) != 1) need(value);
+      return converted(value, to);
+    };
+    const auto apply = [&](const Token& own, const std::array<Interval, 3>& operands) {
+      const std::string_view name = own.name;
+      if (is_floating(own.type)) return range_of(own.result);
+      for (int i = 0; i < own.arity && !needs_only_low_bits(name); ++i) need(operands[i]);
+      if (own.divides && operands[1].low <= 0) need({});
+      if (name.ends_with("shift")) need(operands[1].low >= 0 ? Interval{std::exp2(operands[1].high)} : Interval{});
+      return converted(bounds_of(name, own.type, operands), own.result);
+    };
+    return TermWalk{&node.kernel->tokens[reduces ? 1 : 0], inputs.data(), constants}.next(convert, apply);
   }
 
   /// A large filter is worth following once for each weight, since most of those are smaller than the largest.

@@ -52,12 +52,30 @@ inline void prune(Stages& stages) {
   stages.erase(stages.begin() + kept, stages.end());
 }
 
+/// Whether a rewrite would replace any stage. Most replace none, and asking first saves making the list again.
+inline bool applies_to(Stages& stages, const std::vector<int>& readers, const Rewrite& rewrite, Builder builder) {
+  const size_t count = stages.size();
+  builder.stages = std::move(stages);
+  builder.readers = readers;
+  bool applies = false;
+  for (size_t id = 0; id < count && !applies; ++id) {
+    if (builder.stages[id].kind == StageKind::load) continue;
+    Stage stage = std::move(builder.stages[id]);  // Adding a stage would move it.
+    applies = rewrite.replace(builder, stage).has_value();
+    builder.stages[id] = std::move(stage);
+  }
+  stages = std::move(builder.stages);
+  stages.erase(stages.begin() + static_cast<int64_t>(count), stages.end());
+  return applies;
+}
+
 /// Offers each stage to a rewrite, first to last. The stages that the rewrite adds are not offered to it again.
 inline Stages rewritten(Stages stages, const Rewrite& rewrite, Builder builder) {
   std::vector<int> readers(stages.size(), 0);
   for (const Stage& stage : stages) {
     for (const Access& access : stage.operands) ++readers[access.source];
   }
+  if (!applies_to(stages, readers, rewrite, builder)) return stages;
   builder.stages.reserve(2 * stages.size());
   std::vector<Access> results;                 // for each old stage
   std::vector<int> changed(stages.size(), 0);  // 1 for a stage that was replaced, or that reads one that was
@@ -78,7 +96,7 @@ inline Stages rewritten(Stages stages, const Rewrite& rewrite, Builder builder) 
     builder.readers[results[id].source] += readers[id];
   }
   prune(builder.stages);
-  if (std::find(changed.begin(), changed.end(), 1) != changed.end()) report(rewrite.name, builder.stages);
+  report(rewrite.name, builder.stages);
   return std::move(builder.stages);
 }
 

@@ -128,7 +128,7 @@ struct Apply {
                              dtype_of<std::conditional_t<Op::per_element, value_type, T>>,
                              dtype_of<value_type>,
                              Stateful<Op>,
-                             Op::divides&& Integral<T>};
+                             (Op::divides && Integral<T>)};
   static constexpr auto tokens = concatenate(std::array{own}, Operands::tokens...);
   static constexpr int constants = (Operands::constants + ... + int{Stateful<Op>});
   static constexpr int cost = (Operands::cost + ... + Op::cost);

@@ -114,22 +114,38 @@ inline Interval bounds_of(Word constant, DType type) {
   return {is_floating(type) ? from_word<float>(constant) : static_cast<double>(from_word<int32_t>(constant))};
 }
 
-/// The bounds of the term that begins at `token`. It moves all three past what the term has used.
-inline Interval bounds_of(const Token*& token, const Interval*& input, const Word*& constant) {
-  const Token own = *token++;
-  const std::string_view name = own.name;
-  if (name == "x") return *input++;
-  if (name == "c") return bounds_of(*constant++, own.type);
-  if (own.has_state) ++constant;
-  std::array<Interval, 3> operands{{{0}, {0}, {0}}};
-  for (int i = 0; i < own.arity; ++i) {
-    // A constant may lie beyond the type that it is compared in.
-    const bool is_converted = token->result != own.type;
-    const Interval operand = bounds_of(token, input, constant);
-    operands[std::min(i, 2)] = is_converted ? converted(operand, own.type) : operand;
+/// Follows the terms of a formula from `token` on, with bounds on its inputs.
+struct TermWalk {
+  const Token* token;
+  const Interval* input;
+  const Word* constant;
+
+  /// The bounds of the next term. `convert` takes an operand's from its own type to that of its operation, and `apply`
+  /// takes the token and the operands of an operation.
+  Interval next(const auto& convert, const auto& apply) {
+    const Token own = *token++;
+    const std::string_view name = own.name;
+    if (name == "x") return *input++;
+    if (name == "c") return bounds_of(*constant++, own.type);
+    if (own.has_state) ++constant;
+    std::array<Interval, 3> operands{{{0}, {0}, {0}}};
+    for (int i = 0; i < own.arity; ++i) {
+      // A constant may lie beyond the type that it is compared in.
+      const DType type = token->result;
+      const Interval operand = next(convert, apply);
+      operands[std::min(i, 2)] = type == own.type ? operand : convert(operand, type, own.type);
+    }
+    return apply(own, operands);
   }
-  const Interval result = bounds_of(name, own.type, operands);
-  return result.is_known() ? converted(result, own.type) : result;
+};
+
+inline Interval bounds_of(const Token* tokens, const Interval* inputs, const Word* constants) {
+  const auto convert = [](Interval value, DType /*from*/, DType to) { return converted(value, to); };
+  return TermWalk{tokens, inputs, constants}.next(convert,
+                                                  [](const Token& own, const std::array<Interval, 3>& operands) {
+                                                    const Interval result = bounds_of(own.name, own.type, operands);
+                                                    return result.is_known() ? converted(result, own.type) : result;
+                                                  });
 }
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -1,7 +1,8 @@
-// The short way for a small elementwise expression, where looking its plan up would take longer than running it.
-// If all its tensors are laid out as the result is, that plan is one call of one kernel.
+// The short ways for expressions whose plans would take longer to find than to run. If all the tensors of a small
+// elementwise one are laid out as the result is, it is one call of one kernel. A join of many small tensors is copies.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <boost/hana/for_each.hpp>
 #include <cstddef>
@@ -9,6 +10,7 @@
 #include <pleat/core/layout.hpp>
 #include <pleat/engine/engine.hpp>
 #include <pleat/expr/arithmetic.hpp>
+#include <pleat/expr/lines.hpp>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -26,6 +28,12 @@ template <class Op, class T, class... Children>
 inline constexpr bool is_one_formula<Map<Op, T, Children...>> =
     !Stateful<Op> &&
     ((is_leaf<Children> || (is_one_formula<Children> && Fusible<Children, Map<Op, T, Children...>::room>)) && ...);
+
+template <class A, class B>
+bool lie_apart(const A* first, int64_t first_count, const B* second, int64_t second_count) {
+  const int64_t ahead = reinterpret_cast<intptr_t>(second) - reinterpret_cast<intptr_t>(first);
+  return ahead >= first_count * int64_t{sizeof(A)} || -ahead >= second_count * int64_t{sizeof(B)};
+}
 
 template <class Root>
 class DirectCall {
@@ -53,10 +61,9 @@ class DirectCall {
   void add(const Leaf<T, Rank>& leaf) {
     const auto* data = reinterpret_cast<const std::byte*>(leaf.data);
     const int64_t count = block_.columns;
-    const int64_t ahead = reinterpret_cast<intptr_t>(data) - reinterpret_cast<intptr_t>(block_.output);
-    const bool apart = ahead >= count * result_size || -ahead >= count * int64_t{sizeof(T)};
-    possible_ = possible_ && (apart || (ahead == 0 && sizeof(T) == result_size)) && product(leaf.shape) == count &&
-                is_row_major(leaf.shape, leaf.strides);
+    const bool apart = lie_apart(leaf.data, count, block_.output, count * result_size);
+    possible_ = possible_ && (apart || (data == block_.output && sizeof(T) == result_size)) &&
+                product(leaf.shape) == count && is_row_major(leaf.shape, leaf.strides);
     block_.inputs[inputs_++] = {data, 0, sizeof(T)};
   }
 
@@ -86,6 +93,28 @@ bool ran_directly(const N& tree, typename N::value_type* data) {
   } else {
     return false;
   }
+}
+
+template <class T, int Rank>
+bool ran_directly(const Join<Leaf<T, Rank>>& join, std::remove_const_t<T>* data) {
+  const auto& parts = *join.children;
+  const int64_t count = product(join.shape);
+  const int64_t rows = product(DimsRef(join.shape).first(join.axis));
+  // A part takes as long to plan as some thousands of elements take to copy, or some hundreds of rows.
+  const int64_t most = Engine::most_direct_elements();
+  if (std::ssize(parts) <= max_axes || count == 0 || count / std::ssize(parts) >= most || 32 * rows >= most)
+    return false;
+  const auto is_plain = [&](const Leaf<T, Rank>& part) {
+    return part.placement == cpu && is_row_major(part.shape, part.strides) &&
+           lie_apart(part.data, product(part.shape), data, count);
+  };
+  if (!std::all_of(parts.begin(), parts.end(), is_plain)) return false;
+  for (const Leaf<T, Rank>& part : parts) {
+    const int64_t row = product(part.shape) / rows;
+    for (int64_t i = 0; i < rows; ++i) std::copy_n(part.data + i * row, row, data + i * (count / rows));
+    data += row;
+  }
+  return true;
 }
 
 }  // namespace pleat::PLEAT_DETAIL

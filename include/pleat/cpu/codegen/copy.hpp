@@ -113,7 +113,7 @@ class Copier {
   Routine for_elements() {
     if (columns_.steps[to_side] == sizeof(T)) {
       constexpr int widest = std::min<int>(lanes, vector_bytes / sizeof(T));
-      if constexpr (shuffled_elements < T >> widest) {
+      if constexpr (widest < shuffled_elements<T>) {
         if (const Routine copy = for_vectors<T, shuffled_elements<T>>()) return copy;
       }
       if (const Routine copy = for_vectors<T, widest>()) return copy;

@@ -51,10 +51,8 @@ void bound_elements(const Block& block) {
 
 /// The bounds of a map, whose first input has those of its operands, and whose second input is its tokens.
 inline void bound_formula(const Block& block) {
-  const auto* token = reinterpret_cast<const Token*>(block.inputs[1].data);
-  const Interval* input = input_intervals(block);
-  const Word* constant = block.constants;
-  output_interval(block) = bounds_of(token, input, constant);
+  const auto* tokens = reinterpret_cast<const Token*>(block.inputs[1].data);
+  output_interval(block) = bounds_of(tokens, input_intervals(block), block.constants);
 }
 
 /// The bounds of a sum of `taps` products, with room for its roundings. The input has those of the two factors.

@@ -36,7 +36,7 @@ inline constexpr Kernel narrowable_kernel = [] {
 template <bool Wanted, class Formula, class... Op>
 constexpr const Kernel& narrowable_kernel_of() {
   if constexpr (Wanted) {
-    if constexpr (std::tuple_size_v < decltype(lanes_for<Formula>()) >> 0) return narrowable_kernel<Formula, Op...>;
+    if constexpr (std::tuple_size_v<decltype(lanes_for<Formula>())> != 0) return narrowable_kernel<Formula, Op...>;
   }
   return kernel_of<Formula, Op...>();
 }

@@ -62,6 +62,9 @@ inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
 
   std::vector<Demand> demands(nest.stages.size());
   double best_score = Estimate::of(nest, target, demands);
+  // Work that stays on one thread and in the cache would gain less from tiles than the search takes.
+  const double cached = std::min(target.cycles.working_set, static_cast<double>(target.scratch_limit) / 8);
+  if (nest.cycles <= target.cycles.thread && static_cast<double>(nest.scratch_bytes) <= cached) return;
   std::vector<std::pair<int64_t*, int64_t>> since_best;  // each extent that was halved, and what it was
   while (since_best.size() < 6) {
     int64_t* choice = nullptr;
