@@ -1,5 +1,5 @@
-add_library(pleat_bench MODULE entry.cpp workloads.cpp relatives.cpp training.cpp blocks.cpp sampling.cpp series.cpp
-                               images.cpp stencils.cpp loops.cpp eigen.cpp)
+add_library(pleat_bench MODULE entry.cpp workloads.cpp relatives.cpp training.cpp blocks.cpp models.cpp sampling.cpp
+                               series.cpp images.cpp stencils.cpp loops.cpp eigen.cpp)
 set_source_files_properties(loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno")
 target_link_libraries(pleat_bench PRIVATE pleat::precompiled)
 set_target_properties(pleat_bench PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -35,6 +35,7 @@ extern "C" [[gnu::visibility("default")]] bool pleat_run(const char* group, cons
                                                             {"blocks", bench::lazy_blocks()},
                                                             {"stored", bench::stored_blocks()},
                                                             {"block_training", bench::block_training()},
+                                                            {"models", bench::models()},
                                                             {"series", bench::series()},
                                                             {"images", bench::images()},
                                                             {"stencils", bench::stencils()},

@@ -17,6 +17,7 @@ import torch_forms
 from blocks import BLOCKS
 from library import Library, Mode
 from measure import Call, Key, fastest_forms, peak_megabytes
+from models import MODELS
 from relatives import RELATIVES
 from sampling import SAMPLING
 from torch import Tensor
@@ -31,6 +32,7 @@ GROUPS = {
     "training": [workload for workload in WORKLOADS if workload.name in TRAINED],
     "blocks": BLOCKS,
     "block_training": [block for block in BLOCKS if block.name in TRAINED_BLOCKS],
+    "models": MODELS,
     "sampling": SAMPLING,
     "sampling_training": SAMPLING,
 } | gpu.NARROW

@@ -37,6 +37,7 @@ Runners training();
 Runners lazy_blocks();
 Runners stored_blocks();
 Runners block_training();
+Runners models();
 Runners series();
 Runners images();
 Runners stencils();

@@ -64,6 +64,20 @@ TEST_CASE("batch_norm keeps running statistics, also while it is differentiated"
               nn::batch_norm(x, {}, {}, y, y));
 }
 
+TEST_CASE("a batch norm that keeps statistics passes gradients on, and evaluates the layers before it once") {
+  const auto x = sample(3, 4, 5);
+  const auto y = sample(4);
+  const Torch torch(x, y);
+  const Tensor mean = zeros(4);
+  const Tensor var = ones(4);
+  const auto twice = [&](const auto& input, const auto& gain) {
+    return nn::batch_norm(nn::batch_norm(input.sin(), mean, var, gain, gain, true).tanh(), mean, var, gain, {}, true);
+  };
+  CHECK_WITH_GRADIENT("F.batch_norm(F.batch_norm(x.sin(), None, None, y, y, True).tanh(), None, None, y, None, True)",
+                      twice(x, y));
+  CHECK_EQ(text(explain(twice(x, y))).find("sin"), std::string::npos);
+}
+
 TEST_CASE("losses of pairs") {
   for (const int rows : {3, 0}) {
     const auto x = sample(5, rows).t();

@@ -15,9 +15,9 @@ TEST_CASE("program 1") {
   const auto x = awkward_sample(300, 1700000000.0, 7, 2);
   const auto y = awkward_sample(300, 1700000000.0, 1);
   const Torch torch(x, y);
-  CHECK_TORCH("F.layer_norm(x.repeat(1, 2, 1).unfold(2, 2, 2).unsqueeze(3).select(-2, 0).double(), (2,)).float()",
-              nn::layer_norm(deepened<176, 200>(x).repeat(1, 2, 1).unfold(2, 2, 2).unsqueeze(3).select(-2, 0), ones(2),
-                             zeros(2)));
+  CHECK_TORCH(
+      "(x.repeat(1, 2, 1).unfold(2, 2, 2).unsqueeze(3).chunk(2, -2)[0].double().norm(2, (1, 4,)) / 300).float()",
+      (deepened<176, 200>(x).repeat(1, 2, 1).unfold(2, 2, 2).unsqueeze(3).chunk(2, -2)[0].norm(2, 1, 4) / 300));
 }
 
 TEST_CASE("program 2") {
@@ -31,8 +31,8 @@ TEST_CASE("program 3") {
   const auto x = sample<double>(4, 3);
   const auto y = sample<double>(1);
   const Torch torch(x, y);
-  CHECK_GRADIENT("(F.silu(x.norm(2, -2).select(-1, 2)) + y)",
-                 (nn::silu(deepened<40, 200>(deepened<29, 1>(x.norm(2, -2).select(-1, 2)))) + y));
+  CHECK_GRADIENT("(x.norm(2, -2).narrow(-1, 2, 1).roll(4, 0) * y).logsumexp((-1,), keepdim=True)",
+                 (deepened<23, 7>(x.norm(2, -2).narrow(-1, 2, 1).roll(4, 0)) * y).logsumexp(-1, keepdim));
 }
 
 TEST_CASE("program 4") {
@@ -103,44 +103,47 @@ TEST_CASE("program 10") {
 
 TEST_CASE("program 11") {
   const auto x = sample<float>(5, 5, 4, 17);
-  const auto y = sample<float>(1);
+  const auto y = sample<float>(21, 1);
   const Torch torch(x, y);
   CHECK_TORCH(
-      "F.pad(F.adaptive_avg_pool2d(torch.ops.aten.unfold_backward(x.log_softmax(-2), [21, 5, 4], 0, 17, 1).cos(), (1, "
-      "3)), (0, 3, 1, -1), value=1).permute(1, 0, 2)",
-      nn::pad(nn::adaptive_avg_pool2d(x.log_softmax(-2).fold(0, 21, 1).cos(), {1, 3}), {0, 3, 1, -1}, 1)
-          .permute(1, 0, 2));
+      "(torch.ops.aten.unfold_backward(x.log_softmax(-2), [21, 5, 4], 0, 17, 1).var((1,), keepdim=False).permute(0, 1) "
+      "+ y).cumsum(1)",
+      (x.log_softmax(-2).fold(0, 21, 1).var(1).permute(0, 1) + y).cumsum(1));
 }
 
 TEST_CASE("program 12") {
   const auto x = sample<double>(5, 3, 4, 3);
   const auto y = sample<double>(1);
   const Torch torch(x, y);
-  CHECK_GRADIENT("x.sin().prod(3).unfold(-2, 2, 1).sin().flip(1)", x.sin().prod(3).unfold(-2, 2, 1).sin().flip(1));
+  CHECK_GRADIENT("torch.ops.aten.unfold_backward(x.sin().prod(3).unfold(-2, 2, 1).flip(1), [5, 2, 5], 2, 2, 1)",
+                 x.sin().prod(3).unfold(-2, 2, 1).flip(1).fold(2, 5, 1));
 }
 
 TEST_CASE("program 13") {
   const auto x = awkward_sample(1e-30, 0, 7, 5, 37);
   const auto y = awkward_sample(1e-30, 0, 1);
   const Torch torch(x, y);
-  CHECK_TORCH("(x.unsqueeze(0).chunk(2, -2)[0].reshape(-1, 1, 3).double().norm(3, (2, 1,)) / 1e-30).float()",
-              (x.unsqueeze(0).chunk(2, -2)[0].reshape(-1, 1, 3).norm(3, 2, 1) / 1e-30));
+  CHECK_TORCH("x.unsqueeze(0).diff(0, -2).roll(6, 1).double().softmax(1).float()",
+              x.unsqueeze(0).diff(0, -2).roll(6, 1).softmax(1));
 }
 
 TEST_CASE("program 14") {
   const auto x = sample<float>(17);
-  const auto y = sample<float>(1);
+  const auto y = sample<float>(17);
   const Torch torch(x, y);
   CHECK_TORCH(
-      "F.silu(F.pad(x.erf().reshape(-1, 1, 1), (3, 0, 0, 3), value=1)).chunk(2, -3)[0][torch.tensor([-1, 5, -3])]",
-      nn::silu(nn::pad(x.erf().reshape(-1, 1, 1), {3, 0, 0, 3}, 1)).chunk(2, -3)[0](tensor({-1, 5, -3})));
+      "F.smooth_l1_loss(F.pad((y / (x.cos().square() + 0.5)).repeat(2, 1), (3, 0, 0, 3), value=1), F.pad((y / "
+      "(x.cos().square() + 0.5)).repeat(2, 1), (3, 0, 0, 3), value=1).flip(0), reduction='sum').expand(2)",
+      nn::smooth_l1_loss(nn::pad((y / (x.cos().square() + 0.5)).repeat(2, 1), {3, 0, 0, 3}, 1),
+                         nn::pad((y / (x.cos().square() + 0.5)).repeat(2, 1), {3, 0, 0, 3}, 1).flip(0), Reduction::sum)
+          .expand(2));
 }
 
 TEST_CASE("program 15") {
   const auto x = sample<double>(0, 17);
   const auto y = sample<double>(1);
   const Torch torch(x, y);
-  CHECK_GRADIENT("x.triu(-2).reshape(-1, 1, 6)", deepened<27, 200>(x.triu(-2).reshape(-1, 1, 6)));
+  CHECK_GRADIENT("(0.5 - x.triu(-2).reshape(-1, 1, 6))", (0.5 - x.triu(-2).reshape(-1, 1, 6)));
 }
 
 TEST_CASE("program 16") {
@@ -155,16 +158,17 @@ TEST_CASE("program 17") {
   const auto y = awkward_sample(100000000000.0, 0, 1);
   const Torch torch(x, y);
   CHECK_TORCH(
-      "x.chunk(2, -3)[0].split(2, 1)[0].unfold(-2, 7, 1).movedim(3, 3).split(2, -4)[0].reshape(-1, 1, "
-      "1).double().softmax(1).float()",
-      x.chunk(2, -3)[0].split(2, 1)[0].unfold(-2, 7, 1).movedim(3, 3).split(2, -4)[0].reshape(-1, 1, 1).softmax(1));
+      "(torch.cat(((x.diff(1, -3) * -1.7), (x.diff(1, -3) * -1.7).flip(0)), -4).reshape(8, -1).flatten(-2) * "
+      "0.3).double().softmax(-1).float()",
+      (cat(std::tuple{(x.diff(1, -3) * -1.7), (x.diff(1, -3) * -1.7).flip(0)}, -4).reshape(8, -1).flatten(-2_c) * 0.3)
+          .softmax(-1));
 }
 
 TEST_CASE("program 18") {
   const auto x = sample<double>(1, 37);
   const auto y = sample<double>(1);
   const Torch torch(x, y);
-  CHECK_GRADIENT("x[..., -1:6:1].softmax(0).flatten(-2)", x(ellipsis, Slice{-1, 6, 1}).softmax(0).flatten(-2_c));
+  CHECK_GRADIENT("x[..., -1:6:1].softmax(0)", deepened<30, 2>(x(ellipsis, Slice{-1, 6, 1}).softmax(0)));
 }
 
 TEST_CASE("program 19") {
@@ -197,24 +201,21 @@ TEST_CASE("program 21") {
 
 TEST_CASE("program 22") {
   const auto x = sample<float>(3, 2);
-  const auto y = sample<double>(1);
+  const auto y = sample<float>(4, 19);
   const Torch torch(x, y);
   CHECK_TORCH(
-      "(torch.where(torch.ops.aten.unfold_backward((-x.reshape(3, -1)), [9], 0, 2, 3) > 0, "
-      "torch.ops.aten.unfold_backward((-x.reshape(3, -1)), [9], 0, 2, 3), y).to(torch.float64) / 3).transpose(0, "
-      "0).outer((torch.where(torch.ops.aten.unfold_backward((-x.reshape(3, -1)), [9], 0, 2, 3) > 0, "
-      "torch.ops.aten.unfold_backward((-x.reshape(3, -1)), [9], 0, 2, 3), y).to(torch.float64) / 3).transpose(0, "
-      "0))[..., 0:2:2]",
-      (cast<double>(where((-x.reshape(3, -1)).fold(0, 9, 3) > 0, (-x.reshape(3, -1)).fold(0, 9, 3), y)) / 3)
-          .transpose(0, 0)
-          .outer((cast<double>(where((-x.reshape(3, -1)).fold(0, 9, 3) > 0, (-x.reshape(3, -1)).fold(0, 9, 3), y)) / 3)
-                     .transpose(0, 0))(ellipsis, Slice{0, 2, 2}));
+      "(F.pad(x.diagonal(0, 0, -1).sort(dim=-1, stable=True).values, (-1, 3), value=1).matmul(y).transpose(0, 0) * "
+      "0.5).to(torch.float32)",
+      deepened<35, 1>(cast<float>(
+          (nn::pad(deepened<32, 1>(x).diagonal(0, 0, -1).sort(-1).values, {-1, 3}, 1).matmul(y).transpose(0, 0) *
+           0.5))));
 }
 
 TEST_CASE("program 23") {
   const auto x = sample<int32_t>(5, 1, 17);
   const auto y = sample<int32_t>(1);
   const Torch torch(x, y);
-  CHECK_TORCH("x.to(torch.float64)[..., -2:6:1].tril(2).to(torch.float32).argmax(0).to(torch.int64)",
-              cast<int64_t>(cast<float>(cast<double>(x)(ellipsis, Slice{-2, 6, 1}).tril(2)).argmax(0)));
+  CHECK_TORCH("F.interpolate(x.to(torch.float64).unfold(0, 1, 1), (4, 14), mode='bicubic')[torch.tensor([0, 4, -4])]",
+              deepened<23, 1>(nn::interpolate(deepened<27, 200>(cast<double>(x)).unfold(0, 1, 1), {4, 14},
+                                              {.mode = Interpolation::bicubic}))(tensor({0, 4, -4})));
 }

@@ -22,7 +22,8 @@ auto grid_sample(const X& x, const Grid& grid, const GridSampleOptions& options 
                 "pleat: grid_sample needs an image and a grid that both have 4 axes, or both 5");
   static_assert(Floating<Real>, "pleat: a grid needs floating-point elements");
   if (grid.size(0) != x.size(0) || grid.size(-1) != axes || product(last_extents<axes>(x.shape())) == 0)
-    fail("grid_sample: a grid of shape ", grid.shape(), " cannot sample shape ", x.shape());
+    fail("grid_sample: a grid of shape ", grid.shape(), " cannot sample shape ", x.shape(),
+         "; it needs [batch, results..., ", axes, "]");
   if (options.mode != Interpolation::linear && options.mode != Interpolation::nearest &&
       (options.mode != Interpolation::bicubic || axes != 2))
     fail<Error>("grid_sample: the mode must be linear, nearest or, for two axes, bicubic");

@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <pleat/grad/custom.hpp>
 #include <pleat/nn/optional.hpp>
 #include <pleat/tensor/evaluate.hpp>
 #include <pleat/tensor/tensor.hpp>
+#include <tuple>
 
 namespace pleat {
 namespace PLEAT_DETAIL {
@@ -56,17 +58,26 @@ auto channel_affine(const char* operation, const Expression auto& x, const auto&
 template <class E>
 concept MutableTensor = is_tensor<E> && !std::is_const_v<typename E::Stored>;
 
-/// Moves the running statistics of a batch norm toward those of `x`.
+/// Moves the running statistics of a batch norm toward those of `input`. It returns the stored values of that, with
+/// its gradient, so that the next such norm does not evaluate all the layers before this one again.
 template <Expression E, class Mean, class Var>
-void track_statistics(const E& x, const Shape<E::rank>& kept, const Mean& mean, const Var& var, double momentum) {
+auto track_statistics(const E& input, const Shape<E::rank>& kept, const Mean& mean, const Var& var, double momentum) {
   if constexpr (MutableTensor<Mean> && MutableTensor<Var>) {
-    if (x.numel() == 0) return;
+    if (input.numel() == 0) return sealed(input);
+    const auto x = detached(input).eval();
     const auto [own_mean, own_var] = eval(total(norm_operand(x), kept) / (x.numel() / product(kept)),
                                           moments_for_norm(x, kept).variance(Correction{1}));
     mean.copy_(widened(mean).lerp(own_mean.flatten(), momentum));
     var.copy_(widened(var).lerp(own_var.flatten(), momentum));
-  } else if constexpr (Expression<Mean>) {
-    fail<Error>("batch_norm: training writes to the running mean and variance, so they must be tensors, and not const");
+    const auto pass_on = [](const auto& upstream, const auto& /*input*/) { return std::tuple{upstream}; };
+    return sealed(custom_vjp([&](const auto& /*input*/) { return x; }, pass_on)(input));
+  } else {
+    if constexpr (Expression<Mean>) {
+      fail<Error>(
+          "batch_norm: training writes to the running mean and variance, so they must be tensors that are neither "
+          "const nor part of a differentiated argument");
+    }
+    return sealed(input);
   }
 }
 
@@ -122,7 +133,7 @@ auto instance_norm(const X& x, const W& weight = {}, const B& bias = {}, double 
 }
 
 /// Normalises each channel of `[batch, channels, ...]` by the running statistics, or while training by its own. Then
-/// the call itself evaluates those, and moves the running ones toward them, unless they are left out.
+/// the call itself stores `x`, evaluates those, and moves the running ones toward them, unless they are left out.
 template <Expression X, detail::Optional Mean = detail::Absent, detail::Optional Var = detail::Absent,
           detail::Optional W = detail::Absent, detail::Optional B = detail::Absent, std::same_as<bool> Bool = bool>
 auto batch_norm(const X& x, const Mean& running_mean, const Var& running_var, const W& weight = {}, const B& bias = {},
@@ -144,9 +155,11 @@ auto batch_norm(const X& x, const Mean& running_mean, const Var& running_var, co
   const auto kept = list_of(1, x.size(1), uniform_shape<X::rank - 2>(1));
   if (x.numel() > 0 && x.numel() == x.size(1))
     fail("batch_norm: shape ", x.shape(), " has only one element in each channel");
-  const auto result = channel_affine<T>("batch_norm", moments_for_norm(input, kept).normalised(eps), weight, bias);
-  track_statistics(input.detach(), kept, running_mean, running_var, momentum);
-  return sealed(result);
+  // All is checked before the statistics change.
+  per_channel("batch_norm", "weight", weight, x.shape());
+  per_channel("batch_norm", "bias", bias, x.shape());
+  const auto tracked = norm_operand(track_statistics(x, kept, running_mean, running_var, momentum));
+  return sealed(channel_affine<T>("batch_norm", moments_for_norm(tracked, kept).normalised(eps), weight, bias));
 }
 
 /// Divides by `(k + alpha m)^beta`, where `m` is the mean square of `size` neighbouring channels.

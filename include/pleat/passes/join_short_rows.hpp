@@ -4,6 +4,9 @@
 //   before:  y[g] = sum(p, c < 3) x[p, g, c]                                 vectors along 3 channels c
 //   after:   t[g, c] = sum(p) x[p, g, c];   y[g] = sum(c) t[g, c]            along g and c together
 //
+//   before:  y[c] = sum(p) x[p, c < 3]                                       vectors along p, every third element
+//   after:   t[g, c] = sum(q) x[64 q + g, c];   y[c] = sum(g) t[g, c]        along g and c together
+//
 //   before:  y[p, g, c] = x[p, g, c] - m[g]
 //   after:   t[g, c] = m[g];   y[p, g, c] = x[p, g, c] - t[g, c]
 #pragma once
@@ -41,21 +44,43 @@ inline Stage with_joined_rows(Builder& builder, const Stage& stage, int axis, in
   return joined;
 }
 
+/// A reduction with one of its reduced axes as the last of its results.
+inline Stage keeping(Stage stage, int axis) {
+  const int last = stage.rank++;
+  stage.extents.insert(last, stage.extents.erase(axis));
+  for (Access& access : stage.operands) {
+    for (int at = axis; at > last; --at) std::swap(access.steps[at], access.steps[at - 1]);
+  }
+  return stage;
+}
+
 /// Adds a reduction that takes its short `axis` last, if that is much cheaper.
 inline std::optional<Access> add_short_axis_last(Builder& builder, const Stage& stage, int axis, int next) {
   const Dims taps{stage.extents[axis]};
   if (stage.taps() < 3 * taps[0]) return std::nullopt;
-  Stage rows = stage;
-  const int last = rows.rank++;
-  rows.extents.insert(last, rows.extents.erase(axis));
-  for (Access& access : rows.operands) {
-    for (int at = axis; at > last; --at) std::swap(access.steps[at], access.steps[at - 1]);
-  }
-  rows = with_joined_rows(builder, rows, last, next);
+  const Stage rows = with_joined_rows(builder, keeping(stage, axis), stage.rank, next);
   const double cost =
       reduction_cost(builder, rows) + merging_cost(builder, stage, rows, identity_access(0, rows.rank), taps);
   if (cost >= 0.6 * reduction_cost(builder, stage)) return std::nullopt;
   return builder.add(merging(stage, builder.add(rows), taps));
+}
+
+/// Adds a reduction of many short rows, which first reduces groups of them as one long row.
+inline std::optional<Access> add_in_long_rows(Builder& builder, const Stage& stage) {
+  if (!stage.is_reduction() || !stage.reduces_along_vectors() || stage.sums_moments()) return std::nullopt;
+  const Cut cut{stage.inner_axis(), 4 * builder.target.vector_width};
+  if (stage.extents[cut.axis] < 2 * cut.size || stage.taps() < 16 * cut.size) return std::nullopt;
+  const LoopSteps loops(builder.stages, stage);
+  bool has_rows = false;
+  for (int axis = 0; axis < stage.rank; ++axis) {
+    const auto has_row = [&](const Dims& steps) { return steps[axis] == 1 && steps[cut.axis] == stage.extents[axis]; };
+    has_rows = has_rows || (stage.extents[axis] > 1 && std::all_of(loops.all().begin(), loops.all().end(), has_row));
+  }
+  if (!has_rows || stage.operands.empty()) return std::nullopt;
+  const Stage groups = in_groups(stage, cut);
+  const Access most =
+      builder.add(merging(stage, builder.add(keeping(groups, groups.extents.size() - 1)), Dims{cut.size}));
+  return cut.leaves_taps_over(stage) ? builder.add(combining(stage, most, builder.add(left_over(stage, cut)))) : most;
 }
 
 inline std::optional<Access> join_short_rows(Builder& builder, const Stage& stage) {
@@ -66,7 +91,7 @@ inline std::optional<Access> join_short_rows(Builder& builder, const Stage& stag
     if (stage.is_map()) return builder.add_if_changed(with_joined_rows(builder, stage, axis, *next), stage);
     if (std::optional<Access> results = add_short_axis_last(builder, stage, axis, *next)) return results;
   }
-  return std::nullopt;
+  return add_in_long_rows(builder, stage);
 }
 
 }  // namespace pleat::PLEAT_DETAIL

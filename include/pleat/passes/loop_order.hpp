@@ -12,13 +12,14 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// How often a reduction uses an element that has been packed for it, as far as that still helps.
+/// How often a stage uses an element that has been packed for it, as far as that still helps. A map gains only from an
+/// operand that is small enough to be packed once.
 inline double uses_of_packed(const Stage& stage, const Dims& steps) {
   double uses = 1;
-  for (int axis = 0; axis < steps.size() && stage.reduces(); ++axis) {
+  for (int axis = 0; axis < steps.size(); ++axis) {
     if (steps[axis] == 0) uses *= static_cast<double>(stage.extents[axis]);
   }
-  return std::clamp(uses, 1.0, 8.0);
+  return stage.reduces() || uses >= 64 ? std::clamp(uses, 1.0, 8.0) : 1;
 }
 
 /// Rough cycles for one point of a stage, with vectors along `axis`.

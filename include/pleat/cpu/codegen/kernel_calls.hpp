@@ -18,7 +18,7 @@ class KernelCalls {
       : out_(out), kernel_(sweep.kernel), count_(sweep.arrays() - 1), outer_(sweep.results) {
     coalesce(outer_);
     const SweepLoop columns = pop_loop(outer_);
-    const SweepLoop rows = take_rows(columns);
+    const SweepLoop rows = take_rows(columns, sweep.period > 0);
     const bool folds = kernel_->fold != nullptr && (sweep.adds || !sweep.taps.empty());
     call_ = {.routine = folds ? kernel_->fold : kernel_->run,
              .shape = {.rows = rows.extent,
@@ -49,8 +49,8 @@ class KernelCalls {
 
  private:
   /// A sum of products loads its last factor once for several vectors, if that rests along the columns or the rows. So
-  /// it prefers such a loop.
-  SweepLoop take_rows(const SweepLoop& columns) {
+  /// it prefers such a loop. Else the next loop has the rows, unless they would be too few to be worth a call.
+  SweepLoop take_rows(const SweepLoop& columns, bool slides) {
     swapped_ = kernel_->gemm != nullptr && columns.steps[1] == 0 && columns.steps[2] != 0;
     for (int i = outer_.size() - 1; i >= 0 && kernel_->gemm != nullptr; --i) {
       for (const int factor : {2, 1}) {
@@ -59,7 +59,9 @@ class KernelCalls {
         return outer_.erase(i);
       }
     }
-    return pop_loop(outer_);
+    const int last = outer_.size() - 1;
+    const bool few = last > 0 && !slides && outer_[last].extent * columns.extent <= 8 * int64_t{kernel_->width};
+    return few && outer_[last - 1].extent > outer_[last].extent ? outer_.erase(last - 1) : pop_loop(outer_);
   }
 
   /// Whether after `period` rounds, `taps` reads what the next vector of results does in this direction.

@@ -192,6 +192,19 @@ void add_slices(const Block& block) {
   }
 }
 
+/// Adds one value at each index of a line. The indices are adjacent, and so are the totals.
+template <class T, class Index>
+void count_indices(const Block& block) {
+  for (int64_t row = 0; row < block.rows; ++row) {
+    T* const totals = &output_at<T>(block, row, 0);
+    const Index* const indices = &input_at<Index>(block, 1, row, 0);
+    const T value = input_at<T>(block, 2, row, 0);
+#pragma GCC unroll 8
+    for (int64_t i = 0, count = block.taps; i < count; ++i)
+      totals[indices[i]] = wrapping_sum(totals[indices[i]], value);
+  }
+}
+
 /// The output already holds the base.
 template <class T, bool Adds>
 void scatter_lines(const Block& given) {
@@ -203,6 +216,10 @@ void scatter_lines(const Block& given) {
       return add_slices<T>(block);
   }
   with_index_type(block.index_type, [&]<class Index>(Index) PLEAT_INLINE_LAMBDA {
+    if constexpr (Adds && std::is_same_v<T, int64_t>) {
+      const bool is_dense = block.output_column_step == sizeof(T) && block.inputs[1].column_step == sizeof(Index);
+      if (is_dense && block.inputs[2].column_step == 0) return count_indices<T, Index>(block);
+    }
     visit_lines(block, block.taps, [&](int64_t row, int64_t column) PLEAT_INLINE_LAMBDA {
       T& element = output_at<T>(block, row, input_at<Index>(block, 1, row, column));
       const T value = input_at<T>(block, 2, row, column);

@@ -139,7 +139,7 @@ void gather_rows(const Block& block) {
 }
 
 template <class T>
-PLEAT_INLINE void copy_each_element(const Plane& plane, int64_t first_row) {
+PLEAT_INLINE void copy_each_element(const Plane plane, int64_t first_row) {
   for (int64_t row = first_row; row < plane.rows; ++row) {
     const std::byte* source = plane.source(row);
     std::byte* target = plane.target(row);
