@@ -51,16 +51,23 @@ class Blas {
     }
   }
 
-  void run(const std::vector<std::byte*>& buffers, cudaStream_t stream) const {
+  int64_t workspace_bytes() const { return static_cast<int64_t>(chosen_.workspaceSize); }
+
+  /// The workspace is the caller's, who keeps other streams away from it.
+  void run(const std::vector<std::byte*>& buffers, void* workspace, cudaStream_t stream) const {
     const auto data = [&](int i) { return buffers[call_.matrices[i].buffer] + call_.matrices[i].offset; };
     const Word one = wide() ? to_word(1.0) : to_word(1.0F);
     const Word zero = 0;
     check(cublasLtMatmul(handle(), product_.get(), &one, data(0), layouts_[0].get(), data(1), layouts_[1].get(), &zero,
-                         data(2), layouts_[2].get(), data(2), layouts_[2].get(), &algorithm_, nullptr, 0, stream),
+                         data(2), layouts_[2].get(), data(2), layouts_[2].get(), &chosen_.algo, workspace,
+                         chosen_.workspaceSize, stream),
           "multiply matrices");
   }
 
  private:
+  /// What NVIDIA recommends for Hopper, which wants the most.
+  static constexpr uint64_t largest_workspace = 32 << 20;
+
   template <class Handle>
   using Owner = std::shared_ptr<std::remove_pointer_t<Handle>>;
 
@@ -89,13 +96,14 @@ class Blas {
 
   bool wide() const { return call_.matrices[0].type == DType::float64; }
 
-  /// With no workspace and no split of the depth, so that results repeat.
+  /// If the depth is split, the parts are kept unrounded in the workspace and then added, so that results repeat.
   bool choose_algorithm() {
     cublasLtMatmulPreference_t preference = nullptr;
     check(cublasLtMatmulPreferenceCreate(&preference), "describe a product");
     const Owner<cublasLtMatmulPreference_t> owner(preference, cublasLtMatmulPreferenceDestroy);
     set(cublasLtMatmulPreferenceSetAttribute, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-        uint32_t{CUBLASLT_REDUCTION_SCHEME_NONE});
+        uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+    set(cublasLtMatmulPreferenceSetAttribute, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, largest_workspace);
     for (const auto& [attribute, i] : {std::pair{CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, 0},
                                        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, 1},
                                        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, 2},
@@ -103,19 +111,17 @@ class Blas {
       set(cublasLtMatmulPreferenceSetAttribute, preference, attribute,
           static_cast<uint32_t>(call_.matrices[i].alignment));
     }
-    cublasLtMatmulHeuristicResult_t best{};
     int found = 0;
     const cublasStatus_t status =
         cublasLtMatmulAlgoGetHeuristic(handle(), product_.get(), layouts_[0].get(), layouts_[1].get(),
-                                       layouts_[2].get(), layouts_[2].get(), preference, 1, &best, &found);
-    algorithm_ = best.algo;
+                                       layouts_[2].get(), layouts_[2].get(), preference, 1, &chosen_, &found);
     return status == CUBLAS_STATUS_SUCCESS && found > 0;
   }
 
   BlasCall call_;
   Owner<cublasLtMatmulDesc_t> product_;
   std::array<Owner<cublasLtMatrixLayout_t>, 3> layouts_;
-  cublasLtMatmulAlgo_t algorithm_{};
+  cublasLtMatmulHeuristicResult_t chosen_{};
 };
 
 }  // namespace pleat::PLEAT_DETAIL::gpu

@@ -19,7 +19,11 @@ struct Executable {
     for (const std::byte* buffer : graph.buffers) alignments.push_back(alignment_of(buffer));
     std::vector<const Launch*> generated;
     for (const Launch& launch : program.launches) {
-      if (!products.emplace_back(launch.blas ? Blas::find(*launch.blas) : nullptr)) generated.push_back(&launch);
+      if (const auto& product = products.emplace_back(launch.blas ? Blas::find(*launch.blas) : nullptr)) {
+        workspace_bytes = std::max(workspace_bytes, product->workspace_bytes());
+      } else {
+        generated.push_back(&launch);
+      }
       for (const Parameter& parameter : launch.parameters) may_fail |= parameter.role == Parameter::fault;
     }
     kernels = KernelCache::instance().get(generated, card->architecture);
@@ -51,6 +55,7 @@ struct Executable {
   Program program;
   std::vector<std::shared_ptr<const Blas>> products;  // one for each launch, or null
   std::vector<Compiled> kernels;                      // for the launches that have none
+  int64_t workspace_bytes = 0;                        // that the products use in turn
   const Card* card;
   bool may_fail = false;  // whether a kernel checks an index or a divisor
   std::vector<int> alignments;

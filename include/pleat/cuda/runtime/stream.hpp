@@ -110,10 +110,12 @@ class Stream final : public Backend {
   }
 
   void launch_all(const Executable& executable, const Graph& graph, Fault& fault) const {
+    const std::shared_ptr<void> workspace =
+        executable.workspace_bytes > 0 ? allocate(executable.workspace_bytes) : nullptr;
     const Compiled* kernel = executable.kernels.data();
     for (size_t i = 0; i < executable.products.size(); ++i) {
       if (executable.products[i]) {
-        executable.products[i]->run(graph.buffers, handle_.get());
+        executable.products[i]->run(graph.buffers, workspace.get(), handle_.get());
       } else {
         launch(executable.program.launches[i], *kernel++, graph, fault);
       }
