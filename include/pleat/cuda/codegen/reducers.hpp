@@ -47,8 +47,8 @@ HELPER void aggregate(Lift lift, Combine combine, Write write, Index lines, Inde
   if (threadIdx.x % Lanes == 0) write(line, group / lines, state);
 }
 
-// The same, given the state of each piece.
-template <int Lanes, class Lift, class Combine, class Write, class State>
+// The same, given the state of each piece: its own, or if `Running`, that of the line up to its end.
+template <int Lanes, bool Running, class Lift, class Combine, class Write, class State>
 HELPER void scan_pieces(Lift lift, Combine combine, Write write, const State* totals, Index lines, Index length,
                         Index pieces, Index piece_length) {
   const Index group = (Index(blockIdx.x) * blockDim.x + threadIdx.x) / Lanes;
@@ -59,7 +59,8 @@ HELPER void scan_pieces(Lift lift, Combine combine, Write write, const State* to
   const Index end = smaller(length, (piece + 1) * piece_length);
 
   State before{};
-  if (piece > 0) before = combine_all<Lanes>([&](Index i) { return totals[i * lines + line]; }, combine, 0, piece);
+  const auto total = [&](Index i) { return totals[i * lines + line]; };
+  if (piece > 0) before = Running ? total(piece - 1) : combine_all<Lanes>(total, combine, 0, piece);
 #pragma unroll 4
   for (Index start = piece * piece_length; start < end; start += Lanes) {
     State so_far = lift(line, smaller(start + lane, end - 1));
@@ -109,8 +110,7 @@ class ReducerLaunches : Lines {
     const int64_t threads = lines_.size() * lanes;
     const int64_t wanted = threads >= work_.target.full_threads || !combines
                                ? 1
-                               : std::min({4 * work_.target.full_threads / threads, rounds / work_.target.serial_rounds,
-                                           int64_t{128} * lanes});
+                               : std::min(4 * work_.target.full_threads / threads, rounds / work_.target.serial_rounds);
     const int64_t piece_length = ceil_div(rounds, std::max<int64_t>(wanted, 1)) * lanes;
     const int64_t pieces = ceil_div(taps_, piece_length);
 
@@ -122,24 +122,46 @@ class ReducerLaunches : Lines {
       return {builder.call("scan_lines", threads, "lift", "extend", "write", lines_.size(), taps_)};
     }
 
+    // Each piece combines the totals before it, unless those are so many that they had better be scanned first.
+    const bool scans_totals = pieces > 2 * work_.target.serial_rounds * lanes;
     std::vector<Launch> launches;
     std::string totals = "nullptr";
     if (pieces > 1) {
       const int buffer = work_.temporaries.add(lines_.size() * pieces * std::ssize(reducer_.state) * 8);
       RoutineBuilder first(work_, reducer_routines);
       define_functions(first, "totals the pieces of", false);
-      first.launch.body += text("  const auto keep = [=](Index line, Index piece, State a) { ((State*)",
-                                first.scratch(buffer), ")[piece * ", marked(lines_.size()), " + line] = a; };\n");
+      define_keep(first, buffer);
       launches.push_back(first.call(text("aggregate<", lanes, '>'), threads * pieces, "lift", "combine", "keep",
                                     lines_.size(), taps_, pieces, piece_length));
+      if (scans_totals) launches.push_back(scan_totals(buffer, pieces));
       totals = builder.scratch(buffer);
     }
-    launches.push_back(builder.call(text("scan_pieces<", lanes, '>'), threads * pieces, "lift", "combine", "write",
-                                    "(const State*)" + totals, lines_.size(), taps_, pieces, piece_length));
+    launches.push_back(builder.call(text("scan_pieces<", lanes, ", ", std::boolalpha, scans_totals, '>'),
+                                    threads * pieces, "lift", "combine", "write", "(const State*)" + totals,
+                                    lines_.size(), taps_, pieces, piece_length));
     return launches;
   }
 
  private:
+  /// A warp scans the totals of a line's pieces, in place.
+  Launch scan_totals(int buffer, int64_t pieces) const {
+    RoutineBuilder builder(work_, reducer_routines);
+    builder.launch.summary = summary("scans the totals of");
+    define_state(builder);
+    define_keep(builder, buffer);
+    builder.define("total", "Index line, Index piece", "    return " + total_in(builder, buffer) + ";\n");
+    return builder.call(text("scan_pieces<", warp_size, ", false>"), lines_.size() * warp_size, "total", "combine",
+                        "keep", "(const State*)nullptr", lines_.size(), pieces, 1, pieces);
+  }
+
+  std::string total_in(RoutineBuilder& builder, int buffer) const {
+    return text("((State*)", builder.scratch(buffer), ")[piece * ", marked(lines_.size()), " + line]");
+  }
+
+  void define_keep(RoutineBuilder& builder, int buffer) const {
+    builder.define("keep", "Index line, Index piece, State a", "    " + total_in(builder, buffer) + " = a;\n");
+  }
+
   /// Whether threads that each took a line would read far apart.
   bool has_adjacent_taps() const {
     return !sliding_lines(stage_) && std::abs(memory_steps(work_.stages, stage_.operands[0])[stage_.axis]) == 1;
@@ -170,15 +192,20 @@ class ReducerLaunches : Lines {
     builder.maker(name, parameters, "State{", results_of(builder, function, arguments), "}");
   }
 
-  void define_functions(RoutineBuilder& builder, const char* what, bool writes = true) const {
-    builder.launch.summary = summary(what);
+  /// Also defines `combine`, if the reducer has that.
+  void define_state(RoutineBuilder& builder) const {
     builder.launch.body += "  struct State {";
     for (int part = 0; const DType type : reducer_.state)
       builder.launch.body += text(' ', spelling_of(Memory::widened(type)), " s", part++, ';');
     builder.launch.body += " };\n";
-    define(builder, "lift", "Index line, Index i", reducer_.lift, {element(builder)});
     if (reducer_.combine.trace != nullptr)
       define(builder, "combine", "State a, State b", reducer_.combine, {state(builder, "a"), state(builder, "b")});
+  }
+
+  void define_functions(RoutineBuilder& builder, const char* what, bool writes = true) const {
+    builder.launch.summary = summary(what);
+    define_state(builder);
+    define(builder, "lift", "Index line, Index i", reducer_.lift, {element(builder)});
     if (writes) define_write(builder);
   }
 

@@ -46,6 +46,11 @@ class RoutineBuilder {
     return code.variable(name, extent);
   }
 
+  /// Defines a function whose statements are `body`.
+  void define(const std::string& name, const std::string& parameters, const std::string& body) {
+    launch.body += "  const auto " + name + " = [=](" + parameters + ") {\n" + body + "  };\n";
+  }
+
   /// Defines a function that returns a value, or several as a `Pack`.
   void reader(const std::string& name, const std::string& parameters, DType type, const Ids& values) {
     if (values.size() == 1) return maker(name, parameters, "", values, "");
@@ -89,10 +94,6 @@ class RoutineBuilder {
   std::string argument(int64_t number) {
     launch.reach(2 * number);
     return marked(number);
-  }
-
-  void define(const std::string& name, const std::string& parameters, const std::string& body) {
-    launch.body += "  const auto " + name + " = [=](" + parameters + ") {\n" + body + "  };\n";
   }
 };
 

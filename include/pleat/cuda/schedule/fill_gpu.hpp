@@ -10,18 +10,37 @@
 #include <cstdint>
 #include <optional>
 #include <pleat/cuda/codegen/gemm.hpp>
+#include <pleat/cuda/schedule/matrices.hpp>
 #include <pleat/cuda/schedule/search.hpp>
 #include <pleat/passes/partial_reductions.hpp>
 #include <utility>
 
 namespace pleat::PLEAT_DETAIL::gpu {
 
-/// The threads that would best share one result of a reduction, if that had a kernel of its own.
-inline int64_t lanes_for_each_result(const Builder& builder, const Stage& stage) {
-  const Roots roots{static_cast<int>(builder.stages.size())};
+/// What fusion would start from if `stage` were the last.
+inline Work trial_of(const Builder& builder, const Stage& stage) {
   Stages stages = builder.stages;
   stages.push_back(stage);
   Work trial(builder.graph, std::move(stages), builder.target_as<GpuTarget>());
+  demote_thin_products(trial);
+  return trial;
+}
+
+/// Whether fusion will give a product to cuBLASLt, which splits the depth in its own way.
+inline bool goes_to_blas(const Builder& builder, const Stage& stage) {
+  Work trial = trial_of(builder, stage);
+  for (const Access& operand : stage.operands) {
+    // Fusion stores the reductions that a product reads.
+    Stage& source = trial.stages[operand.source];
+    if (source.reduces() && trial.temporaries.may_store(source)) trial.temporaries.store(source);
+  }
+  return trial.stages.back().is_gemm() && suits_blas(trial, trial.stages.back());
+}
+
+/// The threads that would best share one result of a reduction, if that had a kernel of its own.
+inline int64_t lanes_for_each_result(const Builder& builder, const Stage& stage) {
+  const Roots roots{static_cast<int>(builder.stages.size())};
+  Work trial = trial_of(builder, stage);
   trial.temporaries.store(trial.stages.back());
   Usages probed;
   return probe(trial, roots, probe_budget, probed) ? Search(trial, roots, probed).groups(true)->mapping.group.lanes : 1;
@@ -31,16 +50,19 @@ inline int64_t parts_to_fill_gpu(const Builder& builder, const Stage& stage) {
   const auto& target = builder.target_as<GpuTarget>();
   if (is_tiled_gemm(stage, target)) return parts_of_gemm(stage, target);
   const int64_t rounds = target.serial_rounds;
-  if (stage.taps() < 4 * rounds || stage.size() >= target.full_threads) return 1;
+  // A thread that works alone loads whole vectors only if it has four results.
+  const int64_t enough_results = 4 * target.full_threads;
+  if (stage.taps() < 4 * rounds || stage.size() >= enough_results) return 1;
   const int64_t lanes = lanes_for_each_result(builder, stage);
   const int64_t threads = stage.size() * lanes;
-  if (threads >= target.full_threads || stage.taps() < lanes * 4 * rounds) return 1;
+  if ((lanes > 1 && threads >= target.full_threads) || stage.taps() < lanes * 4 * rounds) return 1;
   const int64_t parts = std::min(16 * target.full_threads / threads, 2 * stage.taps() / (lanes * rounds));
   return static_cast<int64_t>(std::bit_floor<uint64_t>(parts));
 }
 
 inline std::optional<Access> fill_gpu(Builder& builder, const Stage& stage) {
-  const int64_t parts = stage.is_reduction() ? parts_to_fill_gpu(builder, stage) : 1;
+  if (!stage.is_reduction() || (stage.is_gemm() && goes_to_blas(builder, stage))) return std::nullopt;
+  const int64_t parts = parts_to_fill_gpu(builder, stage);
   if (parts <= 1) return std::nullopt;
   return add_in_parts(builder, stage, parts, Split::cyclic);
 }

@@ -19,6 +19,7 @@ class Fusion {
 
   /// Returns the launches in the order in which they run.
   std::vector<Launch> run() {
+    demote_thin_products(work_);
     const auto is_alone = [](const Stage& stage) { return needs_whole_lines(stage) || stage.is_gemm(); };
     for (const Roots& roots : group_outputs(stages(), work_.temporaries, is_alone)) plan(roots);
     // A stage is stored for the sake of a later one, so the last go first.
@@ -129,7 +130,7 @@ class Fusion {
     const Stage& root = stages()[roots[0]];
     const bool bare = roots.size() == 1 && (roots[0] == id || (is_cast(root) && root.operands[0].source == id));
     const auto call = bare ? blas_call(work_, stages()[id], root, strides_along(*axes, root)) : std::nullopt;
-    if (!call && roots[0] != id && is_better_stored(work_, stages()[id])) return id;
+    if (!call && roots[0] != id && suits_blas(work_, stages()[id])) return id;
 
     std::optional<Launch> launch = GemmLaunch::launch(work_, id, roots, *axes);
     if (!launch) return id;

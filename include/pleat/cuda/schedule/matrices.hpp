@@ -72,12 +72,22 @@ inline std::optional<BlasCall> blas_call(const Work& work, const Stage& product,
   return BlasCall{{*a, *b, *c}, sides.batch.size()};
 }
 
-/// Whether cuBLASLt could make the product as a temporary, and would gain more than a second pass over that costs.
-inline bool is_better_stored(Work& work, Stage product) {
-  work.temporaries.store(product);
-  const bool possible = blas_call(work, product, product, product.schedule.strides).has_value();
-  work.temporaries.bytes.pop_back();
-  return possible && product.taps() >= 8 * work.target.tiled_gemm_extent;
+/// Whether cuBLASLt could make the product once that is stored, and would gain more than a second pass over it costs.
+inline bool suits_blas(const Work& work, Stage product) {
+  Temporaries temporaries = work.temporaries;
+  if (!product.stored()) temporaries.store(product);
+  return product.taps() >= 8 * work.target.tiled_gemm_extent &&
+         blas_call(work, product, product, product.schedule.strides).has_value();
+}
+
+/// Lets the products that are too thin for shared memory run as other reductions do, but for those that suit cuBLASLt
+/// and are worth a launch of their own.
+inline void demote_thin_products(Work& work) {
+  for (Stage& stage : work.stages) {
+    if (!stage.is_gemm() || is_tiled_gemm(stage, work.target)) continue;
+    const double terms = static_cast<double>(stage.size()) * static_cast<double>(stage.taps());
+    if (terms <= work.target.launch_cost || !suits_blas(work, stage)) stage.schedule.gemm.reset();
+  }
 }
 
 }  // namespace pleat::PLEAT_DETAIL::gpu

@@ -67,15 +67,14 @@ class Search {
   Result tiles(Result start) const {
     ThreadMapping vectors = start->mapping;
     // A larger tile may change the order of a sum, which must not depend on the card.
-    const bool sums = std::any_of(probed_.begin(), probed_.end(),
-                                  [&](const auto& entry) { return work_.stages[entry.first].reduces(); });
-    if (vectors.threads() < (sums ? work_.target.full_threads : work_.target.card_threads())) return start;
+    if (vectors.threads() < (longest_reduction() > 0 ? work_.target.full_threads : work_.target.card_threads()))
+      return start;
     Result best = climb(std::move(start));
     if (vectors.group.lanes > 1 || vectors.grid.runs.empty() || vectors.grid.runs.back().extent < 4 ||
         best->mapping.grid.runs.back().tile >= 4)
       return best;
     vectors.grid.runs.back().tile = 4;
-    Result other = try_mapping(vectors, statement_budget);
+    Result other = try_tiles(vectors);
     if (other) other = climb(std::move(other));
     return std::move(other && other->cost.throughput < best->cost.throughput * 1.02 ? other : best);
   }
@@ -88,7 +87,7 @@ class Search {
     for (int step = 0; step < 5; ++step) {
       Result next;
       for (const ThreadMapping& mapping : steps_from(best->mapping)) {
-        Result kernel = try_mapping(mapping, statement_budget);
+        Result kernel = try_tiles(mapping);
         // Inner axes come first, and win when it makes no real difference.
         if (kernel && (!next || kernel->cost.throughput * 1.02 < next->cost.throughput)) next = std::move(kernel);
       }
@@ -96,6 +95,13 @@ class Search {
       best = std::move(next);
     }
     return best;
+  }
+
+  /// The estimate assumes a full GPU, so tiles must leave enough threads, unless each of those is soon done.
+  Result try_tiles(const ThreadMapping& mapping) const {
+    const bool leaves_gpu_idle =
+        mapping.threads() < work_.target.full_threads && longest_reduction() > work_.target.serial_rounds;
+    return leaves_gpu_idle ? nullptr : try_mapping(mapping, statement_budget);
   }
 
   Result try_mapping(const ThreadMapping& mapping, int64_t budget) const {
@@ -107,6 +113,15 @@ class Search {
   }
 
   const Stage& root() const { return work_.stages[roots_[0]]; }
+
+  /// In taps. It is 0 if the kernel has none.
+  int64_t longest_reduction() const {
+    int64_t longest = 0;
+    for (const auto& [id, usage] : probed_) {
+      if (const Stage& stage = work_.stages[id]; stage.reduces()) longest = std::max(longest, stage.taps());
+    }
+    return longest;
+  }
 
   /// The sets of axes that a group might own: none, and for each reduction or costly map of windows, the root's axes
   /// along which it is broadcast.

@@ -20,7 +20,7 @@ inline bool needs_whole_lines(const Stage& stage) {
   return stage.makes_whole_lines() && (stage.kind != StageKind::scatter || stage.operands.size() > 3);
 }
 
-/// Whether a matrix product is large enough for shared memory. Smaller ones run as other reductions do.
+/// Whether a matrix product is large enough for shared memory.
 inline bool is_tiled_gemm(const Stage& stage, const GpuTarget& target) {
   if (!stage.is_gemm()) return false;
   const auto [batch, rows, columns, depth] = gemm_shape(stage, stage.extents);
@@ -44,7 +44,6 @@ class Work {
     for (const std::byte* buffer : graph.buffers) alignments_.push_back(alignment_of(buffer));
     for (Stage& stage : stages) {
       if (stage.sums_moments()) stage.slot = traces.add_fixed(constants_of_moments(stage), constants);
-      if (!is_tiled_gemm(stage, target)) stage.schedule.gemm.reset();
       if (!stage.stored() && (stage.must_be_stored() || needs_whole_lines(stage))) temporaries.store(stage);
       if (stage.kind != StageKind::scatter || !needs_whole_lines(stage)) continue;
       if (Stage& targets = stages[stage.operands.back().source]; !targets.stored()) temporaries.store(targets);
