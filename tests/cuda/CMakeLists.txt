@@ -1,6 +1,6 @@
 # Each program is linked twice: with CUDA's libraries, and with the emulator in their place.
 
-add_library(pleat_cuda_cases OBJECT backend.cpp runtime.cpp training.cpp)
+add_library(pleat_cuda_cases OBJECT backend.cpp routines.cpp runtime.cpp training.cpp)
 add_library(pleat_cuda_mirror OBJECT mirror.cpp)
 foreach(part pleat_cuda_cases pleat_cuda_mirror)
   target_link_libraries(${part} PRIVATE pleat::precompiled pleat::cuda_precompiled)

@@ -4,7 +4,6 @@
 
 #include <filesystem>
 #include <fstream>
-#include <functional>
 #include <map>
 #include <pleat/cuda/pipeline.hpp>
 #include <pleat/cuda/runtime/disk_cache.hpp>
@@ -20,14 +19,6 @@ using namespace test;
 namespace fs = std::filesystem;
 
 namespace {
-
-/// Changes the first GPU's target for as long as it lives.
-struct UnderTarget {
-  explicit UnderTarget(const std::function<void(GpuTarget&)>& change) { change(card_target()); }
-  ~UnderTarget() { card_target() = before; }
-
-  GpuTarget before = card_target();
-};
 
 /// Gives each layer to `visit`: its name, how many launches it may take, and its expression.
 /// `make(small, large)` gives an input of one of the two shapes.
@@ -118,20 +109,12 @@ void check_graphs(uint64_t first_seed, uint64_t count, bool tiny, const char* le
       target.gemm_extent = target.tiled_gemm_extent = random.between(2, 4);
       target.sorted_in_block = int64_t{1} << random.between(1, 5);
       target.narrow_indices = random.one_in(4) ? 0 : 1 << 30;
+      target.histogram_bins = random.between(0, 16);
     });
     INFO("seed ", seed, ": ", detail::Devices::backend(gpu()).explain(graph.graph));
     run_on_gpu(graph.graph);
     CHECK_EQ(graph.difference(), "");
   }
-}
-
-/// Checks an expression of some inputs on the GPU against the CPU, and that its source has `feature`.
-void check_schedule(const std::string& feature, const auto& expression, const auto&... inputs) {
-  const auto there = expression(inputs.to(gpu())...);
-  INFO(feature, " in ", explain(there));
-  const std::string source = cuda_source(there);
-  CHECK(source.find(feature, source.find("\n// grid")) != std::string::npos);
-  CHECK_VALUES(there, expression(inputs...));
 }
 
 }  // namespace
@@ -144,16 +127,6 @@ TEST_CASE("the rewrites that only a GPU runs" * doctest::test_suite("toolkit")) 
 s1[64] = sum(s0[r0]) over [1000000]
 s2[] = sum(s1[r0]) over [64]
 s3[] = copy(s2[])
-)");
-  const auto lookup = [index = empty<int64_t>(20)](const auto& x) { return x.index_select(1, index); };
-  const auto [scattered] = vjp(lookup, empty(3, 20), empty(3, 5));
-  CHECK_EQ(after({"sort_scatter_updates", detail::gpu::sort_scatter_updates}, scattered), R"(
-s1[20] = index_select(s0[i0], c, c)
-s3[3, 5] = c
-s4[1, 20] = sort(s1[i1])
-s5[1, 20] = gather(s1[i1], s4[0, i1])
-s6[3, 5] = scatter(s3[i0, i1], s1[i1], s2[20*i0+i1], s4[0, i1], s5[0, i1])
-s7[3, 5] = copy(s6[i0, i1])
 )");
 }
 
@@ -207,7 +180,7 @@ TEST_CASE("each kind of kernel agrees with the CPU") {
   check_schedule("scan_pieces<32", running, sample(2, 1000));
   check_schedule("scan_pieces<1", running, sample(1, 50, 9));
   check_schedule(
-      "merge_runs", [](const auto& x) { return x.kthvalue(70, 1).values; }, sample(3, 150));
+      "move_by_digit", [](const auto& x) { return x.kthvalue(70, 1).values; }, sample(3, 150));
   check_schedule(
       "select<", [](const auto& x) { return x.median(1); }, sample(3, 150));
   const auto lazy_product = [](const auto& a, const auto& b) { return matmul(-a, b).relu(); };

@@ -1,15 +1,34 @@
-// A kernel cache and a stream that last for one test.
+// A target, a kernel cache and a stream that last for one test, and the check of one schedule.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
 #include <filesystem>
+#include <functional>
 #include <random>
+#include <string>
 
 #include "gpu.hpp"
 #include "support/values.hpp"
 
 namespace test {
+
+/// Changes the first GPU's target for as long as it lives.
+struct UnderTarget {
+  explicit UnderTarget(const std::function<void(GpuTarget&)>& change) { change(card_target()); }
+  ~UnderTarget() { card_target() = before; }
+
+  GpuTarget before = card_target();
+};
+
+/// Checks an expression of some inputs on the GPU against the CPU, and that its source has `feature`.
+void check_schedule(const std::string& feature, const auto& expression, const auto&... inputs) {
+  const auto there = expression(inputs.to(gpu())...);
+  INFO(feature, " in ", explain(there));
+  const std::string source = cuda_source(there);
+  CHECK(source.find(feature, source.find("\n// grid")) != std::string::npos);
+  CHECK_VALUES(there, expression(inputs...));
+}
 
 /// A cache of its own, with nothing on disk and nothing in memory that this thread's plans do not hold.
 struct FreshCache {

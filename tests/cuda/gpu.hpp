@@ -30,7 +30,7 @@ inline GpuTarget& card_target() {
 
 /// Makes small inputs take the paths of large ones.
 inline void shrink(GpuTarget& target) {
-  target.full_threads = target.serial_rounds = target.sorted_in_block = 8;
+  target.full_threads = target.serial_rounds = target.sorted_in_block = target.histogram_bins = 8;
   target.chunk_rounds = 16;
   target.tiled_gemm_extent = 4;
 }

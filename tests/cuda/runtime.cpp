@@ -135,6 +135,19 @@ TEST_CASE("imported memory goes back to its producer only when it has been read"
   CHECK_VALUES(total, full(50.0F, 4096));
 }
 
+TEST_CASE("cuBLASLt's workspace outlives a capture") {
+  const OwnStream stream;
+  const auto a = sample(16, 2048);
+  const auto b = sample(2048, 16);
+  const auto product = matmul(a.to(stream.device), b.to(stream.device));
+  const Tensor<float, 2> result = product;
+  REQUIRE_NE(explain(product).loops.find("cuBLASLt"), std::string::npos);
+  result.fill_(0);
+  const Captured graph(stream, [&] { result.copy_(product); });
+  CHECK_EQ(graph.launch(), cudaSuccess);
+  CHECK_VALUES(result, matmul(a, b));
+}
+
 TEST_CASE("memory that has been exported does not pile up") {
   const auto x = empty(4, gpu());
   int outstanding = 0;

@@ -36,7 +36,9 @@ inline std::string source_of(const Program& program) {
   std::set<std::string_view> libraries;
   for (size_t i = 0; i < launches.size(); ++i) {
     const Launch& launch = launches[i];
-    if (libraries.insert(launch.library).second) source += launch.library;
+    for (const std::string_view library : launch.libraries) {
+      if (libraries.insert(library).second) source += library;
+    }
     source += "\n// " + describe(launch) + launch.function(text(kernel_name, '_', i), launch.plain_body());
   }
   return source;

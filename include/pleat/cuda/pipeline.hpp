@@ -5,7 +5,6 @@
 #include <pleat/cuda/program.hpp>
 #include <pleat/cuda/schedule/fill_gpu.hpp>
 #include <pleat/cuda/schedule/fuse.hpp>
-#include <pleat/cuda/schedule/sort_scatter_updates.hpp>
 #include <pleat/passes/drop_repeats.hpp>
 #include <pleat/passes/pipeline.hpp>
 #include <pleat/passes/separable_reductions.hpp>
@@ -19,7 +18,6 @@ inline constexpr auto gpu_rewrites = std::to_array<Rewrite>({
     {"drop_repeats", drop_repeats},
     {"separable_reductions", separable_reductions},
     {"write_outputs_directly", write_outputs_directly},
-    {"sort_scatter_updates", sort_scatter_updates},
     {"fill_gpu", fill_gpu},
 });
 

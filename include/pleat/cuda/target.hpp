@@ -28,6 +28,8 @@ struct GpuTarget : Target {
   double least_gain = 1.08;
   /// A matrix product goes through shared memory if it has this many rows and columns, and half as many terms.
   int64_t tiled_gemm_extent = 16;
+  /// A scatter adds up lines of this many outputs in shared memory, where each warp has its own.
+  int64_t histogram_bins = 1024;
 
   /// Rough cycles. They only have to rank schedules.
   struct Costs {
@@ -43,8 +45,8 @@ struct GpuTarget : Target {
 
   /// The card's own. They decide when a kernel without a sum has enough threads to give each several outputs.
   int multiprocessors = 128;
-  /// A block sorts this many elements in its shared memory. It is a power of two.
-  int64_t sorted_in_block = 1024;
+  /// A block sorts up to this many elements in its shared memory. It is a power of two.
+  int64_t sorted_in_block = 4096;
   /// Offsets up to this are computed in 32 bits.
   int64_t narrow_indices = highest<int32_t>();
 

@@ -27,12 +27,8 @@ inline std::vector<DType> operand_types(const Stages& stages, const Stage& stage
       return {own, DType::int64};
     case StageKind::sort:
       return {stages[stage.operands.at(0).source].type};
-    case StageKind::scatter: {
-      // Its last two operands, if it has five, are the order that sorts its indices, and those sorted.
-      std::vector types{own, DType::int64, own};
-      if (stage.spans.size() > types.size()) types.resize(5, DType::int64);
-      return types;
-    }
+    case StageKind::scatter:
+      return {own, DType::int64, own};
     default:
       return {own};
   }

@@ -18,6 +18,7 @@ extern "C" {
 extern Coordinate threadIdx, blockIdx, blockDim;
 void __syncthreads();
 unsigned long long exchange_in_warp(unsigned long long bits, int distance);
+unsigned __ballot_sync(unsigned mask, bool vote);
 unsigned short to_half(float x);
 float from_half(unsigned short bits);
 void fail_assertion(const char* condition);
@@ -39,6 +40,10 @@ T __shfl_xor_sync(unsigned /*mask*/, T x, int distance) {
   return with_bits_of<T>(exchange_in_warp(with_bits_of<unsigned long long>(x), distance));
 }
 
+inline void __syncwarp() { exchange_in_warp(0, 0); }
+inline int __popc(unsigned x) { return __builtin_popcount(x); }
+inline int __ffs(unsigned x) { return __builtin_ffs(static_cast<int>(x)); }
+
 inline float __int_as_float(int x) { return with_bits_of<float>(x); }
 inline int __float_as_int(float x) { return with_bits_of<int>(x); }
 inline double __longlong_as_double(long long x) { return with_bits_of<double>(x); }
@@ -47,6 +52,17 @@ inline long long __double_as_longlong(double x) { return with_bits_of<long long>
 inline unsigned long long atomicCAS(unsigned long long* address, unsigned long long expected,
                                     unsigned long long value) {
   return __sync_val_compare_and_swap(address, expected, value);
+}
+
+// One thread runs at a time. An atomic sum of reals would not repeat on a GPU, and does not compile here.
+template <class T>
+T atomicAdd(T* address, T value) {
+  return __sync_fetch_and_add(address, value);
+}
+
+template <class T>
+T atomicMax(T* address, T value) {
+  return __sync_lock_test_and_set(address, *address > value ? *address : value);
 }
 
 // Overloads for `float` and `double` alone, so that a call with mixed types does not compile.

@@ -61,6 +61,11 @@ class Block {
     return fibers_[threadIdx.x]->received;
   }
 
+  unsigned ballot(bool vote) {
+    exchange(vote ? 1 : 0, 0);
+    return votes_;
+  }
+
  private:
   static constexpr unsigned warp_size = 32;
 
@@ -116,7 +121,9 @@ class Block {
         swapcontext(&scheduler_, &fibers_[threadIdx.x]->context);
       }
       require(agree(first, warp_size), "all threads of a warp must reach a shuffle or a barrier");
+      votes_ = 0;
       for (unsigned thread = first; thread < first + warp_size; ++thread) {
+        votes_ |= (fibers_[thread]->offered & 1) << (thread - first);
         fibers_[thread]->received = fibers_[fibers_[thread]->partner]->offered;
       }
     } while (fibers_[first]->state == State::at_shuffle);
@@ -126,6 +133,7 @@ class Block {
   ucontext_t scheduler_{};
   Entry entry_ = nullptr;
   const Word* words_ = nullptr;
+  unsigned votes_ = 0;  // the lowest bit that each lane has offered in the latest exchange
   bool backwards_ = false;
 };
 
@@ -134,6 +142,7 @@ extern "C" {
 [[gnu::used]] inline Word exchange_in_warp(Word bits, int distance) {
   return Block::instance().exchange(bits, distance);
 }
+[[gnu::used]] inline unsigned __ballot_sync(unsigned /*mask*/, bool vote) { return Block::instance().ballot(vote); }
 [[gnu::used]] inline uint16_t to_half(float x) { return std::bit_cast<uint16_t>(pleat::Half(x)); }
 [[gnu::used]] inline float from_half(uint16_t bits) { return std::bit_cast<pleat::Half>(bits); }
 }

@@ -41,7 +41,7 @@ struct Launch {
   /// What it computes and how, for people to read.
   std::string summary{};
   /// The helpers that it needs beyond the prelude.
-  std::string_view library{};
+  std::vector<std::string_view> libraries{};
   std::vector<Parameter> parameters{};
   std::vector<std::string> declarations{};  // of the parameters
   std::string body{};                       // with marked numbers
@@ -99,7 +99,9 @@ struct Launch {
 
   /// What is compiled.
   std::string source(const std::string& text, int numbers = 0) const {
-    return heading(wide_indices) + std::string(library) + function(kernel_name, text, numbers);
+    std::string helpers = heading(wide_indices);
+    for (const std::string_view library : libraries) helpers += library;
+    return helpers + function(kernel_name, text, numbers);
   }
 };
 

@@ -16,17 +16,22 @@ class Lines {
         stage_(stage),
         lines_(
             Bundle::of(stage, memory_order(stage.schedule.strides), [&](int64_t axis) { return axis != stage.axis; })),
-        length_(stage.extents[stage.axis]) {
-    for (const int64_t axis : lines_.axes) {
-      if (std::abs(stage.schedule.strides[axis]) < std::abs(stage.schedule.strides[stage.axis]))
-        inner_ *= stage.extents[axis];
-    }
+        length_(stage.extents[stage.axis]),
+        inner_(inner_of(lines_)) {}
+
+  /// How many of `lines` lie between a line's neighbouring elements.
+  int64_t inner_of(const Bundle& lines) const {
+    const Dims& strides = stage_.schedule.strides;
+    const auto is_inner = [&](int64_t axis) { return std::abs(strides[axis]) < std::abs(strides[stage_.axis]); };
+    return Bundle::of(stage_, lines.axes, is_inner).size();
   }
 
   /// Place `i` of line `line`, where lines are `length` long.
-  Point point(RoutineBuilder& builder, int64_t length) const {
+  Point point(RoutineBuilder& builder, int64_t length) const { return point(builder, lines_, length); }
+
+  Point point(RoutineBuilder& builder, const Bundle& lines, int64_t length) const {
     Point point(stage_.rank);
-    lines_.locate(builder.code, builder.index("line", lines_.size()), point);
+    lines.locate(builder.code, builder.index("line", lines.size()), point);
     point[stage_.axis] = builder.index("i", length);
     return point;
   }
@@ -52,7 +57,7 @@ class Lines {
   const Stage& stage_;
   Bundle lines_;
   int64_t length_;
-  int64_t inner_ = 1;  // how many lines lie between a line's neighbouring elements
+  int64_t inner_;
 };
 
 }  // namespace pleat::PLEAT_DETAIL::gpu

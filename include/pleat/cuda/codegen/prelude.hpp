@@ -14,6 +14,7 @@ using int8 = signed char;
 using uint16 = unsigned short;
 using int16 = short;
 using int64 = long long;
+using uint64 = unsigned long long;
 
 #ifdef __CUDA_ARCH__
 HELPER uint16 to_half(float x) { uint16 h; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(x)); return h; }
@@ -70,7 +71,7 @@ HELPER float divided(float a, float b, float reciprocal) {
 
 // Integers wrap.
 HELPER unsigned bits(int x) { return x; }
-HELPER unsigned long long bits(int64 x) { return x; }
+HELPER uint64 bits(int64 x) { return x; }
 template <class T> HELPER T plus(T a, T b) { return bits(a) + bits(b); }
 template <class T> HELPER T minus(T a, T b) { return bits(a) - bits(b); }
 template <class T> HELPER T times(T a, T b) { return bits(a) * bits(b); }
@@ -100,7 +101,7 @@ template <class T> HELPER T power(T base, T exponent) {
 
 // Only the first fault is kept. In a CUDA graph, which the host does not check, it also stops the GPU.
 HELPER void report(int64* fault, int64 cause, int64 index, int64 extent) {
-  if (atomicCAS(reinterpret_cast<unsigned long long*>(fault), 0, cause) != 0) return;
+  if (atomicCAS(reinterpret_cast<uint64*>(fault), 0, cause) != 0) return;
   fault[1] = index, fault[2] = extent;
   __threadfence_system();
   assert(!fault[3] && "pleat: a CUDA graph has met an index out of range, or an integer division by zero");

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <pleat/cuda/codegen/kernel_builder.hpp>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace pleat::PLEAT_DETAIL::gpu {
 
@@ -35,10 +37,15 @@ struct Bundle {
 
 class RoutineBuilder {
  public:
-  RoutineBuilder(Work& work, std::string_view library)
-      : code(work, max_elements), evaluator(work, code), launch{.library = library} {}
+  explicit RoutineBuilder(Work& work, std::same_as<std::string_view> auto... libraries)
+      : code(work, max_elements), evaluator(work, code), launch{.libraries = {libraries...}} {}
   RoutineBuilder(const RoutineBuilder&) = delete;
   RoutineBuilder& operator=(const RoutineBuilder&) = delete;
+
+  RoutineBuilder(Work& work, std::string summary, std::same_as<std::string_view> auto... libraries)
+      : RoutineBuilder(work, libraries...) {
+    launch.summary = std::move(summary);
+  }
 
   /// A parameter of the functions, which is below `extent`.
   Index index(const std::string& name, int64_t extent) {
@@ -65,6 +72,11 @@ class RoutineBuilder {
     std::string list;
     for (const Id value : values) list += (list.empty() ? "" : ", ") + listing.name(value);
     define(name, parameters, launch.print(code, listing, "    ") + "    return " + opening + list + closing + ";\n");
+  }
+
+  /// Defines a function that returns an index.
+  void index_maker(const std::string& name, const std::string& parameters, Index result) {
+    maker(name, parameters, "Index(", {code.as_value(result)}, ")");
   }
 
   void writer(const std::string& name, const std::string& parameters, const Ids& stores) {

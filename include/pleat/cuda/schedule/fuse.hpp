@@ -148,7 +148,7 @@ class Fusion {
     if (const auto stage = shared_stage(roots)) return stage;
     if (needs_whole_lines(stages()[roots[0]])) {
       if (const auto stage = heavy_operand(roots[0])) return stage;
-      const std::vector<Launch> launches = LineLaunches::launches(work_, roots[0]);
+      const std::vector<Launch> launches = launches_along_axis(work_, stages()[roots[0]]);
       launches_.insert(launches_.end(), launches.rbegin(), launches.rend());
       return std::nullopt;
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <pleat/cuda/codegen/traces.hpp>
@@ -14,10 +15,11 @@
 
 namespace pleat::PLEAT_DETAIL::gpu {
 
-/// Whether a stage is made by one of the routines of codegen/along_axis.hpp, and so has to be stored. A scatter whose
-/// updates are not sorted is computed where it is read.
+/// Whether a stage is made by one of the routines of codegen/along_axis.hpp, and so has to be stored. A scatter of few
+/// updates is computed where it is read.
 inline bool needs_whole_lines(const Stage& stage) {
-  return stage.makes_whole_lines() && (stage.kind != StageKind::scatter || stage.operands.size() > 3);
+  constexpr int64_t few_updates = 8;
+  return stage.makes_whole_lines() && (stage.kind != StageKind::scatter || stage.spans[1].size() > few_updates);
 }
 
 /// Whether a matrix product is large enough for shared memory.
@@ -45,12 +47,17 @@ class Work {
     for (Stage& stage : stages) {
       if (stage.sums_moments()) stage.slot = traces.add_fixed(constants_of_moments(stage), constants);
       if (!stage.stored() && (stage.must_be_stored() || needs_whole_lines(stage))) temporaries.store(stage);
-      if (stage.kind != StageKind::scatter || !needs_whole_lines(stage)) continue;
-      if (Stage& targets = stages[stage.operands.back().source]; !targets.stored()) temporaries.store(targets);
+      // A plan serves only the graphs whose constants are equal where its own were, so this zero keeps that rank at 0.
+      if (starts_at_first_rank(stage)) traces.add_fixed(std::array{Word{0}}, constants);
     }
   }
 
   const Trace& trace(const Kernel& kernel, int slot) { return traces.of(kernel, slot, constants); }
+
+  /// Whether a stage is a sort whose results start at rank 0, as those of `topk` do.
+  bool starts_at_first_rank(const Stage& stage) const {
+    return stage.kind == StageKind::sort && constants[stage.slot + 1] == 0;
+  }
 
   /// The bytes to which a buffer is known to be aligned.
   int alignment(int buffer) const { return buffer < std::ssize(alignments_) ? alignments_[buffer] : widest_load; }

@@ -1,0 +1,233 @@
+// The CUDA back end's plans for large work, and the values of its sorts, selections and scatters.
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <numeric>
+#include <pleat/cuda/pipeline.hpp>
+#include <string>
+#include <vector>
+
+#include "fixtures.hpp"
+
+using namespace test;
+
+namespace {
+
+/// An input that has only an address of its own, and must not be read.
+template <class T = float>
+auto unread(auto... extents) {
+  static uintptr_t address = 0;
+  return borrow(reinterpret_cast<T*>(address += 4096), Shape{extents...});
+}
+
+std::vector<detail::gpu::Launch> launches_of(const auto& x, int multiprocessors = 132) {
+  GpuTarget target;
+  target.multiprocessors = multiprocessors;
+  return plan_for_gpu(detail::rehearsal("test", x), target).launches;
+}
+
+/// The indices of the `count` first elements of each row, lazily.
+auto first_ranks(const auto& x, bool descending, int64_t count) { return detail::ranked(x, 1, descending, {0, count}); }
+
+/// A scatter along the first axis, lazily.
+template <bool Adds>
+auto scattered(const auto& base, const auto& index, const auto& updates) {
+  return detail::scattered<Adds>("test", base, 0, index, updates);
+}
+
+void check_plan(const Plan& plan, int launches, int64_t most_bytes) {
+  INFO(plan);
+  CHECK_EQ(plan.passes, launches);
+  CHECK_LE(plan.temporary_bytes, most_bytes);
+}
+
+/// Half of the elements have random bits. The others are few, and have both zeros, the extremes and NaN among them.
+template <class T>
+Tensor<T, 2> keys(int64_t lines, int64_t length) {
+  std::vector<T> few{T(0), T(1), detail::lowest<T>(), detail::highest<T>()};
+  if constexpr (detail::Floating<T>) few.insert(few.end(), {T(-0.0F), T(test::nan), T(-test::nan)});
+  const auto result = empty<T>(lines, length);
+  Random random(length);
+  std::generate_n(result.data(), result.numel(), [&] {
+    std::array<uint8_t, sizeof(T)> bytes{};
+    for (uint8_t& byte : bytes) byte = random.below(256);
+    return random.one_in(2) ? std::bit_cast<T>(bytes) : few[random.below(std::ssize(few))];
+  });
+  return result;
+}
+
+void check_feature(const std::string& feature, const Plan& plan) {
+  INFO(feature, " in ", plan);
+  CHECK_NE(plan.loops.find(feature), std::string::npos);
+}
+
+/// Checks the `count` first ranks of each row against `std::stable_sort`, in both directions.
+template <class T>
+void check_ranks(const std::string& feature, const Tensor<T, 2>& x, int64_t count) {
+  for (const bool descending : {false, true}) {
+    std::vector<int64_t> expected;
+    for (const T* row = x.data(); row < x.data() + x.numel(); row += x.size(1)) {
+      std::vector<int64_t> order(x.size(1));
+      std::iota(order.begin(), order.end(), 0);
+      std::stable_sort(order.begin(), order.end(), [&](int64_t i, int64_t j) {
+        const auto a = static_cast<long double>(row[descending ? j : i]);
+        const auto b = static_cast<long double>(row[descending ? i : j]);
+        return a < b || (std::isnan(b) && !std::isnan(a));
+      });
+      expected.insert(expected.end(), order.begin(), order.begin() + count);
+    }
+    const auto ranks = first_ranks(x.to(gpu()), descending, count);
+    check_feature(feature, explain(ranks));
+    CHECK_MESSAGE(ranks.to_vector() == expected, name_of(detail::dtype_of<T>), descending ? " descending" : "");
+  }
+}
+
+/// Checks a scatter of rows against a plain loop. An `index` of one column serves all.
+template <bool Adds, class T>
+void check_scatter(const std::string& feature, int64_t outputs, int64_t index_columns, const Tensor<T, 2>& updates) {
+  const int64_t columns = updates.size(1);
+  const auto base = sample<T>(outputs, columns);
+  const auto index = empty<int64_t>(updates.size(0), index_columns);
+  Random random(outputs);
+  std::generate_n(index.data(), index.numel(), [&] { return random.one_in(3) ? outputs - 1 : random.below(outputs); });
+
+  std::vector<T> expected = base.to_vector();
+  for (int64_t i = 0; i < updates.numel(); ++i) {
+    T& output = expected[index.at(i / columns, i % columns % index_columns) * columns + i % columns];
+    output = Adds ? static_cast<T>(output + updates.data()[i]) : updates.data()[i];
+  }
+  const auto result = scattered<Adds>(base.to(gpu()), index.to(gpu()), updates.to(gpu()));
+  check_feature(feature, explain(result));
+  CHECK_MESSAGE(result.to_vector() == expected, feature);
+}
+
+}  // namespace
+
+TEST_SUITE_BEGIN("toolkit");
+
+TEST_CASE("long sums and scans have blocks for the whole GPU, and the same code on any card") {
+  const auto check = [](const auto& x) {
+    INFO(cuda_explain(x));
+    const auto launches = launches_of(x);
+    CHECK_GE(launches[0].blocks, 256);
+    CHECK_EQ(launches[0].body, launches_of(x, 16)[0].body);
+  };
+  check(matmul(-unread(8, 4096), unread(4096, 4096)));
+  check(matmul(-unread(4096, 4096), unread(4096, 8)));
+  for (const auto& [rows, columns] : {std::pair{4096, 32768}, {4096, 65536}, {200, 32768}, {1 << 20, 64}}) {
+    check(unread(rows, columns).sum(0));
+    check(unread(rows, columns).cumsum(0));
+  }
+  CHECK_GE(launches_of(unread(1 << 20, 64).cumsum(0)).back().blocks, 256);
+  CHECK_GE(launches_of(unread(1 << 24).median(0))[0].blocks, 256);
+}
+
+TEST_CASE("a stored product is one call of cuBLASLt, however thin or deep") {
+  for (const auto& [rows, depth, columns] : {std::array{256, 4096, 4096}, {8, 4096, 4096}, {64, 65536, 64}}) {
+    const auto launches = launches_of(matmul(unread<Half>(rows, depth), unread<Half>(depth, columns)));
+    REQUIRE_EQ(launches.size(), 1);
+    CHECK(launches[0].blas);
+  }
+  const auto chain = launches_of(matmul(matmul(unread(256, 64), unread(64, 4096)), unread(4096, 4096)));
+  REQUIRE_EQ(chain.size(), 2);
+  CHECK(chain[1].blas);
+  // A small one is not worth a launch of its own.
+  CHECK_EQ(cuda_explain(matmul(unread(8, 128), unread(128, 64)).relu()).passes, 1);
+}
+
+TEST_CASE("sorts, selections and scatters take few launches, and NVRTC compiles them") {
+  const FreshCache cache;
+  const auto check = [](const auto& x, int launches, int64_t most_bytes) {
+    check_plan(cuda_explain(x), launches, most_bytes);
+    cuda_precompile(90, x);
+  };
+  constexpr int64_t size = 1 << 24;
+  check_plan(cuda_explain(first_ranks(unread(1, size), false, size)), 8, 17 * size);
+  check_plan(cuda_explain(first_ranks(unread(4096, 4096), false, 4096)), 1, 0);
+  check(first_ranks(unread<int8_t>(1, size), false, size), 2, 1 << 20);
+  check(first_ranks(unread(1, size), true, 5), 2, 1 << 16);
+
+  const auto index = unread<int64_t>(size, 1);
+  check(scattered<true>(unread<int64_t>(256, 1), index, unread<int64_t>(size, 1)), 2, 2 << 20);
+  check(scattered<true>(unread(256, 1), index, unread(size, 1)), 2, 1 << 20);
+  check(scattered<true>(unread<int64_t>(50'000, 1), index, unread<int64_t>(size, 1)), 3, 1 << 20);
+  check(scattered<false>(unread(50'000, 1), index, unread(size, 1)), 3, 1 << 20);
+  check(scattered<true>(unread(50'000, 768), unread<int64_t>(4096, 1), unread(4096, 768)), 2, 1 << 16);
+  check_plan(cuda_explain(scattered<true>(unread(50'000, 1), index, unread(size, 1))), 5, 17 * size);
+}
+
+TEST_SUITE_END();
+TEST_SUITE_BEGIN("device");
+
+TEST_CASE("each kind of sort is stable, and puts NaN last") {
+  check_ranks("sorts digit 1", keys<Half>(1, 4300), 4300);
+  const UnderTarget under([](GpuTarget& target) {
+    target.sorted_in_block = 64;
+    target.multiprocessors = 1;  // so that a block has several tiles
+  });
+  check_ranks("sorts digit 6", keys<float>(2, 200), 200);
+  check_ranks("sorts digit 1", keys<int8_t>(3, 300), 100);
+  check_ranks("sorts 3 lines", keys<double>(3, 30), 30);
+  check_ranks("sorts 3 lines", keys<int64_t>(3, 64), 64);
+}
+
+TEST_CASE("each kind of selection agrees with a sort") {
+  const UnderTarget under([](GpuTarget& target) {
+    target.sorted_in_block = 64;
+    target.serial_rounds = 1;
+  });
+  check_ranks("keeps the first 7 of 2 lines of 21", keys<float>(2, 771), 7);
+  check_ranks("keeps the first 7", arange<float>(2 * 771).reshape(2, 771).eval(), 7);
+
+  // A plan that selects the first rank must not serve another.
+  const auto x = sample<int8_t>(3, 300);
+  for (const int k : {1, 150}) CHECK_VALUES(x.to(gpu()).kthvalue(k, 1).indices, x.kthvalue(k, 1).indices);
+
+  const auto gaps = sample<Half>(2, 1030);
+  gaps.at(1, 5) = Half(test::nan);
+  check_schedule(
+      "select_sorted", [](const auto& y) { return y.median(1); }, gaps);
+  CHECK_VALUES(gaps.to(gpu()).nanmedian(1), gaps.nanmedian(1));
+}
+
+TEST_CASE("each kind of scatter agrees with a plain loop") {
+  const UnderTarget under([](GpuTarget& target) {
+    target.serial_rounds = 4;
+    target.sorted_in_block = 64;
+    target.histogram_bins = 16;
+  });
+  // The halves of these carry into one another.
+  const Tensor<int64_t, 2> wide = sample<int64_t>(700, 2) * 0x1'8765'4321;
+  check_scatter<true>("histograms", 13, 2, wide);
+  check_scatter<true>("histograms", 13, 1, sample(700, 2));
+  check_scatter<true>("atomically", 40, 2, wide);
+  check_scatter<true>("sorts digit 1", 40, 2, sample(700, 2));
+  check_scatter<true>("sorts 1 lines", 40, 1, sample(50, 9));
+  check_scatter<false>("last updates", 40, 1, sample(50, 9));
+}
+
+TEST_CASE("a sum of reals that a scatter makes repeats bit for bit") {
+  const Tensor<float, 2> updates = (sample(700, 2) / 3).to(gpu());
+  const Tensor<int64_t, 2> index = (sample<int64_t>(700, 1).abs() % 13).to(gpu());
+  const auto sums = scattered<true>(sample(13, 2).to(gpu()), index, updates);
+  const std::vector<float> first = sums.to_vector();
+  // The emulator changes the order of its threads with each launch.
+  static_cast<void>((updates / 3).eval());
+  CHECK(sums.to_vector() == first);
+}
+
+TEST_CASE("each kind of long sum agrees with the CPU") {
+  const UnderTarget under([](GpuTarget& target) {
+    target.serial_rounds = 2;
+    target.launch_cost = 0;
+  });
+  check_schedule(
+      "scans the totals", [](const auto& x) { return x.cumsum(0); }, sample(150, 9));
+  const auto product = [](const auto& a, const auto& b) { return matmul(a, b); };
+  check_schedule("cuBLASLt", product, sample(5, 128), sample(128, 20));
+  // Where cuBLASLt has no algorithm for such rows, a generated kernel steps in.
+  check_schedule("cuBLASLt", product, sample(5, 128), sample(128, 21));
+}
+
+TEST_SUITE_END();
