@@ -27,6 +27,7 @@ void fail_assertion(const char* condition);
 #define assert(condition) ((condition) ? void() : fail_assertion(#condition))
 
 inline void __threadfence_system() {}
+inline void memcpy(void* to, const void* from, unsigned long size) { __builtin_memcpy(to, from, size); }
 
 template <class To, class From>
 To with_bits_of(From from) {

@@ -12,10 +12,12 @@ namespace pleat::PLEAT_DETAIL::gpu {
 
 inline constexpr std::string_view reducer_routines = R"cuda(
 template <class State> HELPER State shuffle_state(State state, int distance) {
-  union { State state; int words[sizeof(State) / 4]; } both{state};
+  int words[sizeof(State) / 4];
+  memcpy(words, &state, sizeof state);
 #pragma unroll
-  for (int& word : both.words) word = shuffle(word, distance);
-  return both.state;
+  for (int i = 0; i < sizeof(State) / 4; ++i) words[i] = shuffle(words[i], distance);
+  memcpy(&state, words, sizeof state);
+  return state;
 }
 
 // Gives each of `Lanes` the state of the items from `begin` to `end`. Each takes a stretch, so they stay in order.
