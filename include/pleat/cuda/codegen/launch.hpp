@@ -75,6 +75,7 @@ struct Launch {
       declarations.push_back(std::string(role == Parameter::input || role == Parameter::constant ? "const " : "") +
                              spelling_of(parameters[i].type) + (role == Parameter::constant ? " " : "* __restrict__ ") +
                              code.name_of(i));
+      if (role == Parameter::fault) body.insert(0, "  Fault own_fault{report};\n  Fault* const fault = &own_fault;\n");
     }
   }
 

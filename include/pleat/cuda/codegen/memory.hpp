@@ -49,7 +49,7 @@ class Memory : public Indices {
 
   std::string name_of(int parameter) const {
     const Parameter::Role role = parameters[parameter].role;
-    if (role == Parameter::fault) return "fault";
+    if (role == Parameter::fault) return "report";
     const auto earlier = std::count_if(parameters.begin(), parameters.begin() + parameter,
                                        [&](const Parameter& other) { return other.role == role; });
     return std::array{"in", "out", "c"}[role] + std::to_string(earlier);
@@ -101,7 +101,11 @@ class Memory : public Indices {
     return entry->second;
   }
 
-  Id fault() { return name(Type::nothing, name_of(declare({Parameter::fault, DType::int64}))); }
+  /// The thread's own `Fault`, which the launch defines.
+  Id fault() {
+    declare({Parameter::fault, DType::int64});
+    return name(Type::nothing, "fault");
+  }
 
   Id zero(DType type) { return name(register_type(type), spelling_of(widened(type)) + std::string("(0)")); }
 

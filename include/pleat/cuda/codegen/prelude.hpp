@@ -99,23 +99,35 @@ template <class T> HELPER T power(T base, T exponent) {
   return any_power(base, exponent);
 }
 
-// Only the first fault is kept. In a CUDA graph, which the host does not check, it also stops the GPU.
-HELPER void report(int64* fault, int64 cause, int64 index, int64 extent) {
-  if (atomicCAS(reinterpret_cast<uint64*>(fault), 0, cause) != 0) return;
-  fault[1] = index, fault[2] = extent;
-  __threadfence_system();
-  assert(!fault[3] && "pleat: a CUDA graph has met an index out of range, or an integer division by zero");
-}
+// A thread notes its first fault in registers, and reports it when it ends. With a branch at each check, its loads
+// could not overlap.
+struct Fault {
+  HELPER void note(bool is_bad, int64 its_cause, int64 its_index, int64 its_extent) {
+    const bool is_first = is_bad & (cause == 0);
+    cause = is_first ? its_cause : cause, index = is_first ? its_index : index, extent = is_first ? its_extent : extent;
+  }
+
+  // Only the first report is kept. In a CUDA graph, which the host does not check, it also stops the GPU.
+  HELPER ~Fault() {
+    if (cause == 0 || atomicCAS(reinterpret_cast<uint64*>(report), 0, cause) != 0) return;
+    report[1] = index, report[2] = extent;
+    __threadfence_system();
+    assert(!report[3] && "pleat: a CUDA graph has met an index out of range, or an integer division by zero");
+  }
+
+  int64* report;
+  int64 cause = 0, index = 0, extent = 0;
+};
 
 // A tile may stick out of its tensor, so only a `wanted` value is at fault.
-template <class T> HELPER T divisor(T x, bool wanted, int64* fault) {
-  if (x == 0 && wanted) report(fault, 1, 0, 0);
+template <class T> HELPER T divisor(T x, bool wanted, Fault* fault) {
+  fault->note(x == 0 && wanted, 1, 0, 0);
   return x == 0 ? 1 : x;
 }
 
-HELPER int64 in_range(int64 operation, int64 index, int64 low, int64 extent, bool wanted, int64* fault) {
+HELPER int64 in_range(int64 operation, int64 index, int64 low, int64 extent, bool wanted, Fault* fault) {
   const bool good = low <= index && index < extent;
-  if (!good && wanted) report(fault, operation, index, extent);
+  fault->note(!good && wanted, operation, index, extent);
   return good ? index : 0;
 }
 
