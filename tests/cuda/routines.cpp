@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
-#include <pleat/cuda/pipeline.hpp>
 #include <string>
 #include <vector>
 
@@ -19,12 +18,6 @@ template <class T = float>
 auto unread(auto... extents) {
   static uintptr_t address = 0;
   return borrow(reinterpret_cast<T*>(address += 4096), Shape{extents...});
-}
-
-std::vector<detail::gpu::Launch> launches_of(const auto& x, int multiprocessors = 132) {
-  GpuTarget target;
-  target.multiprocessors = multiprocessors;
-  return plan_for_gpu(detail::rehearsal("test", x), target).launches;
 }
 
 /// The indices of the `count` first elements of each row, lazily.
@@ -106,32 +99,29 @@ void check_scatter(const std::string& feature, int64_t outputs, int64_t index_co
 
 TEST_SUITE_BEGIN("toolkit");
 
-TEST_CASE("long sums and scans have blocks for the whole GPU, and the same code on any card") {
-  const auto check = [](const auto& x) {
-    INFO(cuda_explain(x));
-    const auto launches = launches_of(x);
-    CHECK_GE(launches[0].blocks, 256);
-    CHECK_EQ(launches[0].body, launches_of(x, 16)[0].body);
+TEST_CASE("long sums and scans have blocks for the whole GPU") {
+  const auto check = [](const Plan& plan) {
+    INFO(plan);
+    const int64_t first_launch = std::stoll(plan.loops.substr(plan.loops.find_first_of("123456789")));
+    CHECK_GE(first_launch, 256);
   };
-  check(matmul(-unread(8, 4096), unread(4096, 4096)));
-  check(matmul(-unread(4096, 4096), unread(4096, 8)));
+  check(cuda_explain(matmul(-unread(8, 4096), unread(4096, 4096))));
+  check(cuda_explain(matmul(-unread(4096, 4096), unread(4096, 8))));
   for (const auto& [rows, columns] : {std::pair{4096, 32768}, {4096, 65536}, {200, 32768}, {1 << 20, 64}}) {
-    check(unread(rows, columns).sum(0));
-    check(unread(rows, columns).cumsum(0));
+    check(cuda_explain(unread(rows, columns).sum(0)));
+    check(cuda_explain(unread(rows, columns).cumsum(0)));
   }
-  CHECK_GE(launches_of(unread(1 << 20, 64).cumsum(0)).back().blocks, 256);
-  CHECK_GE(launches_of(unread(1 << 24).median(0))[0].blocks, 256);
+  check(cuda_explain(unread<Half>(1, 1 << 24).median(1)));
 }
 
 TEST_CASE("a stored product is one call of cuBLASLt, however thin or deep") {
   for (const auto& [rows, depth, columns] : {std::array{256, 4096, 4096}, {8, 4096, 4096}, {64, 65536, 64}}) {
-    const auto launches = launches_of(matmul(unread<Half>(rows, depth), unread<Half>(depth, columns)));
-    REQUIRE_EQ(launches.size(), 1);
-    CHECK(launches[0].blas);
+    const Plan plan = cuda_explain(matmul(unread<Half>(rows, depth), unread<Half>(depth, columns)));
+    check_plan(plan, 1, 0);
+    check_feature("cuBLASLt", plan);
   }
-  const auto chain = launches_of(matmul(matmul(unread(256, 64), unread(64, 4096)), unread(4096, 4096)));
-  REQUIRE_EQ(chain.size(), 2);
-  CHECK(chain[1].blas);
+  check_feature("over 4096, unless cuBLASLt",
+                cuda_explain(matmul(matmul(unread(256, 64), unread(64, 4096)), unread(4096, 4096))));
   // A small one is not worth a launch of its own.
   CHECK_EQ(cuda_explain(matmul(unread(8, 128), unread(128, 64)).relu()).passes, 1);
 }
@@ -153,8 +143,8 @@ TEST_CASE("sorts, selections and scatters take few launches, and NVRTC compiles 
   check(scattered<true>(unread(256, 1), index, unread(size, 1)), 2, 1 << 20);
   check(scattered<true>(unread<int64_t>(50'000, 1), index, unread<int64_t>(size, 1)), 3, 1 << 20);
   check(scattered<false>(unread(50'000, 1), index, unread(size, 1)), 3, 1 << 20);
-  check(scattered<true>(unread(50'000, 768), unread<int64_t>(4096, 1), unread(4096, 768)), 2, 1 << 16);
-  check_plan(cuda_explain(scattered<true>(unread(50'000, 1), index, unread(size, 1))), 5, 17 * size);
+  check(scattered<true>(unread(50'000, 768), unread<int64_t>(4096, 1), unread(4096, 768)), 3, 1 << 18);
+  check_plan(cuda_explain(scattered<true>(unread(50'000, 1), index, unread(size, 1))), 6, 17 * size);
 }
 
 TEST_SUITE_END();
@@ -215,6 +205,16 @@ TEST_CASE("a sum of reals that a scatter makes repeats bit for bit") {
   // The emulator changes the order of its threads with each launch.
   static_cast<void>((updates / 3).eval());
   CHECK(sums.to_vector() == first);
+}
+
+TEST_CASE("the order of a long sum does not depend on the card") {
+  const auto x = empty(300, 40'000, gpu());
+  const auto histogram =
+      scattered<true>(empty(256, 1, gpu()), empty<int64_t>(1 << 20, 1, gpu()), empty(1 << 20, 1, gpu()));
+  const auto source = [&] { return cuda_source(x.sum(0)) + cuda_source(x.cumsum(0)) + cuda_source(histogram); };
+  const std::string own = source();
+  const UnderTarget under([](GpuTarget& target) { target.multiprocessors = 7; });
+  CHECK(source() == own);
 }
 
 TEST_CASE("each kind of long sum agrees with the CPU") {

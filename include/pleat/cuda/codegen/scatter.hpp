@@ -37,6 +37,8 @@ class ScatterLaunches : Lines {
  private:
   /// Threads that share a line read far apart if other lines lie between, which only pays if the GPU is not full.
   bool may_share_lines() const { return inner_ < 8 || stage_.size() < work_.target.full_threads; }
+  int64_t distinct_outputs() const { return index_lines_.size() * length_; }
+  DType place_type() const { return updates_ > work_.target.narrow_indices ? DType::int64 : DType::int32; }
   int target_bits() const { return static_cast<int>(std::bit_width<uint64_t>(std::max<int64_t>(length_ - 1, 1))); }
 
   std::vector<Launch> histogram() const {
@@ -74,33 +76,35 @@ class ScatterLaunches : Lines {
     Sorter sorter(work_, {index_lines_.size(), updates_, target_bits(),
                           [&](RoutineBuilder& builder) { define_target(builder, "key", index_lines_); }});
     sorter.sort();
+    std::vector<Launch> launches = std::move(sorter.launches);
+
+    const int ends = work_.temporaries.add(distinct_outputs() * size_of(place_type()));
+    RoutineBuilder find = start("finds the ends of the updates of");
+    sorter.define_entry(find);
+    launches.push_back(find.call("find_ends", distinct_outputs(), "entry", pointer(find, ends, place_type()),
+                                 numbering(find, index_lines_, length_), updates_));
+
     const int lanes = may_share_lines() && updates_ >= work_.target.serial_rounds * length_ ? warp_size : 1;
-    RoutineBuilder builder = start("scatters");
-    define_outputs(builder);
-    define_update(builder);
-    define_index_line(builder);
-    sorter.define_entry(builder);
-    sorter.launches.push_back(builder.call(text("add_sorted<", lanes, '>'), stage_.size() * lanes, "base", "update",
-                                           "index_line", "entry", "write", numbering(builder, lines_, length_),
-                                           updates_));
-    return std::move(sorter.launches);
+    RoutineBuilder add = start("scatters");
+    define_lookups(add);
+    sorter.define_entry(add);
+    launches.push_back(add.call(text("add_sorted<", lanes, '>'), stage_.size() * lanes, "base", "update", "index_line",
+                                "entry", pointer(add, ends, place_type()), "write", numbering(add, lines_, length_),
+                                numbering(add, index_lines_, length_)));
+    return launches;
   }
 
   std::vector<Launch> put() const {
-    const DType type = updates_ > work_.target.narrow_indices ? DType::int64 : DType::int32;
-    const int64_t count = index_lines_.size() * length_;
-    const int lasts = work_.temporaries.add(count * size_of(type));
+    const int lasts = work_.temporaries.add(distinct_outputs() * size_of(place_type()));
     RoutineBuilder find = start("finds the last updates of");
     define_target(find, "target", index_lines_);
     RoutineBuilder put = start("scatters");
-    define_outputs(put);
-    define_update(put);
-    define_index_line(put);
-    return {clear(lasts, type, count),
-            find.call("find_last", index_lines_.size() * updates_, "target", pointer(find, lasts, type),
+    define_lookups(put);
+    return {clear(lasts, place_type(), distinct_outputs()),
+            find.call("find_last", index_lines_.size() * updates_, "target", pointer(find, lasts, place_type()),
                       numbering(find, index_lines_, length_), numbering(find, index_lines_, updates_)),
-            put.call("put_last", stage_.size(), "base", "update", "index_line", pointer(put, lasts, type), "write",
-                     numbering(put, lines_, length_), numbering(put, index_lines_, length_))};
+            put.call("put_last", stage_.size(), "base", "update", "index_line", pointer(put, lasts, place_type()),
+                     "write", numbering(put, lines_, length_), numbering(put, index_lines_, length_))};
   }
 
   Launch clear(int buffer, DType type, int64_t count) const {
@@ -144,7 +148,10 @@ class ScatterLaunches : Lines {
     builder.index_maker(name, "Index line, Index i", builder.code.from_value(index, length_));
   }
 
-  void define_index_line(RoutineBuilder& builder) const {
+  /// What outputs need that look their updates up.
+  void define_lookups(RoutineBuilder& builder) const {
+    define_outputs(builder);
+    define_update(builder);
     const Point at = point(builder, length_);
     Index number;
     for (const int64_t axis : index_lines_.axes) number = builder.code.sum(at[axis], number, stage_.extents[axis]);

@@ -71,8 +71,10 @@ HELPER void histogram(Target target, Update update, T* totals, Numbering outputs
     T values[items];
 #pragma unroll
     for (int j = 0; j < items; ++j) {
-      targets[j] = target(piece.line, smaller(place(j), piece.end - 1));
-      values[j] = place(j) < piece.end ? T(update(piece.line, place(j))) : -T(0);
+      const Index k = smaller(place(j), piece.end - 1);
+      targets[j] = target(piece.line, k);
+      values[j] = update(piece.line, k);
+      if (k < place(j)) values[j] = -T(0);
     }
 #pragma unroll
     for (int j = 0; j < items; ++j) {
@@ -109,6 +111,13 @@ template <class T, class Target> HELPER void find_last(Target target, T* lasts, 
   });
 }
 
+// Each output learns where its updates end, among entries that are sorted by their targets.
+template <class T, class Sorted> HELPER void find_ends(Sorted entry, T* ends, Numbering outputs, Index updates) {
+  outputs.for_each([&](Index line, Index i) {
+    ends[outputs.number(line, i)] = partition_point(updates, [&](Index rank) { return Index(entry(line, rank).key) <= i; });
+  });
+}
+
 // In these two, `index_line(line)` counts only the lines that have targets of their own.
 template <class T, class Base, class Update, class IndexLine, class Write>
 HELPER void put_last(Base base, Update update, IndexLine index_line, const T* lasts, Write write, Numbering outputs,
@@ -120,15 +129,13 @@ HELPER void put_last(Base base, Update update, IndexLine index_line, const T* la
   });
 }
 
-// Each output finds its updates among entries that are sorted by their targets.
-template <int Lanes, class Base, class Update, class IndexLine, class Sorted, class Write>
-HELPER void add_sorted(Base base, Update update, IndexLine index_line, Sorted sorted, Write write, Numbering outputs,
-                       Index updates) {
+template <int Lanes, class T, class Base, class Update, class IndexLine, class Sorted, class Write>
+HELPER void add_sorted(Base base, Update update, IndexLine index_line, Sorted entry, const T* ends, Write write,
+                       Numbering outputs, Numbering distinct) {
   outputs.for_each<Lanes>([&](Index line, Index i) {
-    const auto entry = [&](Index rank) { return sorted(index_line(line), rank); };
-    const auto first_of = [&](Index place) { return partition_point(updates, [&](Index rank) { return Index(entry(rank).key) < place; }); };
-    const auto term = [&](Index rank) { return update(line, entry(rank).place); };
-    const auto sum = sum_of<Lanes>(base(line, i), term, first_of(i), first_of(i + 1));
+    const auto end_of = [&](Index place) { return place < 0 ? 0 : ends[distinct.number(index_line(line), place)]; };
+    const auto term = [&](Index rank) { return update(line, entry(index_line(line), rank).place); };
+    const auto sum = sum_of<Lanes>(base(line, i), term, end_of(i - 1), end_of(i));
     if (threadIdx.x % Lanes == 0) write(line, i, sum);
   });
 }

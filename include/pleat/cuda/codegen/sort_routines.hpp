@@ -35,6 +35,12 @@ template <class Key, class Place> struct alignas(sizeof(Key) + sizeof(Place) > 8
   Key key;
   Place place;
 };
+
+// An entry of a line that is padded from `end` on. It has no branch, so that several loads can overlap.
+template <class Read> HELPER auto padded(Read entry, Index line, Index i, Index end) {
+  const auto own = entry(line, smaller(i, end - 1));
+  return i < end ? own : own.last();
+}
 )cuda";
 
 inline constexpr std::string_view bitonic_routines = R"cuda(
@@ -82,10 +88,8 @@ HELPER void keep_first(Read entry, Emit emit, Piece piece, int kept) {
   for (Index start = piece.begin; start < piece.end; start += round) {
     E own[items];
 #pragma unroll
-    for (int j = 0; j < items; ++j) {
-      const Index i = start + j * Threads + Index(threadIdx.x);
-      own[j] = i < smaller(start + round, piece.end) ? entry(piece.line, i) : E::last();
-    }
+    for (int j = 0; j < items; ++j)
+      own[j] = padded(entry, piece.line, start + j * Threads + threadIdx.x, smaller(start + round, piece.end));
     __syncthreads();
 #pragma unroll
     for (int j = 0; j < items; ++j) {
@@ -117,7 +121,7 @@ template <int Bits, class Read> HELPER void count_digits(Read entry, unsigned* c
   for (Index start = piece.begin + Index(threadIdx.x); start < piece.end; start += items * digits) {
     int own[items];
 #pragma unroll
-    for (int j = 0; j < items; ++j) own[j] = (entry(piece.line, smaller(start + j * digits, piece.end - 1)).key >> shift) % digits;
+    for (int j = 0; j < items; ++j) own[j] = (padded(entry, piece.line, start + j * digits, piece.end).key >> shift) % digits;
 #pragma unroll
     for (int j = 0; j < items; ++j) {
       if (start + j * digits < piece.end) atomicAdd(&histogram[own[j]], 1u);
@@ -156,10 +160,7 @@ HELPER void move_by_digit(Read entry, Emit emit, const unsigned* counts, int shi
     const auto row = [&](int j) { return (warp * Items + j) * 32; };
     E own[Items];
 #pragma unroll
-    for (int j = 0; j < Items; ++j) {
-      const int i = row(j) + threadIdx.x % 32;
-      own[j] = i < size ? entry(piece.line, start + i) : E::last();
-    }
+    for (int j = 0; j < Items; ++j) own[j] = padded(entry, piece.line, start + row(j) + threadIdx.x % 32, piece.end);
     for (int other = 0; other < warps; ++other) slots[other][threadIdx.x] = 0;
     __syncthreads();
 

@@ -112,7 +112,7 @@ class Fusion {
       const Stage& stage = stages()[id];
       const bool repeated = stages()[reader].is_gemm() && stage.kernel != nullptr && stage.kernel->cost >= costly &&
                             work_for({id}) > target_.launch_cost;
-      if (storable(id) && (stage.reduces() || repeated)) return id;
+      if (storable(id) && ((stage.reduces() && stage.taps() > 0) || repeated)) return id;
     }
     return std::nullopt;
   }
