@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "../../bench/layers.hpp"
-#include "fixtures.hpp"
+#include "kernels.hpp"
 #include "support/random_graph.hpp"
 #include "support/rewrites.hpp"
 

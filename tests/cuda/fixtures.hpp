@@ -1,4 +1,4 @@
-// A target, a kernel cache and a stream that last for one test, and the check of one schedule.
+// A target, a kernel cache and a stream that last for one test.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <functional>
 #include <random>
-#include <string>
 
 #include "gpu.hpp"
 #include "support/values.hpp"
@@ -20,15 +19,6 @@ struct UnderTarget {
 
   GpuTarget before = card_target();
 };
-
-/// Checks an expression of some inputs on the GPU against the CPU, and that its source has `feature`.
-void check_schedule(const std::string& feature, const auto& expression, const auto&... inputs) {
-  const auto there = expression(inputs.to(gpu())...);
-  INFO(feature, " in ", explain(there));
-  const std::string source = cuda_source(there);
-  CHECK(source.find(feature, source.find("\n// grid")) != std::string::npos);
-  CHECK_VALUES(there, expression(inputs...));
-}
 
 /// A cache of its own, with nothing on disk and nothing in memory that this thread's plans do not hold.
 struct FreshCache {

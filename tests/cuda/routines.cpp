@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "fixtures.hpp"
+#include "kernels.hpp"
 
 using namespace test;
 

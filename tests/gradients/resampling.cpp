@@ -104,6 +104,20 @@ TEST_CASE("grid_sample") {
               nn::grid_sample(x, y, {.padding_mode = PadMode::circular}));
 }
 
+TEST_CASE("images of bytes are sampled as their floats are, up to their last pixel") {
+  const Tensor grid = sample(1, 3, 111, 2);
+  for (const int channels : {1, 2, 3, 4, 5}) {
+    for (const int width : {1, 2, 9}) {
+      const Tensor x = sample<uint8_t>(1, 2, width, channels).permute(0, 3, 1, 2);
+      const Tensor floats = cast<float>(x);
+      const nn::GridSampleOptions options{.padding_mode = PadMode::replicate};
+      const Tensor expected = saturate_cast<uint8_t>(nn::grid_sample(floats, grid, options));
+      CHECK_VALUES(nn::grid_sample(x, grid, options), expected);
+      CHECK_VALUES(nn::grid_sample(x.contiguous(), grid, options), expected);
+    }
+  }
+}
+
 TEST_CASE("a point outside the image reads none of it") {
   const Tensor image = full(inf, 1, 1, 2, 2);
   const Tensor grid = tensor({-9.F, 0.F, 0.F, 1e30F}).view(1, 1, 2, 2);

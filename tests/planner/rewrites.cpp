@@ -40,6 +40,18 @@ s2[5, 6] = copy(s1[i1])
 )");
 }
 
+TEST_CASE("narrow_indices") {
+  const auto bytes = empty<uint8_t>(40, 50);
+  CHECK_EQ(after(detail::narrow_indices, empty(256)(cast<int32_t>(bytes.t()))), R"(
+s2[2000] = regroup(s1[i0+50*i1])
+s3[2000] = gather(s0[i0], s2[i0])
+s4[50, 40] = copy(s3[40*i0+i1])
+)");
+  // In a shorter table they have to be checked.
+  const auto checked = empty(255)(cast<int32_t>(bytes));
+  CHECK_EQ(after(detail::narrow_indices, checked), after(no_rewrite, checked));
+}
+
 TEST_CASE("weigh_gathers") {
   const auto taps = empty(1, 8, 50).take_along_dim(empty<int64_t>(2, 1, 90), 2);
   CHECK_EQ(after(detail::weigh_gathers, (taps * empty(2, 1, 90)).sum(0)), R"(
@@ -114,6 +126,17 @@ s3[42, 52] = copy(s2[i0, i1])
 )");
 }
 
+TEST_CASE("fold_products") {
+  const auto to_channels = [](int64_t count) {
+    return nn::conv_transpose2d(empty(8, 10, 20), empty(8, count, 3, 3), {.stride = 2});
+  };
+  CHECK_EQ(after(detail::fold_products, to_channels(32)), R"(
+s2[32, 21, 41] = fold(sum(mul(s1[20*i1+i2+200*r2], s0[9*i0+r0+3*r1+288*r2]))) over [3, 3, 8], along i2 by 2, along i1 by 2
+s3[32, 21, 41] = copy(s2[i0, i1, i2])
+)");
+  CHECK_EQ(after(detail::fold_products, to_channels(3)), after(no_rewrite, to_channels(3)));
+}
+
 TEST_CASE("separable_reductions") {
   CHECK_EQ(after(detail::separable_reductions, empty(64, 64).unfold(0, 7, 1).unfold(1, 7, 1).sum(2, 3)), R"(
 s1[58, 64] = sum(s0[64*i0+i1+64*r0]) over [7]
@@ -167,17 +190,17 @@ s5[16, 16] = copy(s4[i0, i1])
 }
 
 TEST_CASE("fuse_softmax") {
+  const auto fuse = detail::fuse_softmax<detail::suits_online_softmax>;
   const Tensor scores = empty(20, 300);
   const Tensor values = empty(300, 40);
-  CHECK_EQ(after(detail::fuse_softmax, matmul(scores.softmax(1), values)), R"(
+  CHECK_EQ(after(fuse, matmul(scores.softmax(1), values)), R"(
 s2[20, 40] = sum(mul(softmax(s0[300*i0+r0]), s1[i1+40*r0])) over [300]
 s3[20, 40] = copy(s2[i0, i1])
 )");
   const auto across = matmul(empty(300, 300).softmax(0), values);
-  CHECK_EQ(after(detail::fuse_softmax, across), after(no_rewrite, across));
+  CHECK_EQ(after(fuse, across), after(no_rewrite, across));
   const auto weights = scores.softmax(1);
-  CHECK_EQ(after(detail::fuse_softmax, weights, matmul(weights, values)),
-           after(no_rewrite, weights, matmul(weights, values)));
+  CHECK_EQ(after(fuse, weights, matmul(weights, values)), after(no_rewrite, weights, matmul(weights, values)));
 }
 
 TEST_CASE("write_outputs_directly") {

@@ -111,7 +111,8 @@ int add_attention(Graph& graph, const std::array<int, 3>& nodes, Range band) {
 RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) {
   Dims shape;
   for (int rank = random_.below(5); shape.size() < rank;) {
-    const int64_t longest = std::min<int64_t>(random_.one_in(3) ? 150 : 9, 2000 / std::max<int64_t>(product(shape), 1));
+    const int64_t longest = std::min<int64_t>(
+        random_.one_in(3) ? 150 : 9, (kind == folded_products ? 150 : 2000) / std::max<int64_t>(product(shape), 1));
     shape.insert(random_.below(shape.size() + 1), random_.one_in(60) ? 0 : random_.between(1, longest));
   }
   std::vector<int> trail{input(kind == movement_only ? DType::float64 : types[random_.below(types.size())], shape)};
@@ -283,6 +284,7 @@ int RandomGraph::grow(int id) {
   constexpr std::array movements{&G::restride, &G::restride, &G::unfold, &G::reshape, &G::pad, &G::fold, &G::join};
   if (kind_ == movement_only) return (this->*movements[random_.below(movements.size())])(id);
   if (kind_ == resampling && random_.one_in(2)) return resample(id);
+  if (kind_ == folded_products && !random_.one_in(4)) return fold_product(id);
   return (this->*steps[random_.below(steps.size())])(id);
 }
 
@@ -453,6 +455,41 @@ int RandomGraph::overlap_add(int id) {
   return id;
 }
 
+/// A transposed convolution. One axis has its input channels, a few are folded, and the others may have groups.
+int RandomGraph::fold_product(int id) {
+  Dims domain = shape_of(id);
+  const DType type = graph.nodes[id].type;
+  if (domain.size() < 2 || product(domain) == 0 || !is_floating(type)) return id;
+  const int depth = random_.below(domain.size());
+  Dims weights(domain.size(), 1);
+  std::vector<Folding> foldings;
+  for (int axis = 0; axis < domain.size(); ++axis) {
+    if (axis != depth && foldings.size() < 2 && !random_.one_in(4)) {
+      foldings.push_back({axis, random_.between(1, 3), random_.one_in(4) ? 2 : 1});
+    } else if (axis == depth || random_.one_in(2)) {
+      weights[axis] = domain[axis];
+    }
+  }
+  Dims added{random_.one_in(3) ? random_.between(1, 40) : 16 - random_.below(4)};
+  for (size_t i = 0; i < foldings.size(); ++i) added.push_back(random_.between(1, 4));
+  Dims windows = domain;
+  windows.append(Dims(added.size(), 1));
+  weights.append(added);
+  domain.append(added);
+  if (product(domain) > most_elements) return id;
+  Dims shape = domain;
+  shape[depth] = 1;
+  id = graph.compute(*kernels_of(type).sum_of_products, {{graph.reshape(id, windows), input(type, weights)}, {0, 0}},
+                     domain, shape);
+  for (const Folding& folding : foldings) {
+    int64_t& extent = shape[folding.axis];
+    extent =
+        (extent - 1) * folding.step + window_span("", shape.pop_back(), folding.dilation) + random_.below(folding.step);
+    id = graph.fold(id, shape, folding, kernels_of(type).sum);
+  }
+  return id;
+}
+
 /// Contracts the last axis with a new matrix.
 int RandomGraph::multiply(int id) {
   Dims domain = shape_of(id);
@@ -486,6 +523,18 @@ int RandomGraph::indices(const Dims& shape, int64_t extent) {
   return graph.load(DType::int64, data, shape, strides);
 }
 
+/// The same indices into `extent` elements. For some extents they have been through a narrower type.
+int RandomGraph::widened(int indices, int64_t extent) {
+  if (extent % 3 == 2) return indices;
+  const Dims shape = shape_of(indices);
+  const bool are_bytes = extent % 3 == 0 && extent <= 256;
+  const int narrow =
+      graph.compute(*kernels_of(are_bytes ? DType::uint8 : DType::int32).from_int64, {{indices}}, shape, shape);
+  return graph.compute(are_bytes ? map_kernel<Apply<op::Cast<int64_t>, int64_t, Input<uint8_t>>>
+                                 : map_kernel<Apply<op::Cast<int64_t>, int64_t, Input<int32_t>>>,
+                       {{narrow}}, shape, shape);
+}
+
 int RandomGraph::along(int id) {
   const DType type = graph.nodes[id].type;
   const Kernels kernels = kernels_of(type);
@@ -508,11 +557,12 @@ int RandomGraph::along(int id) {
   if (choice == 2 && is_floating(type)) return resample(id);
   if (choice == 2) {
     shape[axis] = others[axis];
-    return graph.along(Primitive::gather, axis, kernels.gather, {{id, indices(others, extent)}, {0, 0}}, shape);
+    return graph.along(Primitive::gather, axis, kernels.gather,
+                       {{id, widened(indices(others, extent), extent)}, {0, 0}}, shape);
   }
   const Kernel* kernel = choice == 3 ? kernels.scatter : kernels.scatter_add;
-  return graph.along(Primitive::scatter, axis, kernel, {{id, indices(others, extent), input(type, others)}, {0, 0}},
-                     shape);
+  return graph.along(Primitive::scatter, axis, kernel,
+                     {{id, widened(indices(others, extent), extent), input(type, others)}, {0, 0}}, shape);
 }
 
 /// A reducer that does not commute, or a quantile, over some axes, often those of windows.
@@ -605,7 +655,8 @@ int RandomGraph::resample(int id) {
     for (int64_t at = 0; at < reach("", table, list.strides).end; ++at)
       data[at] = std::min(at / step % table[axis] * extent / table[axis] + data[at] % 3, extent - 1);
   }
-  const int taps = graph.along(Primitive::gather, axis, kernels_of(type).gather, {{id, places}, {0, 0}}, shape);
+  const int taps =
+      graph.along(Primitive::gather, axis, kernels_of(type).gather, {{id, widened(places, extent)}, {0, 0}}, shape);
   if (size_of(type) < 4 || random_.one_in(4)) return taps;
   Dims kept = shape;
   kept[0] = 1;

@@ -5,10 +5,12 @@
 #include <pleat/cpu/codegen/compile.hpp>
 #include <pleat/cpu/plan.hpp>
 #include <pleat/cpu/schedule/buffers.hpp>
+#include <pleat/cpu/schedule/fold_products.hpp>
 #include <pleat/cpu/schedule/fuse.hpp>
-#include <pleat/cpu/schedule/fuse_softmax.hpp>
 #include <pleat/cpu/schedule/gemm_packing.hpp>
 #include <pleat/cpu/schedule/masks.hpp>
+#include <pleat/cpu/schedule/narrow_indices.hpp>
+#include <pleat/cpu/schedule/online_softmax.hpp>
 #include <pleat/cpu/schedule/split_reductions.hpp>
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <pleat/cpu/schedule/traffic.hpp>
@@ -36,14 +38,16 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"polyphase_folds", polyphase_folds},
     {"distribute_folds", distribute_folds},
     {"fuse_folds", fuse_folds},
+    {"fold_products", fold_products},
     {"separable_reductions", separable_reductions},
     {"polyphase_filters", polyphase_filters},
     {"hoist_packing", hoist_packing},
-    {"fuse_softmax", fuse_softmax},
+    {"fuse_softmax", fuse_softmax<suits_online_softmax>},
     {"split_reductions", split_reductions},
     {"unshare_generated", unshare_generated},
     {"write_outputs_directly", write_outputs_directly},
     {"unshare_huge_windows", unshare_huge_windows},
+    {"narrow_indices", narrow_indices},
     {"weigh_gathers", weigh_gathers},
 });
 

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <pleat/cuda/program.hpp>
+#include <pleat/cuda/schedule/attention.hpp>
 #include <pleat/cuda/schedule/fill_gpu.hpp>
 #include <pleat/cuda/schedule/fuse.hpp>
 #include <pleat/passes/drop_repeats.hpp>
@@ -17,6 +18,7 @@ namespace pleat::PLEAT_DETAIL::gpu {
 inline constexpr auto gpu_rewrites = std::to_array<Rewrite>({
     {"drop_repeats", drop_repeats},
     {"separable_reductions", separable_reductions},
+    {"fuse_softmax", fuse_softmax<suits_online_softmax>},
     {"write_outputs_directly", write_outputs_directly},
     {"fill_gpu", fill_gpu},
 });

@@ -23,7 +23,7 @@ enum class StageKind : uint8_t {
   copy,     // its operand
   pad,      // its operand, shifted by `before` and continued by `mode`
   regroup,  // its operand, with a run of axes merged into `axis`
-  fold,     // the sum of its operand's windows, each where it came from. The reduced axes are the taps.
+  fold,     // the sum of its operand's windows, each where it came from. The first reduced axes are the taps.
   // These work along `axis`, as the primitives of the same names do.
   join,
   gather,
@@ -85,7 +85,7 @@ struct Stage {
   Dims operand_extents{};
   Dims before{};                     // pad: its point `i` is the operand's `i - before`, so a negative one crops
   PadMode mode = PadMode::constant;  // pad: what it has where that is outside `operand_extents`
-  std::vector<Folding> foldings{};   // fold: one for each reduced axis
+  std::vector<Folding> foldings{};   // fold: one for each axis of taps
   int axis = 0;                      // regroup, and the kinds that work along an axis
   std::vector<Range> spans{};        // those kinds: the range of that axis that each operand covers
   Dims gathered_taps{};        // a weighted gather: the further axes of its index and its weight, which it sums over
@@ -104,6 +104,8 @@ struct Stage {
   bool is_reduction() const { return kind == StageKind::compute && reduces() && taps() > 0; }
   bool is_split() const { return split != Split::none; }
   bool sums_moments() const { return moments.whole > 0; }
+  /// Whether its second operand has indices.
+  bool has_indices() const { return kind == StageKind::gather || kind == StageKind::scatter; }
   bool is_weighted_gather() const { return !gathered_taps.empty(); }
   bool works_along_axis() const { return kind >= StageKind::join; }
   /// Whether it makes all the results along `axis` at once.
@@ -114,6 +116,10 @@ struct Stage {
   bool merges_axes() const { return kind == StageKind::regroup || kind == StageKind::select; }
   /// For a fold: whether its kernel is the map that makes the windows, and not a plain sum.
   bool computes_windows() const { return !kernel->reduces(); }
+  /// Whether it is a fold of windows that are a matrix product, whose depth follows the taps among the reduced axes.
+  bool folds_product() const { return kind == StageKind::fold && kernel->gemm != nullptr; }
+  /// The first of the reduced axes that is not folded.
+  int first_summed() const { return rank + static_cast<int>(foldings.size()); }
 
   DimsRef shape() const { return extents.first(rank); }
   int64_t size() const { return product(shape()); }
@@ -132,6 +138,9 @@ struct Stage {
   int inner_axis() const { return static_cast<int>(schedule.order.back()); }
   bool reduces_along_vectors() const { return reduces() && inner_axis() >= rank; }
 };
+
+/// Whether a gather or a scatter can have indices of this type. Lowering gives them 64 bits.
+inline bool is_index_type(DType type) { return type == DType::int64 || type == DType::int32 || type == DType::uint8; }
 
 /// It covers enough of a stage to tell it from nearly all others.
 inline Hash hash_of(const Stage& stage) {

@@ -30,7 +30,9 @@ inline Dims largest_chunk(const Stage& stage, const CpuTarget& target) {
   Dims chunk = stage.tap_extents();
   for (int64_t& extent : chunk) extent = std::max<int64_t>(extent, 1);
   if (stage.is_gemm()) {
-    shrink_to(target.chunk_taps * 3 / 2, chunk, stage, stage.rank);
+    Dims depth = chunk.from(stage.first_summed() - stage.rank);
+    shrink_to(target.chunk_taps * 3 / 2, depth, stage, stage.first_summed());
+    std::copy_backward(depth.begin(), depth.end(), chunk.end());
   } else if (stage.kind != StageKind::fold) {
     shrink_to(target.chunk_taps * (stage.reduces_along_vectors() ? 4 * lanes : 1), chunk, stage, stage.rank);
   }
@@ -60,6 +62,9 @@ inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
 
   std::vector<Demand> demands(nest.stages.size());
   double best_score = Estimate::of(nest, target, demands);
+  // Work that stays on one thread and in the cache would gain less from tiles than the search takes.
+  const double cached = std::min(target.cycles.working_set, static_cast<double>(target.scratch_limit) / 8);
+  if (nest.cycles <= target.cycles.thread && static_cast<double>(nest.scratch_bytes) <= cached) return;
   std::vector<std::pair<int64_t*, int64_t>> since_best;  // each extent that was halved, and what it was
   while (since_best.size() < 6) {
     int64_t* choice = nullptr;

@@ -17,9 +17,11 @@
 
 namespace pleat::PLEAT_DETAIL::gpu {
 
-/// What fusion would start from if `stage` were the last.
+/// What fusion would start from if `stage` came right after its operands, and were the last.
 inline Work trial_of(const Builder& builder, const Stage& stage) {
-  Stages stages = builder.stages;
+  int last_operand = -1;
+  for (const Access& operand : stage.operands) last_operand = std::max(last_operand, operand.source);
+  Stages stages(builder.stages.begin(), builder.stages.begin() + last_operand + 1);
   stages.push_back(stage);
   Work trial(builder.graph, std::move(stages), builder.target_as<GpuTarget>());
   demote_thin_products(trial);
@@ -39,8 +41,8 @@ inline bool goes_to_blas(const Builder& builder, const Stage& stage) {
 
 /// The threads that would best share one result of a reduction, if that had a kernel of its own.
 inline int64_t lanes_for_each_result(const Builder& builder, const Stage& stage) {
-  const Roots roots{static_cast<int>(builder.stages.size())};
   Work trial = trial_of(builder, stage);
+  const Roots roots{static_cast<int>(trial.stages.size()) - 1};
   trial.temporaries.store(trial.stages.back());
   Usages probed;
   return probe(trial, roots, probe_budget, probed) ? Search(trial, roots, probed).groups(true)->mapping.group.lanes : 1;
