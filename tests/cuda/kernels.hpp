@@ -14,6 +14,14 @@ bool has(const auto& expression, const std::string& feature) {
   return source.find(feature, source.find("\n// grid")) != std::string::npos;
 }
 
+/// Checks an expression of some inputs on the GPU against the CPU, and that its source has `feature`.
+void check_schedule(const std::string& feature, const auto& expression, const auto&... inputs) {
+  const auto there = expression(inputs.to(gpu())...);
+  INFO(feature, " in ", explain(there));
+  CHECK(has(there, feature));
+  CHECK_VALUES(there, expression(inputs...));
+}
+
 /// A copy on the GPU with the same strides.
 template <class T, int Rank>
 Tensor<T, Rank> moved(const Tensor<T, Rank>& x) {

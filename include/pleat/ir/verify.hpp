@@ -31,12 +31,8 @@ inline std::vector<DType> operand_types(const Stages& stages, const Stage& stage
       return {own, index()};
     case StageKind::sort:
       return {stages[stage.operands.at(0).source].type};
-    case StageKind::scatter: {
-      // Its last two operands, if it has five, are the order that sorts its indices, and those sorted.
-      std::vector types{own, index(), own};
-      if (stage.spans.size() > types.size()) types.resize(5, DType::int64);
-      return types;
-    }
+    case StageKind::scatter:
+      return {own, index(), own};
     default:
       return {own};
   }

@@ -7,6 +7,7 @@
 #include <pleat/cuda/codegen/kernel_builder.hpp>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace pleat::PLEAT_DETAIL::gpu {
 
@@ -41,10 +42,20 @@ class RoutineBuilder {
   RoutineBuilder(const RoutineBuilder&) = delete;
   RoutineBuilder& operator=(const RoutineBuilder&) = delete;
 
+  RoutineBuilder(Work& work, std::string summary, std::same_as<std::string_view> auto... libraries)
+      : RoutineBuilder(work, libraries...) {
+    launch.summary = std::move(summary);
+  }
+
   /// A parameter of the functions, which is below `extent`.
   Index index(const std::string& name, int64_t extent) {
     launch.reach(extent);
     return code.variable(name, extent);
+  }
+
+  /// Defines a function whose statements are `body`.
+  void define(const std::string& name, const std::string& parameters, const std::string& body) {
+    launch.body += "  const auto " + name + " = [=](" + parameters + ") {\n" + body + "  };\n";
   }
 
   /// Defines a function that returns a value, or several as a `Pack`.
@@ -61,6 +72,11 @@ class RoutineBuilder {
     std::string list;
     for (const Id value : values) list += (list.empty() ? "" : ", ") + listing.name(value);
     define(name, parameters, launch.print(code, listing, "    ") + "    return " + opening + list + closing + ";\n");
+  }
+
+  /// Defines a function that returns an index.
+  void index_maker(const std::string& name, const std::string& parameters, Index result) {
+    maker(name, parameters, "Index(", {code.as_value(result)}, ")");
   }
 
   void writer(const std::string& name, const std::string& parameters, const Ids& stores) {
@@ -90,10 +106,6 @@ class RoutineBuilder {
   std::string argument(int64_t number) {
     launch.reach(2 * number);
     return marked(number);
-  }
-
-  void define(const std::string& name, const std::string& parameters, const std::string& body) {
-    launch.body += "  const auto " + name + " = [=](" + parameters + ") {\n" + body + "  };\n";
   }
 };
 

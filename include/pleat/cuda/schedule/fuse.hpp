@@ -20,6 +20,7 @@ class Fusion {
 
   /// Returns the launches in the order in which they run.
   std::vector<Launch> run() {
+    demote_thin_products(work_);
     const auto is_alone = [](const Stage& stage) { return needs_whole_lines(stage) || stage.is_gemm(); };
     for (const Roots& roots : group_outputs(stages(), work_.temporaries, is_alone)) plan(roots);
     // A stage is stored for the sake of a later one, so the last go first.
@@ -115,7 +116,7 @@ class Fusion {
       const Stage& stage = stages()[id];
       const bool repeated = stages()[reader].is_gemm() && stage.kernel != nullptr && stage.kernel->cost >= costly &&
                             work_for({id}) > target_.launch_cost;
-      if (storable(id) && (stage.reduces() || repeated)) return id;
+      if (storable(id) && ((stage.reduces() && stage.taps() > 0) || repeated)) return id;
     }
     return std::nullopt;
   }
@@ -134,7 +135,7 @@ class Fusion {
     const Stage& root = stages()[roots[0]];
     const bool bare = roots.size() == 1 && (roots[0] == id || (is_cast(root) && root.operands[0].source == id));
     const auto call = bare ? blas_call(work_, stages()[id], root, strides_along(*axes, root)) : std::nullopt;
-    if (!call && roots[0] != id && is_better_stored(work_, stages()[id])) return id;
+    if (!call && roots[0] != id && suits_blas(work_, stages()[id])) return id;
 
     std::optional<Launch> launch = gemm_launch(work_, id, roots, *axes);
     if (launch) launch->blas = call;
@@ -157,7 +158,7 @@ class Fusion {
     if (const auto stage = shared_stage(roots)) return stage;
     if (needs_whole_lines(stages()[roots[0]])) {
       if (const auto stage = heavy_operand(roots[0])) return stage;
-      const std::vector<Launch> launches = LineLaunches::launches(work_, roots[0]);
+      const std::vector<Launch> launches = launches_along_axis(work_, stages()[roots[0]]);
       launches_.insert(launches_.end(), launches.rbegin(), launches.rend());
       return std::nullopt;
     }
