@@ -68,11 +68,12 @@ class Pixels {
     const int64_t start =
         step_ > 0 ? std::min<int64_t>(across(), 0) : std::max<int64_t>(across(), 0) + int64_t{sizeof(T)} - picked_bytes;
     std::array<uint8_t, picked_bytes> table{};
-    for (int64_t byte = 0; byte < bytes_; ++byte) {
-      const int64_t first = byte / int64_t{sizeof(T)} * plane_.from.column_step + byte % int64_t{sizeof(T)} - start;
-      for (int64_t pixel = 0; pixel < count; ++pixel)
-        table[pixel * bytes_ + byte] = static_cast<uint8_t>(first + pixel * step_);
+    uint8_t* place = table.data();
+    for (int64_t channel = 0; channel < plane_.columns; ++channel) {
+      for (size_t i = 0; i < sizeof(T); ++i)
+        *place++ = static_cast<uint8_t>(channel * plane_.from.column_step - start + i);
     }
+    for (; place != table.data() + count * bytes_; ++place) *place = static_cast<uint8_t>(place[-bytes_] + step_);
     const auto places = std::bit_cast<Bytes>(table);
 
     // Neither vector may reach past the last pixel.
