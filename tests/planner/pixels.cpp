@@ -36,6 +36,34 @@ TEST_CASE_TEMPLATE("short rows are copied whole, and nothing around them is touc
   }
 }
 
+TEST_CASE("the channels of many pixels are summed in long rows") {
+  for (const int64_t count : {1024, 1111, 5000}) {
+    const Tensor x = sample<uint8_t>(2, count, 3);
+    const Tensor sums = zeros<int64_t>(2, 3);
+    for (int64_t i = 0; i < x.numel(); ++i) sums.at(i / (3 * count), i % 3) += x.data()[i];
+    CHECK_VALUES(x.sum(1), sums);
+    CHECK_VALUES(cast<float>(x).sum(0, 1), cast<float>(sums.sum(0)));
+  }
+}
+
+TEST_CASE("bytes are looked up and counted as they are") {
+  const Tensor x = sample<uint8_t>(31, 45);
+  x.at(30, 44) = 255;
+  const Tensor table = sample<int16_t>(256);
+  const Tensor found = empty<int16_t>(x.shape());
+  const Tensor counts = zeros<int64_t>(256);
+  for (int64_t i = 0; i < x.numel(); ++i) found.data()[i] = table.data()[x.data()[i]], ++counts.data()[x.data()[i]];
+  CHECK_VALUES(table(cast<int32_t>(x)), found);
+  CHECK_VALUES(table(cast<int64_t>(x.t())), found.t());
+  CHECK_VALUES(x.flatten().bincount(), counts);
+  CHECK_THROWS_AS(table.narrow(0, 0, 255)(cast<int32_t>(x)).eval(), IndexError);
+}
+
+TEST_CASE("small and large tensors begin on a cache line") {
+  for (const int64_t count : {1, 1000, 70'000, 3'000'001})
+    CHECK_EQ(reinterpret_cast<uintptr_t>(empty<uint8_t>(count).data()) % 64, 0);
+}
+
 TEST_CASE("many small tensors are joined without a plan") {
   const Tensor all = sample(3, 4000, 2);
   std::vector<Tensor<float, 3>> parts;

@@ -19,8 +19,8 @@ namespace pleat::PLEAT_DETAIL {
 
 struct Rewrite {
   const char* name;
-  /// It sees one stage, and may look at those before it in the builder. To replace the stage, it adds other stages, and returns the
-  /// access that gives the same values from those. What replaces a stored stage must be stored in the same place.
+  /// It sees one stage, and may look at those before it in the builder. To replace the stage, it adds others, and
+  /// returns the access that gives the same values from those. What replaces a stored stage is stored in its place.
   std::optional<Access> (*replace)(Builder& builder, const Stage& stage);
 };
 

@@ -42,7 +42,6 @@ class GemmCalls {
     // A panel of one register tile is read from end to end, and gaps would be fetched with it.
     step_ = row_bytes_ <= gemm_tile_vectors * vector_ ? row_bytes_ : odd_lines(row_bytes_);
     totals_ = out.reserve(bases.spare(), shape_.batch * shape_.rows * step_);
-    if (stage.folds_product()) clear();
   }
 
   /// Whether the right operand stays packed, for as long as boxes need the same part of it.
@@ -64,6 +63,7 @@ class GemmCalls {
 
   /// Adds the products for the next chunk of the reduced axes.
   void add(const std::array<Region, 2>& operands, const Box& chunk) {
+    if (stage_.folds_product() && !has_totals_) clear();
     const Region& right = operands[right_];
     const int64_t depth = depth_of(chunk);
     const Address panel =
