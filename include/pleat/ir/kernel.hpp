@@ -49,6 +49,10 @@ struct Kernel {
   const Kernel* combine = nullptr;
   /// For a sum of the products of two plain inputs: its form as a matrix product.
   Routine gemm = nullptr;
+  /// For a sum of the products of a formula and a plain input: that formula's map, and the sum that reads it instead.
+  /// A map has only the second, and only if it multiplies by finite weights: see passes/gather_folds.hpp.
+  const Kernel* factor = nullptr;
+  const Kernel* dot = nullptr;
   /// For a sum around a pivot: all four kernels of its type.
   MomentKernels (*moments)() = nullptr;
   /// For a reduction: whether it allows `Block::every_other`.

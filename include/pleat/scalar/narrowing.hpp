@@ -40,6 +40,8 @@ using SimdFor = std::conditional_t<(sizeof(Lane) >= 4), Simd, NarrowSimd<Lane>>;
 /// A shift of `X` by a count that is less than the bits of a lane, or a division by a positive number that fits one.
 template <class Op, class T, class Lane, class X>
 struct ByConstant : Apply<Op, T, X, Constant<T>> {
+  static constexpr int cost = X::cost + (Op::divides ? 5 : 1);
+
   template <int I, int C>
   PLEAT_INLINE static auto evaluate(const auto& source) {
     using Machine = SimdFor<void, Lane>;

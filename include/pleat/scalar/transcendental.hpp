@@ -49,17 +49,22 @@ class Octaves {
     // Adding this rounds n, and leaves its biased exponent in the lowest bits.
     const V rounder(C{1.5} / Limits::epsilon() + (Limits::max_exponent - 1 + Offset));
     const V shifted = fma(bounded, V(std::numbers::log2e_v<C>), rounder);
-    const V n = shifted - rounder;
-    rest = fma(n, V(single ? -1.42860677e-6F : 0x1.8432a1b0e2634p-43),
-               fma(n, V(single ? -0.693145752F : -0x1.62e42fefa4p-1), x));
+    n_ = shifted - rounder;
+    rest = fma(n_, V(single ? -1.42860677e-6F : 0x1.8432a1b0e2634p-43),
+               fma(n_, V(single ? -0.693145752F : -0x1.62e42fefa4p-1), x));
     exponent_ = bits_of(shifted);
   }
 
   /// 2^(n + Offset).
   PLEAT_INLINE Batch<C> scale() const { return from_bits<C>(exponent_ << (Limits::digits - 1)); }
 
-  /// `1 + x` times 2^(n + Offset - bias). Taken in two halves, that power may lie outside the normal numbers.
+  /// `1 + x` times 2^n, if `Offset` is the exponent's bias. Taken in two halves, that power may lie outside the normal
+  /// numbers.
   PLEAT_INLINE Batch<C> scaled_one_plus(Batch<C> x) const {
+#ifdef __AVX512F__
+    if constexpr (sizeof(C) == 4) return _mm512_maskz_scalef_ps(0xffff, x + Batch<C>(1), n_);
+    if constexpr (sizeof(C) == 8) return _mm512_maskz_scalef_pd(0xff, x + Batch<C>(1), n_);
+#endif
     const Batch<C> half = from_bits<C>(exponent_ >> 1 << (Limits::digits - 1));
     return fma(x, half, half) * from_bits<C>(bits_of(scale()) - bits_of(half));
   }
@@ -69,6 +74,7 @@ class Octaves {
  private:
   using Limits = std::numeric_limits<C>;
 
+  Batch<C> n_;
   BitsOf<C> exponent_;
 };
 

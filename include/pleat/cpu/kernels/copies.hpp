@@ -69,12 +69,11 @@ PLEAT_INLINE void write_rows(const Block& block, const auto& make) {
   for (int64_t row = 0; row < plane.rows; ++row) {
     const std::byte* source = plane.source(row);
     std::byte* target = plane.target(row);
-    prefetcher.refill();
 #ifdef __clang__  // Rows are often short, and would pay for the choice among versions of this loop.
 #pragma clang loop vectorize(disable) unroll(disable)
 #endif
     for (int64_t column = 0; column < last; column += Size) {
-      prefetcher.step();
+      prefetcher.step(2);
       write(target + column * sizeof(T), make(source, column));
     }
     write(target + last * sizeof(T), make(source, last));

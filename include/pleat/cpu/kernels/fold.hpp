@@ -24,6 +24,7 @@ template <class Formula>
   const int64_t stride = std::max(registers.inputs + (adds ? 1 : 0), 1);
   const int64_t* const first = block.tap_offsets;
   const int64_t* const end = first + block.taps * stride;
+  const int64_t work = 2 * (block.taps * Formula::cost + 1);
   const intptr_t to_total =
       adds ? reinterpret_cast<intptr_t>(block.inputs[registers.inputs].data) - reinterpret_cast<intptr_t>(block.output)
            : 0;
@@ -32,7 +33,7 @@ template <class Formula>
   std::byte* destination = nullptr;
 
   const auto fold_patch = [&](const auto& start, std::byte* output) PLEAT_INLINE_LAMBDA {
-    prefetcher.refill();
+    prefetcher.step(work);
     Totals total{zero, zero};
     PLEAT_UNROLL
     for (int slot = 0; slot < 2; ++slot) {
@@ -40,7 +41,6 @@ template <class Formula>
     }
     if (destination != nullptr) slots.store(pending, destination);
     for (const int64_t* tap = first; tap != end; tap += stride) {
-      prefetcher.step();
       PLEAT_UNROLL
       for (int slot = 0; slot < 2; ++slot)
         total[slot] = registers.template accumulate<op::Add>(total[slot], start, tap, slots.reads[slot]);

@@ -174,23 +174,23 @@ class GatherLoops {
   }
 
   /// Vectors run across adjacent rows, so that each tap is one load.
-  void across_rows() const {
+  [[gnu::flatten]] void across_rows() const {
     const int64_t rows = block_.rows;
     const int64_t count = taps();
     std::array<const std::byte*, Weighted ? most_gathered_taps : 1> from;
     std::array<Wide, Weighted ? most_gathered_taps : 1> weights;
     Prefetcher prefetcher;
     for (int64_t column = 0; column < block_.columns; ++column) {
-      prefetcher.refill();
       for (int64_t tap = 0; tap < count; ++tap) {
         from[tap] = source_.data + index(0, column, tap) * source_.column_step;
         weights[tap] = weight(0, column, tap);
       }
       std::byte* const to = block_.output + column * block_.output_column_step;
       const auto make = [&]<int Vectors>(int64_t row) PLEAT_INLINE_LAMBDA {
+        prefetcher.step(Vectors * (2 * count + 1));
         std::array<Pack<Wide>, Vectors> totals;
         PLEAT_UNROLL
-        for (auto& total : totals) prefetcher.step(), total = Simd::splat(Wide{0});
+        for (auto& total : totals) total = Simd::splat(Wide{0});
         for (int64_t tap = 0; tap < count; ++tap) {
           PLEAT_UNROLL
           for (int i = 0; i < Vectors; ++i) {

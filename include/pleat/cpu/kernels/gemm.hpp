@@ -49,9 +49,7 @@ template <class T, int Vectors>
   const bool fetches = block.reads_memory && column == 0 && row + rows < block.rows;
   Prefetcher prefetcher;
   while (offset != end) {
-    prefetcher.refill();
-    PLEAT_UNROLL
-    for (int i = 0; i < 2 * Vectors; ++i) prefetcher.step();
+    prefetcher.step(32 * rows * Vectors);
     const int64_t* const pause = offset + std::min<int64_t>(end - offset, 64);
     for (int64_t term = 0; fetches && term < pause - offset; term += cache_line / sizeof(T)) {
       PLEAT_UNROLL

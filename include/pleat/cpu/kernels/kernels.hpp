@@ -1,4 +1,4 @@
-// The innermost loops, compiled for each formula. They see only whole vectors of adjacent elements, and no borders.
+// The kernels of formulas. Their loops see only whole vectors of adjacent elements, and no borders.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 #include <pleat/cpu/kernels/block.hpp>
 #include <pleat/cpu/kernels/fold.hpp>
 #include <pleat/cpu/kernels/gemm.hpp>
-#include <pleat/cpu/kernels/prefetch.hpp>
+#include <pleat/cpu/kernels/map.hpp>
 #include <pleat/cpu/kernels/reduce.hpp>
 #include <pleat/cpu/kernels/registers.hpp>
 #include <pleat/scalar/formula.hpp>
@@ -19,75 +19,6 @@
 #include <utility>
 
 namespace pleat::PLEAT_DETAIL {
-
-/// Calls `use` for each vector of a row, and `move` with the columns to the next. The last overlaps the one before it.
-template <int Width = lanes>
-PLEAT_INLINE void for_each_vector(int64_t columns, const auto& use, const auto& move) {
-  while (true) {
-    for (; columns >= Width; columns -= Width) {
-      use();
-      move(Width);
-    }
-    if (columns == 0) return;
-    move(std::exchange(columns, Width) - Width);
-  }
-}
-
-inline bool has_aligned_output(const Block& block) {
-  return (reinterpret_cast<intptr_t>(block.output) | block.output_row_step) % vector_bytes == 0 &&
-         block.columns % lanes == 0;
-}
-
-/// A vector that may overlap the next is stored one round late, so the output may be an input too.
-template <class Formula>
-[[gnu::flatten]] void map_rows(const Block& block) {
-  using T = typename Formula::value_type;
-  using Machine = SimdFor<Formula>;
-  Prefetcher prefetcher;
-  Registers<Formula, Formula::constants> registers(block);
-  std::array<std::byte, Machine::width * sizeof(T)> nowhere;
-  std::byte* destination = nowhere.data();
-  auto pending = Machine::splat(Compute<T>{0});
-  [[maybe_unused]] const bool streams = block.streams && has_aligned_output(block);
-  for (int64_t row = 0; row < block.rows; ++row) {
-    auto inputs = registers.start_of(block, row);
-    std::byte* output = block.output + row * block.output_row_step;
-    prefetcher.refill();
-    for_each_vector<Machine::width>(
-        block.columns,
-        [&]() PLEAT_INLINE_LAMBDA {
-          prefetcher.step();
-          const auto value = registers.evaluate(inputs).raw;
-          if constexpr (sizeof(T) >= 4) {
-            if (streams) return Simd::stream(output, value);
-          }
-          Machine::template store<T>(std::exchange(destination, output), pending);
-          pending = value;
-        },
-        [&](int64_t columns) {
-          registers.advance(inputs, columns);
-          output += columns * int64_t{sizeof(T)};
-        });
-  }
-  Machine::template store<T>(destination, pending);
-}
-
-/// Calls a user's function, which takes plain numbers, once for each element.
-template <class Op, class... Ts>
-void map_elements(const Block& block) {
-  using R = typename Op::template Result<void>;
-  const auto& function = *from_word<const typename Op::Function*>(block.constants[0]);
-  [&, block ]<size_t... I>(std::index_sequence<I...> /*inputs*/) {
-    for (int64_t row = 0; row < block.rows; ++row) {
-      R* output = reinterpret_cast<R*>(block.output + row * block.output_row_step);
-      for (int64_t column = 0; column < block.columns; ++column) {
-        output[column] = function(*reinterpret_cast<const Ts*>(block.inputs[I].data + row * block.inputs[I].row_step +
-                                                               column * block.inputs[I].column_step)...);
-      }
-    }
-  }
-  (std::index_sequence_for<Ts...>{});
-}
 
 template <class Formula>
 constexpr Kernel kernel_for(Routine run, int width, int (*trace)(), Routine fold = nullptr) {
@@ -135,6 +66,19 @@ constexpr Routine gemm_of() {
   }
 }
 
+/// The factor of a product of reals that is computed, if the other is a plain input.
+template <class Formula>
+struct ComputedFactor : std::type_identity<void> {};
+template <std::floating_point T, class Op, class... Operands>
+struct ComputedFactor<Apply<op::Mul, T, Apply<Op, T, Operands...>, Input<T>>>
+    : std::type_identity<Apply<Op, T, Operands...>> {};
+template <std::floating_point T, class Op, class... Operands>
+struct ComputedFactor<Apply<op::Mul, T, Input<T>, Apply<Op, T, Operands...>>>
+    : std::type_identity<Apply<Op, T, Operands...>> {};
+
+template <class Op, class Formula>
+constexpr std::array<const Kernel*, 2> factor_and_dot();
+
 template <class T>
 MomentKernels moment_kernels();
 
@@ -172,6 +116,8 @@ inline constexpr Kernel reduce_kernel{.run = &reduce_rows<Op, Formula>,
                                       .merge = &reduce_kernel<Merging<Op>, After<Formula, Input<T>>>,
                                       .combine = &map_kernel<After<Formula, Apply<Merging<Op>, T, Input<T>, Input<T>>>>,
                                       .gemm = gemm_of<Op, Formula, T>(),
+                                      .factor = factor_and_dot<Op, Formula>()[0],
+                                      .dot = factor_and_dot<Op, Formula>()[1],
                                       .moments = moments_of<Op, Formula>(),
                                       .every_other = takes_every_other<Op, Formula>(),
                                       .sliding = sliding_vectors<Op, Formula>(),
@@ -183,6 +129,17 @@ constexpr const Kernel* unnarrowed_of() {
   using Plain = Input<typename Formula::value_type>;
   if constexpr (SimdFor<Formula>::width > lanes && std::derived_from<Formula, Plain>) return &reduce_kernel<Op, Plain>;
   return nullptr;
+}
+
+template <class Op, class Formula>
+constexpr std::array<const Kernel*, 2> factor_and_dot() {
+  using Factor = typename ComputedFactor<Formula>::type;
+  using T = typename Formula::value_type;
+  if constexpr (std::is_same_v<Op, op::Sum> && !std::is_void_v<Factor>) {
+    if constexpr (std::is_same_v<typename Factor::value_type, T> && Factor::inputs.size() > 0)
+      return {&map_kernel<Factor>, &reduce_kernel<Op, Apply<op::Mul, T, Input<T>, Input<T>>>};
+  }
+  return {};
 }
 
 template <class T>

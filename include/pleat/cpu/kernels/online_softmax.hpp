@@ -80,9 +80,8 @@ template <class T>
       const V weight = op::exp(score - shift) * share;
       weight.store_unaligned(weights + column);
       sums += weight;
-      prefetcher.step();
+      prefetcher.step(16);
     };
-    prefetcher.refill();
     if (whole < block.columns) weigh(rest_of(scores), last);
     for (int64_t i = 0; i < whole; i += width) weigh(V::load_unaligned(scores + i), i);
 

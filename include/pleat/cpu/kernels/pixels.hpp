@@ -84,9 +84,8 @@ class Pixels {
     std::byte* to = plane_.to.data;
     int64_t left = plane_.rows;
     Prefetcher prefetcher;
-    prefetcher.refill();
     for (; left >= needed; left -= count, from += from_step, to += to_step) {
-      prefetcher.step();
+      prefetcher.step(2);
       write(to, pick_bytes(read<Bytes>(from + start), places));
     }
     copy_each_element<T>(plane_, plane_.rows - left);

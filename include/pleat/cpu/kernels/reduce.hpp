@@ -30,16 +30,15 @@ template <class Op, class Formula, int Count, Reads Known>
   const Value<T, Machine> identity(from_word<T>(block.constants[0]));
   const int64_t* const first = block.tap_offsets;
   const int64_t* const end = first + block.taps * stride;
+  const int64_t work = Count * (block.taps * Formula::cost + 1);
 
   const auto reduce_patch = [&](const auto& start, std::byte* output) PLEAT_INLINE_LAMBDA {
-    prefetcher.refill();
-    prefetcher.step();
+    prefetcher.step(work);
     std::array<Value<T, Machine>, Count> total;
     PLEAT_UNROLL
     for (int slot = 0; slot < Count; ++slot)
       total[slot] = peel ? registers.evaluate(start, Tap<Op, Formula>{first}, slots.reads[slot]) : identity;
     for (Tap<Op, Formula> tap{first + (peel ? stride : 0)}; tap.offsets != end; tap.offsets += stride) {
-      prefetcher.step();
       PLEAT_UNROLL
       for (int slot = 0; slot < Count; ++slot)
         total[slot] = registers.template accumulate<Op>(total[slot], start, tap, slots.reads[slot]);
@@ -76,11 +75,13 @@ void reduce_rows(const Block& block) {
     const bool possible = column_step == 0 || (row_step == 0 && !block.every_other);
     if (possible && (2 + more) * shared.count_in(block, width) <= 2 * patch.count_in(block, width))
       return reduce_patches<Op, Formula, 4 << more, Reads::shared>(block, shared);
-  } else if constexpr (std::is_same_v<Op, op::SumAround> || (Formula::cost == 1 && !Stateful<Op>)) {
+  } else if constexpr (std::is_same_v<Op, op::SumAround> || (Formula::cost <= 2 && !Stateful<Op>)) {
     const auto moves = [](const Block::Input& input) { return input.column_step != 0; };
-    if (patch.across == 2 && block.columns >= 4 * width &&
+    constexpr Patch row{0, 2};
+    if (!block.every_other && block.columns >= 4 * width &&
+        7 * row.count_in(block, width) <= 8 * patch.count_in(block, width) &&
         std::all_of(block.inputs.begin(), block.inputs.begin() + inputs, moves))
-      return reduce_four<Op, Formula, Reads::adjacent>(block, patch);
+      return reduce_four<Op, Formula, Reads::adjacent>(block, row);
   }
   reduce_four<Op, Formula, Reads::anywhere>(block, patch);
 }

@@ -41,9 +41,8 @@ template <class R, class Way>
       assign(state, extended(reducer, kept, piece[0]));
     }
     Prefetcher prefetcher;
-    prefetcher.refill();
     for (int64_t i = 0;; assign(state, extended(reducer, state, piece[i]))) {
-      if constexpr (Way::width > 1) prefetcher.step();
+      if constexpr (Way::width > 1) prefetcher.step(4);
       Way::template store<T>(results.at(i), reducer.finish(state));
       if (++i == places.size()) break;
     }
@@ -110,9 +109,8 @@ template <class R, class Way>
       assign(state, kept);
     }
     Prefetcher prefetcher;
-    prefetcher.refill();
     for (int64_t i = places.begin == 0 ? 1 : 0; i < places.size(); ++i) {
-      prefetcher.step();
+      prefetcher.step(4);
       assign(state, reducer.combine(state, State(reducer.lift(piece[i]))));
     }
     assign(kept, state);
@@ -140,11 +138,9 @@ template <class R, class Way>
       const int64_t count = std::min(Panel::length, taps - begin);
       const auto piece = operands.read(first, {common + begin, common + begin + count});
       Prefetcher prefetcher;
-      prefetcher.refill();
       if (begin == 0) assign(state, reducer.lift(piece[0]));
       for (int64_t i = begin == 0 ? 1 : 0; i < count; ++i) {
-        PLEAT_UNROLL
-        for (int line = 0; line < 4; ++line) prefetcher.step();
+        prefetcher.step(16);
         assign(prefixes[begin + i - 1], state);
         assign(state, reducer.combine(state, State(reducer.lift(piece[i]))));
       }

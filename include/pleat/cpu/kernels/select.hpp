@@ -205,10 +205,8 @@ class Selection {
     std::array<int64_t, Taps> offsets;
     std::copy_n(table, Taps, offsets.begin());
     Prefetcher prefetcher;
-    prefetcher.refill();
     for (int64_t vector = 0; vector * width < block.rows; ++vector) {
-      prefetcher.step();
-      prefetcher.step();
+      prefetcher.step(32);
       const int64_t row = own.first_of(vector);
       std::array<V, Taps> values;
       V nans{};

@@ -34,35 +34,44 @@ template <class Op, class Formula, int Count, Reads Known>
   Registers<Formula, constants> registers(block);
   const int64_t* const first = block.tap_offsets;
   const int64_t* const end = first + block.taps * stride;
+  const int64_t work = Count * block.taps * Formula::cost / 2;
   V lost(0);  // not zero in a lane that has left the range
 
+  const auto term_at = [](const auto& source) PLEAT_INLINE_LAMBDA {
+    return Squares::Term::template evaluate<0, reduction_constants>(source).raw.part[0];
+  };
   const auto sum_patch = [&](const auto& start, std::byte* output) PLEAT_INLINE_LAMBDA {
     const auto for_each_term = [&](const auto& use) PLEAT_INLINE_LAMBDA {
       Tap<Op, Formula> tap{first};
       do {
-        prefetcher.step();
         PLEAT_UNROLL
         for (int slot = 0; slot < Count; ++slot) use(slot, registers.at(start, tap, slots.reads[slot]));
       } while ((tap.offsets += stride) != end);
     };
 
-    prefetcher.refill();
+    prefetcher.step(work);
     std::array<V, Count> squares;
-    std::array<V, Count> any_bits;  // which tell a true zero from an underflow
     PLEAT_UNROLL
-    for (int slot = 0; slot < Count; ++slot) squares[slot] = any_bits[slot] = V(0);
+    for (V& each : squares) each = V(0);
     for_each_term([&](int slot, const auto& source) PLEAT_INLINE_LAMBDA {
-      const V term = Squares::Term::template evaluate<0, reduction_constants>(source).raw.part[0];
+      const V term = term_at(source);
       squares[slot] = op::fma(term, term, squares[slot]);
-      any_bits[slot] |= term;
     });
 
+    // A NaN passes both comparisons by, and is the right result.
+    auto is_outside = squares[0] < V(least_total);
     std::array<Value<double, Simd>, Count> total;
     PLEAT_UNROLL
     for (int slot = 0; slot < Count; ++slot) {
-      lost |= select((squares[slot] < V(least_total)) | (squares[slot] == V(inf)), any_bits[slot], V(0));
+      is_outside = is_outside | (squares[slot] < V(least_total)) | (squares[slot] == V(inf));
       total[slot].raw = Simd::convert<double>(Pack<float>{squares[slot]});
       if constexpr (Squares::of_groups) total[slot] *= registers.template constant<double, constants - 1>();
+    }
+    if (xsimd::any(is_outside)) {
+      // A total of 0 is right if all its terms are 0.
+      for_each_term([&](int slot, const auto& source) PLEAT_INLINE_LAMBDA {
+        lost |= select((squares[slot] < V(least_total)) | (squares[slot] == V(inf)), term_at(source), V(0));
+      });
     }
     if constexpr (Squares::of_groups) {
       for_each_term([&](int slot, const auto& source)

@@ -8,6 +8,7 @@
 #include <pleat/cpu/kernels/patches.hpp>
 #include <pleat/cpu/kernels/prefetch.hpp>
 #include <pleat/cpu/kernels/registers.hpp>
+#include <utility>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -22,14 +23,31 @@ constexpr int sliding_vectors() {
   return is_filter<Op, Formula> ? (vector_registers == 32 ? 8 : 6) / parts : 0;
 }
 
-/// The taps come in runs, in which each total reads what the next one read for the tap before. A run is unrolled,
-/// so the compiler sees that and loads only one new vector of the first input for each tap.
+/// What a filter reads, with its first input already loaded.
+template <class Source, class First>
+struct WithFirstInput : Source {
+  template <class T, int I>
+  PLEAT_INLINE auto input() const {
+    if constexpr (I == 0) {
+      return first;
+    } else {
+      return Source::template input<T, I>();
+    }
+  }
+
+  First first;
+};
+
+/// The taps come in runs, in which each total reads what the next one read for the tap before. So each tap of a run
+/// loads only one new vector of the first input.
 template <class Op, class Formula>
 [[gnu::flatten]] void reduce_sliding(const Block& block) {
   using T = typename Formula::value_type;
   using Machine = SimdFor<Formula>;
   constexpr int width = Machine::width;
   constexpr int count = sliding_vectors<Op, Formula>();
+  using Element = TypeOf<Formula::inputs[0]>;
+  using First = Value<Element, Machine>;
   using Totals = std::array<Value<T, Machine>, count>;
 
   const bool down = block.slide == Slide::down;
@@ -37,29 +55,35 @@ template <class Op, class Formula>
   const int64_t output_step = down ? block.output_row_step : width * int64_t{sizeof(T)};
   const int64_t* const first = block.tap_offsets;
   const int64_t* const end = first + 2 * block.taps;
+  const int64_t work = count * (block.taps + 1);
   const Value<T, Machine> identity(from_word<T>(block.constants[0]));
   Prefetcher prefetcher;
   Registers<Formula, reduction_constants + Formula::constants> registers(block);
 
   const auto totals_from = [&](const std::byte* windows, const std::byte* weights) PLEAT_INLINE_LAMBDA {
+    prefetcher.step(work);
     Totals total;
     PLEAT_UNROLL
     for (auto& each : total) each = identity;
-    prefetcher.refill();
     for (const int64_t* tap = first; tap != end;) {
-      std::array<const std::byte*, size_t{2} * count> at;
+      const std::byte* next = windows + tap[0];
+      const auto load = [&]() PLEAT_INLINE_LAMBDA {
+        return First(std::in_place, Machine::template load<Element>(std::exchange(next, next + step)));
+      };
+      std::array<First, size_t{2} * count> loaded;
       PLEAT_UNROLL
-      for (int slot = 0; slot < count; ++slot) at[slot] = slot == 0 ? windows + tap[0] : at[slot - 1] + step;
-      PLEAT_UNROLL
-      for (int i = 0; i < count / 2; ++i) prefetcher.step();
+      for (int slot = 0; slot < count - 1; ++slot) loaded[slot] = load();
       PLEAT_UNROLL
       for (int shift = 0; shift < count; ++shift) {
+        loaded[shift + count - 1] = load();
+        const auto& source = registers.at({nullptr, weights + tap[1]});
         PLEAT_UNROLL
-        for (int slot = 0; slot < count; ++slot)
-          total[slot] = registers.template accumulate<Op>(total[slot], {at[slot + shift], weights + tap[1]});
+        for (int slot = 0; slot < count; ++slot) {
+          total[slot] = accumulate<Op, Formula, reduction_constants>(
+              WithFirstInput<decltype(registers), First>{source, loaded[slot + shift]}, total[slot]);
+        }
         tap += 2;
         if (tap == end || tap[0] != tap[-2] + step) break;
-        at[count + shift] = at[count + shift - 1] + step;
       }
     }
     return total;

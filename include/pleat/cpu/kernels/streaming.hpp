@@ -26,9 +26,8 @@ inline void stream_rows(const Block& block) {
   for_each_row([&](const std::byte* source, std::byte* target, Range lines) {
     if (lines.begin > 0) __builtin_prefetch(target, 1);
     if (lines.end < bytes) __builtin_prefetch(target + lines.end, 1);
-    prefetcher.refill();
     for (int64_t at = lines.begin; at < lines.end; at += vector_bytes) {
-      prefetcher.step();
+      prefetcher.step(2);
       stream(target + at, read<Vector<int32_t>>(source + at));
     }
   });

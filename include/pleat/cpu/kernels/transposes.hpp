@@ -12,7 +12,7 @@ namespace pleat::PLEAT_DETAIL {
 
 /// Interleaves the vectors' elements, within each `Group` lanes. For as many vectors, that transposes each group.
 template <size_t Group, class V, size_t Count, size_t... I>
-PLEAT_INLINE void interleave(std::array<V, Count>& vectors, std::index_sequence<I...> /*lanes*/) {
+PLEAT_INLINE void interleave(std::array<V, Count>& vectors, [[maybe_unused]] std::index_sequence<I...> all) {
   constexpr auto low = [](size_t lane) { return lane / Group * Group + lane % Group / 2 + lane % 2 * sizeof...(I); };
   if constexpr (Count == 3) {
     // The first two vectors fill their places, and the third the rest.
@@ -22,6 +22,16 @@ PLEAT_INLINE void interleave(std::array<V, Count>& vectors, std::index_sequence<
     vectors = {shuffled<third(I)...>(shuffled<two(I)...>(a, b), c),
                shuffled<third(Group + I)...>(shuffled<two(Group + I)...>(a, b), c),
                shuffled<third(2 * Group + I)...>(shuffled<two(2 * Group + I)...>(a, b), c)};
+  } else if constexpr (Count == 6) {
+    std::array even{vectors[0], vectors[2], vectors[4]};
+    std::array odd{vectors[1], vectors[3], vectors[5]};
+    interleave<Group>(even, all);
+    interleave<Group>(odd, all);
+    PLEAT_UNROLL
+    for (size_t i = 0; i < 3; ++i) {
+      vectors[2 * i] = shuffled<low(I)...>(even[i], odd[i]);
+      vectors[2 * i + 1] = shuffled<(low(I) + Group / 2)...>(even[i], odd[i]);
+    }
   } else {
     PLEAT_UNROLL
     for (size_t round = 1; round < Count; round *= 2) {
@@ -32,6 +42,33 @@ PLEAT_INLINE void interleave(std::array<V, Count>& vectors, std::index_sequence<
         vectors[2 * i + 1] = shuffled<(low(I) + Group / 2)...>(old[i], old[i + Count / 2]);
       }
     }
+  }
+}
+
+/// The reverse, for whole vectors: each gets one of the `Count` phases of their elements.
+template <class V, size_t Count, size_t... I>
+PLEAT_INLINE void deinterleave(std::array<V, Count>& vectors, std::index_sequence<I...> all) {
+  constexpr size_t size = sizeof...(I);
+  if constexpr (Count == 3) {
+    // The first two vectors fill the lanes that they reach, and the third the rest.
+    constexpr auto two = [](size_t at) { return at % (2 * size); };
+    constexpr auto third = [](size_t at) { return at < 2 * size ? at / 3 : at - size; };
+    const auto [a, b, c] = vectors;
+    vectors = {shuffled<third(3 * I)...>(shuffled<two(3 * I)...>(a, b), c),
+               shuffled<third(3 * I + 1)...>(shuffled<two(3 * I + 1)...>(a, b), c),
+               shuffled<third(3 * I + 2)...>(shuffled<two(3 * I + 2)...>(a, b), c)};
+  } else if constexpr (Count > 1) {
+    std::array<V, Count / 2> even;
+    std::array<V, Count / 2> odd;
+    PLEAT_UNROLL
+    for (size_t i = 0; i < Count / 2; ++i) {
+      even[i] = shuffled<(2 * I)...>(vectors[2 * i], vectors[2 * i + 1]);
+      odd[i] = shuffled<(2 * I + 1)...>(vectors[2 * i], vectors[2 * i + 1]);
+    }
+    deinterleave(even, all);
+    deinterleave(odd, all);
+    PLEAT_UNROLL
+    for (size_t i = 0; i < Count; ++i) vectors[i] = i % 2 == 0 ? even[i / 2] : odd[i / 2];
   }
 }
 
@@ -53,13 +90,33 @@ template <class T, int Rows, int Columns>
   const Plane plane(whole);
   const int64_t from_step = plane.from.column_step;
   const int64_t to_step = Rows == Columns ? plane.to.row_step : Rows * int64_t{sizeof(T)};
-  for_each_block<T, Rows, Columns>(plane, [=](const std::byte* source, std::byte* target) {
+  Prefetcher prefetcher;
+  for_each_block<T, Rows, Columns>(plane, [&](const std::byte* source, std::byte* target) {
+    if constexpr (Rows != Columns) prefetcher.step(3 * Columns);
     std::array<Vector<T, Rows>, Columns> block;
     PLEAT_UNROLL
     for (int i = 0; i < Columns; ++i) block[i] = read<Vector<T, Rows>>(source + i * from_step);
     interleave<Rows>(block, std::make_index_sequence<Rows>{});
     PLEAT_UNROLL
     for (int i = 0; i < Columns; ++i) write(target + i * to_step, block[i]);
+  });
+}
+
+/// For a source whose columns are `Rows` elements apart, as the pixels of so many channels are.
+template <class T, int Rows, int Columns>
+[[gnu::flatten]] void deinterleave_blocks(const Block& whole) {
+  using V = Vector<T, Columns>;
+  const Plane plane(whole);
+  const int64_t to_step = plane.to.row_step;
+  Prefetcher prefetcher;
+  for_each_block<T, Rows, Columns>(plane, [&](const std::byte* source, std::byte* target) {
+    prefetcher.step(3 * Rows);
+    std::array<V, Rows> block;
+    PLEAT_UNROLL
+    for (int i = 0; i < Rows; ++i) block[i] = read<V>(source + i * sizeof(V));
+    deinterleave(block, std::make_index_sequence<Columns>{});
+    PLEAT_UNROLL
+    for (int i = 0; i < Rows; ++i) write(target + i * to_step, block[i]);
   });
 }
 
