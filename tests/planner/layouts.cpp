@@ -104,3 +104,54 @@ TEST_CASE("a roll does not make the tiles of its reader small") {
   const int64_t tiles = plan_of(x + x.flip(0) + x.flip(1))->nests[0].tiles;
   CHECK_LE(plan_of(x + x.roll(1, 0) + x.roll(-1, 0))->nests[0].tiles, 2 * tiles);
 }
+
+TEST_CASE_TEMPLATE("channels are taken apart and put together as a plain loop does it", T, uint8_t, int16_t, float,
+                   double) {
+  constexpr int64_t width = 150;
+  for (int64_t channels = 1; channels <= 9; ++channels) {
+    INFO(channels, " channels");
+    const Tensor pixels = sample<T>(3, width, channels);
+    const Tensor planes = empty<T>(channels, 3, width), reversed = empty<T>(channels, 3, width);
+    const Tensor opaque = full<T>(7, 3, width, channels + 1);
+    for (int64_t i = 0; i < pixels.numel(); ++i) {
+      const int64_t pixel = i / channels, channel = i % channels;
+      planes.data()[channel * 3 * width + pixel] = pixels.data()[i];
+      reversed.data()[(channels - 1 - channel) * 3 * width + pixel] = pixels.data()[i];
+      opaque.data()[pixel * (channels + 1) + channel] = pixels.data()[i];
+    }
+    CHECK_VALUES(pixels.permute(2, 0, 1).clone(), planes);
+    CHECK_VALUES(pixels.flip(2).permute(2, 0, 1).clone(), reversed);
+    CHECK_VALUES(planes.permute(1, 2, 0).clone(), pixels);
+    CHECK_VALUES(nn::pad(pixels, {0, 1}, 7), opaque);
+  }
+}
+
+TEST_CASE_TEMPLATE("a picture is turned as a plain loop does it", T, uint8_t, float) {
+  const Tensor x = sample<T>(37, 70);
+  const Tensor left = empty<T>(70, 37), right = empty<T>(70, 37);
+  for (int64_t i = 0; i < x.numel(); ++i) left.at(69 - i % 70, i / 70) = right.at(i % 70, 36 - i / 70) = x.data()[i];
+  CHECK_VALUES(x.t().flip(0).clone(), left);
+  CHECK_VALUES(x.t().flip(1).clone(), right);
+}
+
+TEST_CASE("rows are updated in place, once each, wherever they begin in a cache line") {
+  for (int64_t first = 0; first < 17; ++first) {
+    const Tensor x = sample(40, 320);
+    const Tensor expected = x.clone();
+    for (int64_t i = 0; i < x.numel(); ++i) expected.data()[i] += i % 320 >= first && i % 320 < 300 ? 1 : 0;
+    x(Slice{}, Slice{first, 300}) += 1;
+    CHECK_VALUES(x, expected);
+  }
+}
+
+TEST_CASE("what a pad or a join would only copy is computed in its place") {
+  const auto count_in_readers = [](const Expression auto& x) {
+    const auto plan = plan_of(x);
+    const auto& tilings = plan->nests.back().tilings;
+    return std::count_if(tilings.begin(), tilings.end(), [](const auto& tiling) { return tiling.is_in_reader; });
+  };
+  const Tensor x = empty(64, 100);
+  CHECK_EQ(count_in_readers(cat(std::tuple{x + 1, x * 2}, 1)), 2);
+  CHECK_EQ(count_in_readers(nn::pad(x + 1, {1, 1})), 1);
+  CHECK_EQ(count_in_readers(nn::pad((x + 1).expand(3, 64, 100), {1, 1})), 0);
+}

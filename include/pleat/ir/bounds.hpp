@@ -28,6 +28,11 @@ inline bool is_empty(const Box& box) {
   return std::any_of(box.begin(), box.end(), [](const Range& range) { return range.size() <= 0; });
 }
 
+inline bool contains(const Box& outer, const Box& inner) {
+  return std::equal(outer.begin(), outer.end(), inner.begin(),
+                    [](Range a, Range b) { return a.begin <= b.begin && b.end <= a.end; });
+}
+
 inline Range hull(Range a, Range b) { return {std::min(a.begin, b.begin), std::max(a.end, b.end)}; }
 
 inline Range overlap(Range a, Range b) { return {std::max(a.begin, b.begin), std::min(a.end, b.end)}; }

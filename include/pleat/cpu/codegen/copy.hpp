@@ -37,6 +37,14 @@ class Copier {
     outer_.sort_by([](const Loop<2>& loop) { return -std::abs(loop.steps[to_side]); });
     coalesce(outer_);
     columns_ = pop_loop(outer_);
+    // A transposition reads forwards, so the rows of a picture that is turned are written from the last.
+    first_ = {};
+    for (Loop<2>& loop : outer_) {
+      if (loop.steps[from_side] != -element_size) continue;
+      first_ = {first_[from_side] - (loop.extent - 1) * element_size,
+                first_[to_side] + (loop.extent - 1) * loop.steps[to_side]};
+      loop = loop.by(-1, loop.extent);
+    }
     if (columns_.steps == std::array<int64_t, 2>{element_size, element_size}) {
       columns_ = {columns_.extent * element_size, {1, 1}};
       rows_ = take_rows();
@@ -54,13 +62,15 @@ class Copier {
   void emit(Emitter& out, Address from, Address to) const {
     Call call{copy_, shape_of(rows_, columns_), {}, {}, kind_ == CopyKind::may_be_in_place};
     for_each_point(outer_, [&](const auto& offsets) {
-      call.output = to + offsets[to_side];
-      const CallInput input{from + offsets[from_side], rows_.steps[from_side], columns_.steps[from_side]};
+      call.output = to + first_[to_side] + offsets[to_side];
+      const CallInput input{from + first_[from_side] + offsets[from_side], rows_.steps[from_side],
+                            columns_.steps[from_side]};
       out.call(call, {&input, 1});
     });
   }
 
-  /// For a copy of at most two loops: sets all of `block` but its addresses, and returns the routine that takes it.
+  /// For a copy of at most two loops, of which the outer reads forwards: sets all of `block` but its addresses, and
+  /// returns the routine that takes it.
   Routine as_one_call(Block& block) const {
     // A shuffle of single elements takes just one of the loops, as its rows.
     const bool is_whole = outer_.empty();
@@ -89,11 +99,9 @@ class Copier {
         .suit_shuffles();
   }
 
-  /// The next loop, unless the plane would then be too small to be worth a call, and a longer loop is at hand.
   Loop<2> take_rows() {
-    const int last = outer_.size() - 1;
-    const bool small = last > 0 && outer_[last].extent * std::abs(outer_[last].steps[to_side]) <= 8 * cache_line;
-    return small && outer_[last - 1].extent > outer_[last].extent ? outer_.erase(last - 1) : pop_loop(outer_);
+    return pop_rows(outer_,
+                    [](const Loop<2>& rows) { return rows.extent * std::abs(rows.steps[to_side]) <= 8 * cache_line; });
   }
 
   template <int Bytes>
@@ -136,26 +144,46 @@ class Copier {
   Routine for_vectors() {
     constexpr int64_t size = sizeof(T);
     const auto [columns, steps] = columns_;
-    if (const Routine copy = columns >= Size ? for_step<T, Size>(steps[from_side] / size) : nullptr) {
-      rows_ = take_rows();
-      return copy;
-    }
+    const int64_t step = steps[from_side] / size;
+    const Routine by_rows = columns >= Size ? for_step<T, Size>(step) : nullptr;
     for (int i = 0; i < outer_.size(); ++i) {
       if (outer_[i].steps[from_side] != size) continue;
-      if (const Routine copy = for_transposing<T, Size>(outer_[i], columns)) {
-        rows_ = outer_.erase(i);
-        return copy;
-      }
+      Routine copy = columns >= Size && outer_[i].extent >= step ? for_phases<T, Size>(step) : nullptr;
+      if (copy == nullptr && by_rows == nullptr) copy = for_transposing<T, Size>(outer_[i], columns);
+      if (copy == nullptr) continue;
+      rows_ = outer_.erase(i);
+      return copy;
     }
+    if (by_rows != nullptr) rows_ = take_rows();
+    return by_rows;
+  }
+
+  /// The routine that `of` gives for a count of channels, if it has one. Elements of 4 bytes or more are transposed
+  /// four at a time where there are more channels.
+  template <class T>
+  static Routine for_channels(int64_t count, const auto& of) {
+    if (count == 2) return of.template operator()<2>();
+    if (count == 3) return of.template operator()<3>();
+    if (count == 4) return of.template operator()<4>();
+    if constexpr (sizeof(T) <= 2) {
+      if (count == 6) return of.template operator()<6>();
+      if (count == 8) return of.template operator()<8>();
+    }
+    return nullptr;
+  }
+
+  template <class T, int Size>
+  static Routine for_phases(int64_t step) {
+    if constexpr (sizeof(T) >= 4 ? Size * sizeof(T) == vector_bytes : Size == shuffled_elements<T>)
+      return for_channels<T>(step, []<int Count> { return deinterleave_blocks<T, Count, Size>; });
     return nullptr;
   }
 
   template <class T, int Size>
   static Routine for_transposing(const Loop<2>& rows, int64_t columns) {
     if (rows.extent >= Size && rows.steps[to_side] == columns * int64_t{sizeof(T)}) {
-      if (columns == 2) return transpose_blocks<T, Size, 2>;
-      if (columns == 3) return transpose_blocks<T, Size, 3>;
-      if (columns == 4) return transpose_blocks<T, Size, 4>;
+      if (const Routine copy = for_channels<T>(columns, []<int Count> { return transpose_blocks<T, Size, Count>; }))
+        return copy;
     }
     if constexpr (Size <= lanes) {  // A larger square would not fit the registers.
       if (rows.extent >= Size && columns >= Size) return transpose_blocks<T, Size, Size>;
@@ -179,6 +207,7 @@ class Copier {
     return nullptr;
   }
 
+  std::array<int64_t, 2> first_{};  // where the loops begin on each side
   Loops<2> outer_;
   Loop<2> rows_{};
   Loop<2> columns_{};

@@ -49,7 +49,7 @@ class KernelCalls {
 
  private:
   /// A sum of products loads its last factor once for several vectors, if that rests along the columns or the rows. So
-  /// it prefers such a loop. Else the next loop has the rows, unless they would be too few to be worth a call.
+  /// it prefers such a loop.
   SweepLoop take_rows(const SweepLoop& columns, bool slides) {
     swapped_ = kernel_->gemm != nullptr && columns.steps[1] == 0 && columns.steps[2] != 0;
     for (int i = outer_.size() - 1; i >= 0 && kernel_->gemm != nullptr; --i) {
@@ -59,9 +59,9 @@ class KernelCalls {
         return outer_.erase(i);
       }
     }
-    const int last = outer_.size() - 1;
-    const bool few = last > 0 && !slides && outer_[last].extent * columns.extent <= 8 * int64_t{kernel_->width};
-    return few && outer_[last - 1].extent > outer_[last].extent ? outer_.erase(last - 1) : pop_loop(outer_);
+    return pop_rows(outer_, [&](const SweepLoop& rows) {
+      return !slides && rows.extent * columns.extent <= 8 * int64_t{kernel_->width};
+    });
   }
 
   /// Whether after `period` rounds, `taps` reads what the next vector of results does in this direction.

@@ -35,8 +35,11 @@ class LoopDriver {
     const Loops<Sweep::capacity> pieces = cut_into_pieces(sweep, packing.piece(pack_bytes_));
 
     const Sweep::Addresses given = sweep.data;
+    std::array<int, Sweep::capacity> originals;
+    for (int array = 0; array < sweep.arrays(); ++array) originals[array] = sweep.first_equal_to(array, pieces);
     for (int array = 0; array < sweep.arrays(); ++array) {
       if (packing.route(array) != Route::direct) prepare_buffer(sweep, packing, array);
+      sweep.data[array] = sweep.data[originals[array]];
     }
     sweep.reads_memory = false;
     sweep.streams = sweep.streams && packing.route(Sweep::output) == Route::direct;
@@ -48,7 +51,8 @@ class LoopDriver {
         const Address data = given[array] + offsets[array];
         if (packing.route(array) == Route::direct) {
           sweep.data[array] = data;
-        } else if (array != Sweep::output && std::exchange(buffers_[array].holds, data) != data) {
+        } else if (array != Sweep::output && originals[array] == array &&
+                   std::exchange(buffers_[array].holds, data) != data) {
           if (packing.padded() && packing.route(array) == Route::packed)
             buffers_[array].fill.emit(out_, data, sweep.data[array]);
           buffers_[array].copy.emit(out_, data, sweep.data[array]);

@@ -61,6 +61,15 @@ Loop<Arrays> pop_loop(Loops<Arrays>& loops) {
   return loops.empty() ? Loop<Arrays>{1, {}} : loops.pop_back();
 }
 
+/// Takes off the loop for the rows of a call. It is the innermost, unless that is too `small` to be worth a call, and
+/// the next is longer.
+template <int Arrays>
+Loop<Arrays> pop_rows(Loops<Arrays>& loops, const auto& small) {
+  const int last = loops.size() - 1;
+  return last > 0 && small(loops[last]) && loops[last - 1].extent > loops[last].extent ? loops.erase(last - 1)
+                                                                                       : pop_loop(loops);
+}
+
 /// Calls `visit` with the offset into each array, at each point. No loop is empty.
 template <int Arrays>
 void for_each_point(const Loops<Arrays>& loops, const auto& visit) {

@@ -22,6 +22,16 @@ struct Region {
   Region through(const Access& access) const {
     return {origin + dot(access.origin, steps), memory_steps(access, steps)};
   }
+
+  /// The reverse, within a box in which the access only permutes and shifts.
+  Region back_through(const Access& access, const Box& box) const {
+    Region source{first_of(box), access.no_step()};
+    for (int axis = 0; axis < box.size(); ++axis) {
+      if (box[axis].size() > 1) add_scaled(source.steps, access.steps[axis], steps[axis]);
+    }
+    source.origin.offset -= source.first_of(image(access, box)).offset - source.origin.offset;
+    return source;
+  }
 };
 
 /// Room at `base` for some `copies` of a box of a stage, in the stage's order, in an array of `extents`.
@@ -33,15 +43,15 @@ inline Region region_in(Emitter& out, int base, const Stage& stage, const Box& b
   return region;
 }
 
-/// The same with a plane for each index of the stage's own axis.
-inline Region planes_in(Emitter& out, int base, const Stage& stage, const Box& box) {
+/// The same with a plane for each index of one axis.
+inline Region planes_in(Emitter& out, int base, const Stage& stage, const Box& box, int axis) {
   Dims plane = extents_of(box);
-  const int64_t planes = std::exchange(plane[stage.axis], 1);
+  const int64_t planes = std::exchange(plane[axis], 1);
   Box first = box;
-  first[stage.axis] = {0, 1};
+  first[axis] = {0, 1};
   Region region = region_in(out, base, stage, first, plane, planes);
-  region.steps[stage.axis] = product(plane) * size_of(stage.type);
-  region.origin.offset -= box[stage.axis].begin * region.steps[stage.axis];
+  region.steps[axis] = product(plane) * size_of(stage.type);
+  region.origin.offset -= box[axis].begin * region.steps[axis];
   return region;
 }
 
@@ -65,9 +75,12 @@ inline Region dense_region(Emitter& out, int base, const Stage& stage, const Box
 inline void copy_box(Emitter& out, const Region& from, const Region& to, const Box& box, DType type,
                      CopyKind kind = CopyKind::plain) {
   Loops<2> loops;
-  for (int axis = 0; axis < to.steps.size(); ++axis)
+  bool is_there = from.first_of(box) == to.first_of(box);
+  for (int axis = 0; axis < to.steps.size(); ++axis) {
     loops.push_back({box[axis].size(), {from.steps[axis], to.steps[axis]}});
-  Copier(loops, size_of(type), kind).emit(out, from.first_of(box), to.first_of(box));
+    is_there = is_there && (from.steps[axis] == to.steps[axis] || box[axis].size() == 1);
+  }
+  if (!is_there) Copier(loops, size_of(type), kind).emit(out, from.first_of(box), to.first_of(box));
 }
 
 inline void fill_box(Emitter& out, Address element, const Region& to, const Box& box, DType type) {

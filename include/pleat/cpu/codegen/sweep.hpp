@@ -1,6 +1,7 @@
 // A sweep is one kernel applied to a box of strided arrays.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <pleat/cpu/codegen/loops.hpp>
@@ -41,6 +42,20 @@ struct Sweep {
       moves = moves || columns.steps[array] != 0;
     }
     return moves;
+  }
+
+  /// The first input that reads the same elements as `array` does. That may be itself.
+  int first_equal_to(int array, const Loops<capacity>& pieces) const {
+    for (int other = 1; other < array; ++other) {
+      const auto alike = [&](const Loops<capacity>& loops) {
+        return std::all_of(loops.begin(), loops.end(),
+                           [&](const auto& loop) { return loop.steps[other] == loop.steps[array]; });
+      };
+      if (data[other] == data[array] && element_size(other) == element_size(array) && alike(pieces) && alike(results) &&
+          alike(taps))
+        return other;
+    }
+    return array;
   }
 
   /// Leaves `loop`, which is one of this sweep's, with `count` rounds from `first` on.

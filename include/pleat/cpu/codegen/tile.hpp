@@ -18,6 +18,7 @@
 #include <pleat/cpu/codegen/online_softmax.hpp>
 #include <pleat/cpu/codegen/weighted_gather.hpp>
 #include <pleat/cpu/schedule/borders.hpp>
+#include <pleat/cpu/schedule/in_place.hpp>
 #include <span>
 #include <utility>
 #include <vector>
@@ -73,7 +74,12 @@ class TileCompiler {
     const Access& access = stages_[id].operands[index];
     const Stage& source = stages_[access.source];
     if (!source.stored()) return memory_.regions[access.source].through(access);
-    return stored_region(source, bases(id).operand(index)).through(access);
+    // Equal operands share a cursor, which shows the loop driver that it need pack only one.
+    const std::vector<Access>& all = stages_[id].operands;
+    const auto first = stages_[id].works_along_axis()
+                           ? index
+                           : static_cast<int>(std::find(all.begin(), all.end(), access) - all.begin());
+    return stored_region(source, bases(id).operand(first)).through(access);
   }
 
   DType index_type(const Stage& stage) const {
@@ -87,7 +93,7 @@ class TileCompiler {
     for (const int id : nest_.members) {
       const Stage& stage = stages_[id];
       const auto& [any, box] = memory_.next_demands[id];
-      if (!any || nest_.tilings[id].loop != StageTiling::tile_loop) continue;
+      if (!any) continue;
       // A gather that has fewer results than its source has elements may read any of those.
       const bool skips_source = stage.kind == StageKind::gather && box[stage.axis].size() < stage.spans[0].size();
       for (int i = skips_source ? 1 : 0; i < std::ssize(stage.operands); ++i) {
@@ -107,7 +113,8 @@ class TileCompiler {
     for (const int id : members) {
       const Stage& stage = stages_[id];
       const Demand& demand = memory_.demands[id];
-      if (nest_.tilings[id].loop != loop || !demand.any || nest_.tilings[id].deferred) continue;
+      const StageTiling& tiling = nest_.tilings[id];
+      if (tiling.loop != loop || !demand.any || tiling.deferred || tiling.is_in_reader) continue;
       const StageBases own = bases(id);
       if (stage.stored()) {
         emit_stage(id, stored_region(stage, own.results()), demand.box);
@@ -143,6 +150,7 @@ class TileCompiler {
     const Stage& stage = stages_[id];
     const bool pads = stage.kind == StageKind::pad;
     if (pads ? !is_clear_of_borders(stage, box, Dims(stage.rank, 1)) : stage.kind != StageKind::regroup) return false;
+    if (nest_.tilings[stage.operands[0].source].is_in_reader) return false;
     Region source = pads ? inside_of(id) : operand(id, 0);
     for (const int64_t extent : pads ? DimsRef() : merged_extents(stage).subspan(1)) {
       if (const int64_t outer = source.steps.erase(stage.axis); outer != extent * source.steps[stage.axis])
@@ -160,7 +168,8 @@ class TileCompiler {
         return out_.call({count_up, {.columns = box[0].size(), .output_column_step = to.steps[0]}, to.first_of(box)},
                          std::array{CallInput{{bases(id).position(), box[0].begin}, 0, 1}});
       case StageKind::pad:
-        return pad_box(out_, stage, operand(id, 0), constants(stage.slot), to, box);
+      case StageKind::join:
+        return assemble(id, to, box);
       case StageKind::regroup:
         return regroup_box(out_, stage, operand(id, 0), to, box);
       case StageKind::fold:
@@ -171,8 +180,6 @@ class TileCompiler {
         return stage.reduces() ? reduce(id, to, box) : sweep(id, to, box);
       case StageKind::copy:
         return copy(id, to, box);
-      case StageKind::join:
-        return join(id, to, box);
       case StageKind::gather:
         if (!stage.is_weighted_gather()) return along_axis(id, to, box);
         return emit_weighted_gather(out_, stage, index_type(stage), {operand(id, 0), operand(id, 1), operand(id, 2)},
@@ -193,19 +200,43 @@ class TileCompiler {
     copy_box(out_, from, to, box, stage.type, writes == Writes::cached ? CopyKind::plain : CopyKind::streamed);
   }
 
-  /// Single channels would go into pixels an element at a time. So they are collected as planes, and then interleaved.
+  /// Computes an operand that is left to the stage `id`. If all that is read of it belongs in `room`, it goes there.
+  void compute_in_place(int id, int index, const Region& to, const Box& read, const Box& room) {
+    const Access& access = stages_[id].operands[index];
+    const int source = access.source;
+    if (!nest_.tilings[source].is_in_reader || is_empty(read)) return;
+    const Box box = image(access, read);
+    Region& region = memory_.regions[source];
+    region = contains(room, read) ? to.back_through(access, read)
+                                  : dense_region(out_, bases(source).results(), stages_[source], box);
+    emit_stage(source, region, box);
+  }
+
+  void pad(int id, const Region& to, const Box& box) {
+    const Stage& stage = stages_[id];
+    Box room = box;
+    for (int axis = 0; axis < stage.rank; ++axis)
+      room[axis] = {box[axis].begin - stage.before[axis], box[axis].end - stage.before[axis]};
+    compute_in_place(id, 0, {to.origin + dot(stage.before, to.steps), to.steps}, operand_box(stage, 0, box), room);
+    pad_box(out_, stage, operand(id, 0), constants(stage.slot), to, box);
+  }
+
   void join(int id, const Region& to, const Box& box) {
     const Stage& stage = stages_[id];
-    const int64_t channels = stage.extents[stage.axis];
-    const bool interleaves = to.steps[stage.axis] == size_of(stage.type) && channels <= 4 &&
-                             (std::ssize(stage.operands) == channels || size_of(stage.type) == 1) &&
-                             product(extents_of(box)) >= 16 * lanes;
-    const Region collected = interleaves ? planes_in(out_, bases(id).spare(), stage, box) : to;
     for (int i = 0; i < std::ssize(stage.operands); ++i) {
       const Box part = operand_box(stage, i, box);
-      if (!is_empty(part)) copy_box(out_, operand(id, i), collected, part, stage.type);
+      compute_in_place(id, i, to, part, part);
+      if (!is_empty(part)) copy_box(out_, operand(id, i), to, part, stage.type);
     }
-    if (interleaves) copy_box(out_, collected, to, box, stage.type);
+  }
+
+  void assemble(int id, const Region& to, const Box& box) {
+    const Stage& stage = stages_[id];
+    const std::optional<int> channels = assembled_channels(stage, to.steps, size_of(stage.type));
+    const bool interleaves = channels && product(extents_of(box)) >= 16 * lanes;
+    const Region collected = interleaves ? planes_in(out_, bases(id).spare(), stage, box, *channels) : to;
+    stage.kind == StageKind::pad ? pad(id, collected, box) : join(id, collected, box);
+    copy_box(out_, collected, to, box, stage.type);
   }
 
   void along_axis(int id, const Region& to, const Box& box) {

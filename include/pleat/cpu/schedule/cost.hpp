@@ -44,7 +44,7 @@ class Estimate {
     nest_.scratch_bytes = panel_bytes_ + weight_bytes_;
     nest_.cycles = 0;
     for (const int id : nest_.members) {
-      if (!stages_[id].stored() && !nest_.tilings[id].deferred)
+      if (!stages_[id].stored() && !nest_.tilings[id].deferred && !nest_.tilings[id].is_in_reader)
         nest_.scratch_bytes += product(nest_.tilings[id].box) * size_of(stages_[id].type);
       nest_.cycles += nest_.tilings[id].cycles;
     }

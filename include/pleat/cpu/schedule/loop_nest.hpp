@@ -49,6 +49,8 @@ struct StageTiling {
   int deferred_pad = absent;
   /// Whether it is such a pad.
   bool deferred = false;
+  /// Whether the pad or the join that reads it computes it, among its own results. See in_place.hpp.
+  bool is_in_reader = false;
 
   /// For a matrix product: the operand that all tiles need whole, and that stays packed. See gemm_packing.hpp.
   int kept_operand = absent;
@@ -89,6 +91,15 @@ struct LoopNest : NestSchedule {
     return cycles > target.cycles.thread ? static_cast<int>(std::min<int64_t>(limit, tiles)) : 1;
   }
 };
+
+/// For each stage, the operands in the nest that read it.
+inline std::vector<int> count_reads(const LoopNest& nest) {
+  std::vector<int> reads(nest.stages.size(), 0);
+  for (const int id : nest.members) {
+    for (const Access& access : nest.stages[id].operands) ++reads[access.source];
+  }
+  return reads;
+}
 
 /// How many times over the tiles compute a stage.
 inline double repeats(const LoopNest& nest, int id) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pleat/cpu/schedule/borders.hpp>
+#include <pleat/cpu/schedule/in_place.hpp>
 #include <pleat/cpu/schedule/placement.hpp>
 #include <pleat/cpu/schedule/tiling.hpp>
 #include <pleat/ir/hash_index.hpp>
@@ -26,6 +27,7 @@ class Scheduler {
     }
     place_stages(nest, target_);
     defer_pads(nest, target_);
+    place_in_readers(nest);
     choose_tiles(nest, target_);
     index_.insert(hash, known_.size());
     known_.push_back({std::move(work), static_cast<const NestSchedule&>(nest)});
