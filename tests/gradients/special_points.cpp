@@ -105,3 +105,13 @@ TEST_CASE("the gradients of reductions and scans") {
   CHECK_AS_DOUBLE(y.norm(-1, 1));
   CHECK_AT_POINTS("double", "F.layer_norm(y, (3,), eps=0)", nn::layer_norm(y, ones(3), zeros(3), 0));
 }
+
+TEST_CASE("an infinite weight of a filter reaches only the gradients that it multiplies") {
+  for (const float last : {3.F, std::numeric_limits<float>::infinity()}) {
+    const Tensor weights = tensor({1.F, 2.F, last});
+    const auto filter = [&](const auto& x) { return (x.unfold(0, 3, 1) * weights).sum(1); };
+    const Tensor expected = zeros(200);
+    for (int64_t i = 0; i < 198 * 3; ++i) expected.at(i / 3 + i % 3) += weights.at(i % 3);
+    CHECK_VALUES(std::get<0>(vjp(filter, ones(198), sample(200))), expected);
+  }
+}

@@ -103,3 +103,14 @@ TEST_CASE("a long chain of products is cut into nests of a few") {
     CHECK_LE(std::ranges::count_if(nest.members, [&](int id) { return nest.stages[id].is_gemm(); }), 4);
   CHECK_VALUES(chain, x.roll(8, 1));
 }
+
+TEST_CASE("the terms of a sum share one gradient, and that of a roll is a roll") {
+  const auto count_stages = [](const auto& function, detail::StageKind kind) {
+    const auto plan = plan_of(std::get<0>(vjp(function, empty(64, 64), empty(64, 64))));
+    return std::count_if(plan->stages.begin(), plan->stages.end(),
+                         [&](const auto& stage) { return stage.kind == kind; });
+  };
+  // One gradient, and two sums of its three copies.
+  CHECK_EQ(count_stages([](const auto& x) { return (x + x.t() + x.flip(0)).square(); }, detail::StageKind::compute), 3);
+  CHECK_EQ(count_stages([](const auto& x) { return x.roll(-1, 1); }, detail::StageKind::pad), 1);
+}

@@ -64,6 +64,11 @@ TEST_CASE("random graphs of transposed convolutions agree with the plain evaluat
   check_graphs(10'000'000, graph_count() / 4, true, RandomGraph::folded_products);
 }
 
+TEST_CASE("random graphs of pixels agree with the plain evaluator") {
+  check_graphs(11'000'000, graph_count() / 4, false, RandomGraph::pixels);
+  check_graphs(12'000'000, graph_count() / 8, true, RandomGraph::pixels);
+}
+
 TEST_CASE("random graphs of long lines agree with the plain evaluator") {
   check_graphs(7'000'000, graph_count() / 40, false, RandomGraph::long_lines);
   check_graphs(8'000'000, graph_count() / 40, true, RandomGraph::long_lines);
@@ -73,7 +78,9 @@ TEST_CASE("random graphs reach each rewrite, and agree with the plain evaluator 
   const uint64_t enough = graph_count() / 50;
   std::array<uint64_t, detail::cpu_rewrites.size()> reached{};
   for (uint64_t seed = 4'000'000; seed < 4'000'000 + std::max<uint64_t>(graph_count() / 2, 750); ++seed) {
-    const RandomGraph::Kind kind = seed % 9 == 0 ? RandomGraph::folded_products : RandomGraph::anything;
+    const RandomGraph::Kind kind = seed % 9 == 0   ? RandomGraph::folded_products
+                                   : seed % 9 == 1 ? RandomGraph::pixels
+                                                   : RandomGraph::anything;
     RandomGraph random(seed, kind);
     const bool tiny = seed % 2 == 0;
     const detail::CpuTarget target = tiny ? random.tiny_target() : detail::host_target();

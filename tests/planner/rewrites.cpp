@@ -28,6 +28,16 @@ s3[20, 12] = copy(s2[i0, i1])
 )");
 }
 
+TEST_CASE("join_views") {
+  const auto x = empty(10, 4).exp();
+  CHECK_EQ(after(detail::join_views, stack(std::tuple{x.select(1, 2), x.select(1, 1), x.select(1, 0)}, 1)), R"(
+s1[10, 4] = exp(s0[4*i0+i1])
+s2[10, 3] = copy(s1[i0, -i1+2])
+)");
+  const auto uneven = stack(std::tuple{x.select(1, 0), x.select(1, 1), x.select(1, 3)}, 1);
+  CHECK_EQ(after(detail::join_views, uneven), after(no_rewrite, uneven));
+}
+
 TEST_CASE("drop_repeats") {
   CHECK_EQ(after(detail::drop_repeats, empty(100).unfold(0, 7, 1).exp().sum(1)), R"(
 s1[100] = exp(s0[i0])
@@ -38,6 +48,30 @@ s3[94] = copy(s2[i0])
 s1[6] = fold(s0[3*i0+r0]) over [3], along i0 by 1
 s2[5, 6] = copy(s1[i1])
 )");
+}
+
+TEST_CASE("hoist_factors") {
+  const auto weights = empty(50, 7) / empty(50, 1);
+  CHECK_EQ(after(detail::hoist_factors, (weights * empty(16, 56).unfold(1, 7, 1)).sum(2)), R"(
+s3[50, 7] = div(s0[7*i0+i1], s1[i0])
+s4[16, 50] = sum(mul(s3[i1, r0], s2[56*i0+i1+r0])) over [7]
+s5[16, 50] = copy(s4[i0, i1])
+)");
+  const auto used_once = (empty(56).unfold(0, 7, 1) * weights).sum(1);
+  CHECK_EQ(after(detail::hoist_factors, used_once), after(no_rewrite, used_once));
+}
+
+TEST_CASE("sink_pads") {
+  const auto windows = [](auto border) { return nn::pad(empty(20, 30), {2, 2, 1, 1}, border).unfold(0, 3, 1); };
+  CHECK_EQ(after(detail::sink_pads, windows(PadMode::reflect).sum(2)), R"(
+s1[22, 30] = pad(s0[30*i0+i1]) of [20, 30] at [1, 0]
+s2[20, 30] = sum(s1[i0+r0, i1]) over [3]
+s3[20, 34] = pad(s2[i0, i1]) of [20, 30] at [0, 2]
+s4[20, 34] = copy(s3[i0, i1])
+)");
+  // The largest of three constants is that constant, and their sum is not.
+  CHECK_NE(after(detail::sink_pads, windows(5).amax(2)), after(no_rewrite, windows(5).amax(2)));
+  CHECK_EQ(after(detail::sink_pads, windows(5).sum(2)), after(no_rewrite, windows(5).sum(2)));
 }
 
 TEST_CASE("narrow_indices") {
@@ -126,6 +160,21 @@ s3[42, 52] = copy(s2[i0, i1])
 )");
 }
 
+TEST_CASE("gather_folds") {
+  const auto stages_for = [](const Tensor<float, 1>& weights) {
+    const auto filter = [&](const auto& x) { return (x.unfold(0, 5, 1) * weights).sum(1); };
+    const auto [gradient] = vjp(filter, empty(96), empty(100));
+    return stages_after({{"fuse_folds", detail::fuse_folds}, {"gather_folds", detail::gather_folds}},
+                        detail::rehearsal("test", gradient), {});
+  };
+  CHECK_EQ(stages_for(ones(5)), R"(
+s2[104] = pad(s1[i0]) of [96] at [4]
+s3[100] = sum(mul(s2[i0+r0], s0[-r0+4])) over [5]
+s4[100] = copy(s3[i0])
+)");
+  CHECK_NE(stages_for(full(inf, 5)).find("fold("), std::string::npos);
+}
+
 TEST_CASE("fold_products") {
   const auto to_channels = [](int64_t count) {
     return nn::conv_transpose2d(empty(8, 10, 20), empty(8, count, 3, 3), {.stride = 2});
@@ -168,6 +217,10 @@ s2[32, 5] = copy(s1[5*i0+i1])
 s3[96, 32] = sum(mul(s0[32*i0+i1+32*r0], s2[i1, r0])) over [5]
 s4[96, 32] = copy(s3[i0, i1])
 )");
+  const auto plan =
+      detail::lower_and_rewrite(detail::rehearsal("test", cast<float>(empty<uint8_t>(100, 3)).select(1, 2).exp()),
+                                detail::CpuTarget(), {{{"hoist_packing", detail::hoist_packing}}});
+  CHECK_EQ(plan[1].inner_axis(), 0);  // The cast's vectors run along the pixels.
 }
 
 TEST_CASE("split_reductions") {

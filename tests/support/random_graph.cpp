@@ -33,6 +33,7 @@ struct Kernels {
   const Kernel* remainder;
   const Kernel* sum;
   const Kernel* sum_of_products;
+  const Kernel* sum_of_triples;
   const Kernel* largest;
   const Kernel* from_int64;
   const Kernel* to_int32;
@@ -56,6 +57,7 @@ Kernels kernels_of() {
           &map_kernel<Apply<op::Fmod, T, X, Constant<T>>>,
           &narrowable_kernel_of<small, X, op::Sum>(),
           &narrowable_kernel_of<small, Product, op::Sum>(),
+          &reduce_kernel<op::Sum, Apply<op::Mul, T, X, Product>>,
           &narrowable_kernel_of<small, X, op::Maximum>(),
           &map_kernel<Apply<op::Cast<T>, T, Input<int64_t>>>,
           &map_kernel<Apply<op::Cast<int32_t>, int32_t, X>>,
@@ -115,6 +117,7 @@ RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) 
         random_.one_in(3) ? 150 : 9, (kind == folded_products ? 150 : 2000) / std::max<int64_t>(product(shape), 1));
     shape.insert(random_.below(shape.size() + 1), random_.one_in(60) ? 0 : random_.between(1, longest));
   }
+  if (kind == pixels) shape = {random_.between(1, 7), random_.between(60, 200), random_.between(1, 8)};
   std::vector<int> trail{input(kind == movement_only ? DType::float64 : types[random_.below(types.size())], shape)};
   for (int steps = 1 + random_.below(kind == deep ? 200 : 9); steps > 0; --steps) {
     const int last = trail.back();
@@ -209,7 +212,8 @@ double RandomGraph::largest_in(int id) {
   while (std::ssize(largest_) <= id) {
     const Node& node = graph.nodes[largest_.size()];
     const Kernels kernels = kernels_of(node.type);
-    const bool multiplies = node.kernel == kernels.multiply || node.kernel == kernels.sum_of_products;
+    const bool multiplies = node.kernel == kernels.multiply || node.kernel == kernels.sum_of_products ||
+                            node.kernel == kernels.sum_of_triples || node.kernel == &weighing_kernel<float>;
     const bool adds = node.kernel == kernels.add || node.primitive == Primitive::scatter;
     double largest = node.primitive == Primitive::iota ? static_cast<double>(node.shape[0]) : multiplies ? 1 : 10;
     for (const int64_t operand : node.operands) {
@@ -284,6 +288,7 @@ int RandomGraph::grow(int id) {
   constexpr std::array movements{&G::restride, &G::restride, &G::unfold, &G::reshape, &G::pad, &G::fold, &G::join};
   if (kind_ == movement_only) return (this->*movements[random_.below(movements.size())])(id);
   if (kind_ == resampling && random_.one_in(2)) return resample(id);
+  if (kind_ == pixels && !random_.one_in(5)) return work_on_pixels(id);
   if (kind_ == folded_products && !random_.one_in(4)) return fold_product(id);
   return (this->*steps[random_.below(steps.size())])(id);
 }
@@ -514,6 +519,79 @@ int RandomGraph::join(int id) {
     parts.push_back(kind_ == movement_only || random_.one_in(2) ? id : input(graph.nodes[id].type, shape));
   }
   return graph.join(parts, axis);
+}
+
+/// Steps that take channels apart, put them together, or filter along a padded axis.
+int RandomGraph::work_on_pixels(int id) {
+  using G = RandomGraph;
+  constexpr std::array steps{&G::restride,         &G::pad, &G::map, &G::join, &G::stack_slices, &G::weigh,
+                             &G::transposed_filter};
+  if (!random_.one_in(4)) return (this->*steps[random_.below(steps.size())])(id);
+  id = pad(id);
+  const Dims shape = shape_of(id);
+  if (shape.empty() || product(shape) == 0) return id;
+  const int axis = random_.below(shape.size());
+  const int64_t size = random_.between(1, std::min<int64_t>(shape[axis], 3));
+  id = graph.restride(id, movement::unfold(shape, axis, size, random_.between(1, 2), 1));
+  const Kernels kernels = kernels_of(graph.nodes[id].type);
+  const Dims domain = shape_of(id);
+  Dims kept = domain;
+  kept.back() = 1;
+  const bool sums = random_.one_in(2);
+  id = graph.compute(sums ? *kernels.sum : *kernels.largest, {{id}, {sums ? 0 : kernels.lowest, 0}}, domain, kept);
+  return graph.reshape(id, kept.first(shape.size()));
+}
+
+/// Joins a few slices along one axis. They are often evenly spaced, and some are mapped first.
+int RandomGraph::stack_slices(int id) {
+  const Dims shape = shape_of(id);
+  if (shape.empty() || product(shape) == 0) return id;
+  const int axis = random_.one_in(3) ? random_.below(shape.size()) : shape.size() - 1;
+  const int64_t step = random_.between(0, 2);
+  const bool are_plain = random_.one_in(2);
+  std::vector<int64_t> parts;
+  for (int64_t i = 0, count = random_.between(2, 4); i < count; ++i) {
+    const int slice = graph.restride(id, movement::narrow(shape, axis, i * step % shape[axis], 1));
+    const Dims own = shape_of(slice);
+    const Kernel& add = *kernels_of(graph.nodes[id].type).add;
+    parts.push_back(are_plain || random_.one_in(3) ? slice : graph.compute(add, {{slice, partner(slice)}}, own, own));
+  }
+  return graph.join(parts, axis);
+}
+
+/// Sums the last axis with weights that are a product, and often the same for many results.
+int RandomGraph::weigh(int id) {
+  const Dims domain = shape_of(id);
+  if (domain.empty()) return id;
+  const DType type = graph.nodes[id].type;
+  const Dims factors{id, input(type, domain.from(domain.size() - 1)), partner(id)};
+  Dims shape = domain;
+  shape.back() = 1;
+  return graph.compute(*kernels_of(type).sum_of_triples, {factors, {0, 0}}, domain, shape);
+}
+
+/// The gradient of a filter without a stride, along one or two axes.
+int RandomGraph::transposed_filter(int id) {
+  Dims shape = shape_of(id);
+  if (graph.nodes[id].type != DType::float32 || shape.size() < 2 || product(shape) == 0) return id;
+  const int count = 1 + random_.below(2);
+  const int first = random_.below(shape.size() - count + 1);
+  Dims weights = shape;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if ((axis >= first && axis < first + count) || random_.one_in(2)) weights[axis] = 1;
+  }
+  Dims windows = shape;
+  windows.append(Dims(count, 1));
+  for (int i = 0; i < count; ++i) weights.push_back(random_.between(1, 4));
+  shape.append(weights.from(shape.size()));
+  id = graph.compute(weighing_kernel<float>, {{graph.reshape(id, windows), input(DType::float32, weights)}, {0, 0}},
+                     shape, shape);
+  for (int axis = first + count - 1; axis >= first; --axis) {
+    const Folding folding{axis, 1, random_.one_in(4) ? 2 : 1};
+    shape[axis] += window_span("", shape.pop_back(), folding.dilation) - 1;
+    id = graph.fold(id, shape, folding, kernels_of(DType::float32).sum);
+  }
+  return id;
 }
 
 int RandomGraph::indices(const Dims& shape, int64_t extent) {

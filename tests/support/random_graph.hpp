@@ -16,8 +16,8 @@ class RandomGraph {
   /// A `deep` graph has up to 200 steps on few elements. With `movement_only`, the graph is a linear function of node
   /// 0, whose elements are `double`. With `resampling`, half of its steps are gathers of taps, and with
   /// `folded_products` most are transposed convolutions. One of `long_lines` ends in a step whose kernel needs more
-  /// elements in a line than others have.
-  enum Kind { anything, deep, movement_only, resampling, folded_products, long_lines };
+  /// elements in a line than others have. One of `pixels` begins with long rows of a few channels.
+  enum Kind { anything, deep, movement_only, resampling, folded_products, long_lines, pixels };
 
   explicit RandomGraph(uint64_t seed, Kind kind = anything);
 
@@ -65,6 +65,10 @@ class RandomGraph {
   int multiply(int id);
   int fold_product(int id);
   int join(int id);
+  int work_on_pixels(int id);
+  int stack_slices(int id);
+  int weigh(int id);
+  int transposed_filter(int id);
   int along(int id);
   int summarise(int id);
   int resample(int id);

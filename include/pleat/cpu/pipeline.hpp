@@ -19,12 +19,16 @@
 #include <pleat/passes/distribute_folds.hpp>
 #include <pleat/passes/drop_repeats.hpp>
 #include <pleat/passes/fuse_folds.hpp>
+#include <pleat/passes/gather_folds.hpp>
+#include <pleat/passes/hoist_factors.hpp>
 #include <pleat/passes/hoist_packing.hpp>
 #include <pleat/passes/join_short_rows.hpp>
+#include <pleat/passes/join_views.hpp>
 #include <pleat/passes/pipeline.hpp>
 #include <pleat/passes/polyphase_filters.hpp>
 #include <pleat/passes/polyphase_folds.hpp>
 #include <pleat/passes/separable_reductions.hpp>
+#include <pleat/passes/sink_pads.hpp>
 #include <pleat/passes/transpose_small_planes.hpp>
 #include <pleat/passes/unshare_generated.hpp>
 #include <pleat/passes/write_outputs_directly.hpp>
@@ -32,14 +36,18 @@
 namespace pleat::PLEAT_DETAIL {
 
 inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
+    {"join_views", join_views},
     {"drop_repeats", drop_repeats},
+    {"hoist_factors", hoist_factors},
     {"transpose_small_planes", transpose_small_planes},
     {"join_short_rows", join_short_rows},
     {"polyphase_folds", polyphase_folds},
     {"distribute_folds", distribute_folds},
     {"fuse_folds", fuse_folds},
+    {"gather_folds", gather_folds},
     {"fold_products", fold_products},
     {"separable_reductions", separable_reductions},
+    {"sink_pads", sink_pads},
     {"polyphase_filters", polyphase_filters},
     {"hoist_packing", hoist_packing},
     {"fuse_softmax", fuse_softmax<suits_online_softmax>},

@@ -1,6 +1,8 @@
 // The engine's functions.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <memory>
 #include <pleat/core/lease.hpp>
 #include <pleat/core/threads.hpp>
@@ -90,6 +92,19 @@ PLEAT_ENGINE Plan Engine::explain(const Graph& graph) {
   Graph narrowed = graph;
   narrow_integers(narrowed, host_target());
   return Description(*plan(narrowed, host_target()), graph.buffers.size()).on_threads(get_num_threads());
+}
+
+PLEAT_ENGINE bool Engine::has_finite_elements(const Graph& graph, int64_t id, int64_t most) {
+  const Node& load = before_moves(graph, id);
+  if (load.primitive != Primitive::load || graph.device().is_cuda()) return false;
+  const Range offsets = reach("load", load.shape, load.strides);
+  if (offsets.size() > std::min(most, product(load.shape))) return false;
+  const auto all_finite = [&](const auto* data) {
+    return std::all_of(data + offsets.begin, data + offsets.end, [](auto x) { return std::isfinite(x); });
+  };
+  const void* const data = graph.buffers[load.slot];
+  return load.type == DType::float64 ? all_finite(static_cast<const double*>(data))
+                                     : all_finite(static_cast<const float*>(data));
 }
 
 PLEAT_ENGINE const Kernel& Engine::sum_kernel(DType type) {

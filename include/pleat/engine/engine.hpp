@@ -26,6 +26,8 @@ struct Engine {
   /// The plan for a CPU that need not be this one, and a run of such a plan. Tests use these.
   PLEAT_ENGINE static std::shared_ptr<const CpuPlan> plan(const Graph& graph, const CpuTarget& target);
   PLEAT_ENGINE static void run(Graph& graph, const CpuPlan& plan);
+  /// Whether a node is a dense tensor on the CPU, of at most so many `float`s or `double`s, which are all finite.
+  PLEAT_ENGINE static bool has_finite_elements(const Graph& graph, int64_t id, int64_t most);
   /// The plain sum of `float` or of `double`.
   PLEAT_ENGINE static const Kernel& sum_kernel(DType type);
 };

@@ -70,7 +70,8 @@ class Adjoints {
   }
 
   int pad(int g, const Dims& before, PadMode mode, const Dims& source) const {
-    if (mode == PadMode::constant) return graph_.pad(g, source, scaled(before, -1), mode, 0);
+    const bool rolls = mode == PadMode::circular && shape_of(g) == source;
+    if (mode == PadMode::constant || rolls) return graph_.pad(g, source, scaled(before, -1), mode, 0);
     for (int axis = 0; axis < source.size(); ++axis) {
       const int64_t extent = shape_of(g)[axis];
       int total = -1;

@@ -29,6 +29,7 @@ struct Path {
   using Gradient = Compute<typename F::value_type>;
   static constexpr bool reads_result = false;
   static constexpr bool passes_through = true;
+  static constexpr int first_alike = 0;
   static constexpr void mark_inputs(bool* /*read*/, bool /*result_given*/) {}
 
   template <int I, int C>
@@ -36,6 +37,13 @@ struct Path {
     return convert<Gradient>(g);
   }
 };
+
+/// The first of these inputs whose gradient is the result's, or their count.
+template <class F, int... Inputs>
+constexpr int first_passing(std::integer_sequence<int, Inputs...> /*inputs*/) {
+  constexpr std::array all{Path<F, Inputs>::passes_through..., true};
+  return static_cast<int>(std::find(all.begin(), all.end(), true) - all.begin());
+}
 
 template <class Op, class T, class... Operands, int Target>
 class Path<Apply<Op, T, Operands...>, Target> {
@@ -60,6 +68,15 @@ class Path<Apply<Op, T, Operands...>, Target> {
   static constexpr bool passes_through =
       Rest::passes_through && std::is_same_v<Compute<T>, Gradient> &&
       (std::is_same_v<Op, op::Add> || (std::is_same_v<Op, op::Sub> && position == 0));
+
+  /// The first input that has the same gradient, as the terms of a sum do. They then share one kernel and one node.
+  static constexpr int first_alike = [] {
+    if constexpr (passes_through) {
+      return first_passing<F>(std::make_integer_sequence<int, Target>{});
+    } else {
+      return F::template inputs_before<position> + Rest::first_alike;
+    }
+  }();
 
   /// Marks the inputs that `follow` reads.
   static constexpr void mark_inputs(bool* read, bool result_given) {

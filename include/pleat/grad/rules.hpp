@@ -9,6 +9,14 @@
 
 namespace pleat::PLEAT_DETAIL {
 
+/// The product with weights that are known to be finite, so that a zero stays one. Its constants are those of a sum.
+template <class T, class Product = Apply<op::Mul, T, Input<T>, Input<T>>>
+inline constexpr Kernel weighing_kernel = [] {
+  Kernel kernel = map_kernel<Product>;
+  kernel.dot = &reduce_kernel<op::Sum, Product>;
+  return kernel;
+}();
+
 /// A map of formula `F`, or a sum of one. `Varying` marks the inputs that may depend on a variable.
 template <class F, auto Varying, bool Sums>
 struct FormulaRule {
@@ -32,15 +40,17 @@ struct FormulaRule {
   template <int I>
   static int gradient(Graph& graph, int id, int g) {
     const Node node = graph.nodes[id];
-    using P = Partial<F, I, !Sums>;
+    using P = Partial<F, Path<F, I>::first_alike, !Sums>;
     if constexpr (P::passes_through) {
       return graph.restride(g, movement::expand("gradient", node.shape, node.domain));
     } else if constexpr (std::is_same_v<F, Product> && sizeof(T) >= 4) {
       // Left as one sum of products, this may be a matrix product too.
       const Dims kept = Adjoints::aligned(graph.nodes[node.operands[I]].shape, node.domain.size());
       const Dims factors{g, node.operands[1 - I]};
-      return kept == node.domain ? graph.compute(map_kernel<F>, {factors}, kept, kept)
-                                 : graph.compute(reduce_kernel<op::Sum, F>, {factors, {0, 0}}, node.domain, kept);
+      if (kept != node.domain) return graph.compute(reduce_kernel<op::Sum, F>, {factors, {0, 0}}, node.domain, kept);
+      const bool may_filter = Sums && Engine::has_finite_elements(graph, factors[1], product(kept) / 64);
+      return may_filter ? graph.compute(weighing_kernel<T>, {factors, {0, 0}}, kept, kept)
+                        : graph.compute(map_kernel<F>, {factors}, kept, kept);
     } else {
       Terms terms{.operands = {g}};
       if (P::reads_result) terms.operands.push_back(id);

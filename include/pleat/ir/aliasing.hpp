@@ -32,10 +32,14 @@ inline bool flows_straight(const Graph& graph, int id) {
   return true;
 }
 
-/// Whether node `id` is a tensor's elements, with nothing computed.
-inline bool is_moved_load(const Graph& graph, int64_t id) {
+/// The node whose elements node `id` has, with nothing computed.
+inline const Node& before_moves(const Graph& graph, int64_t id) {
   while (graph.nodes[id].only_moves()) id = graph.nodes[id].operands[0];
-  return graph.nodes[id].primitive == Primitive::load;
+  return graph.nodes[id];
+}
+
+inline bool is_moved_load(const Graph& graph, int64_t id) {
+  return before_moves(graph, id).primitive == Primitive::load;
 }
 
 /// Whether writing `output` could change an element before it is read. `a = a * 2` cannot; `a = a.t()` can.

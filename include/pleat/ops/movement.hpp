@@ -150,7 +150,9 @@ class MovementMethods {
     Shape<Rank> before;
     for (int i = 0; i < Count; ++i) {
       const int axis = wrap_axis("roll", dims[i], old());
-      if (const int64_t n = old()[axis]; n > 0) before[axis] = floor_mod(before[axis] + shifts[i] % n, n);
+      // The shorter way round, most tiles meet no border.
+      if (const int64_t n = old()[axis]; n > 0)
+        before[axis] = floor_mod(before[axis] + shifts[i] % n + n / 2, n) - n / 2;
     }
     return padded("roll", self(), before, old(), PadMode::circular);
   }

@@ -113,7 +113,13 @@ class StatisticMethods {
     const Shape<Rank> kept = axes_for("softmax", dim).kept;
     // With the scores as a stage of their own, the planner can recognise the rest: see passes/fuse_softmax.hpp.
     const auto weights = below_top(own_stage(real()), kept).exp();
-    return as<T>(weights * total(weights, kept).reciprocal());
+    const auto shares = as<T>(weights * total(weights, kept).reciprocal());
+    // As a stage of their own, they keep the gradients of a weighted sum plain sums of products.
+    if constexpr (MayVary<Self> && !Reduced16<T>) {
+      return own_stage(shares);
+    } else {
+      return shares;
+    }
   }
 
   auto log_softmax(Integer dim) const {

@@ -80,7 +80,7 @@ inline std::optional<Access> add_in_long_rows(Builder& builder, const Stage& sta
   const Stage groups = in_groups(stage, cut);
   const Access most =
       builder.add(merging(stage, builder.add(keeping(groups, groups.extents.size() - 1)), Dims{cut.size}));
-  return cut.leaves_taps_over(stage) ? builder.add(combining(stage, most, builder.add(left_over(stage, cut)))) : most;
+  return with_left_over(builder, stage, cut, most);
 }
 
 inline std::optional<Access> join_short_rows(Builder& builder, const Stage& stage) {

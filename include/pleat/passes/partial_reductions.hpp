@@ -50,6 +50,15 @@ inline Stage left_over(Stage stage, Cut cut) {
   return stage;
 }
 
+/// Finishes a stage, given the reduction of its whole groups. `add` adds a stage.
+inline Access with_left_over(const Stage& stage, Cut cut, const Access& groups, const auto& add) {
+  return cut.leaves_taps_over(stage) ? add(combining(stage, groups, add(left_over(stage, cut)))) : groups;
+}
+
+inline Access with_left_over(Builder& builder, const Stage& stage, Cut cut, const Access& groups) {
+  return with_left_over(stage, cut, groups, [&](const Stage& part) { return builder.add(part); });
+}
+
 /// Adds a reduction as `count` parts, which are outermost in memory, and a stage that merges them.
 inline Access add_in_parts(Builder& builder, const Stage& whole, int64_t count, Split split, DimsRef block = {}) {
   Stage parts = whole;

@@ -24,9 +24,7 @@ inline std::optional<Access> polyphase_filters(Builder& builder, const Stage& st
       if (memory_steps(builder.stages, stage.operands[i])[tap] != 1) continue;
       Stage phases = in_groups(stage, cut);
       phases.operands[i] = transposed(builder, phases.operands[i], phases.extents, inner);
-      const Access most = builder.add(phases);
-      return cut.leaves_taps_over(stage) ? builder.add(combining(stage, most, builder.add(left_over(stage, cut))))
-                                         : most;
+      return with_left_over(builder, stage, cut, builder.add(phases));
     }
   }
   return std::nullopt;

@@ -35,7 +35,7 @@ class SeparableReduction {
     const Stage groups = each_group(stage, *cut);
     const Access most = add(stage.sums_moments() ? merging_moments(stage, groups)
                                                  : merging(stage, add(groups), outer_taps(stage, groups)));
-    return cut->leaves_taps_over(stage) ? add(combining(stage, most, add(left_over(stage, *cut)))) : most;
+    return with_left_over(stage, *cut, most, [this](const Stage& part) { return add(part); });
   }
 
  private:
@@ -52,7 +52,9 @@ class SeparableReduction {
     double least = reduction_cost(builder_, stage);
     std::optional<Cut> best;
     // Outer axes come first and win ties: their taps are whole rows, even where the window has a stride.
-    for (int axis = stage.rank; axis < stage.extents.size(); ++axis) {
+    // Moments leave those for last, because their groups take the most loads, and whole rows are aligned.
+    for (int i = stage.rank; i < stage.extents.size(); ++i) {
+      const int axis = stage.sums_moments() ? stage.extents.size() - 1 - (i - stage.rank) : i;
       for (const int64_t size : group_sizes(stage, axis)) {
         if (size < 2 || size > stage.extents[axis] || size == stage.taps()) continue;
         if (const double trial = cost_with(stage, {axis, size}); trial < least * (best ? 0.9 : 1)) {
