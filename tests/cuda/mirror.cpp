@@ -35,6 +35,9 @@ Plan Engine::explain(const Graph& graph) {
 // Otherwise small expressions would never reach an engine.
 int64_t Engine::most_direct_elements() { return 0; }
 
+// A GPU's tensors are not looked into.
+bool Engine::has_finite_elements(const Graph& /*graph*/, int64_t /*id*/, int64_t /*most*/) { return false; }
+
 const Kernel& Engine::sum_kernel(DType type) {
   return type == DType::float64 ? reduce_kernel<op::Sum, Input<double>> : reduce_kernel<op::Sum, Input<float>>;
 }
