@@ -21,7 +21,9 @@ struct FreeAligned {
   void* padded = nullptr;  // the block in which the bytes lie, if they are not one of their own
 
   void operator()(std::byte* bytes) const {
-    padded != nullptr ? ::operator delete(padded) : ::operator delete (bytes, std::align_val_t{alignment});
+    // In a conditional expression, clang++ 14 would make both calls.
+    if (padded != nullptr) return ::operator delete(padded);
+    ::operator delete (bytes, std::align_val_t{alignment});
   }
 };
 using Bytes = std::unique_ptr<std::byte, FreeAligned>;
