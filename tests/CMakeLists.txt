@@ -61,6 +61,8 @@ if(PLEAT_SANITIZE)
   target_link_libraries(pleat_sanitized PRIVATE pleat::pleat)
   target_compile_definitions(pleat_sanitized PRIVATE PLEAT_PRECOMPILED _GLIBCXX_ASSERTIONS)
   target_compile_options(pleat_sanitized PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # g++'s usual allocation of registers takes minutes for instrumented kernels.
+  target_compile_options(pleat_sanitized PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fira-algorithm=priority>)
   target_link_options(pleat_sanitized PRIVATE -fsanitize=address,undefined)
   add_test(NAME sanitized COMMAND pleat_sanitized --test-suite-exclude=large)
 
