@@ -95,6 +95,20 @@ TEST_CASE_TEMPLATE("pow, atan2 and fmod are accurate, and keep C's special cases
   CHECK_WITHIN(0, 0, fmod(x, y));
 }
 
+TEST_CASE_TEMPLATE("pow is exact where it can be, and the same beside any other elements" * doctest::test_suite("cpu"),
+                   T, float, double) {
+  const Tensor bases = cast<T>(arange(-15, 16));
+  Tensor<T, 1> product = ones<T>(31);
+  for (int exponent = 1; exponent <= 6; ++exponent) {
+    product.mul_(bases);
+    CHECK(equal(bases.pow(exponent), product));
+  }
+  manual_seed(0);
+  const Tensor x = rand<T>(5000, 2).eval();
+  const Tensor beside_nan = where(arange(2) == 0, x, test::nan);
+  CHECK(equal(x.pow(2.2).eval().select(1, 0), beside_nan.pow(2.2).eval().select(1, 0)));
+}
+
 TEST_CASE_TEMPLATE("the functions that are made of others are accurate over their whole range", T, float, double) {
   CHECK_WITHIN(5, 5, tan(x));
   CHECK_WITHIN(5, 5, asin(x));
@@ -131,6 +145,7 @@ TEST_CASE_TEMPLATE("roots, erf, sin and cos are accurate over their whole range"
 TEST_CASE_TEMPLATE("rounding to whole numbers and division are exact over their whole range", T, float, double) {
   CHECK_WITHIN(0, 0, floor(x));
   CHECK_WITHIN(0, 0, ceil(x));
+  CHECK_WITHIN(0, 0, trunc(x));
   CHECK_AGAINST(0, 0, round(x), std::nearbyint(x));
   CHECK_AGAINST(0.501, 0.501, x / y, x / y);
 }

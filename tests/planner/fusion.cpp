@@ -93,6 +93,50 @@ TEST_CASE("a product reads the patches of large images where they are") {
   CHECK_VALUES(matmul(patches, weights), patches.sum(-1, keepdim) * arange(96));
 }
 
+TEST_CASE("a tall matrix of a few columns is multiplied by its transpose as a matrix product") {
+  const Tensor x = cast<float>(arange(50'000 * 6) % 7).reshape(50'000, 6);
+  const auto gram = matmul(x.t(), x);
+  // Narrow vectors are filled by the columns as they are.
+  if (detail::lanes > 6) CHECK_NE(explain(gram).loops.find("a matrix product"), std::string::npos);
+  const Tensor expected = zeros(6, 6);
+  for (int64_t at = 0; at < x.numel() * 6; ++at)
+    expected.at(at / 6 % 6, at % 6) += x.data()[at / 6] * x.at(at / 36, at % 6);
+  CHECK_VALUES(gram, expected);
+  // Where the terms are adjacent, vectors run along them.
+  const Tensor wide = x.t().contiguous();
+  CHECK_EQ(explain(matmul(wide, wide.t())).loops.find("a matrix product"), std::string::npos);
+}
+
+TEST_CASE("the gradient of a convolution with few filters agrees with a plain loop, whatever is infinite") {
+  for (const int infinite : {0, 1, 2}) {
+    const Tensor weights = cast<float>(arange(2 * 20 * 9) % 5).reshape(2, 20, 3, 3);
+    const Tensor upstream = cast<float>(arange(2 * 26 * 26) % 7 + 1).reshape(2, 26, 26);
+    if (infinite == 1) weights.at(1, 3, 0, 2) = inf;
+    if (infinite == 2) upstream.at(0, 0, 5) = inf;
+    const Tensor expected = zeros(20, 30, 30);
+    for (int64_t at = 0; at < upstream.numel() * 20 * 9; ++at) {
+      const auto [place, tap] = std::div(at, int64_t{20} * 9);
+      const auto [filter, pixel] = std::div(place, int64_t{26} * 26);
+      expected.at(tap / 9, pixel / 26 + tap / 3 % 3 * 2, pixel % 26 + tap % 3 * 2) +=
+          upstream.data()[place] * weights.data()[filter * 20 * 9 + tap];
+    }
+    const auto layer = [&](const auto& x) { return nn::conv2d(x, weights, {.dilation = 2}); };
+    const auto [gradient] = vjp(layer, upstream, zeros(20, 30, 30).eval());
+    CHECK_VALUES(gradient, expected);
+    CHECK_EQ(explain(gradient).loops.find("fold(") == std::string::npos, infinite != 1);
+  }
+}
+
+TEST_CASE("a few columns of a long table are reduced as long rows") {
+  const Tensor x = cast<float>(arange(20'011 * 7) % 11).reshape(20'011, 7);
+  const Tensor expected = zeros(7);
+  for (int64_t at = 0; at < x.numel(); ++at) expected.at(at % 7) += x.data()[at] - static_cast<float>(at % 7);
+  CHECK_VALUES((x - cast<float>(arange(7)).eval()).sum(0), expected);
+  const Tensor wider = cast<float>(arange(20'011 * 13) % 13).reshape(20'011, 13);
+  CHECK_VALUES(wider.sum(0), cast<float>(arange(13)) * 20'011);
+  CHECK_VALUES(wider.var(0), zeros(13));
+}
+
 TEST_CASE("a long chain of products is cut into nests of a few") {
   const Tensor<float, 2> shift = eye(32).roll(1, 1);
   const Tensor x = sample(64, 32);
@@ -113,4 +157,17 @@ TEST_CASE("the terms of a sum share one gradient, and that of a roll is a roll")
   // One gradient, and two sums of its three copies.
   CHECK_EQ(count_stages([](const auto& x) { return (x + x.t() + x.flip(0)).square(); }, detail::StageKind::compute), 3);
   CHECK_EQ(count_stages([](const auto& x) { return x.roll(-1, 1); }, detail::StageKind::pad), 1);
+}
+
+TEST_CASE("the gradients of a tensor's channels are joined, and not padded and added") {
+  const Tensor x = sample(50, 3);
+  const auto product = [](const auto& of) { return of.select(1, 0) * of.select(1, 1) + of.select(1, 2); };
+  const auto gradient = std::get<0>(vjp(product, ones(50), x));
+  const auto plan = plan_of(gradient);
+  for (const auto& stage : plan->stages) CHECK(stage.kind != detail::StageKind::pad);
+  const Tensor expected = ones(50, 3);
+  for (int row = 0; row < 50; ++row) {
+    for (int channel = 0; channel < 2; ++channel) expected.at(row, channel) = x.at(row, 1 - channel);
+  }
+  CHECK_VALUES(gradient, expected);
 }

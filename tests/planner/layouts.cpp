@@ -99,6 +99,19 @@ TEST_CASE("convolutions with channels last agree with a plain loop") {
   CHECK_VALUES(last(nn::conv2d(first, own_weights, {.groups = channels})), last(depthwise));
 }
 
+TEST_CASE("interleaved planes meet whole rows as in a plain loop") {
+  for (const int64_t planes : {2, 3, 4, 5}) {
+    const Tensor parts = sample(planes, planes, 6, 21);
+    const Tensor whole = sample(6 * planes, 21 * planes);
+    const Tensor expected = whole.clone();
+    for (int64_t row = 0; row < whole.size(0); ++row) {
+      for (int64_t column = 0; column < whole.size(1); ++column)
+        expected.at(row, column) -= 2 * parts.at(row % planes, column % planes, row / planes, column / planes);
+    }
+    CHECK_VALUES(whole - (2 * parts).permute(2, 0, 3, 1).reshape(whole.shape()), expected);
+  }
+}
+
 TEST_CASE("a roll does not make the tiles of its reader small") {
   const Tensor x = empty(1024, 1024);
   const int64_t tiles = plan_of(x + x.flip(0) + x.flip(1))->nests[0].tiles;

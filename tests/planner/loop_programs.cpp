@@ -26,6 +26,16 @@ TEST_CASE("a program does not grow with the input") {
   CHECK_EQ(program_bytes(1 << 13), program_bytes(1 << 17));
 }
 
+TEST_CASE("small planes share their calls") {
+  const auto calls = [](int64_t planes) {
+    const Tensor x = empty(planes, 9, 40)(ellipsis, Slice{0, 8}, Slice{0, 36});
+    const auto plan = plan_of(nn::pad(x * 2, {1, 1, 1, 1}).unfold(1, 3, 1).sum(3));
+    REQUIRE_EQ(plan->nests[0].tiles, 1);
+    return plan->programs[0].statements.size();
+  };
+  CHECK_EQ(calls(6), calls(12));
+}
+
 TEST_CASE("the tiles of products, lookups, counts and split sums are alike too") {
   const auto kinds = [](const auto& x) {
     const auto plan = plan_of(x, with_tiles_of(1024));

@@ -32,6 +32,26 @@ void check_graphs(uint64_t first_seed, uint64_t count, bool tiny, RandomGraph::K
   }
 }
 
+/// Checks that no tile reads what another has to write. Returns how often a stage reads a root of its own nest.
+int check_tiles_apart(const detail::LoopNest& nest) {
+  int reads = 0;
+  std::vector<detail::Demand> demands(nest.stages.size());
+  for (int64_t tile = 0; tile < nest.tiles; ++tile) {
+    demand_tile(nest, tile_of(nest, tile), demands);
+    for (const int id : nest.members) {
+      const detail::Stage& stage = nest.stages[id];
+      for (int i = 0; i < std::ssize(stage.operands) && demands[id].any; ++i) {
+        const detail::Access& access = stage.operands[i];
+        const detail::Box points = operand_box(stage, i, with_taps(stage, demands[id].box));
+        if (!nest.stages[access.source].is_root() || is_empty(points)) continue;
+        CHECK(contains(demands[access.source].box, image(access, points)));
+        reads += tile > 0 ? 1 : 0;
+      }
+    }
+  }
+  return reads;
+}
+
 }  // namespace
 
 TEST_CASE("random graphs agree with the plain evaluator") { check_graphs(0, graph_count(), false); }
@@ -67,6 +87,24 @@ TEST_CASE("random graphs of transposed convolutions agree with the plain evaluat
 TEST_CASE("random graphs of pixels agree with the plain evaluator") {
   check_graphs(11'000'000, graph_count() / 4, false, RandomGraph::pixels);
   check_graphs(12'000'000, graph_count() / 8, true, RandomGraph::pixels);
+}
+
+TEST_CASE("random graphs of stored steps agree with the plain evaluator when their nests are joined") {
+  int reads = 0;
+  for (uint64_t seed = 13'000'000; seed < 13'000'000 + graph_count() / 2; ++seed) {
+    RandomGraph random(seed, RandomGraph::stored_steps);
+    detail::CpuTarget target = random.tiny_target();
+    target.tolerated_waste = 0;
+    target.cycles.nest = 1e9;
+    target.scratch_limit = 1 << 20;
+    INFO("seed ", seed);
+    detail::Graph graph = random.graph;
+    const auto plan = detail::Engine::plan(graph, target);
+    for (const detail::LoopNest& nest : plan->nests) reads += check_tiles_apart(nest);
+    detail::Engine::run(graph, *plan);
+    CHECK_EQ(random.difference(), "");
+  }
+  CHECK_GT(reads, graph_count());
 }
 
 TEST_CASE("random graphs of long lines agree with the plain evaluator") {

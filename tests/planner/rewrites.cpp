@@ -20,11 +20,26 @@ std::optional<detail::Access> no_rewrite(detail::Builder& /*builder*/, const det
 
 }  // namespace
 
-TEST_CASE("lowering composes movement into accesses, and optimises nothing") {
+TEST_CASE("lowering composes movement into accesses, and rewrites nothing") {
   CHECK_EQ(after(no_rewrite, empty(20, 30).unfold(1, 7, 2).exp().flip(0).sum(2)), R"(
 s1[20, 12, 7] = exp(s0[30*i0+2*i1+i2])
 s2[20, 12] = sum(s1[-i0+19, i1, r0]) over [7]
 s3[20, 12] = copy(s2[i0, i1])
+)");
+}
+
+TEST_CASE("lowering interleaves a few planes once, and leaves the rows that they meet whole") {
+  const auto interleaved = [](int64_t planes) { return empty(planes, 48 / planes).exp().t().reshape(48); };
+  CHECK_EQ(after(detail::polyphase_folds, interleaved(2) * empty(48)), R"(
+s1[2, 24] = exp(s0[24*i0+i1])
+s3[48] = regroup(s1[i1, i0])
+s4[48] = mul(s3[i0], s2[i0])
+s5[48] = copy(s4[i0])
+)");
+  CHECK_EQ(after(no_rewrite, interleaved(8) * empty(48)), R"(
+s1[8, 6] = exp(s0[6*i0+i1])
+s3[6, 8] = mul(s1[i1, i0], s2[8*i0+i1])
+s4[6, 8] = copy(s3[i0, i1])
 )");
 }
 
@@ -175,6 +190,20 @@ s4[100] = copy(s3[i0])
   CHECK_NE(stages_for(full(inf, 5)).find("fold("), std::string::npos);
 }
 
+TEST_CASE("gather_folds of a product") {
+  const auto stages_for = [](const Tensor<float, 3>& weights) {
+    const auto [gradient] = vjp([&](const auto& x) { return nn::conv1d(x, weights); }, empty(2, 198), empty(8, 200));
+    return stages_after({{"fold_products", detail::fold_products}, {"gather_folds", detail::gather_folds}},
+                        detail::rehearsal("test", gradient), {});
+  };
+  CHECK_EQ(stages_for(ones(2, 8, 3)), R"(
+s2[1, 202, 2] = pad(s1[i1+198*i2]) of [1, 198, 2] at [0, 2, 0]
+s3[8, 200] = sum(mul(s2[0, i1+r0, r1], s0[3*i0-r0+24*r1+2])) over [3, 2]
+s4[8, 200] = copy(s3[i0, i1])
+)");
+  CHECK_NE(stages_for(full(inf, 2, 8, 3)).find("fold("), std::string::npos);
+}
+
 TEST_CASE("fold_products") {
   const auto to_channels = [](int64_t count) {
     return nn::conv_transpose2d(empty(8, 10, 20), empty(8, count, 3, 3), {.stride = 2});
@@ -216,6 +245,13 @@ TEST_CASE("hoist_packing") {
 s2[32, 5] = copy(s1[5*i0+i1])
 s3[96, 32] = sum(mul(s0[32*i0+i1+32*r0], s2[i1, r0])) over [5]
 s4[96, 32] = copy(s3[i0, i1])
+)");
+  const Tensor channel = empty(100, 3).select(1, 0);
+  CHECK_EQ(after(detail::hoist_packing, channel.exp() * channel), R"(
+s1[100] = copy(s0[3*i0])
+s2[100] = exp(s1[i0])
+s3[100] = mul(s2[i0], s1[i0])
+s4[100] = copy(s3[i0])
 )");
   const auto plan =
       detail::lower_and_rewrite(detail::rehearsal("test", cast<float>(empty<uint8_t>(100, 3)).select(1, 2).exp()),
@@ -283,6 +319,18 @@ s4[50001] = amax(s3[i0, r0]) over [50000]
 s5[50001] = copy(s2[i0])
 s6[50001] = copy(s4[i0])
 )");
+}
+
+TEST_CASE("fuse_sums") {
+  const Tensor x = empty(4, 6);
+  const auto terms = detail::own_stage(x - 1);
+  CHECK_EQ(after(detail::fuse_sums, terms.sum(1)), R"(
+s1[4] = sum(sub(s0[6*i0+r0], c)) over [6]
+s2[4] = copy(s1[i0])
+)");
+  CHECK_EQ(after(detail::fuse_sums, terms.sum(1), terms), after(no_rewrite, terms.sum(1), terms));
+  const auto overlapping = terms.unfold(1, 3, 1).sum(2);
+  CHECK_EQ(after(detail::fuse_sums, overlapping), after(no_rewrite, overlapping));
 }
 
 TEST_CASE("verify names the pass and the stage that breaks an invariant") {

@@ -1,4 +1,4 @@
-// The paths that `topk`, `bincount` and `index_add_` take on long inputs, against plain loops.
+// The paths that `sort`, `topk`, quantiles, `bincount` and `index_add_` take on long inputs, against plain loops.
 #include <algorithm>
 #include <numeric>
 
@@ -22,8 +22,12 @@ void check_topk(const Tensor<T, 1>& x) {
     std::iota(order.begin(), order.end(), 0);
     std::stable_sort(order.begin(), order.end(),
                      [&](int64_t i, int64_t j) { return largest ? is_less(j, i) : is_less(i, j); });
-    for (const int64_t k : {1, 7, 100, 400})
+    CHECK((x.argsort(0, {.descending = largest}).to_vector() == order));
+    for (const int64_t most : {1, 7, 100, 400}) {
+      const int64_t k = std::min(most, x.numel());
       CHECK((x.topk(k, 0, {.largest = largest}).indices.to_vector() == std::vector(order.begin(), order.begin() + k)));
+      if (!largest) CHECK_EQ(x.kthvalue(k).indices.item(), order[k - 1]);
+    }
   }
 }
 
@@ -42,6 +46,47 @@ TEST_CASE("topk selects what a stable sort puts first") {
   check_topk(x);
   check_topk<int64_t>(sample<int64_t>(1001));
   check_topk<uint8_t>(sample<uint8_t>(1001));
+}
+
+TEST_CASE("a sort is stable at any length, however few of the bits differ") {
+  manual_seed(0);
+  for (const int64_t length : {1, 2, 15, 16, 17, 24, 25, 47, 48, 49, 96, 97, 192, 193, 4095, 4096, 20'000}) {
+    INFO(length);
+    const Tensor x = randn<double>(length);
+    const Tensor ties = randint(-4, 4, {length});
+    const Tensor<double, 1> odd = where(ties == 0, test::nan, where(ties == 1, x * 0, where(ties == 2, x * inf, x)));
+    check_topk(odd);
+    check_topk(cast<float>(odd).eval());
+    check_topk(cast<Half>(odd).eval());
+    check_topk(ties);
+    check_topk(cast<int8_t>(ties).eval());
+    // Clusters within clusters, which the leading bits do not tell apart.
+    check_topk(eval(ties + ties.flip(0) * 1e-8 + x * 1e-15));
+    check_topk(eval(ties * (int64_t{1} << 61) + ties.flip(0) * (1 << 20) + ties.roll(1, 0)));
+  }
+}
+
+TEST_CASE("a quantile of a long line is right however its elements lie") {
+  manual_seed(0);
+  for (const int64_t length : {511, 512, 3000, 70'000}) {
+    const auto count = cast<float>(arange(length));
+    const Tensor noise = randn(length);
+    for (const Tensor<float, 1>& x :
+         {noise, count.eval(), eval(count % 64), eval(noise.round()), eval(0 * count),
+          where(noise > 1, inf, where(noise < -2, -inf, noise)).eval(), where(noise > 0.5, test::nan, noise).eval()}) {
+      std::vector<float> sorted = x.to_vector();
+      std::erase_if(sorted, [](float each) { return std::isnan(each); });
+      std::sort(sorted.begin(), sorted.end());
+      const auto last = static_cast<double>(sorted.size() - 1);
+      CHECK_EQ(x.nanmedian().item(), sorted[(sorted.size() - 1) / 2]);
+      for (const double q : {0.0, 0.001, 0.3, 0.97, 1.0}) {
+        const float low = sorted[std::floor(q * last)];
+        const float high = sorted[std::ceil(q * last)];
+        const float found = x.nanquantile(q).item();
+        if (std::isfinite(high - low)) CHECK((low <= found && found <= high));
+      }
+    }
+  }
 }
 
 TEST_CASE("a long bincount") {

@@ -1,4 +1,5 @@
 // One program of two files for different vector widths. This file is both: with `OTHER`, it has no `main`.
+#include <cmath>
 #include <cstdio>
 #include <pleat/pleat.hpp>
 
@@ -24,6 +25,10 @@ static int wrong_elements(const Tensor<Half, 1>& one) {
       wrong += value != static_cast<float>(weights.numel()) ? 1 : 0;
     for (const float value : (x.t() * 2 + x).to_vector()) wrong += value != 3 ? 1 : 0;
   }
+  // The oldest processors have no instruction that rounds.
+  const auto small = cast<float>(one) / -4;
+  for (const float zero : {small.ceil().item(), small.trunc().item(), (small * 0).floor().item()})
+    wrong += zero == 0 && std::signbit(zero) ? 0 : 1;
   return wrong;
 }
 

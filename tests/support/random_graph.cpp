@@ -128,7 +128,8 @@ RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) 
       const Dims own = shape_of(last);
       trail.push_back(graph.compute(*kernels.remainder, {{last}, {kernels.word_of(11)}}, own, own));
     } else if (shape_of(id).size() <= 7 && (kind == deep ? 16 <= size && size <= 2000 : size <= most_elements)) {
-      trail.push_back(seed % 5 == 4 && steps % 2 == 0 ? graph.materialize(id) : id);
+      const bool is_stored = kind == stored_steps ? steps % 4 != 0 : seed % 5 == 4 && steps % 2 == 0;
+      trail.push_back(is_stored ? graph.materialize(id) : id);
     }
   }
   const bool real = kind != movement_only && is_floating(graph.nodes[trail.back()].type);
@@ -143,6 +144,10 @@ RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) 
     output(real && random_.one_in(2) ? spread(trail.back()) : trail.back());
   }
   if (random_.one_in(5)) output(trail[random_.below(std::ssize(trail))]);
+  for (int i = 0; kind == stored_steps && i < 2; ++i) {
+    const int id = reduce(trail[random_.below(std::ssize(trail))]);
+    if (largest_in(id) <= most_exact) output(graph.materialize(id));
+  }
 }
 
 CpuTarget RandomGraph::tiny_target() {
@@ -213,7 +218,8 @@ double RandomGraph::largest_in(int id) {
     const Node& node = graph.nodes[largest_.size()];
     const Kernels kernels = kernels_of(node.type);
     const bool multiplies = node.kernel == kernels.multiply || node.kernel == kernels.sum_of_products ||
-                            node.kernel == kernels.sum_of_triples || node.kernel == &weighing_kernel<float>;
+                            node.kernel == kernels.sum_of_triples || node.kernel == &weighing_kernel<float> ||
+                            node.kernel == &weighing_kernel<float, true>;
     const bool adds = node.kernel == kernels.add || node.primitive == Primitive::scatter;
     double largest = node.primitive == Primitive::iota ? static_cast<double>(node.shape[0]) : multiplies ? 1 : 10;
     for (const int64_t operand : node.operands) {
@@ -466,11 +472,13 @@ int RandomGraph::fold_product(int id) {
   const DType type = graph.nodes[id].type;
   if (domain.size() < 2 || product(domain) == 0 || !is_floating(type)) return id;
   const int depth = random_.below(domain.size());
+  const bool may_filter = type == DType::float32 && product(domain) % 2 == 0;
   Dims weights(domain.size(), 1);
   std::vector<Folding> foldings;
   for (int axis = 0; axis < domain.size(); ++axis) {
     if (axis != depth && foldings.size() < 2 && !random_.one_in(4)) {
-      foldings.push_back({axis, random_.between(1, 3), random_.one_in(4) ? 2 : 1});
+      const int64_t step = random_.between(1, 3);
+      foldings.push_back({axis, may_filter && step == 3 ? 1 : step, random_.one_in(4) ? 2 : 1});
     } else if (axis == depth || random_.one_in(2)) {
       weights[axis] = domain[axis];
     }
@@ -484,8 +492,8 @@ int RandomGraph::fold_product(int id) {
   if (product(domain) > most_elements) return id;
   Dims shape = domain;
   shape[depth] = 1;
-  id = graph.compute(*kernels_of(type).sum_of_products, {{graph.reshape(id, windows), input(type, weights)}, {0, 0}},
-                     domain, shape);
+  id = graph.compute(may_filter ? weighing_kernel<float, true> : *kernels_of(type).sum_of_products,
+                     {{graph.reshape(id, windows), input(type, weights)}, {0, 0}}, domain, shape);
   for (const Folding& folding : foldings) {
     int64_t& extent = shape[folding.axis];
     extent =

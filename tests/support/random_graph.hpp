@@ -16,8 +16,9 @@ class RandomGraph {
   /// A `deep` graph has up to 200 steps on few elements. With `movement_only`, the graph is a linear function of node
   /// 0, whose elements are `double`. With `resampling`, half of its steps are gathers of taps, and with
   /// `folded_products` most are transposed convolutions. One of `long_lines` ends in a step whose kernel needs more
-  /// elements in a line than others have. One of `pixels` begins with long rows of a few channels.
-  enum Kind { anything, deep, movement_only, resampling, folded_products, long_lines, pixels };
+  /// elements in a line than others have. One of `pixels` begins with long rows of a few channels. One of
+  /// `stored_steps` materializes most of its steps, and has several outputs.
+  enum Kind { anything, deep, movement_only, resampling, folded_products, long_lines, pixels, stored_steps };
 
   explicit RandomGraph(uint64_t seed, Kind kind = anything);
 

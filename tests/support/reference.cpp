@@ -20,7 +20,7 @@ Word call_once(const Kernel& kernel, const Word* constants, DimsRef inputs) {
   std::array<Lanes, max_inputs> copies;
   Lanes output;
   const std::array<int64_t, max_inputs> offsets{};
-  Block block{{.columns = kernel.width, .taps = 1, .tap_offsets = offsets.data()}, output.data(), constants, {}};
+  Block block{{.columns = kernel.width, .taps = 1, .tap_offsets = offsets.data()}, output.data(), constants, {}, {}};
   for (int i = 0; i < length(inputs); ++i) {
     const int64_t size = size_of(kernel.inputs[i]);
     for (int lane = 0; lane < lanes; ++lane) std::memcpy(&copies[i][lane * size], &inputs[i], size);

@@ -7,7 +7,9 @@
 #include <pleat/cpu/schedule/buffers.hpp>
 #include <pleat/cpu/schedule/fold_products.hpp>
 #include <pleat/cpu/schedule/fuse.hpp>
+#include <pleat/cpu/schedule/fuse_sums.hpp>
 #include <pleat/cpu/schedule/gemm_packing.hpp>
+#include <pleat/cpu/schedule/join_nests.hpp>
 #include <pleat/cpu/schedule/masks.hpp>
 #include <pleat/cpu/schedule/narrow_indices.hpp>
 #include <pleat/cpu/schedule/online_softmax.hpp>
@@ -44,8 +46,8 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"polyphase_folds", polyphase_folds},
     {"distribute_folds", distribute_folds},
     {"fuse_folds", fuse_folds},
-    {"gather_folds", gather_folds},
     {"fold_products", fold_products},
+    {"gather_folds", gather_folds},
     {"separable_reductions", separable_reductions},
     {"sink_pads", sink_pads},
     {"polyphase_filters", polyphase_filters},
@@ -54,6 +56,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"split_reductions", split_reductions},
     {"unshare_generated", unshare_generated},
     {"write_outputs_directly", write_outputs_directly},
+    {"fuse_sums", fuse_sums},
     {"unshare_huge_windows", unshare_huge_windows},
     {"narrow_indices", narrow_indices},
     {"weigh_gathers", weigh_gathers},
@@ -62,6 +65,8 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
 inline CpuPlan plan_for_cpu(const Graph& graph, const CpuTarget& target) {
   CpuPlan plan{target, lower_and_rewrite(graph, target, cpu_rewrites)};
   plan.nests = Fusion(plan.stages, target).run();
+  order_nests(plan);
+  NestJoining(plan).run();
   assign_buffers(plan, static_cast<int>(graph.buffers.size()));
   report("fuse_and_tile", plan.stages);
   for (LoopNest& nest : plan.nests) {

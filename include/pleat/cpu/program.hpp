@@ -50,6 +50,7 @@ struct CallInput {
   Address data;
   int64_t row_step;
   int64_t column_step;
+  int64_t plane_step = 0;
 };
 
 struct Call {

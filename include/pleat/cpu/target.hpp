@@ -38,6 +38,7 @@ struct CpuTarget : Target {
   /// Rough cycles, fitted to the layers of the benchmark. They only have to rank the choices of tile.
   struct Costs {
     double stage = 1200;           // to begin a stage's loops in a tile
+    double nest = 2000;            // to begin a loop nest, and to wait for its last tile
     double row = 6;                // to begin a row
     double piece = 4;              // to pack a piece of a row that a tile has cut shorter than a vector
     double memory_run = 60;        // until the prefetcher has caught up with a new run of addresses
@@ -67,7 +68,7 @@ struct CpuTarget : Target {
   /// The ranges of a graph's integers are analysed if one of its nodes could gain from that at so many points.
   int64_t narrowed_points = 1 << 13;
   /// A loop nest whose program would be longer than this is compiled again for each tile, while that tile runs.
-  int64_t program_bytes = 1 << 20;
+  int64_t program_bytes = 4 << 20;
 
   bool operator==(const CpuTarget&) const = default;
 };

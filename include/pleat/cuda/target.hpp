@@ -9,7 +9,8 @@ namespace pleat::PLEAT_DETAIL::gpu {
 
 struct GpuTarget : Target {
   /// A thread has only a few neighbouring results, so each level of a window tree takes another launch.
-  GpuTarget() : Target{.packs_operands = false, .least_tree_taps = 128, .wants_shallow_trees = true} {}
+  GpuTarget()
+      : Target{.packs_operands = false, .interleaved_planes = 0, .least_tree_taps = 128, .wants_shallow_trees = true} {}
 
   // These can change the order of a sum, and so they are those of one large GPU, whatever the card.
 

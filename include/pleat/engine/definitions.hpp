@@ -7,8 +7,8 @@
 #include <pleat/core/lease.hpp>
 #include <pleat/core/threads.hpp>
 #include <pleat/cpu/describe.hpp>
-#include <pleat/cpu/kernels/kernels.hpp>
 #include <pleat/cpu/kernels/panel_copies.hpp>
+#include <pleat/cpu/kernels/sums.hpp>
 #include <pleat/cpu/narrow_integers.hpp>
 #include <pleat/cpu/pipeline.hpp>
 #include <pleat/cpu/runtime/run.hpp>
@@ -107,9 +107,7 @@ PLEAT_ENGINE bool Engine::has_finite_elements(const Graph& graph, int64_t id, in
                                      : all_finite(static_cast<const float*>(data));
 }
 
-PLEAT_ENGINE const Kernel& Engine::sum_kernel(DType type) {
-  return type == DType::float64 ? reduce_kernel<op::Sum, Input<double>> : reduce_kernel<op::Sum, Input<float>>;
-}
+PLEAT_ENGINE const Kernel& Engine::sum_kernel(DType type) { return real_sum_kernel(type); }
 
 // NOLINTEND(misc-definitions-in-headers)
 

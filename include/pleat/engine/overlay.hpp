@@ -1,5 +1,5 @@
-// The sum of many small pieces, each of which is zero outside its own box. Pieces that do not overlap are joined, so
-// the work is that of the pieces, and not that of the whole for each of them.
+// The sum of pieces, each of which is zero outside its own box. Pieces that do not overlap are joined, so the work is
+// that of the pieces, and not that of the whole for each of them.
 //
 //   padded and added:  y = pad(a) + pad(b) + pad(c)
 //   overlaid:          y = join(a, b, c)

@@ -39,14 +39,14 @@ constexpr auto varying_inputs() {
   }
 }
 
-template <class Formula, auto Varying, bool Sums>
+template <class Formula, auto Varying, bool Sums, bool ResultKept>
 struct FormulaRule;
 
 /// Gives a map or a sum its rule, if one of the operands that `Varying` marks does vary.
 template <class Formula, auto Varying, bool Sums>
 void set_formula_rule(Graph& graph, int id, const Terms& terms) {
   if (graph.any_varies(terms.operands, Varying.data()))
-    graph.set_rule(id, {&FormulaRule<Formula, Varying, Sums>::apply});
+    graph.set_rule(id, {&FormulaRule<Formula, Varying, Sums, !Sums>::apply});
 }
 
 /// What is a compile error where types show that an operand varies.

@@ -125,6 +125,10 @@ auto with_gradient_of(const E& values, const StandIn& stand_in) {
       {values.shape(), placement_of(values)}, Trees::of(values), Trees::of(stand_in)});
 }
 
+/// The constant `values`, whose gradient `g` gives `x` the gradient `backward(g)`. It is defined in grad/custom.hpp.
+template <Expression Values, Expression X, class Backward>
+auto with_backward(const Values& values, const X& x, Backward backward);
+
 template <int Rank>
 Shape<Rank> shape_after(const Restriding& restriding) {
   Shape<Rank> shape;

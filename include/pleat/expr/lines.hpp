@@ -9,6 +9,7 @@
 #include <pleat/core/name.hpp>
 #include <pleat/cpu/kernels/along_axis.hpp>
 #include <pleat/cpu/kernels/gather.hpp>
+#include <pleat/cpu/kernels/sort.hpp>
 #include <pleat/engine/engine.hpp>
 #include <pleat/expr/expression.hpp>
 #include <span>

@@ -53,12 +53,11 @@ class Backward {
     return gradients_[root_ - id];
   }
 
-  /// Small pieces wait for one another. A loop over the rows of a node would else add the whole node for each row.
+  /// Pieces of up to half a node wait for one another. Its channels or rows would else each add the whole node.
   void send(int64_t id, const Piece& piece) {
-    constexpr int64_t least_worth_joining = 8;
     const Dims shape = graph.nodes[id].shape;
     const int64_t size = product(graph.nodes[piece.node].shape);
-    if (size == 0 || size > product(shape) / least_worth_joining) return send(id, adjoints.padded(piece, shape));
+    if (size == 0 || size > product(shape) / 2) return send(id, adjoints.padded(piece, shape));
     sum_for(id).pieces.push_back(piece);
   }
 

@@ -107,4 +107,13 @@ auto custom_vjp(Forward forward, Backward backward) {
   };
 }
 
+namespace PLEAT_DETAIL {
+
+template <Expression Values, Expression X, class Backward>
+auto with_backward(const Values& values, const X& x, Backward backward) {
+  return custom_vjp([&](const auto& /*x*/) { return values; },
+                    [backward](const auto& g, const auto& /*x*/) { return std::tuple{backward(g)}; })(x);
+}
+
+}  // namespace PLEAT_DETAIL
 }  // namespace pleat

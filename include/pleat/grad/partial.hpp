@@ -23,6 +23,9 @@ constexpr bool derivative_reads(std::index_sequence<All...> /*parameters*/) {
   }
 }
 
+/// As a target: not an input, but the whole first operand of the root.
+inline constexpr int first_operand = -1;
+
 /// The way from the root of formula `F` to its input number `Target`.
 template <class F, int Target>
 struct Path {
@@ -55,8 +58,9 @@ class Path<Apply<Op, T, Operands...>, Target> {
     while (F::sum_before(at + 1, sizes) <= Target) ++at;
     return at;
   }();
-  using Rest =
-      Path<std::tuple_element_t<position, std::tuple<Operands...>>, Target - F::template inputs_before<position>>;
+  using Next = std::tuple_element_t<position, std::tuple<Operands...>>;
+  using Rest = Path<std::conditional_t<Target == first_operand, Input<typename Next::value_type>, Next>,
+                    Target - F::template inputs_before<position>>;
 
   template <size_t Which>
   static constexpr bool reads = derivative_reads<Op, position, Which>(std::make_index_sequence<1 + arity>{});
@@ -71,7 +75,7 @@ class Path<Apply<Op, T, Operands...>, Target> {
 
   /// The first input that has the same gradient, as the terms of a sum do. They then share one kernel and one node.
   static constexpr int first_alike = [] {
-    if constexpr (passes_through) {
+    if constexpr (passes_through && Target != first_operand) {
       return first_passing<F>(std::make_integer_sequence<int, Target>{});
     } else {
       return F::template inputs_before<position> + Rest::first_alike;

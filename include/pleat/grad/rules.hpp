@@ -9,20 +9,46 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// The product with weights that are known to be finite, so that a zero stays one. Its constants are those of a sum.
-template <class T, class Product = Apply<op::Mul, T, Input<T>, Input<T>>>
+/// The product with weights that are known to be finite, so that a zero stays one, or a sum of such products. Either
+/// has the constants of a sum.
+template <class T, bool Summed = false, class Product = Apply<op::Mul, T, Input<T>, Input<T>>>
 inline constexpr Kernel weighing_kernel = [] {
-  Kernel kernel = map_kernel<Product>;
+  Kernel kernel = Summed ? reduce_kernel<op::Sum, Product> : map_kernel<Product>;
   kernel.dot = &reduce_kernel<op::Sum, Product>;
   return kernel;
 }();
 
-/// A map of formula `F`, or a sum of one. `Varying` marks the inputs that may depend on a variable.
-template <class F, auto Varying, bool Sums>
+/// The first operand of a formula, if the root has a costly derivative that several of that operand's inputs need, as
+/// in `silu(x * w + b)`.
+template <class F, auto Varying>
+struct SharedOperand : std::type_identity<void> {};
+template <class Op, class T, class First, class... Others, auto Varying>
+requires(Op::cost >= Op::costly && !Stateful<Op>) struct SharedOperand<Apply<Op, T, First, Others...>, Varying> {
+  static constexpr bool is_shared = []<int... I>(std::integer_sequence<int, I...> /*inputs*/) {
+    constexpr auto own = (0 + ... + int{Varying[I]});
+    if constexpr (own > 1 && own == std::count(Varying.begin(), Varying.end(), true)) {
+      return !Path<Apply<Op, T, First, Others...>, first_operand>::reads_result;
+    } else {
+      return false;
+    }
+  }
+  (std::make_integer_sequence<int, First::inputs.size()>{});
+  using type = std::conditional_t<is_shared, First, void>;
+};
+
+/// A map of formula `F`, or a sum of one. `Varying` marks the inputs that may depend on a variable. The node has the
+/// result of `F`, unless it sums it or `F` is only a part of its formula.
+template <class F, auto Varying, bool Sums, bool ResultKept>
 struct FormulaRule {
   static void apply(Backward& backward, int id, int g) {
-    [&]<int... I>(std::integer_sequence<int, I...>) { (pull<I>(backward, id, g), ...); }
-    (std::make_integer_sequence<int, Varying.size()>{});
+    using First = typename SharedOperand<F, Varying>::type;
+    if constexpr (!std::is_void_v<First> && ResultKept) {
+      const int shared = compute<Partial<F, first_operand, true>>(backward.graph, id, g);
+      FormulaRule<First, Varying, false, false>::apply(backward, id, shared);
+    } else {
+      [&]<int... I>(std::integer_sequence<int, I...>) { (pull<I>(backward, id, g), ...); }
+      (std::make_integer_sequence<int, Varying.size()>{});
+    }
   }
 
  private:
@@ -40,28 +66,38 @@ struct FormulaRule {
   template <int I>
   static int gradient(Graph& graph, int id, int g) {
     const Node node = graph.nodes[id];
-    using P = Partial<F, Path<F, I>::first_alike, !Sums>;
+    using P = Partial<F, Path<F, I>::first_alike, ResultKept>;
     if constexpr (P::passes_through) {
       return graph.restride(g, movement::expand("gradient", node.shape, node.domain));
     } else if constexpr (std::is_same_v<F, Product> && sizeof(T) >= 4) {
       // Left as one sum of products, this may be a matrix product too.
       const Dims kept = Adjoints::aligned(graph.nodes[node.operands[I]].shape, node.domain.size());
       const Dims factors{g, node.operands[1 - I]};
-      if (kept != node.domain) return graph.compute(reduce_kernel<op::Sum, F>, {factors, {0, 0}}, node.domain, kept);
-      const bool may_filter = Sums && Engine::has_finite_elements(graph, factors[1], product(kept) / 64);
+      constexpr int64_t most_terms = 12;  // A product of more gains nothing from becoming a filter.
+      const bool may_filter = Sums && product(node.domain) / most_terms <= product(kept) &&
+                              Engine::has_finite_elements(graph, factors[1], product(kept) / 64);
+      if (kept != node.domain) {
+        const Kernel& sum = may_filter ? weighing_kernel<T, true> : reduce_kernel<op::Sum, F>;
+        return graph.compute(sum, {factors, {0, 0}}, node.domain, kept);
+      }
       return may_filter ? graph.compute(weighing_kernel<T>, {factors, {0, 0}}, kept, kept)
                         : graph.compute(map_kernel<F>, {factors}, kept, kept);
     } else {
-      Terms terms{.operands = {g}};
-      if (P::reads_result) terms.operands.push_back(id);
-      for (int i = 0; i < node.operands.size(); ++i) {
-        if (P::reads_input[i]) terms.operands.push_back(node.operands[i]);
-      }
-      for (int i = 0; i < F::constants; ++i) {
-        terms.constants.push_back(graph.constants[node.slot + (Sums ? reduction_constants : 0) + i]);
-      }
-      return graph.compute(map_kernel<P>, terms, node.domain, node.domain);
+      return compute<P>(graph, id, g);
     }
+  }
+
+  template <class P>
+  static int compute(Graph& graph, int id, int g) {
+    const Node node = graph.nodes[id];
+    Terms terms{.operands = {g}};
+    if (P::reads_result) terms.operands.push_back(id);
+    for (int i = 0; i < std::ssize(F::inputs); ++i) {
+      if (P::reads_input[i]) terms.operands.push_back(node.operands[i]);
+    }
+    for (int i = 0; i < F::constants; ++i)
+      terms.constants.push_back(graph.constants[node.slot + (Sums ? reduction_constants : 0) + i]);
+    return graph.compute(map_kernel<P>, terms, node.domain, node.domain);
   }
 };
 

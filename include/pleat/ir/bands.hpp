@@ -50,7 +50,7 @@ inline Stage around_band(Stage stage, const Band& band) {
   Access& windows = stage.operands[band.windows];
   windows.steps[band.rows] = windows.no_step();
   stage.extents[band.columns] += stage.extents[band.rows] - 1;
-  stage.schedule.gemm = Gemm{.may_transpose = false, .has_adjacent_columns = false};
+  stage.schedule.gemm = Gemm{.may_transpose = false, .adjacent_columns = 1};
   return stage;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <pleat/core/border.hpp>
 #include <pleat/core/layout.hpp>
 #include <pleat/ir/stage.hpp>
@@ -142,6 +143,38 @@ inline Box image(const Access& access, const Box& box) {
     }
   }
   return result;
+}
+
+/// How far the points move at which a stage reads an operand, if its box moves by `shift` and they move evenly.
+inline std::optional<Dims> shift_of_reads(const Stage& stage, int operand, Dims shift) {
+  shift.resize(stage.extents.size(), 0);
+  if (stage.split == Split::blocked && shift[stage.rank - 1] != 0) {
+    int cuts = 0;
+    for (int i = 0; i < stage.block.size(); ++i) {
+      if (stage.block[i] == stage.extents[stage.rank + i]) continue;
+      shift[stage.rank + i] = shift[stage.rank - 1] * stage.block[i];
+      ++cuts;
+    }
+    if (cuts > 1) return std::nullopt;
+  }
+  for (const Folding folding : stage.foldings) {
+    if (shift[folding.axis] % folding.step != 0) return std::nullopt;
+    shift[folding.axis] /= folding.step;
+  }
+  if (stage.merges_axes()) {
+    for (const int64_t extent : merged_extents(stage).subspan(1)) {
+      if (shift[stage.axis] % extent != 0) return std::nullopt;
+      shift[stage.axis] /= extent;
+      shift.insert(stage.axis + 1, 0);
+    }
+  }
+  if (stage.kind == StageKind::gather) {
+    if (operand == 0) shift[stage.axis] = 0;
+    if (operand > 0) shift.resize(stage.rank + stage.gathered_taps.size(), 0);
+  } else if (stage.works_along_axis() && shift[stage.axis] != 0) {
+    return std::nullopt;
+  }
+  return shift;
 }
 
 /// Whether a box of a pad or a fold would meet no border, if it moved a little along the axes that `shift` has.

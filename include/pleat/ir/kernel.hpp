@@ -50,7 +50,7 @@ struct Kernel {
   /// For a sum of the products of two plain inputs: its form as a matrix product.
   Routine gemm = nullptr;
   /// For a sum of the products of a formula and a plain input: that formula's map, and the sum that reads it instead.
-  /// A map has only the second, and only if it multiplies by finite weights: see passes/gather_folds.hpp.
+  /// A product with finite weights, and a sum of those, have only the second: see passes/gather_folds.hpp.
   const Kernel* factor = nullptr;
   const Kernel* dot = nullptr;
   /// For a sum around a pivot: all four kernels of its type.

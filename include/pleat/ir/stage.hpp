@@ -19,7 +19,7 @@ namespace pleat::PLEAT_DETAIL {
 enum class StageKind : uint8_t {
   load,     // the elements of a tensor's memory, along one axis
   iota,     // its one axis's index
-  compute,  // a kernel: a map, or a reduction of one
+  compute,  // a kernel: a map, or a reduction of one. Over reduced axes, a map's kernel sums.
   copy,     // its operand
   pad,      // its operand, shifted by `before` and continued by `mode`
   regroup,  // its operand, with a run of axes merged into `axis`
@@ -45,8 +45,8 @@ enum class Split : uint8_t {
 struct Gemm {
   /// Whether the operand that has the columns is dense along a reduced axis, so that the two could change places.
   bool may_transpose;
-  /// Whether that operand can be packed by copying its rows.
-  bool has_adjacent_columns;
+  /// How many of that operand's columns are adjacent, and so can be packed by one copy.
+  int64_t adjacent_columns;
 
   bool operator==(const Gemm&) const = default;
 };
@@ -129,6 +129,10 @@ struct Stage {
   int64_t taps() const { return ceil_div(product(tap_extents()), split == Split::cyclic ? extents[rank - 1] : 1); }
 
   bool stored() const { return schedule.buffer != Schedule::unstored; }
+  void unstore() {
+    schedule.buffer = Schedule::unstored;
+    schedule.strides = {};
+  }
   /// Whether fusion has no choice but to store it.
   bool must_be_stored() const { return is_split() || schedule.is_materialized; }
   /// Whether it is computed and stored, as the graph's outputs and the temporaries are.
@@ -151,6 +155,15 @@ inline Hash hash_of(const Stage& stage) {
 
 /// Each stage comes after those that it reads.
 using Stages = std::vector<Stage>;
+
+/// For each stage, the operands that read it.
+inline std::vector<int> count_reads(const Stages& stages) {
+  std::vector<int> reads(stages.size(), 0);
+  for (const Stage& stage : stages) {
+    for (const Access& access : stage.operands) ++reads[access.source];
+  }
+  return reads;
+}
 
 /// The planner makes sums of moments of its own, for which the graph has no constants.
 inline auto constants_of_moments(const Stage& stage) {

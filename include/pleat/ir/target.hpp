@@ -12,6 +12,8 @@ struct Target {
   int64_t vector_width = 8;
   /// Whether an operand that is not adjacent along the vectors has to be packed first.
   bool packs_operands = true;
+  /// So many planes are better interleaved than the rows that they meet are taken apart.
+  int64_t interleaved_planes = 4;
   /// What writing a result and reading it back in another stage costs, in the time of one tap.
   double stage_boundary = 3;
 

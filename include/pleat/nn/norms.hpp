@@ -27,6 +27,22 @@ auto moments_for_norm(const E& x, const Shape<E::rank>& kept) {
   return Moments(norm_operand(x), kept, longest_around_an_element);
 }
 
+/// `(x - mean) / sqrt(variance + eps)`. Its gradient takes two sums, and half the steps of the chain rule.
+template <Expression E>
+auto normalised(const E& x, const Shape<E::rank>& kept, double eps) {
+  const auto input = sealed(norm_operand(x));
+  const auto moments = moments_for_norm(input.detach(), kept);
+  if constexpr (MayVary<E>) {
+    const auto y = sealed(moments.normalised(eps));
+    const double share = 1 / static_cast<double>(product(reduced_extents(x.shape(), kept)));
+    return with_backward(y, input, [y, kept, share, gain = sealed(moments.gain(eps))](const auto& g) {
+      return (g - total(g, kept) * share - y * (total(g * y, kept) * share)) * gain;
+    });
+  } else {
+    return moments.normalised(eps);
+  }
+}
+
 /// The shape that is kept of a norm over the last axes. They have the shape of `weight`, or else there is one of them.
 template <int Rank, Optional W, Optional B = Absent>
 Shape<Rank> kept_before(const char* operation, const Shape<Rank>& shape, const W& weight, const B& bias = {}) {
@@ -69,8 +85,7 @@ auto track_statistics(const E& input, const Shape<E::rank>& kept, const Mean& me
                                           moments_for_norm(x, kept).variance(Correction{1}));
     mean.copy_(widened(mean).lerp(own_mean.flatten(), momentum));
     var.copy_(widened(var).lerp(own_var.flatten(), momentum));
-    const auto pass_on = [](const auto& upstream, const auto& /*input*/) { return std::tuple{upstream}; };
-    return sealed(custom_vjp([&](const auto& /*input*/) { return x; }, pass_on)(input));
+    return sealed(with_backward(x, input, [](const auto& g) { return g; }));
   } else {
     if constexpr (Expression<Mean>) {
       fail<Error>(
@@ -90,8 +105,8 @@ namespace nn {
 template <Expression X, detail::Optional W = detail::Absent, detail::Optional B = detail::Absent>
 auto layer_norm(const X& x, const W& weight = {}, const B& bias = {}, double eps = 1e-5) {
   using namespace detail;
-  const auto normalised = moments_for_norm(x, kept_before("layer_norm", x.shape(), weight, bias)).normalised(eps);
-  return as<typename X::value_type>(plus_if_given(times_if_given(normalised, weight), bias));
+  const auto y = normalised(x, kept_before("layer_norm", x.shape(), weight, bias), eps);
+  return as<typename X::value_type>(plus_if_given(times_if_given(y, weight), bias));
 }
 
 /// Divides by the root of the mean square over those same axes. `eps` defaults to the epsilon of the arithmetic.
@@ -115,9 +130,8 @@ auto group_norm(const X& x, detail::Integer groups, const W& weight = {}, const 
   if (x.size(1) % groups != 0)
     fail("group_norm: the channels of shape ", x.shape(), " do not make ", groups.value, " equal groups");
   const auto grouped = x.unflatten(1, groups, x.size(1) / groups);
-  const auto normalised =
-      moments_for_norm(grouped, list_of(x.size(0), groups, uniform_shape<X::rank - 1>(1))).normalised(eps);
-  return channel_affine<typename X::value_type>("group_norm", reshaped(normalised, x.shape()), weight, bias);
+  const auto y = normalised(grouped, list_of(x.size(0), groups, uniform_shape<X::rank - 1>(1)), eps);
+  return channel_affine<typename X::value_type>("group_norm", reshaped(y, x.shape()), weight, bias);
 }
 
 /// The same with a group for each channel.
@@ -128,8 +142,7 @@ auto instance_norm(const X& x, const W& weight = {}, const B& bias = {}, double 
   const auto kept = list_of(x.size(0), x.size(1), uniform_shape<X::rank - 2>(1));
   if (product(last_extents<X::rank - 2>(x.shape())) == 1)
     fail("instance_norm: shape ", x.shape(), " has only one element in each channel");
-  return channel_affine<typename X::value_type>("instance_norm", moments_for_norm(x, kept).normalised(eps), weight,
-                                                bias);
+  return channel_affine<typename X::value_type>("instance_norm", normalised(x, kept, eps), weight, bias);
 }
 
 /// Normalises each channel of `[batch, channels, ...]` by the running statistics, or while training by its own. Then
@@ -147,8 +160,8 @@ auto batch_norm(const X& x, const Mean& running_mean, const Var& running_var, co
   const auto input = sealed(norm_operand(x));
   if constexpr (Expression<Mean>) {
     if (!training) {
-      const auto normalised = (input - as<Compute<T>>(mean.detach())) * (as<Compute<T>>(var.detach()) + eps).rsqrt();
-      return sealed(channel_affine<T>("batch_norm", normalised, weight, bias));
+      const auto y = (input - as<Compute<T>>(mean.detach())) * (as<Compute<T>>(var.detach()) + eps).rsqrt();
+      return sealed(channel_affine<T>("batch_norm", y, weight, bias));
     }
   }
   if (!training) fail<Error>("batch_norm: without running statistics, it can only be training");
@@ -159,7 +172,7 @@ auto batch_norm(const X& x, const Mean& running_mean, const Var& running_var, co
   per_channel("batch_norm", "weight", weight, x.shape());
   per_channel("batch_norm", "bias", bias, x.shape());
   const auto tracked = norm_operand(track_statistics(x, kept, running_mean, running_var, momentum));
-  return sealed(channel_affine<T>("batch_norm", moments_for_norm(tracked, kept).normalised(eps), weight, bias));
+  return sealed(channel_affine<T>("batch_norm", normalised(tracked, kept, eps), weight, bias));
 }
 
 /// Divides by `(k + alpha m)^beta`, where `m` is the mean square of `size` neighbouring channels.

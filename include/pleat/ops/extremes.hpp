@@ -91,12 +91,18 @@ struct FirstExtreme : Reducer<Types<T>, Types<Index, T, Index>> {
 
 /// The constant `values`, each of which is one of the elements of `x` along the reduced axes. The elements that equal
 /// it share its gradient. As in PyTorch, so do NaNs, but in `amax` and `amin`, where all then get NaN.
-template <Expression E>
-auto shared_by_equals(const E& x, const Expression auto& values, [[maybe_unused]] bool nans_share = true) {
+template <bool NansShare = true, Expression E>
+auto shared_by_equals(const E& x, const Expression auto& values) {
   using T = typename E::value_type;
   if constexpr (MayVary<E>) {
     const auto fixed = x.detach();
-    const auto wins = (fixed == values) | (fixed.isnan() & own_stage(values.isnan() & nans_share));
+    const auto wins = [&] {
+      if constexpr (NansShare) {
+        return (fixed == values) | (fixed.isnan() & values.isnan());
+      } else {
+        return fixed == values;
+      }
+    }();
     const auto winners = reduced<op::Sum>(cast<Compute<T>>(wins), 0, values.shape());
     return with_gradient_of(values, as<T>(reduced<op::Sum>(own_stage(widened(x)) * wins, 0, values.shape()) / winners));
   } else {
@@ -104,10 +110,10 @@ auto shared_by_equals(const E& x, const Expression auto& values, [[maybe_unused]
   }
 }
 
-template <class Extreme, Expression E>
-auto extreme(const E& x, const Shape<E::rank>& kept, bool nans_share = true) {
-  return shared_by_equals(x, reduced<Extreme>(x.detach(), Extreme::template identity<typename E::value_type>, kept),
-                          nans_share);
+template <class Extreme, bool NansShare = true, Expression E>
+auto extreme(const E& x, const Shape<E::rank>& kept) {
+  constexpr auto identity = Extreme::template identity<typename E::value_type>;
+  return shared_by_equals<NansShare>(x, reduced<Extreme>(x.detach(), identity, kept));
 }
 
 /// `values`, each of which is the one element of `x` that is `chosen` along the reduced axes, and gets its gradient.
@@ -148,14 +154,14 @@ template <class Self, class T, int Rank>
 class ExtremeMethods {
  public:
   /// Over the given axes, or all. There must be an element to choose.
-  auto amax(const AxesPart auto&... axes) const { return value<op::Amax>("amax", false, axes...); }
-  auto amin(const AxesPart auto&... axes) const { return value<op::Amin>("amin", false, axes...); }
+  auto amax(const AxesPart auto&... axes) const { return value<op::Amax, false>("amax", axes...); }
+  auto amin(const AxesPart auto&... axes) const { return value<op::Amin, false>("amin", axes...); }
   PLEAT_BRACED_METHOD(amax)
   PLEAT_BRACED_METHOD(amin)
 
   auto aminmax(const AxesPart auto&... axes) const {
-    auto least = value<op::Amin>("aminmax", false, axes...);
-    auto most = value<op::Amax>("aminmax", false, axes...);
+    auto least = value<op::Amin, false>("aminmax", axes...);
+    auto most = value<op::Amax, false>("aminmax", axes...);
     return MinAndMax<decltype(least), decltype(most)>{least, most};
   }
   PLEAT_BRACED_METHOD(aminmax)
@@ -164,8 +170,8 @@ class ExtremeMethods {
   auto argmax(const AxesPart auto&... axis) const { return index<op::Amax>("argmax", axis...); }
   auto argmin(const AxesPart auto&... axis) const { return index<op::Amin>("argmin", axis...); }
 
-  auto max() const { return value<op::Amax>("max", true); }
-  auto min() const { return value<op::Amin>("min", true); }
+  auto max() const { return value<op::Amax, true>("max"); }
+  auto min() const { return value<op::Amin, true>("min"); }
 
   /// The values and indices along one axis.
   auto max(Number auto dim, std::same_as<KeepDim> auto... keep) const { return both<op::Amax>("max", dim, keep...); }
@@ -184,10 +190,10 @@ class ExtremeMethods {
  private:
   const Self& self() const { return static_cast<const Self&>(*this); }
 
-  template <class Extreme>
-  auto value(const char* operation, bool nans_share, const auto&... parts) const {
+  template <class Extreme, bool NansShare>
+  auto value(const char* operation, const auto&... parts) const {
     const auto axes = nonempty_axes_of(operation, self().shape(), parts...);
-    return reshaped(extreme<Extreme>(self(), axes.kept, nans_share), axes.result);
+    return reshaped(extreme<Extreme, NansShare>(self(), axes.kept), axes.result);
   }
 
   template <class Extreme>
@@ -207,7 +213,7 @@ class ExtremeMethods {
         const auto chosen = reshaped(indices, axes.kept) == numbered(reduced_extents(self().shape(), axes.kept));
         return chosen_from(self(), chosen, fixed, axes.kept);
       } else {
-        return value<Extreme>(operation, true, dim, keep...);
+        return value<Extreme, true>(operation, dim, keep...);
       }
     }();
     return ValuesAndIndices<decltype(values), decltype(indices)>{values, indices};

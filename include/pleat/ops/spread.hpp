@@ -54,9 +54,8 @@ class Moments {
     }
   }
 
-  /// The root of the variance, to which `floor` may be added first.
-  auto standard_deviation(Correction correction, std::same_as<double> auto... floor) const {
-    const auto values = as<T>((wide_variance(correction) + ... + floor).sqrt());
+  auto standard_deviation(Correction correction) const {
+    const auto values = as<T>(wide_variance(correction).sqrt());
     if constexpr (How != Varies::no) {
       const auto stand_in = with_slopes(x_, deviations(x_.detach()) * reciprocal_or_zero(values), kept_);
       return with_gradient_of(values, stand_in * (unit_ / divisor(correction)));
@@ -65,9 +64,14 @@ class Moments {
     }
   }
 
-  /// `(x - mean) / sqrt(variance + eps)`, with no correction.
-  auto normalised(double eps) const {
-    return deviations(x_) * own_stage(standard_deviation(Correction{0}, eps).reciprocal() * unit_);
+  /// `1 / sqrt(variance + eps)`, with no correction.
+  auto gain(double eps) const requires(How == Varies::no) {
+    return own_stage(as<T>((wide_variance(Correction{0}) + eps).sqrt()).reciprocal());
+  }
+
+  /// `(x - mean) * gain(eps)`.
+  auto normalised(double eps) const requires(How == Varies::no) {
+    return deviations(x_) * own_stage(gain(eps) * unit_);
   }
 
  private:

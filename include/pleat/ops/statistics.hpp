@@ -111,14 +111,14 @@ class StatisticMethods {
 
   auto softmax(Integer dim) const {
     const Shape<Rank> kept = axes_for("softmax", dim).kept;
-    // With the scores as a stage of their own, the planner can recognise the rest: see passes/fuse_softmax.hpp.
-    const auto weights = below_top(own_stage(real()), kept).exp();
-    const auto shares = as<T>(weights * total(weights, kept).reciprocal());
-    // As a stage of their own, they keep the gradients of a weighted sum plain sums of products.
     if constexpr (MayVary<Self> && !Reduced16<T>) {
-      return own_stage(shares);
+      const auto scores = sealed(real());
+      const auto y = sealed(scores.detach().softmax(dim));
+      return with_backward(y, scores, [y, kept](const auto& g) { return y * (g - total(g * y, kept)); });
     } else {
-      return shares;
+      // With the scores as a stage of their own, the planner can recognise the rest: see passes/fuse_softmax.hpp.
+      const auto weights = below_top(own_stage(real()), kept).exp();
+      return as<T>(weights * total(weights, kept).reciprocal());
     }
   }
 

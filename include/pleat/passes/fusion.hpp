@@ -9,7 +9,7 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// Stored stages with equal extents, which are computed together.
+/// Stored stages that are computed together, in order.
 using Roots = std::vector<int>;
 
 /// Adds a stage's number to a sorted list, unless it is there.

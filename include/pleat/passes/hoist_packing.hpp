@@ -1,5 +1,6 @@
 // Packing, hoisted. An operand that is not adjacent along a stage's vectors is packed wherever it is used: windows
-// for each tap, and weights for each row. A transposed copy packs each element once.
+// for each tap, weights for each row, and a channel for each map that reads it. A transposed copy packs each element
+// once.
 //
 //   before:  y[i, c] = sum(a) x[i + a, c] * w[c, a]                          w is packed for each row i
 //   after:   t[a, c] = w[c, a];   y[i, c] = sum(a) x[i + a, c] * t[a, c]     once
@@ -30,6 +31,13 @@ inline bool is_packed_often(const Stage& stage, const Access& operand, const Dim
   return is_tiny && step >= 16 && stage.extents[stage.inner_axis()] >= 64;
 }
 
+/// Whether a map reads one field of short records, such as a channel of pixels, that other stages may read too. Equal
+/// copies become one.
+inline bool is_shared_field(const Builder& builder, const Stage& stage, const Access& operand, const Dims& steps) {
+  const int64_t step = std::abs(steps[stage.inner_axis()]);
+  return stage.is_map() && step > 1 && step <= 16 && builder.is_shared(operand);
+}
+
 /// The axis of a map that `operand` reads along the vectors, if the map widens and has other vectors itself. Its own
 /// operand is fewer bytes to pack.
 inline std::optional<int> packed_after_widening(const Builder& builder, const Stage& stage, const Access& operand,
@@ -53,7 +61,7 @@ inline std::optional<Access> hoist_packing(Builder& builder, const Stage& stage)
     Access& operand = result.operands[i];
     if (const std::optional<int> axis = packed_after_widening(builder, stage, operand, loops.of(i))) {
       operand.source = add_with_inner_axis(builder, builder.source_of(operand), *axis).source;
-    } else if (is_packed_often(stage, operand, loops.of(i))) {
+    } else if (is_packed_often(stage, operand, loops.of(i)) || is_shared_field(builder, stage, operand, loops.of(i))) {
       operand = transposed(builder, operand, stage.extents, stage.inner_axis());
     }
   }

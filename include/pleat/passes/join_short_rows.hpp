@@ -67,16 +67,24 @@ inline std::optional<Access> add_short_axis_last(Builder& builder, const Stage& 
 
 /// Adds a reduction of many short rows, which first reduces groups of them as one long row.
 inline std::optional<Access> add_in_long_rows(Builder& builder, const Stage& stage) {
-  if (!stage.is_reduction() || !stage.reduces_along_vectors() || stage.sums_moments()) return std::nullopt;
-  const Cut cut{stage.inner_axis(), 4 * builder.target.vector_width};
-  if (stage.extents[cut.axis] < 2 * cut.size || stage.taps() < 16 * cut.size) return std::nullopt;
+  const int64_t width = builder.target.vector_width;
+  // Vectors would run along strided taps, or else along rows that leave them partly empty.
+  const bool is_strided = stage.reduces_along_vectors();
+  if (!stage.is_reduction() || (is_strided ? stage.sums_moments() : stage.size() >= width)) return std::nullopt;
+  const Dims& order = stage.schedule.order;
+  const auto is_tap = [&](int64_t axis) { return axis >= stage.rank && stage.extents[axis] > 1; };
+  Cut cut{-1, 4 * width};
+  for (const int64_t axis : order) cut.axis = is_tap(axis) ? static_cast<int>(axis) : cut.axis;
+  if (stage.taps() < 16 * cut.size || stage.extents[cut.axis] < 2 * cut.size) return std::nullopt;
   const LoopSteps loops(builder.stages, stage);
   bool has_rows = false;
   for (int axis = 0; axis < stage.rank; ++axis) {
     const auto has_row = [&](const Dims& steps) { return steps[axis] == 1 && steps[cut.axis] == stage.extents[axis]; };
-    has_rows = has_rows || (stage.extents[axis] > 1 && std::all_of(loops.all().begin(), loops.all().end(), has_row));
+    const auto suits = [&](const Dims& steps) { return has_row(steps) || (!is_strided && steps[cut.axis] == 0); };
+    has_rows = has_rows || (stage.extents[axis] > 1 && std::any_of(loops.all().begin(), loops.all().end(), has_row) &&
+                            std::all_of(loops.all().begin(), loops.all().end(), suits));
   }
-  if (!has_rows || stage.operands.empty()) return std::nullopt;
+  if (!has_rows) return std::nullopt;
   const Stage groups = in_groups(stage, cut);
   const Access most =
       builder.add(merging(stage, builder.add(keeping(groups, groups.extents.size() - 1)), Dims{cut.size}));

@@ -105,7 +105,18 @@ inline void schedule_gemm(const Stages& stages, Stage& stage, const Target& targ
     order.sort_by([&](int64_t axis) { return gemm_role(before, axis) == GemmRole::row; });
   }
   const Dims& right = loops.of(1 - row_operand(stage));
-  stage.schedule.gemm = {has_near_taps(stage, right), right[innermost(GemmRole::column)] == 1};
+  const int column = innermost(GemmRole::column);
+  stage.schedule.gemm = {has_near_taps(stage, right), right[column] == 1 ? loops.run_from(column) : 1};
+}
+
+/// Whether a product of a few rows and columns has many terms that vectors would have to collect, as that of a tall
+/// matrix with its transpose has. It is then faster as a matrix product, although that leaves lanes empty.
+inline bool has_many_strided_terms(const Stages& stages, const Stage& stage, const Target& target) {
+  if (!target.packs_operands || !stage.is_reduction() || stage.kernel->gemm == nullptr) return false;
+  const int64_t least = target.gemm_extent;
+  const auto [batch, rows, columns, depth] = gemm_shape(stage, stage.extents);
+  return std::min(rows, columns) >= least && depth >= least * least * least && stage.reduces_along_vectors() &&
+         LoopSteps(stages, stage).widest_step(stage.inner_axis()) > 2;
 }
 
 /// Chooses a stage's order of loops, and whether it runs as a matrix product, unless these are pinned.
@@ -113,7 +124,7 @@ inline void order_loops(const Stages& stages, Stage& stage, const Target& target
   if (stage.schedule.is_pinned) return;
   stage.schedule.order = best_order(stages, stage, target);
   stage.schedule.gemm.reset();
-  if (suits_gemm(stage, target)) schedule_gemm(stages, stage, target);
+  if (suits_gemm(stage, target) || has_many_strided_terms(stages, stage, target)) schedule_gemm(stages, stage, target);
   for (int axis = 0; axis < stage.rank; ++axis) {
     // The vectors of a band of results run along its width.
     if (const auto band = band_along(stage, axis, target); band && band->of_results)

@@ -1,4 +1,4 @@
-// Lowering turns each node of a graph into a view of a stage, and optimises nothing. Movement only changes a view, so
+// Lowering turns each node of a graph into a view of a stage, and rewrites nothing. Movement only changes a view, so
 // the stages are the nodes that compute or pad, and a copy for each output and for each `materialize`.
 #pragma once
 
@@ -241,12 +241,34 @@ class Lowering {
     return parts;
   }
 
+  /// An operand that interleaves a few planes, as a pool's gradient does, is merged where another has whole rows.
+  /// Otherwise those rows would be taken apart, and so would all that later meets the map's results.
+  void keep_rows_whole(const Node& map, std::vector<View>& operands) {
+    const int64_t few = builder_.target.interleaved_planes;
+    for (int axis = 0; axis < map.shape.size(); ++axis) {
+      bool has_rows = false;
+      Dims interleaved;
+      for (int i = 0; i < std::ssize(operands); ++i) {
+        if (graph_.nodes[map.operands[i]].shape != map.shape) continue;
+        const View& view = operands[i];
+        const Axis parts = coalesced(view.axes[axis]);
+        if (parts.size() == 1) has_rows |= memory_steps(builder_.stages, {view.source, {}, {parts[0].step}})[0] == 1;
+        if (parts.size() == 2 && parts[0].extent > few && parts[1].extent <= few) interleaved.push_back(i);
+      }
+      if (!has_rows) continue;
+      for (const int64_t i : interleaved) {
+        for (int own = map.shape.size() - 1; own >= 0; --own) merge_parts(operands[i], own);
+      }
+    }
+  }
+
   View compute(const Node& node) {
     const Dims& domain = node.domain;
     std::vector<View> operands;
     for (const int64_t operand : node.operands) {
       operands.push_back(restrided(views_[operand], movement::expand("map", graph_.nodes[operand].shape, domain)));
     }
+    if (node.primitive == Primitive::map) keep_rows_whole(node, operands);
     std::vector<Dims> parts(domain.size());
     for (int axis = 0; axis < domain.size(); ++axis) parts[axis] = agree_on_parts(operands, axis, domain[axis]);
 

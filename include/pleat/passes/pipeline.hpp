@@ -71,10 +71,7 @@ inline bool applies_to(Stages& stages, const std::vector<int>& readers, const Re
 
 /// Offers each stage to a rewrite, first to last. The stages that the rewrite adds are not offered to it again.
 inline Stages rewritten(Stages stages, const Rewrite& rewrite, Builder builder) {
-  std::vector<int> readers(stages.size(), 0);
-  for (const Stage& stage : stages) {
-    for (const Access& access : stage.operands) ++readers[access.source];
-  }
+  const std::vector<int> readers = count_reads(stages);
   if (!applies_to(stages, readers, rewrite, builder)) return stages;
   builder.stages.reserve(2 * stages.size());
   std::vector<Access> results;                 // for each old stage

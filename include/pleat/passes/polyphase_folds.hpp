@@ -93,10 +93,17 @@ class PolyphaseFold {
     return builder_.add(regroup);
   }
 
+  /// Whether a regroup is better made than the rows of other operands are taken apart.
+  bool interleaves_planes(const Stage& regroup) const {
+    return merged_extents(regroup)[1] <= builder_.target.interleaved_planes &&
+           memory_steps(builder_.stages, regroup.operands[0])[regroup.axis + 1] != 1;
+  }
+
   /// The axis of a stage that goes along the whole of two merged axes of an operand, if it could be two as well.
   std::optional<int> merged_axis(const Stage& stage, const Access& access) const {
     const Stage& source = builder_.stages[access.source];
     if (source.kind != StageKind::regroup || source.operand_extents.size() != source.rank + 1) return std::nullopt;
+    if (stage.is_map() && stage.operands.size() > 1 && interleaves_planes(source)) return std::nullopt;
     const std::optional<int> axis = stage.kind == StageKind::regroup ? std::nullopt : walker_of(access, source.axis);
     if (!axis || stage.extents[*axis] != source.extents[source.axis]) return std::nullopt;
     const bool is_special = stage.kind == StageKind::pad

@@ -52,9 +52,7 @@ class SeparableReduction {
     double least = reduction_cost(builder_, stage);
     std::optional<Cut> best;
     // Outer axes come first and win ties: their taps are whole rows, even where the window has a stride.
-    // Moments leave those for last, because their groups take the most loads, and whole rows are aligned.
-    for (int i = stage.rank; i < stage.extents.size(); ++i) {
-      const int axis = stage.sums_moments() ? stage.extents.size() - 1 - (i - stage.rank) : i;
+    for (int axis = stage.rank; axis < stage.extents.size(); ++axis) {
       for (const int64_t size : group_sizes(stage, axis)) {
         if (size < 2 || size > stage.extents[axis] || size == stage.taps()) continue;
         if (const double trial = cost_with(stage, {axis, size}); trial < least * (best ? 0.9 : 1)) {

@@ -21,7 +21,7 @@ template <class C, class F>
   return function(x);
 }
 
-template <class C>
+template <std::same_as<double> C>
 PLEAT_INLINE Batch<C> log1p(Batch<C> x) {
   return out_of_line(x, [](Batch<C> y) { return select(y == Batch<C>(0), y, xsimd::log1p(y)); });
 }

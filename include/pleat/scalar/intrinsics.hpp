@@ -39,6 +39,24 @@ PLEAT_INLINE auto has_sign(Batch<C> x) {
   return copysign(Batch<C>(1), x) < Batch<C>(0);
 }
 
+// Without an instruction for it, xsimd rounds by way of integers, which have no -0.
+#ifndef __SSE4_1__
+template <class C>
+PLEAT_INLINE Batch<C> floor(Batch<C> x) {
+  return copysign(xsimd::floor(x), x);
+}
+
+template <class C>
+PLEAT_INLINE Batch<C> ceil(Batch<C> x) {
+  return copysign(xsimd::ceil(x), x);
+}
+
+template <class C>
+PLEAT_INLINE Batch<C> trunc(Batch<C> x) {
+  return copysign(xsimd::trunc(x), x);
+}
+#endif
+
 [[noreturn]] inline void fail_index(const char* operation, int64_t index, int64_t extent) {
   fail<IndexError>(operation, ": index ", index, " is out of range for an extent of ", extent);
 }
@@ -115,7 +133,13 @@ PLEAT_INLINE Batch<C> times(Batch<C> a, Batch<C> b) {
   return std::bit_cast<typename Batch<C>::register_type>(product);
 }
 
-/// `a * b + c`, rounded once if the processor can. xsimd 8 would leave that to the compiler's flags.
+#if defined(__FMA__) || defined(__AVX512F__) || XSIMD_WITH_NEON64
+inline constexpr bool has_fma = true;
+#else
+inline constexpr bool has_fma = false;
+#endif
+
+/// `a * b + c`, rounded once if the processor `has_fma`. xsimd 8 would leave that to the compiler's flags.
 template <class C>
 PLEAT_INLINE Batch<C> fma(Batch<C> a, Batch<C> b, Batch<C> c) {
 #ifdef __AVX512F__

@@ -83,6 +83,16 @@ PLEAT_INLINE V truth(Mask mask) {
   template <class T, class V>                   \
   PLEAT_INLINE static V apply(__VA_ARGS__)
 
+// The same for a predicate that is one comparison: the head of its `holds`, which gives the mask.
+#define PLEAT_HOLDS(spelling, ...)                     \
+  static constexpr const char* name = spelling;        \
+  template <class T, class V>                          \
+  PLEAT_INLINE static V apply(V first, auto... rest) { \
+    return truth<V>(holds(first, rest...));            \
+  }                                                    \
+  template <class V>                                   \
+  PLEAT_INLINE static auto holds(__VA_ARGS__)
+
 // The head of the derivative for one operand.
 #define PLEAT_DERIVATIVE(operand, ...) \
   template <class V>                   \

@@ -180,27 +180,31 @@ struct Where : Operation {
 };
 
 struct Eq : Predicate {
-  PLEAT_APPLY("eq", V a, V b) { return truth<V>(a == b); }
+  PLEAT_HOLDS("eq", V a, V b) { return a == b; }
 };
 
 struct Ne : Predicate {
   PLEAT_APPLY("ne", V a, V b) { return select(a == b, V(0), V(1)); }
+  template <class V>
+  PLEAT_INLINE static auto holds(V a, V b) {
+    return ~(a == b);
+  }
 };
 
 struct Lt : Predicate {
-  PLEAT_APPLY("lt", V a, V b) { return truth<V>(a < b); }
+  PLEAT_HOLDS("lt", V a, V b) { return a < b; }
 };
 
 struct Le : Predicate {
-  PLEAT_APPLY("le", V a, V b) { return truth<V>(a <= b); }
+  PLEAT_HOLDS("le", V a, V b) { return a <= b; }
 };
 
 struct Gt : Predicate {
-  PLEAT_APPLY("gt", V a, V b) { return truth<V>(b < a); }
+  PLEAT_HOLDS("gt", V a, V b) { return b < a; }
 };
 
 struct Ge : Predicate {
-  PLEAT_APPLY("ge", V a, V b) { return truth<V>(b <= a); }
+  PLEAT_HOLDS("ge", V a, V b) { return b <= a; }
 };
 
 struct LogicalAnd : Predicate {
@@ -212,7 +216,7 @@ struct LogicalOr : Predicate {
 };
 
 struct LogicalNot : Predicate {
-  PLEAT_APPLY("logical_not", V x) { return truth<V>(x == V(0)); }
+  PLEAT_HOLDS("logical_not", V x) { return x == V(0); }
 };
 
 struct Bitwise : Operation {};
@@ -317,6 +321,10 @@ struct Trunc : Stepped<> {
 
 struct IsNan : Predicate {
   PLEAT_APPLY("isnan", V x) { return Ne::apply<T>(x, x); }
+  template <class V>
+  PLEAT_INLINE static auto holds(V x) {
+    return Ne::holds(x, x);
+  }
 };
 
 struct IsInf : Predicate {

@@ -8,8 +8,10 @@
 #include <cstdlib>
 #include <limits>
 #include <numbers>
+#include <pleat/scalar/double_double.hpp>
 #include <pleat/scalar/transcendental.hpp>
 #include <type_traits>
+#include <utility>
 
 namespace pleat::PLEAT_DETAIL::op {
 
@@ -24,14 +26,19 @@ C integer_power(C base, C exponent) {
   return static_cast<C>(result);
 }
 
+/// m and e of `x = m 2^e`, with m from sqrt(1/2) to sqrt(2).
+template <std::same_as<Batch<double>> V>
+PLEAT_INLINE std::pair<V, V> mantissa_and_exponent(V x) {
+  const auto biased =
+      (bits_of(x) + (std::bit_cast<uint64_t>(1.0) - std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2))) >> 52;
+  return {from_bits<double>(bits_of(x) - ((biased - 1023) << 52)),
+          from_bits<double>(biased | std::bit_cast<uint64_t>(0x1p52)) - V(0x1p52 + 1023)};
+}
+
 /// e^(exponent log base) for `float`s, to 30 bits. Half as many terms as in `double`'s own functions give those.
 template <std::same_as<Batch<double>> V>
 PLEAT_INLINE V rough_power(V base, V exponent) {
-  // base = m 2^e, with m from sqrt(1/2) to sqrt(2).
-  const auto biased =
-      (bits_of(base) + (std::bit_cast<uint64_t>(1.0) - std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2))) >> 52;
-  const V e = from_bits<double>(biased | std::bit_cast<uint64_t>(0x1p52)) - V(0x1p52 + 1023);
-  const V m = from_bits<double>(bits_of(base) - ((biased - 1023) << 52));
+  const auto [m, e] = mantissa_and_exponent(base);
   const V s = over(m - V(1), m + V(1));
   const V finite =
       fma(e, V(std::numbers::ln2), s * polynomial(s * s, 2., 2. / 3, 2. / 5, 2. / 7, 2. / 9, 2. / 11, 2. / 13));
@@ -52,23 +59,57 @@ PLEAT_INLINE V power_of_halves(V base, int halves) {
   return halves < 0 ? over(V(1), result) : result;
 }
 
-/// C's `pow`. A `float` goes through `double`, unless that leaves a NaN, as 0^0 does.
+/// e^(exponent log base) for `double`s, within one unit in the last place, and exact where it can be. It gives NaN
+/// where the base or the result is not finite, or is near the ends of the range.
+template <std::same_as<Batch<double>> V>
+PLEAT_INLINE V fine_power(V base, V exponent) {
+  using Wide = DoubleDouble;
+  const Wide ln2{V(std::numbers::ln2), V(2.3190468138462996e-17)};
+  // log m = 2 s + 2 s^3 / 3 + 2 s^5 / 5 + ...
+  const auto [m, e] = mantissa_and_exponent(base);
+  const Wide s = (m - V(1)) / Wide::sum(m, V(1));
+  const Wide square = s * s;
+  const V later = polynomial(square.high, 2. / 5, 2. / 7, 2. / 9, 2. / 11, 2. / 13, 2. / 15, 2. / 17, 2. / 19, 2. / 21,
+                             2. / 23, 2. / 25);
+  const Wide factor = Wide::sum(V(2. / 3), fma(square.high, later, V(3.700743415417188e-17)));
+  const Wide t = Wide{exponent} * (Wide{e} * ln2 + Wide{s.high + s.high, s.low + s.low} + s * square * factor);
+
+  const Octaves<typename V::value_type, 0> octaves(t.high, t.high);
+  const Wide r = t + Wide{-octaves.count()} * ln2;
+  const V bend = polynomial(r.high, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320, 1. / 362880,
+                            1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800);
+  const Wide line = Wide::sum(V(1), r.high);
+  const V curve = times(times(r.high, r.high), bend);
+  const V result = times(octaves.scale(), line.high + (curve + fma(r.low, line.high + curve, line.low)));
+  const V nan(std::numeric_limits<double>::quiet_NaN());
+  const auto is_normal = (base >= V(std::numeric_limits<double>::min())) & (base <= V(0x1p1023));
+  return select(is_normal & (abs(t.high) < V(700)), result, select((base == V(0)) & (exponent > V(0)), base, nan));
+}
+
+/// C's `pow`. The lanes for which vectors give NaN, as they do for 0^0, go to `std::pow`.
 template <class C>
 [[gnu::noinline, gnu::flatten]] Batch<C> real_power(Batch<C> base, Batch<C> exponent) {
   using V = Batch<C>;
+  const auto by_lanes = [&] { return per_lane(base, exponent, [](C x, C y) { return std::pow(x, y); }); };
+  const auto is_whole = [](V x) { return trunc(x) == x; };
   if (xsimd::all(exponent == V(-1))) return over(V(1), base);
-  if (xsimd::all((exponent == V(0.5)) & (base >= V(0)))) return root(abs(base));
-  if constexpr (std::is_same_v<C, float>) {
-    const auto is_whole = [](V x) { return trunc(x) == x; };
+  V size;
+  if (xsimd::all(exponent == V(0.5))) {
+    size = root(abs(base));
+  } else if constexpr (std::is_same_v<C, float>) {
     const float first = exponent.get(0);
     const bool simple = xsimd::all((exponent == V(first)) & is_whole(exponent + exponent) & (abs(exponent) <= V(7)));
-    const V size = in_doubles(abs(base), exponent, [&](auto x, auto y) {
+    size = in_doubles(abs(base), exponent, [&](auto x, auto y) {
       return simple ? power_of_halves(x, static_cast<int>(2 * first)) : rough_power(x, y);
     });
-    if (!xsimd::any(isnan(size) | ((base < V(0)) & ~is_whole(exponent))))
-      return select(is_whole(exponent) & ~is_whole(exponent * V(0.5)), copysign(size, base), size);
+  } else if constexpr (has_fma) {
+    size = fine_power(abs(base), exponent);
+  } else {
+    return by_lanes();
   }
-  return per_lane(base, exponent, [](C x, C y) { return std::pow(x, y); });
+  const V result = select(is_whole(exponent) & ~is_whole(exponent * V(0.5)), copysign(size, base), size);
+  const auto is_special = isnan(size) | ((base < V(0)) & ~is_whole(exponent));
+  return xsimd::any(is_special) ? select(is_special, by_lanes(), result) : result;
 }
 
 template <class C>

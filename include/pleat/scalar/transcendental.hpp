@@ -55,6 +55,8 @@ class Octaves {
     exponent_ = bits_of(shifted);
   }
 
+  PLEAT_INLINE Batch<C> count() const { return n_; }
+
   /// 2^(n + Offset).
   PLEAT_INLINE Batch<C> scale() const { return from_bits<C>(exponent_ << (Limits::digits - 1)); }
 
@@ -147,21 +149,60 @@ PLEAT_INLINE Batch<float> erf(Batch<float> x) {
   return copysign(falling_expm1(fma(fma(slope, size, Batch<float>(-0.128379166F)), size, -size)), x);
 }
 
+/// x = (1 + r) 2^n, with 1 + r from 2/3 to 4/3.
+class Logarithm {
+ public:
+  using V = Batch<float>;
+
+  PLEAT_INLINE explicit Logarithm(V x) : exponent_((bits_of(x) - std::bit_cast<uint32_t>(2.F / 3)) & 0xff80'0000) {}
+
+  /// `y / 2^n`.
+  PLEAT_INLINE V scaled(V y) const { return from_bits<float>(bits_of(y) - exponent_); }
+
+  /// `n ln 2 + y`.
+  PLEAT_INLINE V plus_octaves(V y) const {
+    const V n = xsimd::to_float(Batch<int32_t>(std::bit_cast<Batch<int32_t>::register_type>(exponent_)));
+    return fma(n, V(std::numbers::ln2_v<float> * 0x1p-23F), y);
+  }
+
+  /// `log(1 + r) - r + y`.
+  PLEAT_INLINE static V plus_bend(V r, V y) {
+    return fma(polynomial(r, -0.499999374F, 0.333331943F, -0.250077486F, 0.200113446F, -0.164170295F, 0.139933795F,
+                          -0.153835982F, 0.140368432F),
+               r * r, y);
+  }
+
+ private:
+  BitsOf<float> exponent_;
+};
+
 /// Within about one unit in the last place.
 template <std::same_as<float> C>
 PLEAT_INLINE Batch<C> log(Batch<C> x) {
   using V = Batch<C>;
-  // x = (1 + r) 2^n, with 1 + r from 2/3 to 4/3.
-  const auto exponent = (bits_of(x) - std::bit_cast<uint32_t>(2.F / 3)) & 0xff80'0000;
-  const V r = from_bits<float>(bits_of(x) - exponent) - V(1);
-  const V n = xsimd::to_float(Batch<int32_t>(std::bit_cast<Batch<int32_t>::register_type>(exponent)));
-  const V bend = polynomial(r, -0.499999374F, 0.333331943F, -0.250077486F, 0.200113446F, -0.164170295F, 0.139933795F,
-                            -0.153835982F, 0.140368432F);
-  const V result = fma(n, V(std::numbers::ln2_v<float> * 0x1p-23F), fma(bend, r * r, r));
+  const Logarithm parts(x);
+  const V r = parts.scaled(x) - V(1);
+  const V result = parts.plus_octaves(Logarithm::plus_bend(r, r));
   const auto normal = (x >= V(std::numeric_limits<float>::min())) & (x <= V(std::numeric_limits<float>::max()));
   if (xsimd::all(normal)) [[likely]]
     return result;
   return select(normal, result, out_of_line(x, [](V y) { return xsimd::log(y); }));
+}
+
+/// Within one and a half units in the last place. Only n comes from the rounded `1 + x`, and what r loses in its
+/// rounding is added back.
+template <std::same_as<float> C>
+PLEAT_INLINE Batch<C> log1p(Batch<C> x) {
+  using V = Batch<C>;
+  const Logarithm parts(x + V(1));
+  const V scale = parts.scaled(V(1));
+  const V r = fma(x, scale, scale - V(1));
+  const V lost = fma(x, scale, scale - V(1) - r);
+  const V result = copysign(parts.plus_octaves(r + Logarithm::plus_bend(r, fma(lost, -r, lost))), x);
+  const auto ordinary = (x > V(-1)) & (x < V(0x1p100F));
+  if (xsimd::all(ordinary)) [[likely]]
+    return result;
+  return select(ordinary, result, out_of_line(x, [](V y) { return xsimd::log1p(y); }));
 }
 
 /// The sine or the cosine, within about two units in the last place.

@@ -64,6 +64,7 @@ class DirectCall {
     const bool apart = lie_apart(leaf.data, count, block_.output, count * result_size);
     possible_ = possible_ && (apart || (data == block_.output && sizeof(T) == result_size)) &&
                 product(leaf.shape) == count && is_row_major(leaf.shape, leaf.strides);
+    block_.plane_steps[inputs_] = 0;
     block_.inputs[inputs_++] = {data, 0, sizeof(T)};
   }
 

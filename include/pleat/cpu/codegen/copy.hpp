@@ -61,10 +61,14 @@ class Copier {
 
   void emit(Emitter& out, Address from, Address to) const {
     Call call{copy_, shape_of(rows_, columns_), {}, {}, kind_ == CopyKind::may_be_in_place};
-    for_each_point(outer_, [&](const auto& offsets) {
+    Loops<2> calls = outer_;
+    const Loop<2> planes = pop_planes(calls);
+    call.shape.planes = planes.extent;
+    call.shape.output_plane_step = planes.steps[to_side];
+    for_each_point(calls, [&](const auto& offsets) {
       call.output = to + first_[to_side] + offsets[to_side];
       const CallInput input{from + first_[from_side] + offsets[from_side], rows_.steps[from_side],
-                            columns_.steps[from_side]};
+                            columns_.steps[from_side], planes.steps[from_side]};
       out.call(call, {&input, 1});
     });
   }
@@ -78,6 +82,7 @@ class Copier {
     const Loop<2>& columns = is_whole ? columns_ : rows_;
     static_cast<BlockShape&>(block) = shape_of(rows, columns);
     block.inputs[0] = {nullptr, rows.steps[from_side], columns.steps[from_side]};
+    block.plane_steps[0] = 0;
     const int64_t size = columns_.steps[to_side];
     return is_whole    ? copy_
            : size == 1 ? copy_elements<uint8_t>
@@ -92,11 +97,8 @@ class Copier {
   }
 
   static bool suits_shuffles(const Loop<2>& pixels, const Loop<2>& channels) {
-    return Pixels({shape_of(pixels, channels),
-                   nullptr,
-                   nullptr,
-                   {{{nullptr, pixels.steps[from_side], channels.steps[from_side]}}}})
-        .suit_shuffles();
+    const Block::Input from{nullptr, pixels.steps[from_side], channels.steps[from_side]};
+    return Pixels(Plane({shape_of(pixels, channels), nullptr, nullptr, {from}, {}})).suit_shuffles();
   }
 
   Loop<2> take_rows() {

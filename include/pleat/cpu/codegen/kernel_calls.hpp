@@ -19,18 +19,22 @@ class KernelCalls {
     coalesce(outer_);
     const SweepLoop columns = pop_loop(outer_);
     const SweepLoop rows = take_rows(columns, sweep.period > 0);
+    const SweepLoop planes = pop_planes(outer_);
     const bool folds = kernel_->fold != nullptr && (sweep.adds || !sweep.taps.empty());
     call_ = {.routine = folds ? kernel_->fold : kernel_->run,
              .shape = {.rows = rows.extent,
                        .columns = columns.extent,
                        .output_row_step = rows.steps[Sweep::output],
                        .taps = count_points(sweep.taps),
+                       .planes = planes.extent,
+                       .output_plane_step = planes.steps[Sweep::output],
                        .every_other = sweep.takes_every_other(columns),
                        .reads_memory = sweep.reads_memory,
                        .streams = sweep.streams,
                        .adds = sweep.adds},
              .constants = sweep.constants};
-    for (int i = 0; i < count_; ++i) inputs_[i] = {{}, rows.steps[array_of(i)], columns.steps[array_of(i)]};
+    for (int i = 0; i < count_; ++i)
+      inputs_[i] = {{}, rows.steps[array_of(i)], columns.steps[array_of(i)], planes.steps[array_of(i)]};
     for (const Slide slide : {Slide::across, Slide::down}) {
       if (sweep.period > 0 && can_slide(sweep.taps.back(), sweep.period, slide)) call_.shape.slide = slide;
     }

@@ -10,10 +10,17 @@
 #include <pleat/cpu/codegen/copy.hpp>
 #include <pleat/cpu/codegen/kernel_calls.hpp>
 #include <pleat/cpu/codegen/packing.hpp>
+#include <pleat/cpu/codegen/region.hpp>
 #include <pleat/cpu/codegen/sweep.hpp>
+#include <pleat/cpu/kernels/sums.hpp>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {
+
+/// The sweep, as yet without loops, that merges partial results of a reduction. Those of a map's kernel are sums.
+inline Sweep merging_sweep(const Kernel& kernel, Address constants) {
+  return kernel.reduces() ? Sweep(kernel.merge, constants) : Sweep(&real_sum_kernel(kernel.result), zero_words());
+}
 
 class LoopDriver {
  public:
@@ -197,7 +204,7 @@ class LoopDriver {
     const int64_t left_over = extent % groups;
     const int64_t partials = (groups + left_over) * unit;
 
-    Sweep merge(sweep.kernel->merge, sweep.constants);
+    Sweep merge = merging_sweep(*sweep.kernel, sweep.constants);
     merge.taps.push_back({partials, {0, size}});
     int64_t bytes = ceil_div(partials, width) * width * size;
     for (int i = sweep.results.size() - 1; i >= 0; --i) {

@@ -70,6 +70,12 @@ Loop<Arrays> pop_rows(Loops<Arrays>& loops, const auto& small) {
                                                                                        : pop_loop(loops);
 }
 
+/// The same for its planes.
+template <int Arrays>
+Loop<Arrays> pop_planes(Loops<Arrays>& loops) {
+  return pop_rows(loops, [](const Loop<Arrays>& planes) { return planes.extent <= 4; });
+}
+
 /// Calls `visit` with the offset into each array, at each point. No loop is empty.
 template <int Arrays>
 void for_each_point(const Loops<Arrays>& loops, const auto& visit) {

@@ -98,7 +98,7 @@ class TileCompiler {
       const bool skips_source = stage.kind == StageKind::gather && box[stage.axis].size() < stage.spans[0].size();
       for (int i = skips_source ? 1 : 0; i < std::ssize(stage.operands); ++i) {
         const Stage& source = stages_[stage.operands[i].source];
-        if (!source.stored() || source.bytes() <= target_.cached_bytes) continue;
+        if (source.kind != StageKind::load || source.bytes() <= target_.cached_bytes) continue;
         // The stages that read one tensor mostly read the same part of it.
         const uint64_t bit = uint64_t{1} << (source.schedule.buffer % 64);
         if ((std::exchange(seen, seen | bit) & bit) == 0)
@@ -305,8 +305,9 @@ class TileCompiler {
       if (std::exchange(is_first, false)) return sweep_and_pad(id, to, chunk);
       const Region share = dense_region(out_, bases(id).spare(), stage, box);
       sweep_and_pad(id, share, chunk);
+      const Sweep merge = merging_sweep(*stage.kernel, constants(stage.slot));
       driver_.across_results(
-          BoxSweep(stage, box, stage.kernel->combine, constants(stage.slot + 1), to).add(to).add(share).sweep);
+          BoxSweep(stage, box, merge.kernel->combine, merge.constants + sizeof(Word), to).add(to).add(share).sweep);
     });
   }
 

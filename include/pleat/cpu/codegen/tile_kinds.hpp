@@ -10,38 +10,6 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// How far the points move at which a stage reads an operand, if its box moves by `shift` and they move evenly.
-inline std::optional<Dims> shift_of_reads(const Stage& stage, int operand, Dims shift) {
-  shift.resize(stage.extents.size(), 0);
-  if (stage.split == Split::blocked && shift[stage.rank - 1] != 0) {
-    int cuts = 0;
-    for (int i = 0; i < stage.block.size(); ++i) {
-      if (stage.block[i] == stage.extents[stage.rank + i]) continue;
-      shift[stage.rank + i] = shift[stage.rank - 1] * stage.block[i];
-      ++cuts;
-    }
-    if (cuts > 1) return std::nullopt;
-  }
-  for (const Folding folding : stage.foldings) {
-    if (shift[folding.axis] % folding.step != 0) return std::nullopt;
-    shift[folding.axis] /= folding.step;
-  }
-  if (stage.merges_axes()) {
-    for (const int64_t extent : merged_extents(stage).subspan(1)) {
-      if (shift[stage.axis] % extent != 0) return std::nullopt;
-      shift[stage.axis] /= extent;
-      shift.insert(stage.axis + 1, 0);
-    }
-  }
-  if (stage.kind == StageKind::gather) {
-    if (operand == 0) shift[stage.axis] = 0;
-    if (operand > 0) shift.resize(stage.rank + stage.gathered_taps.size(), 0);
-  } else if (stage.works_along_axis() && shift[stage.axis] != 0) {
-    return std::nullopt;
-  }
-  return shift;
-}
-
 class TileKinds {
  public:
   TileKinds(const LoopNest& nest, LoopProgram& program)
@@ -95,7 +63,10 @@ class TileKinds {
   /// Finds how far each stage's box moves for a tile along `axis`. Returns false if some box changes its shape instead.
   bool follow_shifts(int axis) {
     shifts_.assign(stages_.size(), std::nullopt);
-    for (const int root : nest_.roots) shifts_[root] = scaled(unit_step(root_.rank, axis), nest_.tile[axis]);
+    for (size_t i = 0; i < nest_.roots.size(); ++i) {
+      const int root = nest_.roots[i];
+      shifts_[root] = scaled(unit_step(stages_[root].rank, nest_.axis_of_root(i, axis)), nest_.tile[axis]);
+    }
     for (auto id = nest_.members.rbegin(); id != nest_.members.rend(); ++id) {
       const Stage& stage = stages_[*id];
       for (int i = 0; i < std::ssize(stage.operands); ++i) {

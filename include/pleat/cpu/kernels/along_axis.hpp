@@ -1,17 +1,13 @@
-// The innermost loops of sorts and scatters. A row of their block is a line along the axis that they work on:
-// `columns` long in the output, and `taps` long in the last input. Their steps may be anything.
+// The innermost loops of scatters, and what gathers and sorts share with them. A row of their block is a line along the
+// axis that they work on: `columns` long in the output, and `taps` long in the last input. Their steps may be anything.
 #pragma once
 
 #include <algorithm>
 #include <array>
-#include <bit>
-#include <cmath>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
 #include <pleat/cpu/kernels/kernels.hpp>
-#include <utility>
-#include <vector>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -58,95 +54,6 @@ PLEAT_INLINE void visit_lines(const Block& block, int64_t count, const auto& vis
 template <class T>
 using Wrapping = std::conditional_t<Floating<T>, Compute<T>, uint64_t>;
 
-/// An integer that orders as `value` does, with NaN last.
-template <class T>
-int64_t sort_key(T value) {
-  if constexpr (Floating<T>) {
-    const double wide = static_cast<double>(value) + 0.0;  // makes the two zeros one
-    const auto bits = std::bit_cast<int64_t>(wide);
-    return std::isnan(wide) ? highest<int64_t>() : bits < 0 ? bits ^ highest<int64_t>() : bits;
-  } else {
-    return value;
-  }
-}
-
-/// With its index, no key equals another, and so any sort is stable. The type depends on `T` only so that files without
-/// a sort do not compile one.
-template <class T>
-using SortKeys = std::vector<std::pair<decltype(sort_key(T{})), int64_t>>;
-
-/// Whether `x` surely does not sort before `bar`, for numbers or for the lanes of vectors.
-PLEAT_INLINE auto fails_bar(const auto& x, const auto& bar, bool descending) {
-  return descending ? x <= bar : bar <= x;
-}
-
-/// Fills `keys` with some of a line's, among which are the first `count`. The worst of the best so far is the bar that
-/// later elements have to pass, and most fail it a vector at a time. A few keys are kept in order. Of more, the worse
-/// half is dropped whenever there are twice as many as needed.
-template <class T>
-void select_candidates(const Block& block, int64_t row, int64_t count, int64_t reverse, SortKeys<T>& keys) {
-  constexpr int64_t few = 64;
-  const bool descending = reverse != 0;
-  const auto element = [&](int64_t i) -> const T& { return input_at<T>(block, 0, row, i); };
-  const auto keep_best = [&] {
-    if (count > few) std::nth_element(keys.begin(), keys.begin() + (count - 1), keys.end());
-    keys.resize(count);
-    return static_cast<Compute<T>>(element(keys.back().second));
-  };
-  const auto add = [&](int64_t i) {
-    const std::pair key{sort_key(element(i)) ^ reverse, i};
-    int64_t place = std::ssize(keys);
-    keys.emplace_back();
-    for (; count <= few && place > 0 && key.first < keys[place - 1].first; --place) keys[place] = keys[place - 1];
-    keys[place] = key;
-  };
-  keys.clear();
-  for (int64_t i = 0; i < count; ++i) add(i);
-  Compute<T> bar = keep_best();
-  const auto all_fail = [&](const auto& part) {
-    return all(fails_bar(part, xsimd::batch<Compute<T>>(bar), descending));
-  };
-  for (int64_t first = count; first < block.taps; first += lanes) {
-    if (block.inputs[0].column_step == sizeof(T) && first + lanes <= block.taps) {
-      const auto pack = Simd::load<T>(reinterpret_cast<const std::byte*>(&element(first)));
-      if (std::all_of(pack.part.begin(), pack.part.end(), all_fail)) continue;
-    }
-    for (int64_t i = first; i < std::min(first + lanes, block.taps); ++i) {
-      if (fails_bar(static_cast<Compute<T>>(element(i)), bar, descending)) continue;
-      add(i);
-      if (count <= few || std::ssize(keys) == 2 * count) bar = keep_best();
-    }
-  }
-}
-
-/// It finds the indices of `columns` ranks, from the second constant on. Only those are sorted.
-template <class T>
-void sort_lines(const Block& given) {
-  const Block block = given;
-  const int64_t reverse = block.constants[0] != 0 ? -1 : 0;
-  const auto skipped = static_cast<int64_t>(block.constants[1]);
-  const int64_t count = skipped + block.columns;
-  SortKeys<T> keys;
-  for (int64_t row = 0; row < block.rows; ++row) {
-    if (count > 0 && count <= block.taps / 4) {
-      select_candidates<T>(block, row, count, reverse, keys);
-    } else {
-      keys.resize(block.taps);
-      for (int64_t i = 0; i < block.taps; ++i) keys[i] = {sort_key(input_at<T>(block, 0, row, i)) ^ reverse, i};
-    }
-    const auto first = keys.begin() + skipped;
-    const auto last = keys.begin() + count;
-    if (skipped > 0) std::nth_element(keys.begin(), first, keys.end());
-    if (block.columns < std::ssize(keys) / 16) {
-      std::partial_sort(first, last, keys.end());
-    } else {
-      std::nth_element(first, last, keys.end());
-      std::sort(first, last);
-    }
-    for (int64_t i = 0; i < block.columns; ++i) output_at<int64_t>(block, row, i) = first[i].second;
-  }
-}
-
 /// Adds 16-bit floats up in `float`, and rounds each total once. Only the elements that are named are touched, for a
 /// cache line of neighbouring lines at a time.
 template <class T>
@@ -176,12 +83,21 @@ PLEAT_INLINE T wrapping_sum(T a, T b) {
   return static_cast<T>(static_cast<Wrapping<T>>(a) + static_cast<Wrapping<T>>(b));
 }
 
+/// Asks for the start of a slice that an index will soon name. The processor follows a long one by itself.
+PLEAT_INLINE void prefetch_slice(const void* first, int64_t bytes) {
+  for (int64_t at = 0; at < std::min<int64_t>(bytes + cache_line - 1, 8 * cache_line); at += cache_line)
+    __builtin_prefetch(static_cast<const std::byte*>(first) + std::min(at, bytes - 1));
+}
+inline constexpr int64_t slices_ahead = 16;
+
 /// Adds whole slices, each of which has one index for the adjacent elements of all the lines.
 template <class T>
 void add_slices(const Block& block) {
   const auto bytes = [](auto* element) { return reinterpret_cast<const std::byte*>(element); };
   const int64_t whole = sizeof(T) >= 4 ? block.rows - block.rows % lanes : 0;
   for (int64_t slice = 0; slice < block.taps; ++slice) {
+    if (const int64_t later = slice + slices_ahead; later < block.taps)
+      prefetch_slice(&output_at<T>(block, 0, index_at(block, 0, later)), block.rows * sizeof(T));
     T* const to = &output_at<T>(block, 0, index_at(block, 0, slice));
     const T* const from = &input_at<T>(block, 2, 0, slice);
     for (int64_t i = 0; i < whole; i += lanes) {
@@ -243,8 +159,6 @@ constexpr Kernel line_kernel(Routine run, int cycles, const Kernel* combine = nu
           .combine = combine};
 }
 
-template <class T>
-inline constexpr Kernel sort_kernel = line_kernel<int64_t, T>(&sort_lines<T>, 100);
 template <class T, bool Adds>
 inline constexpr Kernel scatter_kernel = line_kernel<T, T, int64_t, T>(
     &scatter_lines<T, Adds>, 2, Adds ? combine_kernel<op::Add, std::conditional_t<Reduced16<T>, float, T>> : nullptr);

@@ -41,6 +41,10 @@ struct BlockShape {
   int64_t parts = 0;
   int64_t part_step = 0;
 
+  /// Copies and the kernels of formulas repeat all that for several planes, so that small ones share a call.
+  int64_t planes = 1;
+  int64_t output_plane_step = 0;
+
   /// For a reduction that allows it: the inputs that move along a row step by two elements.
   bool every_other = false;
   /// For a reduction or a gather: most of what it reads comes from beyond the cache.
@@ -66,9 +70,17 @@ struct Block : BlockShape {
     int64_t column_step;
   };
 
+  PLEAT_INLINE const std::byte* input_at(int input, int64_t plane, int64_t row) const {
+    return inputs[input].data + plane * plane_steps[input] + row * inputs[input].row_step;
+  }
+  PLEAT_INLINE std::byte* output_at(int64_t plane, int64_t row) const {
+    return output + plane * output_plane_step + row * output_row_step;
+  }
+
   std::byte* output;
   const Word* constants;
   std::array<Input, max_inputs> inputs;
+  std::array<int64_t, max_inputs> plane_steps;
 };
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -25,7 +25,7 @@ inline constexpr int shuffled_elements =
     0;
 #endif
 
-/// A block that is copied, in local variables, so that the compiler knows that no store changes it.
+/// A plane of a block that is copied, in local variables, so that the compiler knows that no store changes it.
 struct Plane {
   explicit Plane(const Block& block)
       : rows(block.rows),
@@ -48,6 +48,17 @@ struct Plane {
   Output to;
 };
 
+PLEAT_INLINE void for_each_plane(const Block& block, const auto& copy) {
+  Plane plane(block);
+  const int64_t from_step = block.plane_steps[0];
+  const int64_t to_step = block.output_plane_step;
+  for (int64_t left = block.planes; left > 0; --left) {
+    copy(std::as_const(plane));
+    plane.from.data += from_step;
+    plane.to.data += to_step;
+  }
+}
+
 template <class V>
 PLEAT_INLINE V read(const std::byte* from) {
   V value;
@@ -61,49 +72,53 @@ PLEAT_INLINE void write(std::byte* to, V value) {
 }
 
 /// Fills rows of adjacent `T` with `make(row, column)`, `Size` at a time. A row's last piece overlaps the one before.
+/// A piece takes about `work` cycles.
 template <class T, int Size>
-PLEAT_INLINE void write_rows(const Block& block, const auto& make) {
-  const Plane plane(block);
-  const int64_t last = plane.columns - Size;
+PLEAT_INLINE void write_rows(const Block& block, int64_t work, const auto& make) {
+  const int64_t last = block.columns - Size;
   Prefetcher prefetcher;
-  for (int64_t row = 0; row < plane.rows; ++row) {
-    const std::byte* source = plane.source(row);
-    std::byte* target = plane.target(row);
+  for_each_plane(block, [&](const Plane& plane) PLEAT_INLINE_LAMBDA {
+    for (int64_t row = 0; row < plane.rows; ++row) {
+      const std::byte* source = plane.source(row);
+      std::byte* target = plane.target(row);
 #ifdef __clang__  // Rows are often short, and would pay for the choice among versions of this loop.
 #pragma clang loop vectorize(disable) unroll(disable)
 #endif
-    for (int64_t column = 0; column < last; column += Size) {
-      prefetcher.step(2);
-      write(target + column * sizeof(T), make(source, column));
+      for (int64_t column = 0; column < last; column += Size) {
+        prefetcher.step(work);
+        write(target + column * sizeof(T), make(source, column));
+      }
+      write(target + last * sizeof(T), make(source, last));
     }
-    write(target + last * sizeof(T), make(source, last));
-  }
+  });
 }
 
 /// For rows that are adjacent bytes on both sides.
 template <int Bytes>
-void copy_rows(const Block& block) {
+[[gnu::flatten]] void copy_rows(const Block& block) {
   write_rows<uint8_t, Bytes>(
-      block, [](const std::byte* row, int64_t column) { return read<Vector<uint8_t, Bytes>>(row + column); });
+      block, 2, [](const std::byte* row, int64_t column) { return read<Vector<uint8_t, Bytes>>(row + column); });
 }
 
 /// The same for rows of up to twice `Bytes`, as pixels are.
 template <int Bytes>
-void copy_short_rows(const Block& block) {
+[[gnu::flatten]] void copy_short_rows(const Block& block) {
   using V = Vector<uint8_t, Bytes>;
-  const Plane plane(block);
-  const int64_t last = plane.columns - Bytes;
+  const int64_t last = block.columns - Bytes;
+  for_each_plane(block, [&](const Plane& plane) {
 #pragma GCC unroll 4
-  for (int64_t row = 0; row < plane.rows; ++row) {
-    write(plane.target(row), read<V>(plane.source(row)));
-    write(plane.target(row) + last, read<V>(plane.source(row) + last));
-  }
+    for (int64_t row = 0; row < plane.rows; ++row) {
+      write(plane.target(row), read<V>(plane.source(row)));
+      write(plane.target(row) + last, read<V>(plane.source(row) + last));
+    }
+  });
 }
 
 /// For rows that each repeat one element.
 template <class T, int Size>
-void fill_rows(const Block& block) {
-  write_rows<T, Size>(block, [](const std::byte* row, int64_t /*column*/) { return Vector<T, Size>{} + read<T>(row); });
+[[gnu::flatten]] void fill_rows(const Block& block) {
+  write_rows<T, Size>(block, 2,
+                      [](const std::byte* row, int64_t /*column*/) { return Vector<T, Size>{} + read<T>(row); });
 }
 
 /// Every `Step`th element. It reads nothing before the first or past the last of them.
@@ -131,8 +146,8 @@ PLEAT_INLINE auto read_every(const std::byte* first, std::index_sequence<I...> /
 }
 
 template <class T, int Size, int Step>
-void gather_rows(const Block& block) {
-  write_rows<T, Size>(block, [](const std::byte* row, int64_t column) {
+[[gnu::flatten]] void gather_rows(const Block& block) {
+  write_rows<T, Size>(block, Step > 2 ? 8 : 3, [](const std::byte* row, int64_t column) {
     return read_every<T, Step>(row + column * Step * int64_t{sizeof(T)}, std::make_index_sequence<Size>{});
   });
 }
@@ -149,8 +164,8 @@ PLEAT_INLINE void copy_each_element(const Plane plane, int64_t first_row) {
 
 /// For any steps.
 template <class T>
-void copy_elements(const Block& block) {
-  copy_each_element<T>(Plane(block), 0);
+[[gnu::flatten]] void copy_elements(const Block& block) {
+  for_each_plane(block, [](const Plane& plane) { copy_each_element<T>(plane, 0); });
 }
 
 /// Writes a row of consecutive numbers. The first is the address of the input, which is not read.

@@ -93,12 +93,10 @@ class GatherLoops {
 
   /// It rounds as the vectors do, so that no result depends on its tile.
   PLEAT_INLINE static Result with_tap(Result total, T tap, Wide weight) {
-    if constexpr (Weighted) {
-#if defined(__FMA__) || defined(__AVX512F__) || XSIMD_WITH_NEON64
+    if constexpr (Weighted && op::has_fma) {
       return std::fma(static_cast<Wide>(tap), weight, total);
-#else
+    } else if constexpr (Weighted) {
       return static_cast<Wide>(tap) * weight + total;
-#endif
     } else {
       return tap;
     }
@@ -181,6 +179,8 @@ class GatherLoops {
     std::array<Wide, Weighted ? most_gathered_taps : 1> weights;
     Prefetcher prefetcher;
     for (int64_t column = 0; column < block_.columns; ++column) {
+      if (const int64_t later = column + slices_ahead; !Weighted && block_.reads_memory && later < block_.columns)
+        prefetch_slice(source_.data + index(0, later, 0) * source_.column_step, rows * sizeof(T));
       for (int64_t tap = 0; tap < count; ++tap) {
         from[tap] = source_.data + index(0, column, tap) * source_.column_step;
         weights[tap] = weight(0, column, tap);

@@ -12,8 +12,8 @@
 namespace pleat::PLEAT_DETAIL {
 
 inline bool has_aligned_output(const Block& block) {
-  return (reinterpret_cast<intptr_t>(block.output) | block.output_row_step) % vector_bytes == 0 &&
-         block.columns % lanes == 0;
+  const int64_t steps = block.output_row_step | block.output_plane_step;
+  return (reinterpret_cast<intptr_t>(block.output) | steps) % vector_bytes == 0 && block.columns % lanes == 0;
 }
 
 /// Whether rows are long, and at least half of the inputs are aligned wherever the output is.
@@ -22,11 +22,16 @@ inline bool is_worth_aligning(const Block& block, int inputs, int64_t element_si
   for (int i = 0; i < inputs; ++i) {
     const auto [data, row_step, column_step] = block.inputs[i];
     const intptr_t distance = reinterpret_cast<intptr_t>(data) - reinterpret_cast<intptr_t>(block.output);
-    if (column_step == 0 ||
-        (column_step == element_size && (distance | (row_step - block.output_row_step)) % vector_bytes == 0))
-      ++alike;
+    const int64_t drift = (row_step - block.output_row_step) | (block.plane_steps[i] - block.output_plane_step);
+    if (column_step == 0 || (column_step == element_size && (distance | drift) % vector_bytes == 0)) ++alike;
   }
   return 2 * alike >= inputs && block.columns * element_size >= 8 * vector_bytes;
+}
+
+void for_each_row(const Block& block, const auto& use) {
+  for (int64_t plane = 0; plane < block.planes; ++plane) {
+    for (int64_t row = 0; row < block.rows; ++row) use(plane, row);
+  }
 }
 
 /// Calls `use` for each vector of a row, and `move` with the columns to the next. The second overlaps the first by
@@ -59,9 +64,9 @@ template <class Formula>
   auto pending = Machine::splat(Compute<T>{0});
   [[maybe_unused]] const bool streams = block.streams && has_aligned_output(block);
   const bool aligns = width * size >= vector_bytes && is_worth_aligning(block, registers.inputs, size);
-  for (int64_t row = 0; row < block.rows; ++row) {
-    auto inputs = registers.start_of(block, row);
-    std::byte* output = block.output + row * block.output_row_step;
+  for_each_row(block, [&](int64_t plane, int64_t row) PLEAT_INLINE_LAMBDA {
+    auto inputs = registers.start_of(block, plane, row);
+    std::byte* output = block.output_at(plane, row);
     for_each_vector<width>(
         block.columns, aligns ? reinterpret_cast<intptr_t>(output) % vector_bytes / size : 0,
         [&]() PLEAT_INLINE_LAMBDA {
@@ -77,7 +82,7 @@ template <class Formula>
           registers.advance(inputs, columns);
           output += columns * size;
         });
-  }
+  });
   Machine::template store<T>(destination, pending);
 }
 
@@ -87,13 +92,13 @@ void map_elements(const Block& block) {
   using R = typename Op::template Result<void>;
   const auto& function = *from_word<const typename Op::Function*>(block.constants[0]);
   [&, block ]<size_t... I>(std::index_sequence<I...> /*inputs*/) {
-    for (int64_t row = 0; row < block.rows; ++row) {
-      R* output = reinterpret_cast<R*>(block.output + row * block.output_row_step);
+    for_each_row(block, [&](int64_t plane, int64_t row) {
+      R* output = reinterpret_cast<R*>(block.output_at(plane, row));
       for (int64_t column = 0; column < block.columns; ++column) {
-        output[column] = function(*reinterpret_cast<const Ts*>(block.inputs[I].data + row * block.inputs[I].row_step +
-                                                               column * block.inputs[I].column_step)...);
+        output[column] = function(
+            *reinterpret_cast<const Ts*>(block.input_at(I, plane, row) + column * block.inputs[I].column_step)...);
       }
-    }
+    });
   }
   (std::index_sequence_for<Ts...>{});
 }

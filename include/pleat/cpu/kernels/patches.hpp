@@ -45,18 +45,20 @@ template <class T>
 void for_each_patch(const Block& block, const auto& registers, int64_t rows, int64_t columns, const auto& use) {
   const int64_t last_row = block.rows - rows;
   const int64_t last_column = block.columns - columns;
-  for (int64_t row = 0;; row = std::min(row + rows, last_row)) {
-    auto start = registers.start_of(block, row);
-    std::byte* output = block.output + row * block.output_row_step;
-    for (int64_t left = last_column;;) {
-      use(start, output);
-      if (left == 0) break;
-      const int64_t move = std::min(left, columns);
-      left -= move;
-      registers.advance(start, move);
-      output += move * int64_t{sizeof(T)};
+  for (int64_t plane = 0; plane < block.planes; ++plane) {
+    for (int64_t next_row = 0; next_row < block.rows; next_row += rows) {
+      const int64_t row = std::min(next_row, last_row);
+      auto start = registers.start_of(block, plane, row);
+      std::byte* output = block.output_at(plane, row);
+      for (int64_t left = last_column;;) {
+        use(start, output);
+        if (left == 0) break;
+        const int64_t move = std::min(left, columns);
+        left -= move;
+        registers.advance(start, move);
+        output += move * int64_t{sizeof(T)};
+      }
     }
-    if (row == last_row) return;
   }
 }
 

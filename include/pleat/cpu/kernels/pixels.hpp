@@ -36,7 +36,7 @@ PLEAT_INLINE auto pick_bytes(Vector<uint8_t, 1> from, Vector<uint8_t, 1> /*place
 /// A plane whose rows are pixels. They follow one another in the destination.
 class Pixels {
  public:
-  explicit Pixels(const Block& block) : plane_(block), step_(plane_.from.row_step), bytes_(plane_.to.row_step) {}
+  explicit Pixels(const Plane& plane) : plane_(plane), step_(plane_.from.row_step), bytes_(plane_.to.row_step) {}
 
   /// Whether shuffles are much faster than elements, even with the time that it takes to set them up.
   bool suit_shuffles() const {
@@ -46,7 +46,7 @@ class Pixels {
 
   template <class T>
   static void copy(const Block& block) {
-    Pixels(block).shuffle<T>();
+    for_each_plane(block, [](const Plane& plane) { Pixels(plane).shuffle<T>(); });
   }
 
  private:

@@ -31,10 +31,10 @@ class Registers {
     }
   }
 
-  PLEAT_INLINE static Addresses start_of(const Block& block, int64_t row) {
+  PLEAT_INLINE static Addresses start_of(const Block& block, int64_t plane, int64_t row) {
     Addresses start;
     PLEAT_UNROLL
-    for (int i = 0; i < inputs; ++i) start[i] = block.inputs[i].data + row * block.inputs[i].row_step;
+    for (int i = 0; i < inputs; ++i) start[i] = block.input_at(i, plane, row);
     return start;
   }
 

@@ -9,10 +9,12 @@
 #include <limits>
 #include <pleat/core/lease.hpp>
 #include <pleat/cpu/kernels/block.hpp>
+#include <pleat/cpu/kernels/brackets.hpp>
 #include <pleat/cpu/kernels/networks.hpp>
 #include <pleat/cpu/kernels/prefetch.hpp>
 #include <pleat/cpu/kernels/rolling_ranks.hpp>
 #include <pleat/cpu/runtime/scratch.hpp>
+#include <span>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {
@@ -24,11 +26,12 @@ template <class T>
 class Selection {
  public:
   static void run(const Block& block) {
-    constexpr int64_t longest_network = 2048;
     const Selection selection(block);
     const auto [data, row_step, column_step] = block.inputs[0];
     const bool rolls = block.tap_offsets[0] == 1 && row_step == column_step && block.rows > 2;
     if (rolls && is_long_to_roll(block.taps, dtype_of<T>)) return selection.by_rolling();
+    // Lines that do not lie side by side reach the lanes an element at a time.
+    const int64_t longest_network = row_step == sizeof(T) ? 2048 : 512;
     block.taps <= longest_network && 3 * block.rows >= width ? selection.in_lanes() : selection.line_by_line();
   }
 
@@ -75,12 +78,16 @@ class Selection {
     for (int64_t row = 0; row < block_.rows; ++row) {
       T* end = numbers;
       for_each_tap([&](int64_t offset) { end += is_nan(*end = element(line(row) + offset)) ? 0 : 1; });
-      T* settled = numbers;  // all before it are no larger than the rest
-      finish(row, end - numbers, [&](int64_t rank) {
-        if (numbers + rank == settled) std::iter_swap(settled, std::min_element(settled, end));
-        if (numbers + rank > settled) std::nth_element(settled, numbers + rank, end);
-        settled = numbers + rank + 1;
-        return numbers[rank];
+      const int64_t count = end - numbers;
+      std::span<T> kept(numbers, end);
+      const int64_t dropped = keep_around_ranks(kept, {rank_of(0, count), rank_of(block_.parts - 1, count) + 1});
+      auto settled = kept.begin();  // all before it are no larger than the rest
+      finish(row, count, [&](int64_t rank) {
+        const auto wanted = kept.begin() + (rank - dropped);
+        if (wanted == settled) std::iter_swap(settled, std::min_element(settled, kept.end()));
+        if (wanted > settled) std::nth_element(settled, wanted, kept.end());
+        settled = wanted + 1;
+        return *wanted;
       });
     }
   }

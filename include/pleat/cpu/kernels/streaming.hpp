@@ -12,15 +12,16 @@
 namespace pleat::PLEAT_DETAIL {
 
 /// For rows that are adjacent bytes on both sides. Only whole lines can be streamed; the ends of the rows follow.
-inline void stream_rows(const Block& block) {
-  const Plane plane(block);
-  const int64_t bytes = plane.columns;
+[[gnu::flatten]] inline void stream_rows(const Block& block) {
+  const int64_t bytes = block.columns;
   const auto for_each_row = [&](const auto& use) {
-    for (int64_t row = 0; row < plane.rows; ++row) {
-      std::byte* const target = plane.target(row);
-      const int64_t head = std::min<int64_t>(-reinterpret_cast<uintptr_t>(target) % cache_line, bytes);
-      use(plane.source(row), target, Range{head, bytes - (bytes - head) % cache_line});
-    }
+    for_each_plane(block, [&](const Plane& plane) {
+      for (int64_t row = 0; row < plane.rows; ++row) {
+        std::byte* const target = plane.target(row);
+        const int64_t head = std::min<int64_t>(-reinterpret_cast<uintptr_t>(target) % cache_line, bytes);
+        use(plane.source(row), target, Range{head, bytes - (bytes - head) % cache_line});
+      }
+    });
   };
   Prefetcher prefetcher;
   for_each_row([&](const std::byte* source, std::byte* target, Range lines) {

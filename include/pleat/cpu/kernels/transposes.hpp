@@ -74,25 +74,27 @@ PLEAT_INLINE void deinterleave(std::array<V, Count>& vectors, std::index_sequenc
 
 /// Calls `move` with the addresses of each block of `Rows` by `Columns`. The last ones overlap those before them.
 template <class T, int Rows, int Columns>
-PLEAT_INLINE void for_each_block(const Plane& plane, const auto& move) {
-  for (int64_t next_row = 0; next_row < plane.rows; next_row += Rows) {
-    const int64_t row = std::min(next_row, plane.rows - Rows);
-    for (int64_t next = 0; next < plane.columns; next += Columns) {
-      const int64_t column = std::min(next, plane.columns - Columns);
-      move(plane.from.data + row * sizeof(T) + column * plane.from.column_step, plane.target(row) + column * sizeof(T));
+PLEAT_INLINE void for_each_block(const Block& whole, const auto& move) {
+  for_each_plane(whole, [&](const Plane& plane) PLEAT_INLINE_LAMBDA {
+    for (int64_t next_row = 0; next_row < plane.rows; next_row += Rows) {
+      const int64_t row = std::min(next_row, plane.rows - Rows);
+      for (int64_t next = 0; next < plane.columns; next += Columns) {
+        const int64_t column = std::min(next, plane.columns - Columns);
+        move(plane.from.data + row * sizeof(T) + column * plane.from.column_step,
+             plane.target(row) + column * sizeof(T));
+      }
     }
-  }
+  });
 }
 
 /// If the blocks are not square, they span the destination's rows, which follow one another.
 template <class T, int Rows, int Columns>
 [[gnu::flatten]] void transpose_blocks(const Block& whole) {
-  const Plane plane(whole);
-  const int64_t from_step = plane.from.column_step;
-  const int64_t to_step = Rows == Columns ? plane.to.row_step : Rows * int64_t{sizeof(T)};
+  const int64_t from_step = whole.inputs[0].column_step;
+  const int64_t to_step = Rows == Columns ? whole.output_row_step : Rows * int64_t{sizeof(T)};
   Prefetcher prefetcher;
-  for_each_block<T, Rows, Columns>(plane, [&](const std::byte* source, std::byte* target) {
-    if constexpr (Rows != Columns) prefetcher.step(3 * Columns);
+  for_each_block<T, Rows, Columns>(whole, [&](const std::byte* source, std::byte* target) {
+    prefetcher.step(3 * Columns);
     std::array<Vector<T, Rows>, Columns> block;
     PLEAT_UNROLL
     for (int i = 0; i < Columns; ++i) block[i] = read<Vector<T, Rows>>(source + i * from_step);
@@ -106,10 +108,9 @@ template <class T, int Rows, int Columns>
 template <class T, int Rows, int Columns>
 [[gnu::flatten]] void deinterleave_blocks(const Block& whole) {
   using V = Vector<T, Columns>;
-  const Plane plane(whole);
-  const int64_t to_step = plane.to.row_step;
+  const int64_t to_step = whole.output_row_step;
   Prefetcher prefetcher;
-  for_each_block<T, Rows, Columns>(plane, [&](const std::byte* source, std::byte* target) {
+  for_each_block<T, Rows, Columns>(whole, [&](const std::byte* source, std::byte* target) {
     prefetcher.step(3 * Rows);
     std::array<V, Rows> block;
     PLEAT_UNROLL
@@ -147,11 +148,12 @@ PLEAT_INLINE void write_fours(std::byte* to, int64_t step, V value, std::index_s
 /// For fewer rows than a vector has lanes, or with `Tall`, fewer columns. The short side goes four at a time.
 template <class T, int Size, bool Tall>
 [[gnu::flatten]] void transpose_fours(const Block& whole) {
-  const Plane plane(whole);
   constexpr auto all = std::make_index_sequence<Size>{};
-  const int64_t from_step = plane.from.column_step;
-  const int64_t to_step = plane.to.row_step;
-  for_each_block<T, Tall ? Size : 4, Tall ? 4 : Size>(plane, [=](const std::byte* source, std::byte* target) {
+  const int64_t from_step = whole.inputs[0].column_step;
+  const int64_t to_step = whole.output_row_step;
+  Prefetcher prefetcher;
+  for_each_block<T, Tall ? Size : 4, Tall ? 4 : Size>(whole, [&](const std::byte* source, std::byte* target) {
+    prefetcher.step(Size);
     std::array<Vector<T, Size>, 4> block;
     PLEAT_UNROLL
     for (int i = 0; i < 4; ++i)

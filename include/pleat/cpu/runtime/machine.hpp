@@ -54,8 +54,10 @@ class Machine {
     static_cast<BlockShape&>(block) = call.shape;
     block.output = pointer(call.output);
     block.constants = reinterpret_cast<const Word*>(pointer(call.constants));
-    for (size_t i = 0; i < inputs.size(); ++i)
+    for (size_t i = 0; i < inputs.size(); ++i) {
       block.inputs[i] = {pointer(inputs[i].data), inputs[i].row_step, inputs[i].column_step};
+      block.plane_steps[i] = inputs[i].plane_step;
+    }
     if (!call.may_be_in_place || block.output != pointer(inputs[0].data)) call.routine(block);
   }
 

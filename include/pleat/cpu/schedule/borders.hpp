@@ -42,7 +42,7 @@ inline bool is_worth_deferring(const Stages& stages, const Stage& stage, const A
 
 /// Leaves each pad that is worth it to its only reader, which computes just the pieces that it needs.
 inline void defer_pads(LoopNest& nest, const CpuTarget& target) {
-  const std::vector<int> reads = count_reads(nest);
+  const std::vector<int> reads = count_reads(nest.stages);
   for (const int id : nest.members) {
     const Stage& stage = nest.stages[id];
     if (stage.kind != StageKind::compute || !stage.reduces() || stage.rank == 0 || stage.is_gemm() || stage.is_split())

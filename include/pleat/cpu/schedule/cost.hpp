@@ -100,7 +100,7 @@ class Estimate {
     if (stage.stored()) cycles += memory_cycles(extents.first(stage.rank), stage.schedule.strides, stage.type);
     for (int i = 0; i < std::ssize(stage.operands); ++i) {
       const Stage& source = stages_[stage.operands[i].source];
-      if (!source.stored()) continue;
+      if (source.kind != StageKind::load) continue;
       // A gather may read anywhere, and a pad that wraps at both ends. Neither reads more than it writes.
       const bool jumps = stage.kind == StageKind::gather || stage.mode == PadMode::circular;
       const Dims read = extents_of(jumps ? box : operand_box(stage, i, box));

@@ -116,7 +116,7 @@ class Fusion {
     std::vector<LoopNest> merged;
     for (const int reader : readers) {
       LoopNest nest = nest_of(stages_, partition_.roots(reader));
-      if (partition_.is_ordinary(id) && is_too_long(nest)) return partition_.store(id);
+      if (partition_.is_ordinary(id) && is_too_long(nest, target_)) return partition_.store(id);
       nest = scheduler_.schedule(std::move(nest));
       gain -= merging_favour * nest.time - nests_[reader].time;
       if (gain < 0 || (overflows(nest) && nest.scratch_bytes > nests_[reader].scratch_bytes))
@@ -139,13 +139,6 @@ class Fusion {
   static size_t most_copies(const LoopNest& nest) {
     const auto heavy = [&](int id) { return is_heavy(nest.stages, nest.stages[id]); };
     return std::any_of(nest.members.begin(), nest.members.end(), heavy) ? 1 : 4;
-  }
-
-  /// Tiling takes a time that grows with the cube of the stages, and a long nest gains little from one more.
-  bool is_too_long(const LoopNest& nest) const {
-    const auto is_gemm = [&](int id) { return nest.stages[id].is_gemm(); };
-    return std::ssize(nest.members) > target_.nest_stages ||
-           std::count_if(nest.members.begin(), nest.members.end(), is_gemm) > target_.nest_products;
   }
 
   Stages& stages_;

@@ -1,6 +1,7 @@
 // What one matrix product costs on the CPU, in rough cycles. Only the operand that has the columns is packed.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <pleat/cpu/kernels/block.hpp>
 #include <pleat/ir/gemm.hpp>
@@ -27,8 +28,10 @@ struct GemmCost {
       arithmetic /= static_cast<double>(folding.step);
       packed_rows /= static_cast<double>(folding.step * stage.extents[tap++]);
     }
-    cycles = arithmetic + packed_rows / 2 + panel / (transposed || !stage.schedule.gemm->has_adjacent_columns ? 2 : 4) +
-             total / (transposed ? 2 : 4);
+    // Packing transposes blocks, or else copies runs, and a short one takes as long as a few vectors.
+    const auto run = static_cast<double>(stage.schedule.gemm->adjacent_columns);
+    const double packing = transposed || run == 1 ? 0.5 : std::max(0.25, 5 / run);
+    cycles = arithmetic + packed_rows / 2 + panel * packing + total / (transposed ? 2 : 4);
   }
 
   double panel;       // the elements of the packed operand

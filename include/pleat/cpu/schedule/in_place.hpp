@@ -46,7 +46,7 @@ inline bool suits_layout(const Stage& stage, const Access& access, const Stage& 
 }
 
 inline void place_in_readers(LoopNest& nest) {
-  const std::vector<int> reads = count_reads(nest);
+  const std::vector<int> reads = count_reads(nest.stages);
   for (const int id : nest.members) {
     const Stage& stage = nest.stages[id];
     if ((stage.kind != StageKind::pad && stage.kind != StageKind::join) || nest.tilings[id].deferred) continue;

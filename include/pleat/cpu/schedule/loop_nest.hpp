@@ -80,26 +80,31 @@ struct NestSchedule {
   double time = 0;    // those cycles, with what the cache and idle threads add to them
 };
 
+/// An axis that tiles may cut, as the axis that it is in each root.
+using TileCut = std::vector<int>;
+
 struct LoopNest : NestSchedule {
   /// A nest numbers its own stages. Those that it reads from memory come first, as loads.
   Stages stages;
   std::vector<int> origins;  // the plan's number for each
+  /// A tile is a box of the first root. The others have the same ranges along the cuts, and are whole elsewhere.
   Roots roots;
+  std::vector<TileCut> cuts;
   std::vector<int> members;  // the roots and all that they read from scratch, in order
+
+  bool may_cut(int64_t axis) const { return cut_along(axis) != cuts.end(); }
+  /// What an axis of the tiles is in the root at `place`.
+  int axis_of_root(size_t place, int axis) const { return (*cut_along(axis))[place]; }
 
   int threads(int limit, const CpuTarget& target) const {
     return cycles > target.cycles.thread ? static_cast<int>(std::min<int64_t>(limit, tiles)) : 1;
   }
-};
 
-/// For each stage, the operands in the nest that read it.
-inline std::vector<int> count_reads(const LoopNest& nest) {
-  std::vector<int> reads(nest.stages.size(), 0);
-  for (const int id : nest.members) {
-    for (const Access& access : nest.stages[id].operands) ++reads[access.source];
+ private:
+  std::vector<TileCut>::const_iterator cut_along(int64_t axis) const {
+    return std::find_if(cuts.begin(), cuts.end(), [&](const TileCut& cut) { return cut[0] == axis; });
   }
-  return reads;
-}
+};
 
 /// How many times over the tiles compute a stage.
 inline double repeats(const LoopNest& nest, int id) {
@@ -127,7 +132,8 @@ inline void for_each_chunk(const Stage& stage, const StageTiling& tiling, const 
 /// The nest that makes `roots` of a plan's stages, not yet scheduled.
 inline LoopNest nest_of(const Stages& stages, const Roots& roots) {
   const std::vector<int> members = members_of(stages, roots);
-  const std::vector<int> inputs = inputs_of(stages, members);
+  std::vector<int> inputs = inputs_of(stages, members);
+  std::erase_if(inputs, [&](int id) { return std::binary_search(roots.begin(), roots.end(), id); });
   const auto own_number = [&](int id) {
     const auto member = std::lower_bound(members.begin(), members.end(), id);
     if (*member == id) return static_cast<int>(std::ssize(inputs) + (member - members.begin()));
@@ -147,6 +153,10 @@ inline LoopNest nest_of(const Stages& stages, const Roots& roots) {
     nest.members.push_back(own_number(id));
   }
   for (const int root : roots) nest.roots.push_back(own_number(root));
+  const Stage& first = stages[roots[0]];
+  for (int axis = 0; axis < first.rank; ++axis) {
+    if (!first.makes_whole_lines() || axis != first.axis) nest.cuts.emplace_back(roots.size(), axis);
+  }
   return nest;
 }
 
@@ -160,7 +170,11 @@ inline void propagate(const Stages& stages, const std::vector<int>& members, std
 /// Sets the demands on a nest's stages to what one tile needs.
 inline void demand_tile(const LoopNest& nest, const Box& tile, std::span<Demand> demands) {
   for (const int id : nest.members) demands[id].any = false;
-  for (const int root : nest.roots) demands[root].widen(tile);
+  for (size_t i = 0; i < nest.roots.size(); ++i) {
+    Demand& demand = demands[nest.roots[i]];
+    demand.widen(whole_box(nest.stages[nest.roots[i]].shape()));
+    for (const TileCut& cut : nest.cuts) demand.box[cut[i]] = tile[cut[0]];
+  }
   propagate(nest.stages, nest.members, demands);
 }
 

@@ -77,8 +77,7 @@ class Partition {
   }
 
   void merge(int id) {
-    stages_[id].schedule.buffer = Schedule::unstored;
-    stages_[id].schedule.strides = {};
+    stages_[id].unstore();
     roots_[id].clear();
   }
 

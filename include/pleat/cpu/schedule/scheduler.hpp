@@ -2,6 +2,7 @@
 // one, on other memory and constants, takes that one's schedule.
 #pragma once
 
+#include <algorithm>
 #include <pleat/cpu/schedule/borders.hpp>
 #include <pleat/cpu/schedule/in_place.hpp>
 #include <pleat/cpu/schedule/placement.hpp>
@@ -12,6 +13,13 @@
 
 namespace pleat::PLEAT_DETAIL {
 
+/// Tiling takes a time that grows with the cube of the stages, and a long nest gains little from one more.
+inline bool is_too_long(const LoopNest& nest, const CpuTarget& target) {
+  const auto is_gemm = [&](int id) { return nest.stages[id].is_gemm(); };
+  return std::ssize(nest.members) > target.nest_stages ||
+         std::count_if(nest.members.begin(), nest.members.end(), is_gemm) > target.nest_products;
+}
+
 class Scheduler {
  public:
   explicit Scheduler(const CpuTarget& target) : target_(target) {}
@@ -20,7 +28,8 @@ class Scheduler {
     Stages work = without_addresses(nest.stages);
     Hash hash;
     for (const Stage& stage : work) hash.add(hash_of(stage).value());
-    const int same = index_.find(hash, [&](int other) { return known_[other].work == work; });
+    const int same =
+        index_.find(hash, [&](int other) { return known_[other].work == work && known_[other].cuts == nest.cuts; });
     if (same != HashIndex::absent) {
       static_cast<NestSchedule&>(nest) = known_[same].schedule;
       return nest;
@@ -30,13 +39,14 @@ class Scheduler {
     place_in_readers(nest);
     choose_tiles(nest, target_);
     index_.insert(hash, known_.size());
-    known_.push_back({std::move(work), static_cast<const NestSchedule&>(nest)});
+    known_.push_back({std::move(work), nest.cuts, static_cast<const NestSchedule&>(nest)});
     return nest;
   }
 
  private:
   struct Known {
     Stages work;
+    std::vector<TileCut> cuts;
     NestSchedule schedule;
   };
 

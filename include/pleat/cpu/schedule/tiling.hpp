@@ -48,12 +48,13 @@ inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
   if (root.is_split()) nest.tile.back() = 1;
   shrink_to(target.tile_outputs, nest.tile, root, 0);
 
-  const int whole_axis = root.makes_whole_lines() ? root.axis : -1;
-  if (whole_axis >= 0) nest.tile[whole_axis] = root.extents[whole_axis];
-
   std::vector<int64_t*> extents;
   for (const int64_t axis : root.schedule.order) {
-    if (axis < root.rank && axis != whole_axis) extents.push_back(&nest.tile[axis]);
+    if (nest.may_cut(axis)) {
+      extents.push_back(&nest.tile[axis]);
+    } else if (axis < root.rank) {
+      nest.tile[axis] = root.extents[axis];
+    }
   }
   for (const int id : nest.members) {
     StageTiling& tiling = nest.tilings[id];
@@ -67,8 +68,10 @@ inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
   // Work that stays on one thread and in the cache would gain less from tiles than the search takes.
   const double cached = std::min(target.cycles.working_set, static_cast<double>(target.scratch_limit) / 8);
   if (nest.cycles <= target.cycles.thread && static_cast<double>(nest.scratch_bytes) <= cached) return;
+  // The search takes longer than little work does, so there it ends at the first step that does not gain.
+  const size_t patience = nest.cycles <= 8 * target.cycles.thread ? 1 : 6;
   std::vector<std::pair<int64_t*, int64_t>> since_best;  // each extent that was halved, and what it was
-  while (since_best.size() < 6) {
+  while (since_best.size() < patience) {
     int64_t* choice = nullptr;
     double score = std::numeric_limits<double>::infinity();
     for (int64_t* extent : extents) {

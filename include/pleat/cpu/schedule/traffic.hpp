@@ -37,7 +37,8 @@ inline bool reads_memory(const Stages& stages, const Stage& stage, const CpuTarg
   constexpr int64_t few_taps = 16;
   return stage.taps() <= few_taps &&
          std::any_of(stage.operands.begin(), stage.operands.end(), [&](const Access& access) {
-           return stages[access.source].stored() && stages[access.source].bytes() > target.streamed_bytes;
+           const Stage& source = stages[access.source];
+           return source.kind == StageKind::load && source.bytes() > target.streamed_bytes;
          });
 }
 
@@ -59,10 +60,11 @@ inline int64_t bytes_touched(const LoopNest& nest) {
 inline void plan_traffic(LoopNest& nest, const CpuTarget& target) {
   for (const int id : nest.members) nest.tilings[id].reads_memory = reads_memory(nest.stages, nest.stages[id], target);
   if (bytes_touched(nest) <= 5 * target.streamed_bytes) return;
+  const std::vector<int> reads = count_reads(nest.stages);
   for (const int id : nest.roots) {
-    nest.tilings[id].writes = writes_of(nest.stages, nest.stages[id], nest.tile, target);
-    if (nest.tilings[id].writes == Writes::collected)
-      nest.scratch_bytes += product(nest.tile) * size_of(nest.stages[id].type);
+    StageTiling& tiling = nest.tilings[id];
+    if (reads[id] == 0) tiling.writes = writes_of(nest.stages, nest.stages[id], tiling.box, target);
+    if (tiling.writes == Writes::collected) nest.scratch_bytes += product(tiling.box) * size_of(nest.stages[id].type);
   }
 }
 

@@ -1,0 +1,172 @@
+// The innermost loops of a sort, which gives the indices of some ranks of each line. See along_axis.hpp for its block.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <numeric>
+#include <pleat/cpu/kernels/along_axis.hpp>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace pleat::PLEAT_DETAIL {
+
+/// An integer that orders as `value` does, with NaN last. It has 32 bits, unless `T` has more.
+template <class T>
+auto sort_key(T value) {
+  using Key = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
+  if constexpr (Floating<T>) {
+    const Compute<T> real = static_cast<Compute<T>>(value) + 0;  // makes the two zeros one
+    const auto bits = std::bit_cast<Key>(real);
+    return std::isnan(real) ? highest<Key>() : bits < 0 ? bits ^ highest<Key>() : bits;
+  } else {
+    return Key{value};
+  }
+}
+
+/// With its index, no key equals another, and so any sort is stable.
+template <class T>
+using SortKeys = std::vector<std::pair<decltype(sort_key(T{})), int64_t>>;
+
+/// Whether `x` surely does not sort before `bar`, for numbers or for the lanes of vectors.
+PLEAT_INLINE auto fails_bar(const auto& x, const auto& bar, bool descending) {
+  return descending ? x <= bar : bar <= x;
+}
+
+/// Fills `keys` with some of a line's, among which are the first `count`. The worst of the best so far is the bar that
+/// later elements have to pass, and most fail it a vector at a time. A few keys are kept in order. Of more, the worse
+/// half is dropped whenever there are twice as many as needed.
+template <class T>
+void select_candidates(const Block& block, int64_t row, int64_t count, int reverse, SortKeys<T>& keys) {
+  constexpr int64_t few = 64;
+  const bool descending = reverse != 0;
+  const auto element = [&](int64_t i) -> const T& { return input_at<T>(block, 0, row, i); };
+  const auto keep_best = [&] {
+    if (count > few) std::nth_element(keys.begin(), keys.begin() + (count - 1), keys.end());
+    keys.resize(count);
+    return static_cast<Compute<T>>(element(keys.back().second));
+  };
+  const auto add = [&](int64_t i) {
+    const std::pair key{sort_key(element(i)) ^ reverse, i};
+    int64_t place = std::ssize(keys);
+    keys.emplace_back();
+    for (; count <= few && place > 0 && key.first < keys[place - 1].first; --place) keys[place] = keys[place - 1];
+    keys[place] = key;
+  };
+  keys.clear();
+  for (int64_t i = 0; i < count; ++i) add(i);
+  Compute<T> bar = keep_best();
+  const auto all_fail = [&](const auto& part) {
+    return all(fails_bar(part, xsimd::batch<Compute<T>>(bar), descending));
+  };
+  for (int64_t first = count; first < block.taps; first += lanes) {
+    if (block.inputs[0].column_step == sizeof(T) && first + lanes <= block.taps) {
+      const auto pack = Simd::load<T>(reinterpret_cast<const std::byte*>(&element(first)));
+      if (std::all_of(pack.part.begin(), pack.part.end(), all_fail)) continue;
+    }
+    for (int64_t i = first; i < std::min(first + lanes, block.taps); ++i) {
+      if (fails_bar(static_cast<Compute<T>>(element(i)), bar, descending)) continue;
+      add(i);
+      if (count <= few || std::ssize(keys) == 2 * count) bar = keep_best();
+    }
+  }
+}
+
+/// Sorts by the first of each pair, and keeps the order of equals. It is a radix sort of the leading bits that differ,
+/// and then of each run in which those are alike. `spare` is as long as `keys`.
+template <class Key>
+void radix_sort(std::span<Key> keys, std::span<Key> spare) {
+  using Unsigned = std::make_unsigned_t<typename Key::first_type>;
+  Unsigned differing = 0;
+  for (const Key& key : keys) differing |= key.first ^ keys[0].first;
+  if (differing == 0) return;
+  if (keys.size() < 48) return std::sort(keys.begin(), keys.end());
+  constexpr int most_width = 11;
+  const int width = keys.size() < 4096 ? 8 : most_width;
+  const int top = std::bit_width(differing);
+  const int bottom = std::max(top - 3 * width, 0);
+  const auto bits_from = [](const Key& key, int bit) {
+    return (static_cast<Unsigned>(key.first) ^ ~(~Unsigned{0} >> 1)) >> bit;
+  };
+  std::span<Key> from = keys;
+  for (int bit = bottom; bit < top; bit += width) {
+    const auto digit = [&](const Key& key) { return bits_from(key, bit) & ((1 << width) - 1); };
+    std::array<int64_t, 1 << most_width> places;
+    const auto end = std::fill_n(places.begin(), 1 << width, 0);
+    for (const Key& key : from) ++places[digit(key)];
+    std::exclusive_scan(places.begin(), end, places.begin(), int64_t{0});
+    for (const Key& key : from) spare[places[digit(key)]++] = key;
+    std::swap(from, spare);
+  }
+  if (from.data() != keys.data()) std::copy(from.begin(), from.end(), keys.begin());
+  for (size_t first = 0, last = 1; bottom > 0 && first < keys.size(); first = last++) {
+    while (last < keys.size() && bits_from(keys[last], bottom) == bits_from(keys[first], bottom)) ++last;
+    if (last - first > 1)
+      radix_sort(keys.subspan(first, last - first), (from.data() == keys.data() ? spare : from).first(last - first));
+  }
+}
+
+/// The longest line that is ranked by counting.
+template <class T>
+inline constexpr int64_t most_counted = 12 * vector_bytes / sizeof(sort_key(T{}));
+
+/// Calls `use` with the index and the rank of each element of a short line. That is the count of those that sort before
+/// it, which takes no branch.
+template <class T>
+void count_ranks(const Block& block, int64_t row, int reverse, const auto& use) {
+  using Key = decltype(sort_key(T{}));
+  constexpr int width = vector_bytes / sizeof(Key);
+  using Keys = Vector<Key, width>;
+  std::array<Key, most_counted<T>> keys{};
+  const auto count = static_cast<int>(block.taps);
+  for (int i = 0; i < count; ++i) keys[i] = sort_key(input_at<T>(block, 0, row, i)) ^ reverse;
+  for (int first = 0; first < count; first += width) {
+    Keys own;
+    std::memcpy(&own, &keys[first], sizeof(own));
+    Keys places{};
+    for (int lane = 0; lane < width; ++lane) places[lane] = first + lane;
+    Keys ranks{};
+    const int last = std::min(first + width, count);
+    for (int i = 0; i < first; ++i) ranks = keys[i] <= own ? ranks + 1 : ranks;
+    for (int i = first; i < last; ++i) ranks -= (keys[i] < own) | ((keys[i] == own) & (Key{i} < places));
+    for (int i = last; i < count; ++i) ranks = keys[i] < own ? ranks + 1 : ranks;
+    for (int i = first; i < last; ++i) use(i, ranks[i - first]);
+  }
+}
+
+/// It finds the indices of `columns` ranks, from the second constant on.
+template <class T>
+void sort_lines(const Block& given) {
+  const Block block = given;
+  const int reverse = block.constants[0] != 0 ? -1 : 0;
+  const auto skipped = static_cast<int64_t>(block.constants[1]);
+  const int64_t count = skipped + block.columns;
+  SortKeys<T> keys(block.taps <= most_counted<T> ? block.taps : 0);
+  SortKeys<T> spare;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    if (block.taps <= most_counted<T>) {
+      count_ranks<T>(block, row, reverse, [&](int index, int64_t rank) { keys[rank].second = index; });
+    } else if (count > 0 && count <= block.taps / 16) {
+      select_candidates<T>(block, row, count, reverse, keys);
+      std::nth_element(keys.begin(), keys.begin() + (count - 1), keys.end());
+      std::nth_element(keys.begin(), keys.begin() + skipped, keys.begin() + count);
+      std::sort(keys.begin() + skipped, keys.begin() + count);
+    } else {
+      keys.resize(block.taps);
+      spare.resize(block.taps);
+      for (int64_t i = 0; i < block.taps; ++i) keys[i] = {sort_key(input_at<T>(block, 0, row, i)) ^ reverse, i};
+      radix_sort(std::span(keys), std::span(spare));
+    }
+    for (int64_t i = 0; i < block.columns; ++i) output_at<int64_t>(block, row, i) = keys[skipped + i].second;
+  }
+}
+
+template <class T>
+inline constexpr Kernel sort_kernel = line_kernel<int64_t, T>(&sort_lines<T>, 40);
+
+}  // namespace pleat::PLEAT_DETAIL

@@ -1,0 +1,13 @@
+// The kernels of plain sums, for what the planner and the backward pass add of their own.
+#pragma once
+
+#include <pleat/cpu/kernels/kernels.hpp>
+
+namespace pleat::PLEAT_DETAIL {
+
+/// The sum of `float`s or of `double`s.
+inline const Kernel& real_sum_kernel(DType type) {
+  return type == DType::float64 ? reduce_kernel<op::Sum, Input<double>> : reduce_kernel<op::Sum, Input<float>>;
+}
+
+}  // namespace pleat::PLEAT_DETAIL
