@@ -1,6 +1,8 @@
 // How the files of one program share pleat's code and state. Every header includes this one, directly or not.
 #pragma once
 
+#include <pleat/version.hpp>
+
 // With `PLEAT_PRECOMPILED` defined, the functions marked `PLEAT_ENGINE` come from a library, and are not compiled again
 // in each file.
 #ifdef PLEAT_PRECOMPILED
@@ -27,9 +29,14 @@
 #define PLEAT_INSTRUCTION_SET for_baseline
 #endif
 
-// The linker keeps one copy of each inline function, so code for different vector widths needs different names. Files
-// open `pleat::detail` by this macro. An inline namespace around it would not do, since clang++ does not reopen one.
-#define PLEAT_DETAIL PLEAT_INSTRUCTION_SET::detail
+#define PLEAT_PASTE_BUILD(major, minor, patch, set) v##major##_##minor##_##patch##_##set
+#define PLEAT_NAME_BUILD(...) PLEAT_PASTE_BUILD(__VA_ARGS__)
+
+// The linker keeps one copy of each inline function, so different releases and vector widths need different names, such
+// as `v0_2_0_for_avx::detail`. Files open `pleat::detail` by this macro. An inline namespace around it would not do,
+// since clang++ does not reopen one.
+#define PLEAT_DETAIL \
+  PLEAT_NAME_BUILD(PLEAT_VERSION_MAJOR, PLEAT_VERSION_MINOR, PLEAT_VERSION_PATCH, PLEAT_INSTRUCTION_SET)::detail
 
 namespace pleat {
 

@@ -13,6 +13,7 @@
 #include <pleat/cpu/schedule/masks.hpp>
 #include <pleat/cpu/schedule/narrow_indices.hpp>
 #include <pleat/cpu/schedule/online_softmax.hpp>
+#include <pleat/cpu/schedule/order_nests.hpp>
 #include <pleat/cpu/schedule/split_reductions.hpp>
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <pleat/cpu/schedule/traffic.hpp>

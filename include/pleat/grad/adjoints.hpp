@@ -5,6 +5,7 @@
 #include <numeric>
 #include <pleat/engine/engine.hpp>
 #include <pleat/ir/graph.hpp>
+#include <vector>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -74,19 +75,18 @@ class Adjoints {
     if (mode == PadMode::constant || rolls) return graph_.pad(g, source, scaled(before, -1), mode, 0);
     for (int axis = 0; axis < source.size(); ++axis) {
       const int64_t extent = shape_of(g)[axis];
-      int total = -1;
+      Dims shape = shape_of(g);
+      shape[axis] = source[axis];
+      std::vector<Piece> pieces;
       for (int64_t start = 0; start < extent;) {
         const BorderRun run = border_run(mode, source[axis], start - before[axis], extent - start);
         Restriding reading = movement::identity(shape_of(g));
         reading.origin[axis] = run.start;
         reading.walks[axis] = walk(run.count, run.step == 0 ? Walk::none : axis, run.step);
-        Dims shape = shape_of(g);
-        shape[axis] = source[axis];
-        const int piece = padded(restride(narrow(g, axis, start, run.count), reading, shape), shape);
-        total = total < 0 ? piece : add(total, piece);
+        pieces.push_back(restride(narrow(g, axis, start, run.count), reading, shape));
         start += run.count;
       }
-      g = total;
+      g = Composing::overlay(graph_, pieces, shape);
     }
     return g;
   }

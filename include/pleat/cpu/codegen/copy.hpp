@@ -57,18 +57,17 @@ class Copier {
               : element_size == 4 ? for_elements<uint32_t>()
                                   : for_elements<uint64_t>();
     }
+    planes_ = pop_planes(outer_);
   }
 
   void emit(Emitter& out, Address from, Address to) const {
     Call call{copy_, shape_of(rows_, columns_), {}, {}, kind_ == CopyKind::may_be_in_place};
-    Loops<2> calls = outer_;
-    const Loop<2> planes = pop_planes(calls);
-    call.shape.planes = planes.extent;
-    call.shape.output_plane_step = planes.steps[to_side];
-    for_each_point(calls, [&](const auto& offsets) {
+    call.shape.planes = planes_.extent;
+    call.shape.output_plane_step = planes_.steps[to_side];
+    for_each_point(outer_, [&](const auto& offsets) {
       call.output = to + first_[to_side] + offsets[to_side];
       const CallInput input{from + first_[from_side] + offsets[from_side], rows_.steps[from_side],
-                            columns_.steps[from_side], planes.steps[from_side]};
+                            columns_.steps[from_side], planes_.steps[from_side]};
       out.call(call, {&input, 1});
     });
   }
@@ -77,8 +76,8 @@ class Copier {
   /// returns the routine that takes it.
   Routine as_one_call(Block& block) const {
     // A shuffle of single elements takes just one of the loops, as its rows.
-    const bool is_whole = outer_.empty();
-    const Loop<2>& rows = is_whole ? rows_ : outer_[0];
+    const bool is_whole = planes_.extent == 1;
+    const Loop<2>& rows = is_whole ? rows_ : planes_;
     const Loop<2>& columns = is_whole ? columns_ : rows_;
     static_cast<BlockShape&>(block) = shape_of(rows, columns);
     block.inputs[0] = {nullptr, rows.steps[from_side], columns.steps[from_side]};
@@ -211,6 +210,7 @@ class Copier {
 
   std::array<int64_t, 2> first_{};  // where the loops begin on each side
   Loops<2> outer_;
+  Loop<2> planes_{};
   Loop<2> rows_{};
   Loop<2> columns_{};
   CopyKind kind_ = CopyKind::plain;

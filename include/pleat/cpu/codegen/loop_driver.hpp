@@ -45,8 +45,11 @@ class LoopDriver {
     std::array<int, Sweep::capacity> originals;
     for (int array = 0; array < sweep.arrays(); ++array) originals[array] = sweep.first_equal_to(array, pieces);
     for (int array = 0; array < sweep.arrays(); ++array) {
-      if (packing.route(array) != Route::direct) prepare_buffer(sweep, packing, array);
-      sweep.data[array] = sweep.data[originals[array]];
+      if (originals[array] != array) {
+        sweep.repeat(originals[array], array);
+      } else if (packing.route(array) != Route::direct) {
+        prepare_buffer(sweep, packing, array);
+      }
     }
     sweep.reads_memory = false;
     sweep.streams = sweep.streams && packing.route(Sweep::output) == Route::direct;
@@ -153,7 +156,10 @@ class LoopDriver {
       loops.push_back({loop.extent, {std::exchange(loop.steps[array], bytes), bytes}});
       bytes *= loop.extent;
     };
-    if (splat) loops.push_back(one_vector);
+    if (splat) {
+      loops.push_back({packing.splat_width(), {0, size}});
+      bytes *= packing.splat_width();
+    }
     for (int i = sweep.results.size() - 1; i >= packing.first_column() && !splat; --i) move_to_buffer(sweep.results[i]);
     bytes = std::max(bytes, one_vector.extent * size);
     const int row_loops = loops.size();

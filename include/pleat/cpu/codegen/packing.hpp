@@ -11,7 +11,7 @@ namespace pleat::PLEAT_DETAIL {
 
 enum class Route : uint8_t {
   direct,  // its elements are adjacent along a row
-  splat,   // it is constant along a row, and the kernel reads one vector of copies
+  splat,   // it is constant along a row, and the kernel reads a few vectors of copies
   packed,  // it goes through a buffer in which its elements are adjacent
 };
 
@@ -37,6 +37,11 @@ class Packing {
   int first_column() const { return first_column_; }
   /// Whether the whole sweep has fewer results than a vector.
   bool padded() const { return columns_ < width_; }
+
+  /// The elements that a splat has for each row.
+  int64_t splat_width() const {
+    return !sweep_.kernel->reduces() && is_long_row(columns_, width_) ? map_round * width_ : width_;
+  }
 
   /// How much of each loop to take at a time, so that the buffers stay in the first-level cache.
   Dims piece(int64_t pack_bytes) const {
@@ -75,7 +80,7 @@ class Packing {
       int64_t bytes = sweep_.element_size(array);
       for (const SweepLoop& tap : sweep_.taps) bytes *= tap.steps[array] != 0 ? tap.extent : 1;
       const bool packed = routes_[array] == Route::packed;
-      if (!packed) bytes = ceil_div(bytes * width_, columns_);
+      if (!packed) bytes = ceil_div(bytes * splat_width(), columns_);
       // Rows that read the same elements share them.
       bool moves = packed;
       for (int i = first_column_ - 1; i >= 0; --i) {

@@ -58,6 +58,14 @@ struct Sweep {
     return array;
   }
 
+  /// Makes the input `array` read what `original` does.
+  void repeat(int original, int array) {
+    data[array] = data[original];
+    for (Loops<capacity>* loops : {&results, &taps}) {
+      for (Loop<capacity>& loop : *loops) loop.steps[array] = loop.steps[original];
+    }
+  }
+
   /// Leaves `loop`, which is one of this sweep's, with `count` rounds from `first` on.
   void narrow(Loop<capacity>& loop, int64_t first, int64_t count) {
     for (int array = 0; array < arrays(); ++array) data[array].offset += first * loop.steps[array];

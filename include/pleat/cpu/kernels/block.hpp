@@ -15,6 +15,10 @@ inline constexpr int cache_line = 64;
 inline constexpr int gemm_tile_rows = 6;
 inline constexpr int gemm_tile_vectors = vector_registers / 8;
 
+/// A map may take a long row so many vectors at a time.
+inline constexpr int map_round = 4;
+inline bool is_long_row(int64_t columns, int64_t width) { return columns >= 2 * width * map_round; }
+
 /// The direction in which the next vector of results reads what this one reads for a later tap.
 enum class Slide : uint8_t { none, down, across };
 
@@ -66,7 +70,7 @@ struct Block : BlockShape {
     const std::byte* data;
     int64_t row_step;
     /// A map or a reduction takes the size of one or two elements, or 0 if `data` is one vector that serves a whole
-    /// row. Its rows have at least the kernel's width.
+    /// row, and for a map's long row `map_round` of those. Its rows have at least the kernel's width.
     int64_t column_step;
   };
 

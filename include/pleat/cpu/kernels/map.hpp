@@ -34,21 +34,37 @@ void for_each_row(const Block& block, const auto& use) {
   }
 }
 
-/// Calls `use` for each vector of a row, and `move` with the columns to the next. The second overlaps the first by
-/// `skew` columns, and the last overlaps the one before it.
-template <int Width>
-PLEAT_INLINE void for_each_vector(int64_t columns, int64_t skew, const auto& use, const auto& move) {
+/// Covers a row with calls of `round`, which takes a constant count of vectors, and of `move`, which takes the columns
+/// to the next. The second vector overlaps the first by `skew` columns, and the last overlaps the one before it.
+template <int Width, int Count>
+PLEAT_INLINE void for_each_round(int64_t columns, int64_t skew, const auto& round, const auto& move) {
+  const auto in_rounds_of = [&](auto count) PLEAT_INLINE_LAMBDA {
+    for (; columns >= count * Width; columns -= count * Width) {
+      round(count);
+      move(count * Width);
+    }
+  };
+  const bool is_long = is_long_row(columns, Width);
   int64_t after_first = skew == 0 ? 0 : std::exchange(columns, Width) - (Width - skew);
   while (true) {
-    for (; columns >= Width; columns -= Width) {
-      use();
-      move(Width);
+    if constexpr (Count > 1) {
+      if (is_long) in_rounds_of(std::integral_constant<int, Count>{});
     }
+    in_rounds_of(std::integral_constant<int, 1>{});
     if (columns == 0 && after_first == 0) return;
     move(after_first == 0 ? columns - Width : -skew);
     columns = after_first == 0 ? Width : std::exchange(after_first, 0);
   }
 }
+
+/// The bytes from the start of a round to one of its vectors, in each input.
+template <class Formula>
+struct VectorOfRound {
+  PLEAT_INLINE int64_t operator[](int input) const {
+    return int64_t{vector} * SimdFor<Formula>::width * size_of(Formula::inputs[input]);
+  }
+  int vector;
+};
 
 /// A vector that may overlap the next is stored one round late, so the output may be an input too.
 template <class Formula>
@@ -57,6 +73,8 @@ template <class Formula>
   using Machine = SimdFor<Formula>;
   constexpr int width = Machine::width;
   constexpr int64_t size = sizeof(T);
+  // Moving the addresses takes as long as a cheap formula does. A costly one would only grow.
+  constexpr int most_vectors = Formula::cost <= 24 ? map_round : 1;
   Prefetcher prefetcher;
   Registers<Formula, Formula::constants> registers(block);
   std::array<std::byte, width * size> nowhere;
@@ -64,24 +82,28 @@ template <class Formula>
   auto pending = Machine::splat(Compute<T>{0});
   [[maybe_unused]] const bool streams = block.streams && has_aligned_output(block);
   const bool aligns = width * size >= vector_bytes && is_worth_aligning(block, registers.inputs, size);
+  const auto write = [&](std::byte* output, const auto& value) PLEAT_INLINE_LAMBDA {
+    if constexpr (sizeof(T) >= 4) {
+      if (streams) return Simd::stream(output, value);
+    }
+    Machine::template store<T>(std::exchange(destination, output), pending);
+    pending = value;
+  };
   for_each_row(block, [&](int64_t plane, int64_t row) PLEAT_INLINE_LAMBDA {
     auto inputs = registers.start_of(block, plane, row);
     std::byte* output = block.output_at(plane, row);
-    for_each_vector<width>(
-        block.columns, aligns ? reinterpret_cast<intptr_t>(output) % vector_bytes / size : 0,
-        [&]() PLEAT_INLINE_LAMBDA {
-          prefetcher.step(1 + Formula::cost);
-          const auto value = registers.evaluate(inputs).raw;
-          if constexpr (sizeof(T) >= 4) {
-            if (streams) return Simd::stream(output, value);
-          }
-          Machine::template store<T>(std::exchange(destination, output), pending);
-          pending = value;
-        },
-        [&](int64_t columns) {
-          registers.advance(inputs, columns);
-          output += columns * size;
-        });
+    const auto round = [&](auto count) PLEAT_INLINE_LAMBDA {
+      prefetcher.step(count * (1 + Formula::cost));
+      PLEAT_UNROLL
+      for (int vector = 0; vector < count; ++vector)
+        write(output + vector * (width * size), registers.evaluate(inputs, VectorOfRound<Formula>{vector}).raw);
+    };
+    const auto move = [&](int64_t columns) PLEAT_INLINE_LAMBDA {
+      registers.advance(inputs, columns);
+      output += columns * size;
+    };
+    const int64_t skew = aligns ? reinterpret_cast<intptr_t>(output) % vector_bytes / size : 0;
+    for_each_round<width, most_vectors>(block.columns, skew, round, move);
   });
   Machine::template store<T>(destination, pending);
 }

@@ -94,20 +94,20 @@ void radix_sort(std::span<Key> keys, std::span<Key> spare) {
     return (static_cast<Unsigned>(key.first) ^ ~(~Unsigned{0} >> 1)) >> bit;
   };
   std::span<Key> from = keys;
+  std::span<Key> to = spare;
   for (int bit = bottom; bit < top; bit += width) {
     const auto digit = [&](const Key& key) { return bits_from(key, bit) & ((1 << width) - 1); };
     std::array<int64_t, 1 << most_width> places;
     const auto end = std::fill_n(places.begin(), 1 << width, 0);
     for (const Key& key : from) ++places[digit(key)];
     std::exclusive_scan(places.begin(), end, places.begin(), int64_t{0});
-    for (const Key& key : from) spare[places[digit(key)]++] = key;
-    std::swap(from, spare);
+    for (const Key& key : from) to[places[digit(key)]++] = key;
+    std::swap(from, to);
   }
   if (from.data() != keys.data()) std::copy(from.begin(), from.end(), keys.begin());
   for (size_t first = 0, last = 1; bottom > 0 && first < keys.size(); first = last++) {
     while (last < keys.size() && bits_from(keys[last], bottom) == bits_from(keys[first], bottom)) ++last;
-    if (last - first > 1)
-      radix_sort(keys.subspan(first, last - first), (from.data() == keys.data() ? spare : from).first(last - first));
+    if (last - first > 1) radix_sort(keys.subspan(first, last - first), spare.first(last - first));
   }
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <pleat/cpu/plan.hpp>
@@ -11,26 +10,6 @@
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {
-
-/// Puts each nest of outputs right after the last temporary that it reads, whose memory is then free sooner.
-inline void order_nests(CpuPlan& plan) {
-  std::vector<std::array<int, 3>>
-      places;  // of each nest: its last temporary, whether it only reads that, and its number
-  for (const LoopNest& nest : plan.nests) {
-    auto& [last, only_reads, number] = places.emplace_back();
-    number = static_cast<int>(places.size()) - 1;
-    for (int id = 0; id < std::ssize(nest.stages); ++id) {
-      if (nest.stages[id].schedule.buffer != Partition::some_buffer) continue;
-      last = nest.origins[id];
-      only_reads = nest.stages[id].is_root() ? 0 : 1;
-    }
-  }
-  std::sort(places.begin(), places.end());
-  std::vector<LoopNest> ordered;
-  ordered.reserve(places.size());
-  for (const auto& place : places) ordered.push_back(std::move(plan.nests[place.back()]));
-  plan.nests = std::move(ordered);
-}
 
 /// The buffers of the temporaries, which are numbered from 0.
 class BufferPool {

@@ -1,0 +1,32 @@
+// The order in which loop nests run. Each nest of outputs comes right after the last temporary that it reads, whose
+// memory is then free sooner.
+#pragma once
+
+#include <algorithm>
+#include <pleat/cpu/plan.hpp>
+#include <pleat/cpu/schedule/partition.hpp>
+#include <utility>
+#include <vector>
+
+namespace pleat::PLEAT_DETAIL {
+
+/// The last temporary that a nest has, and whether it only reads that.
+inline std::pair<int, bool> last_temporary(const LoopNest& nest) {
+  for (auto id = std::ssize(nest.stages) - 1; id >= 0; --id) {
+    const Stage& stage = nest.stages[id];
+    if (stage.schedule.buffer == Partition::some_buffer) return {nest.origins[id], !stage.is_root()};
+  }
+  return {};
+}
+
+inline void order_nests(CpuPlan& plan) {
+  std::vector<std::pair<std::pair<int, bool>, size_t>> places;
+  for (const LoopNest& nest : plan.nests) places.emplace_back(last_temporary(nest), places.size());
+  std::sort(places.begin(), places.end());
+  std::vector<LoopNest> ordered;
+  ordered.reserve(places.size());
+  for (const auto& [temporary, number] : places) ordered.push_back(std::move(plan.nests[number]));
+  plan.nests = std::move(ordered);
+}
+
+}  // namespace pleat::PLEAT_DETAIL
