@@ -67,6 +67,16 @@ inline Box with_taps(const Stage& stage, Box box) {
   return nth_tile(box, stage.rank, stage.block, stage.schedule.order, box[stage.rank - 1].begin);
 }
 
+/// How far apart the parts of a blocked split are whose blocks are neighbours along a reduced axis.
+inline int64_t part_stride(const Stage& stage, int axis) {
+  int64_t stride = 1;
+  for (int i = stage.schedule.order.size() - 1; stage.schedule.order[i] != axis; --i) {
+    const int64_t inner = stage.schedule.order[i];
+    if (inner >= stage.rank) stride *= ceil_div(stage.extents[inner], stage.block[inner - stage.rank]);
+  }
+  return stride;
+}
+
 /// The source's indices that a range of a padded axis reads.
 inline Range unpadded(const Stage& stage, int axis, Range range) {
   Range read{stage.operand_extents[axis], 0};
@@ -145,10 +155,17 @@ inline Box image(const Access& access, const Box& box) {
   return result;
 }
 
-/// How far the points move at which a stage reads an operand, if its box moves by `shift` and they move evenly.
+/// The shift of a stage's box by one index along an axis, which may be a reduced one.
+inline Dims step_along(const Stage& stage, int axis) {
+  return unit_step(axis < stage.rank ? stage.rank : stage.extents.size(), axis);
+}
+
+/// How far the points move at which a stage reads an operand, if its box moves by `shift` and they move evenly. That
+/// may include the reduced axes.
 inline std::optional<Dims> shift_of_reads(const Stage& stage, int operand, Dims shift) {
+  const bool has_taps = shift.size() > stage.rank;
   shift.resize(stage.extents.size(), 0);
-  if (stage.split == Split::blocked && shift[stage.rank - 1] != 0) {
+  if (stage.split == Split::blocked && shift[stage.rank - 1] != 0 && !has_taps) {
     int cuts = 0;
     for (int i = 0; i < stage.block.size(); ++i) {
       if (stage.block[i] == stage.extents[stage.rank + i]) continue;

@@ -59,8 +59,8 @@ inline Access with_left_over(Builder& builder, const Stage& stage, Cut cut, cons
   return with_left_over(stage, cut, groups, [&](const Stage& part) { return builder.add(part); });
 }
 
-/// Adds a reduction as `count` parts, which are outermost in memory, and a stage that merges them.
-inline Access add_in_parts(Builder& builder, const Stage& whole, int64_t count, Split split, DimsRef block = {}) {
+/// A reduction as `count` parts, which are outermost in memory.
+inline Stage in_parts(const Stage& whole, int64_t count, Split split, DimsRef block) {
   Stage parts = whole;
   const int place = parts.rank++;
   parts.extents.insert(place, count);
@@ -69,12 +69,20 @@ inline Access add_in_parts(Builder& builder, const Stage& whole, int64_t count, 
   parts.block = block;
   parts.schedule = {.order = {place}, .is_pinned = true, .gemm = whole.schedule.gemm};
   for (const int64_t axis : whole.schedule.order) parts.schedule.order.push_back(axis + (axis >= place ? 1 : 0));
+  return parts;
+}
 
-  Stage merge = merging(whole, builder.add(parts), Dims{count});
+/// The stage that merges those parts, and is stored where the whole was.
+inline Stage merging_parts(const Stage& whole, const Access& parts, int64_t count) {
+  Stage merge = merging(whole, parts, Dims{count});
   merge.schedule = {.is_materialized = whole.schedule.is_materialized,
                     .buffer = whole.schedule.buffer,
                     .strides = whole.schedule.strides};
-  return builder.add(merge);
+  return merge;
+}
+
+inline Access add_in_parts(Builder& builder, const Stage& whole, int64_t count, Split split, DimsRef block = {}) {
+  return builder.add(merging_parts(whole, builder.add(in_parts(whole, count, split, block)), count));
 }
 
 /// What a reduction costs, in the time of one tap at full speed.

@@ -44,12 +44,12 @@ class TileKinds {
   void for_each_cursor(int id, const auto& use) const {
     const Stage& stage = stages_[id];
     const StageBases bases(program_, id);
-    use(bases.position(), Cursor::number, [&] { return dot(*shifts_[id], position_strides(stage)); });
+    use(bases.position(), Cursor::number, [&] { return dot(position_strides(stage), *shifts_[id]); });
     if (const int kept = nest_.tilings[id].kept_operand; kept != StageTiling::absent)
-      use(bases.kept_position(), Cursor::number, [&] { return dot(*shifts_[id], position_strides(stage, kept)); });
+      use(bases.kept_position(), Cursor::number, [&] { return dot(position_strides(stage, kept), *shifts_[id]); });
     if (stage.stored())
       use(bases.results(), stage.schedule.buffer,
-          [&] { return dot(*shifts_[id], stage.schedule.strides) * size_of(stage.type); });
+          [&] { return dot(stage.schedule.strides, *shifts_[id]) * size_of(stage.type); });
     for (int i = 0; i < std::ssize(stage.operands); ++i) {
       const Stage& source = stages_[stage.operands[i].source];
       if (!source.stored()) continue;
@@ -64,8 +64,10 @@ class TileKinds {
   bool follow_shifts(int axis) {
     shifts_.assign(stages_.size(), std::nullopt);
     for (size_t i = 0; i < nest_.roots.size(); ++i) {
-      const int root = nest_.roots[i];
-      shifts_[root] = scaled(unit_step(stages_[root].rank, nest_.axis_of_root(i, axis)), nest_.tile[axis]);
+      const Stage& root = stages_[nest_.roots[i]];
+      const int own = nest_.axis_of_root(i, axis);
+      Dims& shift = shifts_[nest_.roots[i]].emplace(scaled(step_along(root, own), nest_.tile[axis]));
+      if (own >= root.rank) shift[root.rank - 1] = part_stride(root, own);
     }
     for (auto id = nest_.members.rbegin(); id != nest_.members.rend(); ++id) {
       const Stage& stage = stages_[*id];

@@ -10,4 +10,9 @@ inline const Kernel& real_sum_kernel(DType type) {
   return type == DType::float64 ? reduce_kernel<op::Sum, Input<double>> : reduce_kernel<op::Sum, Input<float>>;
 }
 
+/// The map that changes no `float` or `double`. Over reduced axes it is a sum that takes no constants.
+inline const Kernel& real_identity_kernel(DType type) {
+  return type == DType::float64 ? map_kernel<Input<double>> : map_kernel<Input<float>>;
+}
+
 }  // namespace pleat::PLEAT_DETAIL

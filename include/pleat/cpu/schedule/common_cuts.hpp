@@ -14,7 +14,7 @@ class Slices {
  public:
   Slices(const LoopNest& nest, const TileCut& cut) : nest_(nest), reads_(nest.stages.size()) {
     for (size_t i = 0; i < cut.size(); ++i)
-      reads_[nest.roots[i]] = Read{unit_step(nest.stages[nest.roots[i]].rank, cut[i]), true};
+      reads_[nest.roots[i]] = Read{step_along(nest.stages[nest.roots[i]], cut[i]), true};
     for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
       const Stage& stage = nest.stages[*id];
       for (int i = 0; i < std::ssize(stage.operands); ++i) {
@@ -51,8 +51,11 @@ class Slices {
     const std::optional<int> axis = unit_axis(shift);
     Box first = whole_box(stage.shape());
     if (!own.is_exact || !axis || !is_clear_of_borders(stage, first, *own.shift)) return {shift};
-    first[*unit_axis(*own.shift)] = {0, 1};
-    const Box read = operand_box(stage, operand, with_taps(stage, first));
+    const int cut = *unit_axis(*own.shift);
+    if (cut < stage.rank) first[cut] = {0, 1};
+    first = with_taps(stage, first);
+    first[cut] = {0, 1};
+    const Box read = operand_box(stage, operand, first);
     return {shift, !is_empty(read) && image(access, read)[*axis] == Range{0, 1}};
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <pleat/cpu/target.hpp>
 #include <pleat/ir/bounds.hpp>
 #include <pleat/passes/fusion.hpp>
@@ -80,7 +81,8 @@ struct NestSchedule {
   double time = 0;    // those cycles, with what the cache and idle threads add to them
 };
 
-/// An axis that tiles may cut, as the axis that it is in each root.
+/// An axis that tiles may cut, as the axis that it is in each root. In a split root after the first, it may be a
+/// reduced one, and each tile then makes one part.
 using TileCut = std::vector<int>;
 
 struct LoopNest : NestSchedule {
@@ -94,7 +96,16 @@ struct LoopNest : NestSchedule {
 
   bool may_cut(int64_t axis) const { return cut_along(axis) != cuts.end(); }
   /// What an axis of the tiles is in the root at `place`.
-  int axis_of_root(size_t place, int axis) const { return (*cut_along(axis))[place]; }
+  int axis_of_root(size_t place, int64_t axis) const { return (*cut_along(axis))[place]; }
+
+  /// The extent that tiles must have along a cut axis, if they make the parts of a root along it.
+  std::optional<int64_t> block_along(int64_t axis) const {
+    for (size_t i = 0; i < roots.size(); ++i) {
+      const Stage& root = stages[roots[i]];
+      if (const int own = axis_of_root(i, axis); own >= root.rank) return root.block[own - root.rank];
+    }
+    return std::nullopt;
+  }
 
   int threads(int limit, const CpuTarget& target) const {
     return cycles > target.cycles.thread ? static_cast<int>(std::min<int64_t>(limit, tiles)) : 1;
@@ -136,7 +147,8 @@ inline LoopNest nest_of(const Stages& stages, const Roots& roots) {
   std::erase_if(inputs, [&](int id) { return std::binary_search(roots.begin(), roots.end(), id); });
   const auto own_number = [&](int id) {
     const auto member = std::lower_bound(members.begin(), members.end(), id);
-    if (*member == id) return static_cast<int>(std::ssize(inputs) + (member - members.begin()));
+    if (member != members.end() && *member == id)
+      return static_cast<int>(std::ssize(inputs) + (member - members.begin()));
     return static_cast<int>(std::lower_bound(inputs.begin(), inputs.end(), id) - inputs.begin());
   };
   LoopNest nest;
@@ -167,14 +179,30 @@ inline void propagate(const Stages& stages, const std::vector<int>& members, std
   }
 }
 
+/// What a tile makes of the root at `place`.
+inline Box box_of_root(const LoopNest& nest, size_t place, const Box& tile) {
+  const Stage& root = nest.stages[nest.roots[place]];
+  Box box = whole_box(root.shape());
+  std::optional<Range> parts;
+  for (const TileCut& cut : nest.cuts) {
+    const Range range = tile[cut[0]];
+    if (const int axis = cut[place]; axis < root.rank) {
+      box[axis] = range;
+    } else {
+      const int64_t block = root.block[axis - root.rank];
+      const int64_t stride = part_stride(root, axis);
+      const auto [begin, end] = parts.value_or(Range{0, 1});
+      parts = {begin + range.begin / block * stride, end + (range.end - 1) / block * stride};
+    }
+  }
+  if (parts) box.back() = *parts;
+  return box;
+}
+
 /// Sets the demands on a nest's stages to what one tile needs.
 inline void demand_tile(const LoopNest& nest, const Box& tile, std::span<Demand> demands) {
   for (const int id : nest.members) demands[id].any = false;
-  for (size_t i = 0; i < nest.roots.size(); ++i) {
-    Demand& demand = demands[nest.roots[i]];
-    demand.widen(whole_box(nest.stages[nest.roots[i]].shape()));
-    for (const TileCut& cut : nest.cuts) demand.box[cut[i]] = tile[cut[0]];
-  }
+  for (size_t i = 0; i < nest.roots.size(); ++i) demands[nest.roots[i]].widen(box_of_root(nest, i, tile));
   propagate(nest.stages, nest.members, demands);
 }
 

@@ -50,10 +50,11 @@ inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
 
   std::vector<int64_t*> extents;
   for (const int64_t axis : root.schedule.order) {
-    if (nest.may_cut(axis)) {
+    if (axis >= root.rank) continue;
+    if (const std::optional<int64_t> fixed = nest.may_cut(axis) ? nest.block_along(axis) : root.extents[axis]) {
+      nest.tile[axis] = *fixed;
+    } else {
       extents.push_back(&nest.tile[axis]);
-    } else if (axis < root.rank) {
-      nest.tile[axis] = root.extents[axis];
     }
   }
   for (const int id : nest.members) {
