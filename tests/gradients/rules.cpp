@@ -74,3 +74,19 @@ TEST_CASE("the gradients of layers") {
       "F.cross_entropy(F.gelu(F.layer_norm(x[:, 0, 0], (4,), y[:, 0, 0, 0], y[:, 1, 0, 0])), torch.tensor([3, 1]))",
       nn::cross_entropy(nn::gelu(nn::layer_norm(x(Slice{}, 0, 0), y(Slice{}, 0, 0, 0), y(Slice{}, 1, 0, 0))), labels));
 }
+
+TEST_CASE("the inputs of an activation share its costly derivative") {
+  const auto layer = [](const auto& x, const auto& weight, const auto& bias) { return nn::silu(x * weight + bias); };
+  const Tensor x = sample(6, 40);
+  const Tensor weight = sample(40) * 0.5;
+  const auto [of_x, of_weight, of_bias] = vjp(layer, ones(6, 40), x, weight, ones(40));
+  const detail::Graph graph = detail::rehearsal("test", of_x, of_weight, of_bias);
+  const auto is_costly = [](const detail::Node& node) { return node.kernel != nullptr && node.kernel->cost >= 16; };
+  CHECK_EQ(std::ranges::count_if(graph.nodes, is_costly), 2);  // the layer itself, and one derivative
+
+  const Tensor sum = x * weight + 1;
+  const Tensor slopes = sum.sigmoid() * (1 + sum * (1 - sum.sigmoid()));
+  CHECK(allclose(of_x, slopes * weight, 1e-5, 1e-5));
+  CHECK(allclose(of_weight, (slopes * x).sum(0), 1e-5, 1e-5));
+  CHECK(allclose(of_bias, slopes.sum(0), 1e-5, 1e-5));
+}

@@ -1,5 +1,5 @@
 // Loop nests that go over the same memory become one. properties.cpp checks random ones.
-#include <cmath>
+#include <algorithm>
 
 #include "support/plans.hpp"
 
@@ -28,10 +28,45 @@ TEST_CASE("a nest is not joined to one that needs results of other tiles") {
   check_apart([](const auto& of) { return nn::pad(of, {0, 0, 1, -1}); });
 }
 
-TEST_CASE("a norm's gradients take one pass for the rows and one for the columns") {
+TEST_CASE("a norm's gradients take one pass, whether its rows are long or short") {
   const auto norm = [](const auto& x, const auto& weight, const auto& bias) { return nn::layer_norm(x, weight, bias); };
-  const auto [of_x, of_weight, of_bias] = vjp(norm, empty(4096, 512), empty(4096, 512), empty(512), empty(512));
-  CHECK_EQ(explain(of_x, of_weight, of_bias).passes, 2);
+  for (const int64_t width : {24, 512}) {
+    const Tensor x = empty(8, (1 << 18) / width, width);
+    const auto [of_x, of_weight, of_bias] = vjp(norm, empty_like(x), x, empty(width), empty(width));
+    CHECK_EQ(explain(of_x, of_weight, of_bias).passes, 1);
+  }
+}
+
+TEST_CASE("the tiles of a map also reduce its columns, or all of it") {
+  // The last tiles are not whole, and these integers sum exactly.
+  const Tensor x = cast<float>(arange(3 * 701 * 640) % 11 - 5).reshape(3, 701, 640);
+  Tensor sums = zeros(640);
+  Tensor peaks = zeros(3, 640);
+  float total = 0;
+  const auto elements = x.accessor();
+  for (int64_t i = 0; i < 3; ++i) {
+    for (int64_t j = 0; j < 701; ++j) {
+      for (int64_t k = 0; k < 640; ++k) {
+        sums.data()[k] += elements(i, j, k);
+        peaks.data()[640 * i + k] = std::max(peaks.data()[640 * i + k], elements(i, j, k) * static_cast<float>(j));
+        total += elements(i, j, k);
+      }
+    }
+  }
+  const auto check_beside = [&](const auto& reduction, const auto& expected) {
+    const auto centred = x - x.amax(2, keepdim);
+    CHECK_EQ(explain(centred, reduction).passes, 1);
+    const auto [map, reduced] = eval(centred, reduction);
+    CHECK_VALUES(map, x - 5);
+    CHECK_VALUES(reduced, expected);
+  };
+  check_beside(x.sum(0, 1), sums);
+  check_beside((x * arange<float>(701).unsqueeze(1)).amax(1), peaks);
+  check_beside(x.sum(), tensor(total));
+}
+
+TEST_CASE("a costly stage that all tiles need whole is not computed by each thread") {
+  CHECK_EQ(explain(matmul(empty(3000, 1000), matmul(empty(1000, 4000), empty(4000)))).passes, 2);
 }
 
 TEST_CASE("a pool and its gradient take one pass, and store nothing else") {
@@ -40,20 +75,4 @@ TEST_CASE("a pool and its gradient take one pass, and store nothing else") {
   const Plan plan = explain(pool(x), std::get<0>(vjp(pool, empty(4, 32, 56, 56), x)));
   CHECK_EQ(plan.passes, 1);
   CHECK_EQ(plan.temporary_bytes, 0);
-}
-
-TEST_CASE("the inputs of an activation share its costly derivative") {
-  const auto layer = [](const auto& x, const auto& weight, const auto& bias) { return nn::silu(x * weight + bias); };
-  const Tensor x = sample(6, 40);
-  const Tensor weight = sample(40) * 0.5;
-  const auto [of_x, of_weight, of_bias] = vjp(layer, ones(6, 40), x, weight, ones(40));
-  const detail::Graph graph = detail::rehearsal("test", of_x, of_weight, of_bias);
-  const auto is_costly = [](const detail::Node& node) { return node.kernel != nullptr && node.kernel->cost >= 16; };
-  CHECK_EQ(std::ranges::count_if(graph.nodes, is_costly), 2);  // the layer itself, and one derivative
-
-  const Tensor sum = x * weight + 1;
-  const Tensor slopes = sum.sigmoid() * (1 + sum * (1 - sum.sigmoid()));
-  CHECK(allclose(of_x, slopes * weight, 1e-5, 1e-5));
-  CHECK(allclose(of_weight, (slopes * x).sum(0), 1e-5, 1e-5));
-  CHECK(allclose(of_bias, slopes.sum(0), 1e-5, 1e-5));
 }

@@ -157,6 +157,28 @@ TEST_CASE("rows are updated in place, once each, wherever they begin in a cache 
   }
 }
 
+TEST_CASE("values for each row or plane are spread along rows of any length, also where those join") {
+  for (int64_t width = 1; width < 40 * detail::lanes; width += 1 + width / 4) {
+    const Tensor x = cast<float>(arange(12 * width * 3) % 7).reshape(12, width, 3);
+    const Tensor of_rows = arange<float>(12).reshape(12, 1);
+    const Tensor of_planes = arange<float>(3).reshape(3, 1, 1) * 100;
+    const Tensor by_planes = x.permute(2, 0, 1) + of_planes;
+    const Tensor by_both = x.permute(2, 0, 1).contiguous() * of_rows + of_planes;
+    const Tensor sliced = (x.permute(2, 0, 1).eval()(ellipsis, Slice{0, (width + 1) / 2}) + of_planes);
+    const auto elements = x.accessor();
+    int64_t wrong = 0;
+    for (int64_t i = 0; i < 12 * width * 3; ++i) {
+      const auto [row, column, plane] = std::array{i / 3 / width, i / 3 % width, i % 3};
+      const float element = elements(row, column, plane);
+      const auto offset = static_cast<float>(100 * plane);
+      wrong += by_planes.at(plane, row, column) != element + offset ? 1 : 0;
+      wrong += by_both.at(plane, row, column) != element * static_cast<float>(row) + offset ? 1 : 0;
+      wrong += 2 * column < width && sliced.at(plane, row, column) != element + offset ? 1 : 0;
+    }
+    CHECK_EQ(wrong, 0);
+  }
+}
+
 TEST_CASE("what a pad or a join would only copy is computed in its place") {
   const auto count_in_readers = [](const Expression auto& x) {
     const auto plan = plan_of(x);

@@ -1,4 +1,5 @@
 // The planner and the CPU against the plain evaluator, on random graphs. PLEAT_GRAPHS sets how many.
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <pleat/cpu/narrow_integers.hpp>
@@ -91,6 +92,7 @@ TEST_CASE("random graphs of pixels agree with the plain evaluator") {
 
 TEST_CASE("random graphs of stored steps agree with the plain evaluator when their nests are joined") {
   int reads = 0;
+  int parts = 0;
   for (uint64_t seed = 13'000'000; seed < 13'000'000 + graph_count() / 2; ++seed) {
     RandomGraph random(seed, RandomGraph::stored_steps);
     detail::CpuTarget target = random.tiny_target();
@@ -100,11 +102,16 @@ TEST_CASE("random graphs of stored steps agree with the plain evaluator when the
     INFO("seed ", seed);
     detail::Graph graph = random.graph;
     const auto plan = detail::Engine::plan(graph, target);
-    for (const detail::LoopNest& nest : plan->nests) reads += check_tiles_apart(nest);
+    for (const detail::LoopNest& nest : plan->nests) {
+      reads += check_tiles_apart(nest);
+      parts +=
+          std::ranges::any_of(nest.cuts, [&](const auto& cut) { return nest.block_along(cut[0]).has_value(); }) ? 1 : 0;
+    }
     detail::Engine::run(graph, *plan);
     CHECK_EQ(random.difference(), "");
   }
   CHECK_GT(reads, graph_count());
+  CHECK_GT(parts, graph_count() / 100);
 }
 
 TEST_CASE("random graphs of long lines agree with the plain evaluator") {

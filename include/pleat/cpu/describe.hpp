@@ -79,7 +79,8 @@ class Description {
       if (band_of(stage, plan_.target)) lines += ", a banded product";
       if (tiling.deferred) lines += ", only at the borders";
       if (stage.reduces_along_vectors()) lines += ", vectors along the taps";
-      if (repeats(nest, id) >= 1.5) lines += text(", computed ", std::lround(repeats(nest, id)), " times over");
+      if (repeats(nest, id) >= 1.5 && tiling.box != stage.shape())
+        lines += text(", computed ", std::lround(repeats(nest, id)), " times over");
       lines += '\n';
     }
   }

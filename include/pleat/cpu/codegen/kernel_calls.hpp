@@ -31,6 +31,7 @@ class KernelCalls {
                        .every_other = sweep.takes_every_other(columns),
                        .reads_memory = sweep.reads_memory,
                        .streams = sweep.streams,
+                       .has_short_splats = sweep.has_short_splats,
                        .adds = sweep.adds},
              .constants = sweep.constants};
     for (int i = 0; i < count_; ++i)

@@ -52,6 +52,7 @@ class LoopDriver {
       }
     }
     sweep.reads_memory = false;
+    sweep.has_short_splats = packing.has_short_splats();
     sweep.streams = sweep.streams && packing.route(Sweep::output) == Route::direct;
     if (packing.padded()) widen_to_a_vector(sweep, packing);
     KernelCalls calls(out_, sweep, table_);

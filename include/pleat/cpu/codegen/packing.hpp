@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <pleat/cpu/codegen/sweep.hpp>
+#include <pleat/cpu/kernels/block.hpp>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -24,8 +25,11 @@ class Packing {
     const bool too_short = columns_ < width_;
     while (too_short && first_column_ > 0 && columns_ < 4 * width_) columns_ *= sweep.results[--first_column_].extent;
     const int spacing = !too_short && sweep.takes_every_other(sweep.results.back()) ? 2 : 1;
-    for (int array = 0; array < sweep.arrays(); ++array)
+    for (int array = 0; array < sweep.arrays(); ++array) {
       routes_[array] = route_for(array, array == Sweep::output ? 1 : spacing);
+      if (routes_[array] == Route::splat)
+        has_short_splats_ |= sweep.kernel->reduces() || results_served(array) < 4 * width_ * map_round;
+    }
   }
 
   Route route(int array) const { return routes_[array]; }
@@ -38,10 +42,10 @@ class Packing {
   /// Whether the whole sweep has fewer results than a vector.
   bool padded() const { return columns_ < width_; }
 
+  /// Whether a splat serves so few results that more than one vector of it would not pay.
+  bool has_short_splats() const { return has_short_splats_; }
   /// The elements that a splat has for each row.
-  int64_t splat_width() const {
-    return !sweep_.kernel->reduces() && is_long_row(columns_, width_) ? map_round * width_ : width_;
-  }
+  int64_t splat_width() const { return has_short_splats_ ? width_ : map_round * width_; }
 
   /// How much of each loop to take at a time, so that the buffers stay in the first-level cache.
   Dims piece(int64_t pack_bytes) const {
@@ -71,6 +75,14 @@ class Packing {
       expected *= sweep_.results[i].extent;
     }
     return adjacent ? Route::direct : constant ? Route::splat : Route::packed;
+  }
+
+  /// The results in a row for which a splat stays the same.
+  int64_t results_served(int array) const {
+    int64_t count = 1;
+    for (int i = sweep_.results.size() - 1; i >= 0 && sweep_.results[i].steps[array] == 0; --i)
+      count *= sweep_.results[i].extent;
+    return count;
   }
 
   int64_t bytes_per_result() const {
@@ -107,6 +119,7 @@ class Packing {
   int64_t width_;
   int first_column_;
   int64_t columns_ = 1;
+  bool has_short_splats_ = false;
   std::array<Route, Sweep::capacity> routes_{};
 };
 

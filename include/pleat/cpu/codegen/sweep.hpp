@@ -27,6 +27,7 @@ struct Sweep {
   int64_t period = 0;  // of the innermost taps, if the kernel may slide along them
   bool reads_memory = false;
   bool streams = false;
+  bool has_short_splats = false;
   bool adds = false;  // whether it has one more input, for `Block::adds`
 
   int arrays() const { return 1 + static_cast<int>(kernel->inputs.size()) + (adds ? 1 : 0); }

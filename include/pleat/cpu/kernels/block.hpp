@@ -15,9 +15,8 @@ inline constexpr int cache_line = 64;
 inline constexpr int gemm_tile_rows = 6;
 inline constexpr int gemm_tile_vectors = vector_registers / 8;
 
-/// A map may take a long row so many vectors at a time.
+/// The vectors of a row that a map may take at a time.
 inline constexpr int map_round = 4;
-inline bool is_long_row(int64_t columns, int64_t width) { return columns >= 2 * width * map_round; }
 
 /// The direction in which the next vector of results reads what this one reads for a later tap.
 enum class Slide : uint8_t { none, down, across };
@@ -57,6 +56,8 @@ struct BlockShape {
   Slide slide = Slide::none;
   /// For a map: it may store around the cache.
   bool streams = false;
+  /// For a map: its splats are one vector long, as a reduction's are, and not `map_round` vectors.
+  bool has_short_splats = false;
   /// A matrix product adds to its output. A fold's sums start from one more input, which is laid out as the output is.
   bool adds = false;
   /// For a weighted gather: each column of the source and of the output is a pixel of so many adjacent elements.
@@ -69,8 +70,8 @@ struct Block : BlockShape {
   struct Input {
     const std::byte* data;
     int64_t row_step;
-    /// A map or a reduction takes the size of one or two elements, or 0 if `data` is one vector that serves a whole
-    /// row, and for a map's long row `map_round` of those. Its rows have at least the kernel's width.
+    /// A map or a reduction takes the size of one or two elements, or 0 for a splat: copies of one element,
+    /// which serve a whole row. Its rows have at least the kernel's width.
     int64_t column_step;
   };
 

@@ -28,29 +28,24 @@ inline bool is_worth_aligning(const Block& block, int inputs, int64_t element_si
   return 2 * alike >= inputs && block.columns * element_size >= 8 * vector_bytes;
 }
 
-void for_each_row(const Block& block, const auto& use) {
-  for (int64_t plane = 0; plane < block.planes; ++plane) {
-    for (int64_t row = 0; row < block.rows; ++row) use(plane, row);
+template <int Width, int Count>
+PLEAT_INLINE void in_rounds_of(int64_t& columns, const auto& round, const auto& move) {
+  for (; columns >= Count * Width; columns -= Count * Width) {
+    round(std::integral_constant<int, Count>{});
+    move(Count * Width);
   }
 }
 
 /// Covers a row with calls of `round`, which takes a constant count of vectors, and of `move`, which takes the columns
 /// to the next. The second vector overlaps the first by `skew` columns, and the last overlaps the one before it.
 template <int Width, int Count>
-PLEAT_INLINE void for_each_round(int64_t columns, int64_t skew, const auto& round, const auto& move) {
-  const auto in_rounds_of = [&](auto count) PLEAT_INLINE_LAMBDA {
-    for (; columns >= count * Width; columns -= count * Width) {
-      round(count);
-      move(count * Width);
-    }
-  };
-  const bool is_long = is_long_row(columns, Width);
+PLEAT_INLINE void for_each_round(int64_t columns, int64_t skew, bool one_by_one, const auto& round, const auto& move) {
   int64_t after_first = skew == 0 ? 0 : std::exchange(columns, Width) - (Width - skew);
   while (true) {
     if constexpr (Count > 1) {
-      if (is_long) in_rounds_of(std::integral_constant<int, Count>{});
+      if (!one_by_one) in_rounds_of<Width, Count>(columns, round, move);
     }
-    in_rounds_of(std::integral_constant<int, 1>{});
+    in_rounds_of<Width, 1>(columns, round, move);
     if (columns == 0 && after_first == 0) return;
     move(after_first == 0 ? columns - Width : -skew);
     columns = after_first == 0 ? Width : std::exchange(after_first, 0);
@@ -89,22 +84,28 @@ template <class Formula>
     Machine::template store<T>(std::exchange(destination, output), pending);
     pending = value;
   };
-  for_each_row(block, [&](int64_t plane, int64_t row) PLEAT_INLINE_LAMBDA {
-    auto inputs = registers.start_of(block, plane, row);
-    std::byte* output = block.output_at(plane, row);
-    const auto round = [&](auto count) PLEAT_INLINE_LAMBDA {
-      prefetcher.step(count * (1 + Formula::cost));
+  const int64_t columns = block.columns;
+  const bool one_by_one = block.has_short_splats;
+  const int64_t output_gap = block.output_row_step - columns * size;
+  const auto gaps = registers.gaps_between_rows(block);
+  for (int64_t plane = 0; plane < block.planes; ++plane) {
+    auto inputs = registers.start_of(block, plane, 0);
+    std::byte* output = block.output_at(plane, 0);
+    const auto round = [&]<int Count>(std::integral_constant<int, Count>) PLEAT_INLINE_LAMBDA {
+      prefetcher.step(Count * (1 + Formula::cost));
       PLEAT_UNROLL
-      for (int vector = 0; vector < count; ++vector)
+      for (int vector = 0; vector < Count; ++vector)
         write(output + vector * (width * size), registers.evaluate(inputs, VectorOfRound<Formula>{vector}).raw);
     };
-    const auto move = [&](int64_t columns) PLEAT_INLINE_LAMBDA {
-      registers.advance(inputs, columns);
-      output += columns * size;
+    const auto move = [&](int64_t count) PLEAT_INLINE_LAMBDA {
+      registers.advance(inputs, count);
+      output += count * size;
     };
-    const int64_t skew = aligns ? reinterpret_cast<intptr_t>(output) % vector_bytes / size : 0;
-    for_each_round<width, most_vectors>(block.columns, skew, round, move);
-  });
+    for (int64_t rows = block.rows; rows > 0; --rows, output += output_gap, registers.skip(inputs, gaps)) {
+      const int64_t skew = aligns ? reinterpret_cast<intptr_t>(output) % vector_bytes / size : 0;
+      for_each_round<width, most_vectors>(columns, skew, one_by_one, round, move);
+    }
+  }
   Machine::template store<T>(destination, pending);
 }
 
@@ -114,13 +115,15 @@ void map_elements(const Block& block) {
   using R = typename Op::template Result<void>;
   const auto& function = *from_word<const typename Op::Function*>(block.constants[0]);
   [&, block ]<size_t... I>(std::index_sequence<I...> /*inputs*/) {
-    for_each_row(block, [&](int64_t plane, int64_t row) {
-      R* output = reinterpret_cast<R*>(block.output_at(plane, row));
-      for (int64_t column = 0; column < block.columns; ++column) {
-        output[column] = function(
-            *reinterpret_cast<const Ts*>(block.input_at(I, plane, row) + column * block.inputs[I].column_step)...);
+    for (int64_t plane = 0; plane < block.planes; ++plane) {
+      for (int64_t row = 0; row < block.rows; ++row) {
+        R* output = reinterpret_cast<R*>(block.output_at(plane, row));
+        for (int64_t column = 0; column < block.columns; ++column) {
+          output[column] = function(
+              *reinterpret_cast<const Ts*>(block.input_at(I, plane, row) + column * block.inputs[I].column_step)...);
+        }
       }
-    });
+    }
   }
   (std::index_sequence_for<Ts...>{});
 }

@@ -44,6 +44,19 @@ class Registers {
     for (int i = 0; i < inputs; ++i) addresses[i] += columns * steps_[i];
   }
 
+  /// The bytes from the end of a row to the start of the next, in each input.
+  PLEAT_INLINE std::array<int64_t, inputs> gaps_between_rows(const Block& block) const {
+    std::array<int64_t, inputs> gaps;
+    PLEAT_UNROLL
+    for (int i = 0; i < inputs; ++i) gaps[i] = block.inputs[i].row_step - block.columns * steps_[i];
+    return gaps;
+  }
+
+  PLEAT_INLINE static void skip(Addresses& addresses, const std::array<int64_t, inputs>& bytes) {
+    PLEAT_UNROLL
+    for (int i = 0; i < inputs; ++i) addresses[i] += bytes[i];
+  }
+
   /// Points the inputs at `start`, moved by each of `offsets`, which have some bytes for each input.
   PLEAT_INLINE const Registers& at(const Addresses& start, const auto&... offsets) {
     PLEAT_UNROLL

@@ -80,8 +80,9 @@ class Estimate {
     StageTiling& tiling = nest_.tilings[id];
     const Dims results = extents_of(demands_[id].box);
     for (int axis = 0; axis < stage.rank; ++axis) tiling.box[axis] = std::max(tiling.box[axis], results[axis]);
-    // A box that is the same for each tile is computed once.
-    if (product(results) == stage.size()) repeats = 1;
+    // A box that is the same for each tile is computed once by each thread.
+    constexpr double usual_threads = 4;
+    if (product(results) == stage.size()) repeats = std::min(repeats, usual_threads);
     tiling.points = std::max(tiling.points, repeats * static_cast<double>(product(results)));
 
     const Box all_taps = with_taps(stage, demands_[id].box);

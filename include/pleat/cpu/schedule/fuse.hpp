@@ -72,8 +72,11 @@ class Fusion {
     for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
       const Stage& stage = nest.stages[*id];
       if (stage.stored() || repeats(nest, *id) <= 2) continue;
-      // Where several stages add up to much waste, a reduction is stored even for its share of it.
-      const double tolerated = stage.reduces() && nest.cycles > 1.75 * useful ? useful / 3 : useful;
+      // Where several stages add up to much waste, a reduction is stored even for its share of it. What each thread
+      // holds whole gains nothing from the cache.
+      const double tolerated = nest.tilings[*id].box == stage.shape()                ? useful / 8
+                               : stage.reduces() && nest.cycles > 1.75 * useful ? useful / 3
+                                                                                : useful;
       if (upstream_cycles(nest, *id) <= std::max(storing_cycles(nest.origins[*id]), tolerated)) continue;
       if (partition_.is_ordinary(nest.origins[*id])) return *id;
       if (!huge && stage.kind == StageKind::compute) huge = *id;

@@ -27,11 +27,12 @@ class NestJoining {
       : stages_(plan.stages), nests_(plan.nests), target_(plan.target), scheduler_(plan.target) {}
 
   void run() {
-    join_neighbours([this](const LoopNest& a, const LoopNest& b) { return joined(a, b); });
-    join_neighbours([this](const LoopNest& a, const LoopNest& b) {
-      std::vector<LoopNest> nests = with_parts_of(a, b);
-      return nests.empty() ? with_parts_of(b, a) : nests;
-    });
+    constexpr int look_back = 8;
+    for (auto left = static_cast<int>(nests_.size()); left > 0; --left) {
+      const int last = static_cast<int>(nests_.size()) - left;
+      for (int later = last, earlier = last - 1; earlier >= std::max(last - look_back, 0); --earlier)
+        later = try_to_join(earlier, later);
+    }
     std::vector<int> users(stages_.size(), 0);
     for (const LoopNest& nest : nests_) {
       for (const int id : nest.origins) ++users[id];
@@ -40,20 +41,9 @@ class NestJoining {
   }
 
  private:
-  /// Offers each nest and the few before it to `join`, which gives the nests that replace two, or none.
-  void join_neighbours(const auto& join) {
-    constexpr int look_back = 8;
-    for (LoopNest& nest : std::exchange(nests_, {})) {
-      nests_.push_back(std::move(nest));
-      const auto last = static_cast<int>(nests_.size()) - 1;
-      for (int later = last, earlier = last - 1; earlier >= std::max(last - look_back, 0); --earlier)
-        later = try_to_join(earlier, later, join);
-    }
-  }
-
   /// One of the two moves to the other, past nests that do not depend on the order. Returns where the later one's work
   /// is afterwards.
-  int try_to_join(int earlier, int later, const auto& join) {
+  int try_to_join(int earlier, int later) {
     const LoopNest& a = nests_[earlier];
     const LoopNest& b = nests_[later];
     // Little work would gain less than the trial takes.
@@ -63,7 +53,7 @@ class NestJoining {
     const bool may_delay_a = std::none_of(first, last, [&](const LoopNest& between) { return reads(between, a); });
     const bool may_advance_b = std::none_of(first, last, [&](const LoopNest& between) { return reads(b, between); });
     if (!may_delay_a && !may_advance_b) return later;
-    std::vector<LoopNest> both = join(a, b);
+    std::vector<LoopNest> both = best_join(a, b);
     if (both.empty()) return later;
     const int place = may_advance_b ? earlier : later - 1;
     nests_.erase(last);
@@ -72,43 +62,56 @@ class NestJoining {
     return place;
   }
 
-  /// One nest for the work of two, if that is possible and expected to be faster.
-  std::vector<LoopNest> joined(const LoopNest& a, const LoopNest& b) {
+  /// A nest for the work of two, and those that merge the parts which it makes. There are none unless that is possible
+  /// and expected to be faster.
+  std::vector<LoopNest> best_join(const LoopNest& a, const LoopNest& b) {
     const SharedInputs shared(a, b);
-    const bool is_chain = reads(b, a);
-    if (shared.bytes == 0 && !is_chain) return {};
-    LoopNest both = nest_with(stages_, a, origins_of_roots(b));
-    if (is_too_long(both, target_)) return {};
-    both.cuts = common_cuts(both, a, b, is_chain ? std::nullopt : number_in(both, shared.largest));
-    if (both.cuts.empty()) return {};
-    both = scheduler_.schedule(std::move(both));
-    return gains(both, a, b, shared.bytes) ? std::vector{std::move(both)} : std::vector<LoopNest>();
-  }
-
-  /// The same for a nest whose tiles also make the parts of another's reductions. The nests that merge those follow it.
-  std::vector<LoopNest> with_parts_of(const LoopNest& host, const LoopNest& reductions) {
-    std::optional<TileParts> parts = TileParts::find(stages_, host, reductions, target_);
-    if (!parts) return {};
-    const size_t count = stages_.size();
-    LoopNest both = parts->add_parts();
-    if (!is_too_long(both, target_)) {
+    if (shared.bytes == 0 && !reads(b, a)) return {};
+    double best_gain = 0;
+    std::vector<LoopNest> best;
+    const auto is_better = [&](LoopNest both, double shared_bytes, double more_cycles) {
+      if (both.cuts.empty() || !both.makes_whole_parts() || is_too_long(both, target_)) return false;
       both = scheduler_.schedule(std::move(both));
-      if (gains(both, host, reductions, parts->shared_bytes(), parts->merging_cycles())) {
-        std::vector nests{std::move(both)};
-        for (const int merge : parts->replace_by_merges())
-          nests.push_back(scheduler_.schedule(nest_of(stages_, {merge})));
-        return nests;
-      }
+      const double gain = a.time + b.time + spared_cycles(both, shared_bytes) - both.time - more_cycles;
+      if (gain <= best_gain || !fits(both, std::max(a.scratch_bytes, b.scratch_bytes))) return false;
+      best_gain = gain;
+      best = {std::move(both)};
+      return true;
+    };
+    is_better(with_common_cuts(a, b, shared), shared.bytes, 0);
+    for (const auto& [host, guest] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+      if (!TileParts::may_split(*host, *guest, target_)) continue;
+      TileParts parts(stages_, *host, *guest, target_);
+      std::optional<LoopNest> both = parts.joined();
+      if (!both || !is_better(std::move(*both), parts.shared_bytes(), parts.merging_cycles())) continue;
+      for (const TileParts::Merge& merge : parts.commit()) merge_parts(merge, best);
+      break;
     }
-    stages_.erase(stages_.begin() + static_cast<int64_t>(count), stages_.end());
-    return {};
+    return best;
   }
 
-  bool gains(const LoopNest& both, const LoopNest& a, const LoopNest& b, double shared_bytes, double more = 0) const {
-    // The second reader finds a tile's part of the inputs in the cache only if that is small.
+  LoopNest with_common_cuts(const LoopNest& a, const LoopNest& b, const SharedInputs& shared) const {
+    LoopNest both = nest_with(stages_, a, origins_of_roots(b));
+    both.cuts = common_cuts(both, a, b, reads(b, a) ? std::nullopt : number_in(both, shared.largest));
+    return both;
+  }
+
+  /// The second reader finds a tile's part of the inputs in the cache only if that is small.
+  double spared_cycles(const LoopNest& both, double shared_bytes) const {
     const bool is_cached = shared_bytes / static_cast<double>(both.tiles) <= 4 * target_.cycles.working_set;
-    const double spared = target_.cycles.nest + (is_cached ? shared_bytes * target_.cycles.byte : 0);
-    return both.time + more < a.time + b.time + spared && fits(both, std::max(a.scratch_bytes, b.scratch_bytes));
+    return target_.cycles.nest + (is_cached ? shared_bytes * target_.cycles.byte : 0);
+  }
+
+  /// A stage has come to merge other parts. If it merged any before, its nests are made again. Else it gets a new one.
+  void merge_parts(const TileParts::Merge& merge, std::vector<LoopNest>& added) {
+    if (merge.is_new) return added.push_back(scheduler_.schedule(nest_of(stages_, {merge.id})));
+    for (LoopNest& nest : nests_) {
+      const std::optional<int> own = number_in(nest, merge.id);
+      if (!own || *own < nest.members[0]) continue;
+      LoopNest again = nest_with(stages_, nest, {});
+      again.cuts = nest.cuts;
+      nest = scheduler_.schedule(std::move(again));
+    }
   }
 
   bool fits(const LoopNest& nest, int64_t scratch_before) const {
@@ -133,20 +136,17 @@ class NestJoining {
       spared += static_cast<double>(stage.bytes()) * target_.cycles.temporary_byte;
     }
     if (merged.empty()) return;
-    const auto keep_stored = [&] {
-      for (const auto& [id, schedule] : merged) stages_[id].schedule = schedule;
-    };
-    // Tiles are boxes of the first root, and so cannot cut what that reduces.
-    if (stages_[kept[0]].is_split() && !nest.stages[nest.roots[0]].is_split()) return keep_stored();
     LoopNest lean = nest_of(stages_, kept);
     lean.cuts.clear();
     for (const TileCut& cut : nest.cuts) carry_cut(nest, cut, lean, lean.cuts.emplace_back(kept.size()));
-    lean = scheduler_.schedule(std::move(lean));
-    if (lean.time < nest.time + spared && fits(lean, nest.scratch_bytes)) {
-      nest = std::move(lean);
-    } else {
-      keep_stored();
+    if (lean.makes_whole_parts()) {
+      lean = scheduler_.schedule(std::move(lean));
+      if (lean.time < nest.time + spared && fits(lean, nest.scratch_bytes)) {
+        nest = std::move(lean);
+        return;
+      }
     }
+    for (const auto& [id, schedule] : merged) stages_[id].schedule = schedule;
   }
 
   Stages& stages_;

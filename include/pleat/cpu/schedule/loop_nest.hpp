@@ -107,6 +107,23 @@ struct LoopNest : NestSchedule {
     return std::nullopt;
   }
 
+  /// Whether a tile has one whole part of each split root.
+  bool makes_whole_parts() const {
+    for (size_t i = 0; i < roots.size(); ++i) {
+      const Stage& root = stages[roots[i]];
+      const auto cut_of = [&](int axis) {
+        return std::find_if(cuts.begin(), cuts.end(), [&](const TileCut& cut) { return cut[i] == axis; });
+      };
+      if (!root.is_split() || cut_of(root.rank - 1) != cuts.end()) continue;
+      for (int axis = root.rank; axis < root.extents.size(); ++axis) {
+        const int64_t block = root.block[axis - root.rank];
+        const auto cut = cut_of(axis);
+        if (i == 0 || (cut == cuts.end() ? block < root.extents[axis] : block_along((*cut)[0]) != block)) return false;
+      }
+    }
+    return true;
+  }
+
   int threads(int limit, const CpuTarget& target) const {
     return cycles > target.cycles.thread ? static_cast<int>(std::min<int64_t>(limit, tiles)) : 1;
   }

@@ -1,5 +1,6 @@
-// Split reductions. A long reduction is cut into parts, if it has too few results to share among threads or is too long
-// to sum well. The parts depend on the shape alone, so the result does not depend on the threads.
+// Split reductions. A long reduction is cut into parts, if it has too few results to share among threads, is too long
+// to sum well, or goes down the columns of a large table. The parts depend on the shape alone, so the result does not
+// depend on the threads.
 //
 //   before:  y = sum(a < 1000000) x[a]
 //   after:   t[p] = sum(a < 31250) x[31250 p + a];   y = sum(p < 32) t[p]
@@ -14,12 +15,24 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-inline int64_t parts_wanted(const Stage& stage, const CpuTarget& target) {
+/// Whether a stage reduces the columns of a table that is larger than the cache. Slabs of its rows are read faster than
+/// strips of its columns, unless those are wide.
+inline bool reduces_columns(const Stages& stages, const Stage& stage, const CpuTarget& target) {
+  if (!stage.is_reduction() || stage.reduces_along_vectors() || stage.is_gemm()) return false;
+  const auto is_table = [&](const Access& access) {
+    const Range span = reach("", stage.tap_extents(), memory_steps(stages, access).from(stage.rank));
+    return stages[access.source].size() >= product(stage.extents) && span.size() >= 32 * target.part_taps;
+  };
+  return stage.size() < 1024 * target.vector_width &&
+         std::any_of(stage.operands.begin(), stage.operands.end(), is_table);
+}
+
+inline int64_t parts_wanted(const Stage& stage, const CpuTarget& target, bool of_columns = false) {
   constexpr int64_t enough_for_threads = 64;
   constexpr int64_t most = 1024;
   int64_t wanted = std::min(stage.taps() / (8 * target.part_taps), most);
   const int64_t independent = stage.reduces_along_vectors() ? stage.size() : stage.size() / (8 * target.vector_width);
-  if (independent < 8) {
+  if (independent < 8 || of_columns) {
     const int64_t worthwhile = std::min(product(stage.extents) / target.part_taps, stage.taps() / target.chunk_taps);
     wanted = std::max(wanted, std::min(worthwhile, enough_for_threads));
   }
@@ -31,8 +44,8 @@ inline int64_t parts_wanted(const Stage& stage, const CpuTarget& target) {
   return wanted;
 }
 
-inline bool is_worth_splitting(const Stage& stage, const CpuTarget& target) {
-  return stage.is_reduction() && !stage.takes_softmax && parts_wanted(stage, target) >= 4;
+inline bool is_worth_splitting(const Stage& stage, const CpuTarget& target, bool of_columns = false) {
+  return stage.is_reduction() && !stage.takes_softmax && parts_wanted(stage, target, of_columns) >= 4;
 }
 
 /// Whether a stage reads a matrix product, directly or through a few maps.
@@ -45,8 +58,9 @@ inline bool reads_product(const Stages& stages, const Stage& stage, int most_map
 
 inline std::optional<Access> split_reductions(Builder& builder, const Stage& stage) {
   const auto& target = builder.target_as<CpuTarget>();
-  if (!is_worth_splitting(stage, target)) return std::nullopt;
-  const int64_t wanted = parts_wanted(stage, target);
+  const bool of_columns = reduces_columns(builder.stages, stage, target);
+  if (!is_worth_splitting(stage, target, of_columns)) return std::nullopt;
+  const int64_t wanted = parts_wanted(stage, target, of_columns);
   const Box taps = whole_box(stage.tap_extents());
   Dims block = stage.tap_extents();
   // Parts are slabs of whole rows. A product is slow in slabs of only a few, so its long rows are cut first.

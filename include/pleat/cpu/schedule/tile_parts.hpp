@@ -17,142 +17,152 @@
 
 namespace pleat::PLEAT_DETAIL {
 
+/// A trial. It appends the parts to the plan's stages, and takes them away again unless it is committed.
 class TileParts {
  public:
-  /// A way to split all the roots of `reductions`, if there is one.
-  static std::optional<TileParts> find(Stages& stages, const LoopNest& host, const LoopNest& reductions,
-                                       const CpuTarget& target) {
-    const std::vector<int> readers = count_reads(reductions.stages);
-    const auto may_split = [&](int id) {
-      const Stage& root = reductions.stages[id];
-      return root.is_reduction() && !root.is_split() && !root.is_gemm() && !root.takes_softmax &&
-             !band_of(root, target) && readers[id] == 0;
+  /// A stage that merges parts. It is new if its reduction was not split before.
+  struct Merge {
+    int id;
+    bool is_new;
+  };
+
+  static bool may_split(const LoopNest& host, const LoopNest& guest, const CpuTarget& target) {
+    const std::vector<int> readers = count_reads(guest.stages);
+    const auto is_plain = [&](int id) {
+      const Stage& root = guest.stages[id];
+      return root.is_reduction() && !root.is_gemm() && !root.takes_softmax && !band_of(root, target) &&
+             readers[id] == 0;
     };
-    if (!std::all_of(reductions.roots.begin(), reductions.roots.end(), may_split)) return std::nullopt;
-    if (host.stages[host.roots[0]].is_split() || reads(host, reductions)) return std::nullopt;
-    TileParts parts(stages, host, reductions, target);
-    return parts.shared_bytes_ > 0 && parts.match_cuts() && parts.choose_blocks() ? std::optional(parts) : std::nullopt;
+    return std::all_of(guest.roots.begin(), guest.roots.end(), is_plain) && !host.stages[host.roots[0]].is_split() &&
+           !reads(host, guest);
+  }
+
+  TileParts(Stages& stages, const LoopNest& host, const LoopNest& guest, const CpuTarget& target)
+      : stages_(stages),
+        host_(host),
+        target_(target),
+        shared_bytes_(SharedInputs(guest, host).bytes),
+        reductions_(origins_of_roots(guest)),
+        kept_stages_(std::ssize(stages)) {
+    for (const int id : reductions_) {
+      Stage parts = stages[id].is_split() ? stages[id] : in_parts(stages[id], 1, Split::blocked, {});
+      parts.schedule.buffer = Partition::some_buffer;
+      set_block(parts, parts.extents.from(parts.rank));
+      parts_.push_back(static_cast<int>(stages.size()));
+      stages.push_back(std::move(parts));
+    }
+  }
+  TileParts(const TileParts&) = delete;
+  TileParts& operator=(const TileParts&) = delete;
+  ~TileParts() { stages_.erase(stages_.begin() + kept_stages_, stages_.end()); }
+
+  /// The host with the parts as more roots, and with those of its cuts that they all have.
+  std::optional<LoopNest> joined() {
+    std::vector<TileCut> cuts = host_.cuts;
+    for (const int id : parts_) add_axes(id, cuts);
+    std::erase_if(cuts, [](const TileCut& cut) { return std::count(cut.begin(), cut.end(), no_axis) > 0; });
+    const Dims tile = grown_tile(cuts);
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      Stage& parts = stages_[parts_[i]];
+      set_block(parts, block_of(i, cuts, tile));
+      if (parts.taps() < least_taps() || parts.shape().back() == 1) return std::nullopt;
+    }
+    LoopNest both = nest_with(stages_, host_, parts_);
+    both.cuts = std::move(cuts);
+    return both;
   }
 
   double shared_bytes() const { return shared_bytes_; }
 
-  /// Appends the parts to the plan's stages, and returns the host with those as more roots.
-  LoopNest add_parts() {
-    Roots added;
-    for (Guest& guest : guests_) {
-      const int64_t count = count_tiles(whole_box(stages_[guest.id].tap_extents()), guest.block);
-      Stage parts = in_parts(stages_[guest.id], count, Split::blocked, guest.block);
-      parts.schedule.buffer = Partition::some_buffer;
-      parts.schedule.strides = dense_strides(parts, parts.extents);
-      added.push_back(guest.parts = static_cast<int>(stages_.size()));
-      stages_.push_back(std::move(parts));
-    }
-    LoopNest both = nest_with(stages_, host_, added);
-    both.cuts = cuts_;
-    for (size_t i = 0; i < cuts_.size(); ++i) {
-      // The axis of the parts comes before the reduced ones.
-      for (const Guest& guest : guests_)
-        both.cuts[i].push_back(guest.axes[i] + (guest.axes[i] >= stages_[guest.id].rank ? 1 : 0));
-    }
-    return both;
-  }
-
-  /// What it costs to get memory for those parts, and to read them again.
+  /// What it costs to get memory for the parts, and to read them again.
   double merging_cycles() const {
     const CpuTarget::Costs& costs = target_.cycles;
     double cycles = 0;
-    for (const Guest& guest : guests_)
-      cycles += costs.stage + static_cast<double>(stages_[guest.parts].bytes()) * (costs.temporary_byte + costs.byte);
+    for (const int id : parts_)
+      cycles += costs.stage + static_cast<double>(stages_[id].bytes()) * (costs.temporary_byte + costs.byte);
     return cycles;
   }
 
-  /// Makes each reduction the merging of its parts, and returns their numbers.
-  Roots replace_by_merges() {
-    Roots merges;
-    for (const Guest& guest : guests_) {
-      const Stage& parts = stages_[guest.parts];
-      Stage merge = merging_parts(stages_[guest.id], identity_access(guest.parts, parts.rank), parts.shape().back());
-      if (!parts.kernel->reduces()) merge.kernel = &real_identity_kernel(merge.type);
-      order_loops(stages_, merge, target_);
-      stages_[guest.id] = std::move(merge);
-      merges.push_back(guest.id);
+  /// Keeps the parts, and gives the reductions' results from those.
+  std::vector<Merge> commit() {
+    kept_stages_ = std::ssize(stages_);
+    std::vector<Merge> merges;
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      const Stage& parts = stages_[parts_[i]];
+      Stage& old = stages_[reductions_[i]];
+      if (!old.is_split()) {
+        old = merging_parts(old, identity_access(parts_[i], parts.rank), parts.shape().back());
+        if (!parts.kernel->reduces()) old.kernel = &real_identity_kernel(old.type);
+        order_loops(stages_, old, target_);
+        merges.push_back({reductions_[i], true});
+        continue;
+      }
+      old.unstore();
+      for (int id = 0; id < kept_stages_; ++id) {
+        Stage& merge = stages_[id];
+        if (!merges_parts(stages_, merge) || merge.operands[0].source != reductions_[i]) continue;
+        merge.operands[0].source = parts_[i];
+        merge.extents.back() = parts.shape().back();
+        merges.push_back({id, false});
+      }
     }
     return merges;
   }
 
  private:
-  /// One of the reductions.
-  struct Guest {
-    int id;
-    std::vector<int> axes{};  // what each cut is in it
-    Dims block{};
-    int parts = 0;  // the stage that has them
-  };
+  static constexpr int no_axis = -1;
 
-  TileParts(Stages& stages, const LoopNest& host, const LoopNest& reductions, const CpuTarget& target)
-      : stages_(stages), host_(host), target_(target), shared_bytes_(SharedInputs(reductions, host).bytes) {
-    for (const int id : origins_of_roots(reductions)) guests_.push_back({id});
+  /// A smaller block would write too much beside what it reads.
+  int64_t least_taps() const { return target_.chunk_taps / 16; }
+
+  static void set_block(Stage& parts, DimsRef block) {
+    parts.block = block;
+    parts.extents[parts.rank - 1] = count_tiles(whole_box(parts.extents.from(parts.rank)), block);
+    parts.schedule.strides = dense_strides(parts, parts.extents);
   }
 
-  const Stage& first_root() const { return host_.stages[host_.roots[0]]; }
-
-  /// Keeps the host's cuts that all reductions have. Returns false if that loses one which its own parts need.
-  bool match_cuts() {
-    std::vector<std::vector<std::optional<int>>> axes;  // for each guest, and each cut
-    for (const Guest& guest : guests_) axes.push_back(axes_of(guest.id));
-    for (size_t i = 0; i < host_.cuts.size(); ++i) {
-      if (std::all_of(axes.begin(), axes.end(), [&](const auto& own) { return own[i].has_value(); })) {
-        cuts_.push_back(host_.cuts[i]);
-        for (size_t j = 0; j < guests_.size(); ++j) guests_[j].axes.push_back(*axes[j][i]);
-      } else if (host_.block_along(host_.cuts[i][0])) {
-        return false;
-      }
-    }
-    return true;
-  }
-
-  /// For each of the host's cuts, the axis along which a reduction moves through the same memory.
-  std::vector<std::optional<int>> axes_of(int id) const {
-    std::vector<std::optional<int>> axes(host_.cuts.size());
+  /// Adds to each of the host's cuts the axis along which a reduction moves through the same memory.
+  void add_axes(int id, std::vector<TileCut>& cuts) const {
+    const Stage& parts = stages_[id];
     const SharedInputs shared(nest_of(stages_, {id}), host_);
     const LoopNest both = nest_with(stages_, host_, {id});
-    for (size_t i = 0; i < axes.size() && shared.bytes > 0; ++i) {
-      const int64_t extent = first_root().extents[host_.cuts[i][0]];
-      for (int axis = 0; axis < stages_[id].extents.size() && !axes[i] && extent > 1; ++axis) {
-        if (stages_[id].extents[axis] != extent || std::count(axes.begin(), axes.end(), axis) > 0) continue;
-        TileCut cut(both.roots.size(), axis);
-        carry_cut(host_, host_.cuts[i], both, cut);
+    std::vector<int> taken{parts.rank - 1};
+    for (size_t i = 0; i < cuts.size(); ++i) {
+      const int64_t extent = host_.stages[host_.roots[0]].extents[cuts[i][0]];
+      int& found = cuts[i].emplace_back(no_axis);
+      for (int axis = 0; axis < parts.extents.size() && found == no_axis && shared.bytes > 0 && extent > 1; ++axis) {
+        if (parts.extents[axis] != extent || std::count(taken.begin(), taken.end(), axis) > 0) continue;
+        TileCut cut = host_.cuts[i];
+        cut.push_back(axis);
         const Slices slices(both, cut);
-        if (slices.are_independent() && slices.keep_pace_in(*number_in(both, shared.largest))) axes[i] = axis;
+        if (slices.are_independent() && slices.keep_pace_in(*number_in(both, shared.largest))) found = axis;
       }
+      taken.push_back(found);
     }
-    return axes;
   }
 
-  /// The blocks are the host's tile, which grows until they are worth their parts. Returns false if they are not.
-  bool choose_blocks() {
-    const int64_t least_taps = target_.chunk_taps / 16;
+  /// The host's tile, doubled until each block has enough taps.
+  Dims grown_tile(const std::vector<TileCut>& cuts) const {
     Dims tile = host_.tile;
-    const auto is_too_small = [&](const Guest& guest) { return product(block_of(guest, tile)) < least_taps; };
-    for (const Guest& guest : guests_) {
-      for (auto i = std::ssize(cuts_) - 1; i >= 0; --i) {
-        const int axis = cuts_[i][0];
-        if (guest.axes[i] < stages_[guest.id].rank || host_.block_along(axis)) continue;
-        const int64_t extent = first_root().extents[axis];
-        while (tile[axis] < extent && is_too_small(guest)) tile[axis] = std::min(2 * tile[axis], extent);
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      for (auto cut = cuts.rbegin(); cut != cuts.rend(); ++cut) {
+        const Stage& parts = stages_[parts_[i]];
+        const int own = (*cut)[host_.roots.size() + i];
+        int64_t& extent = tile[cut->front()];
+        if (own < parts.rank || host_.block_along(cut->front())) continue;
+        while (extent < parts.extents[own] && product(block_of(i, cuts, tile)) < least_taps())
+          extent = std::min(2 * extent, parts.extents[own]);
       }
     }
-    for (Guest& guest : guests_) guest.block = block_of(guest, tile);
-    const auto is_whole = [&](const Guest& guest) { return guest.block == stages_[guest.id].tap_extents(); };
-    return std::none_of(guests_.begin(), guests_.end(), is_too_small) &&
-           std::none_of(guests_.begin(), guests_.end(), is_whole);
+    return tile;
   }
 
-  Dims block_of(const Guest& guest, const Dims& tile) const {
-    const Stage& stage = stages_[guest.id];
-    Dims block = stage.tap_extents();
-    for (size_t i = 0; i < cuts_.size(); ++i) {
-      if (guest.axes[i] >= stage.rank) block[guest.axes[i] - stage.rank] = tile[cuts_[i][0]];
+  /// The taps that a tile has of one of the reductions.
+  Dims block_of(size_t place, const std::vector<TileCut>& cuts, const Dims& tile) const {
+    const Stage& parts = stages_[parts_[place]];
+    Dims block = parts.extents.from(parts.rank);
+    for (const TileCut& cut : cuts) {
+      if (const int own = cut[host_.roots.size() + place]; own >= parts.rank) block[own - parts.rank] = tile[cut[0]];
     }
     return block;
   }
@@ -161,8 +171,9 @@ class TileParts {
   const LoopNest& host_;
   const CpuTarget& target_;
   double shared_bytes_;
-  std::vector<Guest> guests_;
-  std::vector<TileCut> cuts_;  // of the host's roots
+  Roots reductions_;
+  Roots parts_;  // for each of those
+  int64_t kept_stages_;
 };
 
 }  // namespace pleat::PLEAT_DETAIL
