@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 #include <pleat/grad/custom.hpp>
+#include <pleat/nn/affine_norm.hpp>
 #include <pleat/nn/optional.hpp>
 #include <pleat/tensor/evaluate.hpp>
 #include <pleat/tensor/tensor.hpp>
@@ -13,35 +14,6 @@
 
 namespace pleat {
 namespace PLEAT_DETAIL {
-
-template <Expression E>
-auto norm_operand(const E& x) {
-  static_assert(Floating<typename E::value_type>, "pleat: a norm needs floating-point elements");
-  return widened(x);
-}
-
-/// The rounding of the mean shows in each result of a norm, and not just squared as in a variance.
-template <Expression E>
-auto moments_for_norm(const E& x, const Shape<E::rank>& kept) {
-  constexpr int64_t longest_around_an_element = 1024;
-  return Moments(norm_operand(x), kept, longest_around_an_element);
-}
-
-/// `(x - mean) / sqrt(variance + eps)`. Its gradient takes two sums, and half the steps of the chain rule.
-template <Expression E>
-auto normalised(const E& x, const Shape<E::rank>& kept, double eps) {
-  const auto input = sealed(norm_operand(x));
-  const auto moments = moments_for_norm(input.detach(), kept);
-  if constexpr (MayVary<E>) {
-    const auto y = sealed(moments.normalised(eps));
-    const double share = 1 / static_cast<double>(product(reduced_extents(x.shape(), kept)));
-    return with_backward(y, input, [y, kept, share, gain = sealed(moments.gain(eps))](const auto& g) {
-      return (g - total(g, kept) * share - y * (total(g * y, kept) * share)) * gain;
-    });
-  } else {
-    return moments.normalised(eps);
-  }
-}
 
 /// The shape that is kept of a norm over the last axes. They have the shape of `weight`, or else there is one of them.
 template <int Rank, Optional W, Optional B = Absent>
@@ -62,13 +34,6 @@ Shape<Rank> kept_before(const char* operation, const Shape<Rank>& shape, const W
   reduce_over("bias", bias);
   kept.back() = 1;
   return kept;
-}
-
-/// Scales and shifts each channel of `[batch, channels, ...]`.
-template <class T>
-auto channel_affine(const char* operation, const Expression auto& x, const auto& weight, const auto& bias) {
-  const auto scaled = times_if_given(x, per_channel(operation, "weight", weight, x.shape()));
-  return as<T>(plus_if_given(scaled, per_channel(operation, "bias", bias, x.shape())));
 }
 
 template <class E>
@@ -105,8 +70,12 @@ namespace nn {
 template <Expression X, detail::Optional W = detail::Absent, detail::Optional B = detail::Absent>
 auto layer_norm(const X& x, const W& weight = {}, const B& bias = {}, double eps = 1e-5) {
   using namespace detail;
-  const auto y = normalised(x, kept_before("layer_norm", x.shape(), weight, bias), eps);
-  return as<typename X::value_type>(plus_if_given(times_if_given(y, weight), bias));
+  const auto kept = kept_before("layer_norm", x.shape(), weight, bias);
+  const auto aligned = [&]<class P>(const P& parameter) {
+    return reshaped(parameter, list_of(uniform_shape<X::rank - P::rank>(1), parameter.shape()));
+  };
+  return as<typename X::value_type>(
+      affine_norm<Parameters::of_elements>(x, kept, eps, if_given(weight, aligned), if_given(bias, aligned)));
 }
 
 /// Divides by the root of the mean square over those same axes. `eps` defaults to the epsilon of the arithmetic.
@@ -129,9 +98,12 @@ auto group_norm(const X& x, detail::Integer groups, const W& weight = {}, const 
   check_positive("group_norm", "number of groups", groups);
   if (x.size(1) % groups != 0)
     fail("group_norm: the channels of shape ", x.shape(), " do not make ", groups.value, " equal groups");
-  const auto grouped = x.unflatten(1, groups, x.size(1) / groups);
-  const auto y = normalised(grouped, list_of(x.size(0), groups, uniform_shape<X::rank - 1>(1)), eps);
-  return channel_affine<typename X::value_type>("group_norm", reshaped(y, x.shape()), weight, bias);
+  const auto grouped = [&](const auto& channels) { return channels.unflatten(1, groups, x.size(1) / groups); };
+  const auto scale = if_given(per_channel("group_norm", "weight", weight, x.shape()), grouped);
+  const auto shift = if_given(per_channel("group_norm", "bias", bias, x.shape()), grouped);
+  const auto kept = list_of(x.size(0), groups, uniform_shape<X::rank - 1>(1));
+  const auto y = affine_norm<Parameters::of_channels>(grouped(x), kept, eps, scale, shift);
+  return reshaped(as<typename X::value_type>(y), x.shape());
 }
 
 /// The same with a group for each channel.
@@ -142,7 +114,9 @@ auto instance_norm(const X& x, const W& weight = {}, const B& bias = {}, double 
   const auto kept = list_of(x.size(0), x.size(1), uniform_shape<X::rank - 2>(1));
   if (product(last_extents<X::rank - 2>(x.shape())) == 1)
     fail("instance_norm: shape ", x.shape(), " has only one element in each channel");
-  return channel_affine<typename X::value_type>("instance_norm", normalised(x, kept, eps), weight, bias);
+  const auto scale = per_channel("instance_norm", "weight", weight, x.shape());
+  const auto shift = per_channel("instance_norm", "bias", bias, x.shape());
+  return as<typename X::value_type>(affine_norm<Parameters::of_channels>(x, kept, eps, scale, shift));
 }
 
 /// Normalises each channel of `[batch, channels, ...]` by the running statistics, or while training by its own. Then
@@ -157,11 +131,13 @@ auto batch_norm(const X& x, const Mean& running_mean, const Var& running_var, co
   static_assert(Expression<Mean> == Expression<Var>, "pleat: batch_norm needs both running statistics, or neither");
   [[maybe_unused]] const auto mean = per_channel("batch_norm", "running mean", running_mean, x.shape());
   [[maybe_unused]] const auto var = per_channel("batch_norm", "running variance", running_var, x.shape());
+  const auto scale = per_channel("batch_norm", "weight", weight, x.shape());
+  const auto shift = per_channel("batch_norm", "bias", bias, x.shape());
   const auto input = sealed(norm_operand(x));
   if constexpr (Expression<Mean>) {
     if (!training) {
       const auto y = (input - as<Compute<T>>(mean.detach())) * (as<Compute<T>>(var.detach()) + eps).rsqrt();
-      return sealed(channel_affine<T>("batch_norm", y, weight, bias));
+      return sealed(as<T>(plus_if_given(times_if_given(y, scale), shift)));
     }
   }
   if (!training) fail<Error>("batch_norm: without running statistics, it can only be training");
@@ -169,10 +145,8 @@ auto batch_norm(const X& x, const Mean& running_mean, const Var& running_var, co
   if (x.numel() > 0 && x.numel() == x.size(1))
     fail("batch_norm: shape ", x.shape(), " has only one element in each channel");
   // All is checked before the statistics change.
-  per_channel("batch_norm", "weight", weight, x.shape());
-  per_channel("batch_norm", "bias", bias, x.shape());
   const auto tracked = norm_operand(track_statistics(x, kept, running_mean, running_var, momentum));
-  return sealed(channel_affine<T>("batch_norm", normalised(tracked, kept, eps), weight, bias));
+  return sealed(as<T>(affine_norm<Parameters::of_channels>(tracked, kept, eps, scale, shift)));
 }
 
 /// Divides by `(k + alpha m)^beta`, where `m` is the mean square of `size` neighbouring channels.

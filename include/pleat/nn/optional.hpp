@@ -12,6 +12,10 @@ struct Absent {};
 template <class T>
 concept Optional = Expression<T> || std::is_same_v<T, Absent>;
 
+auto if_given(const Expression auto& operand, const auto& change) { return change(operand); }
+Absent if_given(Absent /*operand*/, const auto& /*change*/) { return {}; }
+auto given_or(const Expression auto& operand, const Expression auto& /*other*/) { return operand; }
+auto given_or(Absent /*operand*/, const Expression auto& other) { return other; }
 auto times_if_given(const Expression auto& x, const Expression auto& factor) { return x * factor; }
 auto times_if_given(const Expression auto& x, Absent /*factor*/) { return x; }
 auto plus_if_given(const Expression auto& x, const Expression auto& term) { return x + term; }

@@ -132,14 +132,18 @@ class Estimate {
       extents[axis] = extents[axis] < patch - 1 ? 2 * extents[axis] : round_up(extents[axis], patch);
     }
 
-    // A short row goes on through the next axes.
+    // A short row goes on through the next axes. Where a tile cuts one of those, it is packed in pieces.
     const int64_t width = width_of(stage);
     int64_t row = 1;
-    for (int i = stage.schedule.order.size() - 1; i >= 0 && row < width; --i) {
-      if ((stage.schedule.order[i] >= stage.rank) == stage.reduces_along_vectors())
-        row *= extents[stage.schedule.order[i]];
+    int64_t piece = 0;
+    for (int i = stage.schedule.order.size() - 1, joined = 0; i >= 0 && row < (joined > 1 ? 4 * width : width); --i) {
+      const int64_t axis = stage.schedule.order[i];
+      if ((axis >= stage.rank) != stage.reduces_along_vectors()) continue;
+      row *= extents[axis];
+      ++joined;
+      if (piece == 0 && row < width && extents[axis] < stage.extents[axis]) piece = row;
     }
-    cycles += static_cast<double>(product(extents)) * cycles_for_pieces(stage, extents);
+    if (piece > 0) cycles += static_cast<double>(product(extents)) * target_.cycles.piece / static_cast<double>(piece);
     const double rows = static_cast<double>(product(extents)) / static_cast<double>(row);
     const double per_vector = stage.kernel != nullptr ? stage.kernel->cost : 2;
     cycles +=
