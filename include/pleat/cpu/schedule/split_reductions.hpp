@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <pleat/cpu/target.hpp>
 #include <pleat/ir/bounds.hpp>
@@ -15,15 +16,28 @@
 
 namespace pleat::PLEAT_DETAIL {
 
+/// The shortest step of an operand's taps that goes past other results, or `max_elements` if none does.
+inline int64_t row_of_columns(const Stage& stage, const Dims& steps) {
+  const auto least_above = [&](int64_t bound, int first, int last) {
+    int64_t least = max_elements;
+    for (int axis = first; axis < last; ++axis) {
+      if (stage.extents[axis] > 1 && std::abs(steps[axis]) > bound) least = std::min(least, std::abs(steps[axis]));
+    }
+    return least;
+  };
+  return least_above(least_above(0, 0, stage.rank), stage.rank, stage.extents.size());
+}
+
 /// Whether a stage reduces the columns of a table that is larger than the cache. Slabs of its rows are read faster than
 /// strips of its columns, unless those are wide.
 inline bool reduces_columns(const Stages& stages, const Stage& stage, const CpuTarget& target) {
-  if (!stage.is_reduction() || stage.reduces_along_vectors() || stage.is_gemm()) return false;
   const auto is_table = [&](const Access& access) {
-    const Range span = reach("", stage.tap_extents(), memory_steps(stages, access).from(stage.rank));
-    return stages[access.source].size() >= product(stage.extents) && span.size() >= 32 * target.part_taps;
+    if (stages[access.source].size() < product(stage.extents)) return false;
+    const Dims steps = memory_steps(stages, access);
+    return row_of_columns(stage, steps) < 1024 * target.vector_width &&
+           reach("", stage.tap_extents(), steps.from(stage.rank)).size() >= 32 * target.part_taps;
   };
-  return stage.size() < 1024 * target.vector_width &&
+  return stage.is_reduction() && !stage.is_gemm() &&
          std::any_of(stage.operands.begin(), stage.operands.end(), is_table);
 }
 
