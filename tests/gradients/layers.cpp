@@ -48,6 +48,29 @@ TEST_CASE("norms") {
               nn::instance_norm(sample(2, 6, 1), y, y));
 }
 
+TEST_CASE("a norm's gradients are those of its formula, with a weight, a bias or both") {
+  const Tensor x = sample(3, 6, 6);
+  const Tensor weight = arange<float>(6) - 2;
+  const Tensor bias = sample(6);
+  const auto check_alike = [&](const auto& norm, const auto& formula) {
+    const auto [of_x, of_weight, of_bias] = eval(vjp(norm, x.sin(), x, weight, bias));
+    const auto [right_x, right_weight, right_bias] = eval(vjp(formula, x.sin(), x, weight, bias));
+    CHECK(allclose(of_x, right_x, 1e-4, 1e-4));
+    CHECK(allclose(of_weight, right_weight, 1e-4, 1e-4));
+    CHECK(allclose(of_bias, right_bias, 1e-4, 1e-4));
+  };
+  const auto normalised = [](const auto& input, int64_t rows) {
+    const auto centred = input.reshape(rows, -1) - input.reshape(rows, -1).mean(1, keepdim);
+    return (centred / (centred.square().mean(1, keepdim) + 1e-5).sqrt()).reshape(3, 6, 6);
+  };
+  check_alike([](auto input, auto w, auto b) { return nn::layer_norm(input, w, b); },
+              [&](auto input, auto w, auto b) { return normalised(input, 18) * w + b; });
+  check_alike([](auto input, auto w, auto b) { return nn::group_norm(input, 2, w) * b; },
+              [&](auto input, auto w, auto b) { return normalised(input, 6) * w.unsqueeze(1) * b; });
+  check_alike([](auto input, auto w, auto b) { return nn::instance_norm(input, {}, b) * w; },
+              [&](auto input, auto w, auto b) { return (normalised(input, 18) + b.unsqueeze(1)) * w; });
+}
+
 TEST_CASE("batch_norm keeps running statistics, also while it is differentiated") {
   const auto x = sample(3, 4, 5);
   const auto y = sample(4);

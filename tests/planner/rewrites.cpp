@@ -265,6 +265,11 @@ s1[32] = sum(s0[r0]) over [31250]
 s2[] = sum(s1[r0]) over [32]
 s3[] = copy(s2[])
 )");
+  CHECK_EQ(after(detail::split_reductions, empty(4096, 1000).sum(0)), R"(
+s1[1000, 16] = sum(s0[i0+1000*r0]) over [256]
+s2[1000] = sum(s1[i0, r0]) over [16]
+s3[1000] = copy(s2[i0])
+)");
 }
 
 TEST_CASE("unshare_generated") {
