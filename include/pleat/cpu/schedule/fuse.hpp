@@ -74,7 +74,7 @@ class Fusion {
       if (stage.stored() || repeats(nest, *id) <= 2) continue;
       // Where several stages add up to much waste, a reduction is stored even for its share of it. What each thread
       // holds whole gains nothing from the cache.
-      const double tolerated = nest.tilings[*id].box == stage.shape()                ? useful / 8
+      const double tolerated = nest.tilings[*id].box == stage.shape()           ? useful / 8
                                : stage.reduces() && nest.cycles > 1.75 * useful ? useful / 3
                                                                                 : useful;
       if (upstream_cycles(nest, *id) <= std::max(storing_cycles(nest.origins[*id]), tolerated)) continue;
