@@ -1,6 +1,6 @@
 # Includes run one way: a header includes only from its own folder, and from those before it in this list.
-# "pleat" stands for pleat.hpp.
-set(folders core scalar ir passes cpu cuda engine expr ops tensor structure grad nn optim pleat io interop)
+# "version" and "pleat" stand for version.hpp and pleat.hpp.
+set(folders version core scalar ir passes cpu cuda engine expr ops tensor structure grad nn optim pleat io interop)
 
 cmake_path(SET library NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../include/pleat)
 file(GLOB_RECURSE headers RELATIVE ${library} ${library}/*.hpp)
