@@ -28,6 +28,7 @@ inline bool is_worth_aligning(const Block& block, int inputs, int64_t element_si
   return 2 * alike >= inputs && block.columns * element_size >= 8 * vector_bytes;
 }
 
+/// As a lambda around `round`, this would make g++ 12 keep the addresses in memory.
 template <int Width, int Count>
 PLEAT_INLINE void in_rounds_of(int64_t& columns, const auto& round, const auto& move) {
   for (; columns >= Count * Width; columns -= Count * Width) {
