@@ -162,6 +162,19 @@ TEST_CASE("each kind of sort is stable, and puts NaN last") {
   check_ranks("sorts 3 lines", keys<int64_t>(3, 64), 64);
 }
 
+TEST_CASE("a short line is sorted in registers, at any length") {
+  for (const int length : {2, 3, 7, 9, 16, 25, 49, 64}) {
+    const Tensor x = sample(40, length);
+    x.at(1, 0) = x.at(2, length - 1) = test::nan;
+    x(3).fill_(test::nan);
+    const auto ranks = [](const auto& y) { return stack(std::tuple{y.median(1), y.nanmedian(1), y.quantile(0.3, 1)}); };
+    check_schedule("select_short", ranks, x);
+  }
+  check_schedule(
+      "select_short<9>", [](const auto& y) { return y.unfold(0, 3, 1).unfold(1, 3, 1).median(-2, -1); },
+      sample<uint8_t>(7, 9));
+}
+
 TEST_CASE("each kind of selection agrees with a sort") {
   const UnderTarget under([](GpuTarget& target) {
     target.sorted_in_block = 64;

@@ -66,6 +66,44 @@ HELPER void select(Read read, Write write, Selection wanted, Index lines) {
   }
 }
 
+// Batcher's odd-even merge sort, from the step that compares keys `Distance` apart to merge runs of `Run`.
+template <int Run = 1, int Distance = 1, class Key, int Length> HELPER void sort_in_registers(Key (&keys)[Length]) {
+  if constexpr (Run < Length) {
+#pragma unroll
+    for (int i = Distance % Run; i + Distance < Length; ++i) {
+      if ((i - Distance % Run) / Distance % 2 != 0 || i / (2 * Run) != (i + Distance) / (2 * Run)) continue;
+      const Key a = keys[i], b = keys[i + Distance];
+      keys[i] = smaller(a, b), keys[i + Distance] = larger(a, b);
+    }
+    if constexpr (Distance > 1) sort_in_registers<Run, Distance / 2>(keys); else sort_in_registers<2 * Run, 2 * Run>(keys);
+  }
+}
+
+// A thread takes a line that its registers hold.
+template <int Length, class Read, class Write>
+HELPER void select_short(Read read, Write write, Selection wanted, Index lines) {
+  const Index line = Index(blockIdx.x) * blockDim.x + threadIdx.x;
+  if (line >= lines) return;
+  using T = decltype(read(line, 0));
+  using Key = decltype(sort_key(T()));
+  const Key top = ~Key(0);
+  Key keys[Length];
+  Index numbers = 0;
+#pragma unroll
+  for (int i = 0; i < Length; ++i) {
+    const T x = read(line, i);
+    keys[i] = x == x ? sort_key(x) : top, numbers += x == x;
+  }
+  sort_in_registers(keys);
+  for (Index part = 0; part < wanted.parts; ++part) {
+    const Index rank = wanted.is_spoilt(numbers) ? Length - 1 : wanted.rank(numbers, part);
+    Key key = keys[0];
+#pragma unroll
+    for (int i = 1; i < Length; ++i) key = i == rank ? keys[i] : key;
+    write(line, part, value_of_key<T>(key));
+  }
+}
+
 // A thread takes a line whose entries are sorted.
 template <class Read, class Sorted, class Write>
 HELPER void select_sorted(Read read, Sorted entry, Write write, Selection wanted, Index lines) {
@@ -110,6 +148,8 @@ class RankLaunches : Lines {
              " != 0, ", marked(taps_), ", ", marked(length_), '}');
     define_read(builder);
     writer(builder);
+    if (taps_ <= target.unrolled_taps)
+      return {builder.call(text("select_short<", taps_, '>'), lines_.size(), "read", "write", wanted, lines_.size())};
     if (!are_too_small(largest_group)) {
       builder.launch.block_threads = std::max(builder.launch.block_threads, lanes);
       return {builder.call(text("select<", lanes, '>'), lines_.size() * lanes, "read", "write", wanted, lines_.size())};

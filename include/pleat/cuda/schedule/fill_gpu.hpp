@@ -11,26 +11,21 @@
 #include <optional>
 #include <pleat/cuda/codegen/gemm.hpp>
 #include <pleat/cuda/schedule/matrices.hpp>
-#include <pleat/cuda/schedule/search.hpp>
+#include <pleat/cuda/schedule/thread_group.hpp>
+#include <pleat/ir/windows.hpp>
 #include <pleat/passes/partial_reductions.hpp>
 #include <utility>
 
 namespace pleat::PLEAT_DETAIL::gpu {
 
-/// What fusion would start from if `stage` came right after its operands, and were the last.
-inline Work trial_of(const Builder& builder, const Stage& stage) {
+/// Whether fusion will give a product to cuBLASLt, which splits the depth in its own way.
+inline bool goes_to_blas(const Builder& builder, const Stage& stage) {
   int last_operand = -1;
   for (const Access& operand : stage.operands) last_operand = std::max(last_operand, operand.source);
   Stages stages(builder.stages.begin(), builder.stages.begin() + last_operand + 1);
   stages.push_back(stage);
   Work trial(builder.graph, std::move(stages), builder.target_as<GpuTarget>());
   demote_thin_products(trial);
-  return trial;
-}
-
-/// Whether fusion will give a product to cuBLASLt, which splits the depth in its own way.
-inline bool goes_to_blas(const Builder& builder, const Stage& stage) {
-  Work trial = trial_of(builder, stage);
   for (const Access& operand : stage.operands) {
     // Fusion stores the reductions that a product reads.
     Stage& source = trial.stages[operand.source];
@@ -39,13 +34,12 @@ inline bool goes_to_blas(const Builder& builder, const Stage& stage) {
   return trial.stages.back().is_gemm() && suits_blas(trial, trial.stages.back());
 }
 
-/// The threads that would best share one result of a reduction, if that had a kernel of its own.
-inline int64_t lanes_for_each_result(const Builder& builder, const Stage& stage) {
-  Work trial = trial_of(builder, stage);
-  const Roots roots{static_cast<int>(trial.stages.size()) - 1};
-  trial.temporaries.store(trial.stages.back());
-  Usages probed;
-  return probe(trial, roots, probe_budget, probed) ? Search(trial, roots, probed).groups(true)->mapping.group.lanes : 1;
+/// Whether several results read the same taps of an operand. A thread then takes a tile of them.
+inline bool shares_taps(const Stage& stage) {
+  return std::any_of(stage.operands.begin(), stage.operands.end(), [&](const Access& access) {
+    const int64_t reads = distinct_reads(stage, access);
+    return reads >= stage.taps() && reads <= product(stage.extents) / 4;
+  });
 }
 
 inline int64_t parts_to_fill_gpu(const Builder& builder, const Stage& stage) {
@@ -55,9 +49,10 @@ inline int64_t parts_to_fill_gpu(const Builder& builder, const Stage& stage) {
   // A thread that works alone loads whole vectors only if it has four results.
   const int64_t enough_results = 4 * target.full_threads;
   if (stage.taps() < 4 * rounds || stage.size() >= enough_results) return 1;
-  const int64_t lanes = lanes_for_each_result(builder, stage);
-  const int64_t threads = stage.size() * lanes;
-  if ((lanes > 1 && threads >= target.full_threads) || stage.taps() < lanes * 4 * rounds) return 1;
+  // Threads share a result where its taps are adjacent.
+  const int64_t lanes = stage.reduces_along_vectors() ? ThreadGroup::lanes_for(stage.taps()) : 1;
+  const int64_t threads = ceil_div(stage.size(), lanes > 1 && shares_taps(stage) ? 8 : 1) * lanes;
+  if (threads >= enough_results || stage.taps() < lanes * 4 * rounds) return 1;
   const int64_t parts = std::min(16 * target.full_threads / threads, 2 * stage.taps() / (lanes * rounds));
   return static_cast<int64_t>(std::bit_floor<uint64_t>(parts));
 }

@@ -34,10 +34,13 @@ class Fusion {
  private:
   const Stages& stages() const { return work_.stages; }
 
-  /// A product that cannot be fused has to be stored, however large it is.
+  /// A product that cannot be fused has to be stored, however large it is. So a reduction of one may be as large.
   bool storable(int id) const {
     const Stage& stage = stages()[id];
-    return work_.temporaries.may_store(stage) || (stage.is_gemm() && !stage.stored());
+    const auto is_as_large = [&](const Stage& other) { return other.is_gemm() && other.size() >= stage.size(); };
+    if (stage.stored() || stage.is_gemm()) return !stage.stored();
+    return work_.temporaries.may_store(stage) ||
+           (stage.taps() > 1 && std::any_of(stages().begin(), stages().begin() + id, is_as_large));
   }
 
   /// The instructions that computing each point of `roots`, and of all that they read from registers, once would take.

@@ -139,14 +139,6 @@ class Search {
     return sets;
   }
 
-  /// The threads that share `length` points: enough that each has a vector of them, up to a warp, and more only for
-  /// what their registers cannot hold.
-  static int lanes_for(int64_t length) {
-    const int64_t wanted =
-        std::max(std::min<int64_t>(ceil_div(length, 4), warp_size), ceil_div(length, ThreadGroup::row_registers));
-    return static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(wanted, length > 1 << 14 ? 256 : 512)));
-  }
-
   std::vector<ThreadMapping> starts(uint64_t owned) const {
     ThreadMapping alone;
     for (const Tiling::Run& run :
@@ -162,7 +154,7 @@ class Search {
     }
     if (root().is_split()) longest = root().taps() >= 1024 ? 4096 : longest;
     std::vector<ThreadMapping> mappings{alone};
-    if (const int lanes = lanes_for(std::max(longest, product(alone.owned.extents()))); longest > 4) {
+    if (const int lanes = ThreadGroup::lanes_for(std::max(longest, product(alone.owned.extents()))); longest > 4) {
       for (const ThreadGroup group : {ThreadGroup{lanes, 4}, ThreadGroup{lanes, 4, 1, true}, ThreadGroup{lanes}})
         mappings.push_back({alone.grid, alone.owned, group});
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <pleat/cuda/codegen/formulas.hpp>
 #include <pleat/cuda/schedule/tiling.hpp>
@@ -20,6 +21,13 @@ struct ThreadGroup {
 
   /// Up to this many points are unrolled in each thread, so that a row stays in registers between its reductions.
   static constexpr int64_t row_registers = 32;
+
+  /// The threads that share `length` points: enough that each has a vector of them, up to a warp, and more only for
+  /// what their registers cannot hold.
+  static int lanes_for(int64_t length) {
+    const int64_t wanted = std::max(std::min<int64_t>(ceil_div(length, 4), warp_size), ceil_div(length, row_registers));
+    return static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(wanted, length > 1 << 14 ? 256 : 512)));
+  }
 
   Tiling tiled(Tiling tiling) const {
     if (tiling.runs.empty()) return tiling;
