@@ -128,6 +128,12 @@ s1[64] = sum(s0[r0]) over [1000000]
 s2[] = sum(s1[r0]) over [64]
 s3[] = copy(s2[])
 )");
+  const Tensor square = empty(4000, 4000);
+  CHECK_EQ(after({"pack_operands", detail::gpu::pack_operands}, (square - square.diagonal()).amax(1)), R"(
+s1[4000] = copy(s0[4001*i0])
+s2[4000] = amax(sub(s0[4000*i0+r0], s1[r0])) over [4000]
+s3[4000] = copy(s2[i0])
+)");
 }
 
 TEST_SUITE_BEGIN("device");
@@ -223,6 +229,30 @@ TEST_CASE("a division by a constant is rounded as any other") {
       wrong += detail::to_word(quotients[i]) != detail::to_word(x.at(i) / divisor) ? 1 : 0;
     CHECK_EQ(wrong, 0);
   }
+}
+
+TEST_CASE("a window's squares are added in float, unless they leave its range") {
+  const Tensor pattern = sample(12, 20);
+  for (const float scale : {1.0F, 0.0F, 1e-30F, 1e-17F, 1e19F, 1e30F}) {
+    // Only the left half is scaled, so that neighbouring threads take different branches.
+    const Tensor x = pattern.clone();
+    x.narrow(1, 0, 10) *= scale;
+    const auto check = [&](const auto& spread) {
+      INFO("scaled by ", scale);
+      CHECK(has(spread(x), "sum_of_squares"));
+      CHECK(cast<double>(spread(x.to(gpu())).to(cpu)).allclose(spread(cast<double>(x)), 1e-5, 0));
+    };
+    check([](const auto& y) { return y.unfold(1, 6, 1).std(-1); });
+    check([](const auto& y) { return y.unfold(0, 7, 1).unfold(1, 7, 1).std(-2, -1); });
+  }
+}
+
+TEST_CASE("a column that all rows read is packed first") {
+  const UnderTarget under([](GpuTarget& target) { target.launch_cost = 0; });
+  check_schedule(
+      "pleat_kernel_1", [](const auto& x) { return (x - x.diagonal()).amax(1); }, sample(70, 70));
+  check_schedule(
+      "pleat_kernel_1", [](const auto& x) { return x * x.select(1, 3); }, sample(70, 70));
 }
 
 TEST_CASE("narrow types, also where they are not aligned") {

@@ -114,6 +114,19 @@ TEST_CASE("long sums and scans have blocks for the whole GPU") {
   check(cuda_explain(unread<Half>(1, 1 << 24).median(1)));
 }
 
+TEST_CASE("a product's result is reduced as any stored tensor is") {
+  const auto logits = matmul(unread(8192, 256), unread(256, 16000));
+  check_plan(cuda_explain(logits.log_softmax(1).diagonal()), 2, logits.numel() * 4);
+  const auto maps = nn::conv2d(unread(1024, 32, 16, 16), unread(64, 32, 3, 3), {.padding = 1});
+  check_plan(cuda_explain(maps.sum(0, 2, 3)), 3, maps.numel() * 4 + (16 << 10));
+}
+
+TEST_CASE("a filter between two products is stored, though it is larger than any input or output") {
+  const auto wide = nn::conv2d(unread(128, 40, 28, 28), unread(240, 40, 1, 1));
+  const auto filtered = nn::conv2d(wide, unread(240, 1, 5, 5), {.padding = 2, .groups = 240});
+  check_plan(cuda_explain(nn::conv2d(filtered, unread(40, 240, 1, 1))), 3, 2 * wide.numel() * 4);
+}
+
 TEST_CASE("a stored product is one call of cuBLASLt, however thin or deep") {
   for (const auto& [rows, depth, columns] : {std::array{256, 4096, 4096}, {8, 4096, 4096}, {64, 65536, 64}}) {
     const Plan plan = cuda_explain(matmul(unread<Half>(rows, depth), unread<Half>(depth, columns)));

@@ -6,6 +6,7 @@
 #include <pleat/cuda/schedule/attention.hpp>
 #include <pleat/cuda/schedule/fill_gpu.hpp>
 #include <pleat/cuda/schedule/fuse.hpp>
+#include <pleat/cuda/schedule/pack_operands.hpp>
 #include <pleat/passes/drop_repeats.hpp>
 #include <pleat/passes/pipeline.hpp>
 #include <pleat/passes/separable_reductions.hpp>
@@ -20,6 +21,7 @@ inline constexpr auto gpu_rewrites = std::to_array<Rewrite>({
     {"separable_reductions", separable_reductions},
     {"fuse_softmax", fuse_softmax<suits_online_softmax>},
     {"write_outputs_directly", write_outputs_directly},
+    {"pack_operands", pack_operands},
     {"fill_gpu", fill_gpu},
 });
 

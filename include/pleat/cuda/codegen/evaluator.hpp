@@ -288,12 +288,21 @@ class Evaluator {
       point.resize(stage.extents.size());
       return rounds.places(point, worker);
     });
+    // A branch in a loop would keep the loads of its rounds from overlapping.
+    if (sums_float_squares(stage) && tiling.tiles() == 1 && lanes * parts == 1) return squares(stage, taps, identity);
     const auto merge = [&] { return std::cref(work_.trace(*stage.kernel->merge, stage.slot)); };
     Ids totals = accumulate(stage, rounds, taps, identity, work_.trace(*stage.kernel, stage.slot), merge);
     for (size_t i = 0; together && i < totals.size(); ++i) {
       totals[i] = group_.merged(code_, totals[i], merge(), [&] { return code_.inside(points[i], stage.extents); });
     }
     return totals;
+  }
+
+  Ids squares(const Stage& stage, const Taps& taps, Id identity) {
+    return each(taps, [&](const Places& own) {
+      const std::vector<Ids> inputs = inputs_at(stage, each(own, [](const Place& place) { return place.point; }));
+      return play_squares(code_, stage, work_.trace(*stage.kernel, stage.slot), inputs, identity);
+    });
   }
 
   /// Runs the rounds. `step` takes a tap's inputs and the total; `merge()` takes a partial result and the total.

@@ -50,6 +50,33 @@ inline Id play(Memory& code, const Trace& trace, const Ids& inputs, const auto& 
   return values_of(code, trace, inputs, wanted)[trace.result];
 }
 
+/// Whether a stage is the Q of a variance of `float`s (scalar/moments.hpp).
+inline bool sums_float_squares(const Stage& stage) {
+  return stage.sums_moments() && stage.type == DType::float64 && stage.kernel->inputs[0] == DType::float32;
+}
+
+/// What `step`, the trace of such a stage, makes of `total` after all these taps. The squares are added in `float`.
+inline Id play_squares(Memory& code, const Stage& stage, const Trace& step, const std::vector<Ids>& taps, Id total) {
+  const auto find_wide = [&](Instruction::Kind kind) {
+    return std::find_if(step.instructions.begin(), step.instructions.end(),
+                        [&](const Instruction& each) { return each.kind == kind && each.type == DType::float64; });
+  };
+  const Instruction& widening = *find_wide(Instruction::formula);
+  const bool of_groups = stage.moments.group > 1;
+  Ids terms;
+  std::string form;
+  for (Ids inputs : taps) {
+    if (of_groups) total = code.formula(Type::float64, "# + #", {total, inputs.back()});
+    inputs.push_back(total);
+    terms.push_back(values_of(code, step, inputs, [] { return nowhere; })[widening.operands[0]]);
+    form += form.empty() ? "sum_of_squares(#" : ", #";
+  }
+  const Id squares = code.formula(Type::float64, form + ')', terms);
+  if (!of_groups) return code.formula(Type::float64, "# + #", {total, squares});
+  const Id weight = code.constant(static_cast<int>(find_wide(Instruction::argument)->word), DType::float64);
+  return code.formula(Type::float64, "fma(#, #, #)", {squares, weight, total});
+}
+
 /// For a trace that ends with several outputs.
 inline Ids play_all(Memory& code, const Trace& trace, const Ids& inputs) {
   const Ids values = values_of(code, trace, inputs, [] { return always; });

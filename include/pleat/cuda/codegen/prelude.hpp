@@ -69,6 +69,17 @@ HELPER float divided(float a, float b, float reciprocal) {
   return corrected == corrected ? corrected : guess;
 }
 
+// Most GPUs are slow in `double`, and all are slow to convert to it. Nearly all such sums stay in the range of `float`.
+// Above 2^-100, the squares that have underflowed are too small to matter.
+template <class... Terms> HELPER double sum_of_squares(Terms... terms) {
+  float narrow = 0;
+  ((narrow = fma(terms, terms, narrow)), ...);
+  if (__builtin_expect(narrow >= 0x1p-100f && narrow <= 0x1p127f, true)) return narrow;
+  double wide = 0;
+  ((wide = fma(double(terms), double(terms), wide)), ...);
+  return wide;
+}
+
 // Integers wrap.
 HELPER unsigned bits(int x) { return x; }
 HELPER uint64 bits(int64 x) { return x; }

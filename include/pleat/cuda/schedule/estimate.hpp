@@ -79,6 +79,8 @@ class Estimate {
     if (value.form.starts_with("#.at")) return 0;
     if (value.kind == Kind::load && !value.operands.empty()) return 1 + value.width;
     if (value.form.starts_with("divided") || value.form.starts_with("rsqrt")) return 5;
+    if (value.form.starts_with("sum_of_squares")) return 8 + static_cast<double>(value.operands.size());
+    if (value.form == "double(#)") return 8;
     const double wide = value.type == Type::int64 || value.type == Type::float64 ? 2 : 1;
     for (const std::string_view call : {"# / #", "exp", "sqrt", "log", "sin", "cos", "tanh", "erf", "atan2", "power",
                                         "fmod", "quotient", "modulo", "shuffle", "across"}) {
