@@ -132,7 +132,9 @@ TEST_CASE("random graphs reach each rewrite, and agree with the plain evaluator 
     detail::Stages stages = detail::lower_and_rewrite(random.graph, target, {});
     for (size_t i = 0; i < reached.size(); ++i) {
       const detail::Rewrite& rewrite = detail::cpu_rewrites[i];
-      const detail::Stages before = std::exchange(stages, detail::rewritten(stages, rewrite, {random.graph, target}));
+      const detail::Stages before = stages;
+      detail::Builder builder(random.graph, target);
+      detail::run_pass(stages, rewrite, builder);
       INFO("without ", std::string(rewrite.name));
       if (stages != before && reached[i]++ < enough) check_graphs(seed, 1, tiny, kind, rewrite.name);
     }

@@ -64,7 +64,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
 });
 
 inline CpuPlan plan_for_cpu(const Graph& graph, const CpuTarget& target) {
-  CpuPlan plan{target, lower_and_rewrite(graph, target, cpu_rewrites)};
+  CpuPlan plan{{target}, lower_and_rewrite(graph, target, cpu_rewrites)};
   plan.nests = Fusion(plan.stages, target).run();
   order_nests(plan);
   NestJoining(plan).run();

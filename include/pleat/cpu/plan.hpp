@@ -1,4 +1,4 @@
-// All that the CPU needs to run a graph.
+// What the CPU's planner makes of a graph.
 #pragma once
 
 #include <cstdint>
@@ -9,20 +9,27 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-struct CpuPlan {
+/// All that it takes to run the graph.
+struct CpuExecutable {
   CpuTarget target;
-  Stages stages;
   std::vector<int64_t> temporaries{};   // the bytes of the buffers that follow those of the graph
-  std::vector<LoopNest> nests{};        // in the order in which they run
   std::vector<LoopProgram> programs{};  // one for each nest
 
-  /// Roughly how much memory the plan itself takes.
+  /// Roughly how much memory it takes itself.
   int64_t bytes() const {
-    int64_t total = std::ssize(stages) * int64_t{sizeof(Stage)};
-    for (const LoopNest& nest : nests) total += std::ssize(nest.stages) * int64_t{sizeof(Stage) + sizeof(StageTiling)};
-    for (const LoopProgram& program : programs) total += program.bytes();
+    int64_t total = sizeof(CpuExecutable);
+    for (const LoopProgram& program : programs) {
+      total += program.bytes();
+      if (program.nest) total += std::ssize(program.nest->stages) * int64_t{sizeof(Stage) + sizeof(StageTiling)};
+    }
     return total;
   }
+};
+
+/// The same with what it was made from, which is many times larger.
+struct CpuPlan : CpuExecutable {
+  Stages stages;
+  std::vector<LoopNest> nests{};  // in the order in which they run
 };
 
 }  // namespace pleat::PLEAT_DETAIL

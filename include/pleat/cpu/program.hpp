@@ -92,13 +92,19 @@ struct TileAxis {
   int64_t kind(int64_t tile) const { return tile - std::clamp<int64_t>(tile - alike.begin, 0, alike.size() - 1); }
 };
 
-struct LoopProgram {
-  std::vector<TileAxis> axes;  // innermost first
-  std::vector<Cursor> cursors;
-  /// The first base of each stage, and last the count of all.
-  std::vector<int> first_bases;
+struct LoopNest;
 
-  /// The statements for the first tile of each kind. There are none if the program would have been too long.
+struct LoopProgram {
+  int64_t tiles;
+  int64_t most_threads;
+  std::vector<TileAxis> axes{};  // innermost first
+  std::vector<Cursor> cursors{};
+  /// The first base of each stage, and last the count of all.
+  std::vector<int> first_bases{};
+  /// If the program would have been too long, it has the nest in the place of all that follows.
+  std::shared_ptr<const LoopNest> nest{};
+
+  /// The statements for the first tile of each kind.
   std::vector<Range> kinds{};
   std::vector<Statement> statements{};
   std::vector<CallInput> inputs{};
@@ -109,8 +115,11 @@ struct LoopProgram {
   int64_t scratch_bytes = 0;
 
   int64_t bytes() const {
+    constexpr size_t small_block = 32;  // of the heap
     return table_bytes +
-           static_cast<int64_t>(statements.size() * sizeof(Statement) + inputs.size() * sizeof(CallInput));
+           static_cast<int64_t>(sizeof(LoopProgram) + statements.size() * sizeof(Statement) +
+                                inputs.size() * sizeof(CallInput) + scratch.capacity() * sizeof(ScratchPlace) +
+                                cursors.capacity() * (sizeof(Cursor) + small_block) + tables.size() * 2 * small_block);
   }
 };
 

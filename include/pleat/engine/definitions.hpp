@@ -59,11 +59,15 @@ inline bool has_good_indices(const Graph& graph) {
 PLEAT_ENGINE void Engine::run(Graph& graph) {
   if (graph.device().is_cuda()) return Devices::backend(graph.device()).run(graph);
   narrow_integers(graph, host_target());
-  run(graph, *plan(graph, host_target()));
+  const auto make = [](const Graph& given, const CpuTarget& target) -> CpuExecutable {
+    return plan_for_cpu(given, target);
+  };
+  const auto executable = Lease<PlanCache<CpuExecutable>>()->find_or(graph, host_target(), make);
+  run_on_cpu(graph, *executable);
 }
 
 PLEAT_ENGINE std::shared_ptr<const CpuPlan> Engine::plan(const Graph& graph, const CpuTarget& target) {
-  return Lease<PlanCache<CpuPlan>>()->find_or(graph, target, plan_for_cpu);
+  return std::make_shared<const CpuPlan>(plan_for_cpu(graph, target));
 }
 
 PLEAT_ENGINE void Engine::run(Graph& graph, const CpuPlan& plan) { run_on_cpu(graph, plan); }

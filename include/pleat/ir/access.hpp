@@ -32,6 +32,7 @@ inline Dims displacement(const Access& access, DimsRef distance) {
 inline Access compose(const Access& outer, const Access& inner) {
   Access result{inner.source, displacement(inner, outer.origin), {}};
   add_scaled(result.origin, inner.origin, 1);
+  result.steps.reserve(outer.steps.size() + inner.steps.size() - outer.origin.size());
   for (const Dims& step : outer.steps) result.steps.push_back(displacement(inner, step));
   for (size_t axis = outer.origin.size(); axis < inner.steps.size(); ++axis) result.steps.push_back(inner.steps[axis]);
   return result;
@@ -50,6 +51,7 @@ inline Dims unit_step(int rank, int axis) {
 
 inline Access identity_access(int source, int rank) {
   Access access{source, Dims(rank, 0), {}};
+  access.steps.reserve(rank);
   for (int axis = 0; axis < rank; ++axis) access.steps.push_back(unit_step(rank, axis));
   return access;
 }

@@ -68,7 +68,7 @@ class HashIndex {
   }
 
   void grow() {
-    std::vector<Entry> old(entries_.empty() ? 256 : 2 * entries_.size());
+    std::vector<Entry> old(entries_.empty() ? 32 : 2 * entries_.size());
     old.swap(entries_);
     for (const Entry& entry : old) {
       if (is_used(entry)) put(entry);

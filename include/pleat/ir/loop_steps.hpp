@@ -13,6 +13,7 @@ namespace pleat::PLEAT_DETAIL {
 class LoopSteps {
  public:
   LoopSteps(const Stages& stages, const Stage& stage) : stage_(stage) {
+    steps_.reserve(stage.operands.size() + 1);
     for (const Access& access : stage.operands) {
       Dims steps = memory_steps(stages, access);
       // A merged axis counts as its densest part.

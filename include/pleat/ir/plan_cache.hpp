@@ -3,55 +3,64 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <list>
 #include <memory>
-#include <pleat/ir/graph.hpp>
-#include <utility>
-#include <vector>
+#include <pleat/ir/signature.hpp>
+#include <set>
+#include <unordered_map>
 
 namespace pleat::PLEAT_DETAIL {
 
-/// A bounded cache for one thread. A plan depends on a graph's structure and geometry, never on addresses or constants.
-/// `Planned` has the `target` that it was made for, and says how many `bytes()` it takes.
+/// A bounded cache for one thread. `Planned` has the `target` that it was made for, and says how many `bytes()` it takes.
 template <class Planned>
 class PlanCache {
  public:
+  /// That is some thousands of plans of single layers, so a program whose shapes vary within bounds plans each once.
+  static constexpr int64_t most_bytes = 32 << 20;
+
   std::shared_ptr<const Planned> find_or(const Graph& graph, const auto& target, const auto& make) {
-    auto entry = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& known) {
-      return known.outputs == graph.outputs && known.nodes == graph.nodes && known.plan->target == target;
-    });
-    if (entry == entries_.end()) {
-      auto plan = std::make_shared<const Planned>(make(graph, target));
-      const int64_t bytes = std::ssize(graph.nodes) * int64_t{sizeof(Node)} + plan->bytes();
-      entries_.push_back({graph.nodes, graph.outputs, std::move(plan), bytes});
-      entry = entries_.end() - 1;
-      bytes_ += bytes;
+    wanted_.assign(graph);
+    const auto is_wanted = [&](const Entry& entry) { return entry.signature == wanted_ && entry.plan->target == target; };
+    if (!entries_.empty() && is_wanted(entries_.front())) return entries_.front().plan;
+
+    const uint32_t hash = wanted_.hash();
+    if (const auto known = find(hash, is_wanted); known != index_.end()) {
+      entries_.splice(entries_.begin(), entries_, known->second);
+    } else {
+      entries_.push_front({wanted_, std::make_shared<const Planned>(make(graph, target))});
+      index_.emplace(hash, entries_.begin());
+      bytes_ += *sizes_.insert(entries_.front().bytes());
+      // The largest plan does not count. Else a long loop's would be lost to any small one, such as that of `item()`.
+      while (bytes_ - *sizes_.rbegin() > most_bytes) drop_oldest();
     }
-    for (; entry != entries_.begin(); --entry) std::swap(*entry, *(entry - 1));
-    for (; is_too_full(); entries_.pop_back()) bytes_ -= entries_.back().bytes;
-    return entries_[0].plan;
+    return entries_.front().plan;
   }
 
  private:
-  static constexpr size_t most_plans = 128;
-  static constexpr int64_t most_bytes = 64 << 20;
-
   struct Entry {
-    std::vector<Node> nodes;
-    std::vector<Output> outputs;
+    Signature signature;
     std::shared_ptr<const Planned> plan;
-    int64_t bytes;
+
+    int64_t bytes() const { return signature.bytes() + plan->bytes(); }
   };
 
-  /// The largest plan does not count. Else a long loop's would be lost to any small one, such as that of `item()`.
-  bool is_too_full() const {
-    if (entries_.size() > most_plans) return true;
-    if (bytes_ <= most_bytes) return false;
-    int64_t largest = 0;
-    for (const Entry& entry : entries_) largest = std::max(largest, entry.bytes);
-    return bytes_ - largest > most_bytes;
+  auto find(uint32_t hash, const auto& matches) {
+    const auto [first, last] = index_.equal_range(hash);
+    const auto found = std::find_if(first, last, [&](const auto& known) { return matches(*known.second); });
+    return found == last ? index_.end() : found;
   }
 
-  std::vector<Entry> entries_;  // the most recently used first
+  void drop_oldest() {
+    const Entry& oldest = entries_.back();
+    index_.erase(find(oldest.signature.hash(), [&](const Entry& entry) { return &entry == &oldest; }));
+    bytes_ -= sizes_.extract(oldest.bytes()).value();
+    entries_.pop_back();
+  }
+
+  Signature wanted_;          // kept for its memory
+  std::list<Entry> entries_;  // the most recently used first
+  std::unordered_multimap<uint32_t, typename std::list<Entry>::iterator> index_;
+  std::multiset<int64_t> sizes_;
   int64_t bytes_ = 0;
 };
 

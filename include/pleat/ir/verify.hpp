@@ -74,10 +74,7 @@ inline const char* stage_fault(const Stages& stages, int id) {
   if (stage.schedule.strides.size() != (stage.stored() ? stage.rank : 0)) return "its strides do not fit its storage";
 
   for (const Access& access : stage.operands) {
-    const bool reads_parts =
-        access.source > id && access.source < std::ssize(stages) && stages[access.source].is_split();
-    if (access.source < 0 || (access.source >= id && !reads_parts))
-      return "it reads a stage that does not come before it";
+    if (access.source < 0 || access.source >= id) return "it reads a stage that does not come before it";
   }
   const std::vector<DType> types = operand_types(stages, stage);
   if (types.size() != stage.operands.size()) return "it has the wrong number of operands";

@@ -44,10 +44,11 @@ auto affine_norm(const E& x, const Shape<E::rank>& kept, double eps, const W& we
   } else {
     const auto detach = [](const auto& parameter) { return parameter.detach(); };
     const auto scale = if_given(weight, detach);
-    const auto values = plus_if_given(times_if_given(moments.normalised(eps), scale), if_given(bias, detach));
+    const auto normalised = moments.normalised(eps);
+    const auto values = plus_if_given(times_if_given(normalised, scale), if_given(bias, detach));
     const auto own = affine_shape<E::rank>(weight, bias);
     const double share = 1 / static_cast<double>(product(reduced_extents(x.shape(), kept)));
-    const auto y = sealed(moments.normalised(eps));
+    const auto y = sealed(normalised);
     const auto gain = sealed(moments.gain(eps));
 
     // The sums go first over the axes along which the parameters stay the same.

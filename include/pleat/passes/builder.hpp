@@ -38,9 +38,17 @@ class Builder {
   }
 
   /// Adds a stage as it is, even if an equal one is there. Returns its number.
-  int append(Stage stage) {
+  int append(Stage&& stage) {
     stages.push_back(std::move(stage));
     return static_cast<int>(stages.size()) - 1;
+  }
+
+  /// Begins a new list in the same memory.
+  void clear() {
+    stages.clear();
+    readers.clear();
+    index_.clear();
+    indexed_ = 0;
   }
 
   /// The stage that an access reads. It is a copy, because adding a stage moves the others.

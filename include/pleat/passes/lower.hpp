@@ -23,6 +23,8 @@ class Lowering {
       offsets = hull(offsets, reach("load", node.shape, node.strides));
     }
     const std::vector<bool> materialized = materialized_nodes();
+    views_.reserve(graph.nodes.size());
+    builder_.stages.reserve(graph.nodes.size() + graph.outputs.size());
     for (size_t id = 0; id < graph.nodes.size(); ++id) {
       views_.push_back(view_for(graph.nodes[id]));
       if (materialized[id]) materialize(views_.back());
@@ -168,7 +170,7 @@ class Lowering {
     for (const Dims& extents : parts) stage.extents.append(extents);
     stage.rank = stage.extents.size();
     stage.extents.append(taps);
-    return view_of(builder_.add(stage), parts);
+    return view_of(builder_.add(std::move(stage)), parts);
   }
 
   View restride(View view, const Restriding& restriding) {
@@ -265,6 +267,7 @@ class Lowering {
   View compute(const Node& node) {
     const Dims& domain = node.domain;
     std::vector<View> operands;
+    operands.reserve(node.operands.size());
     for (const int64_t operand : node.operands) {
       operands.push_back(restrided(views_[operand], movement::expand("map", graph_.nodes[operand].shape, domain)));
     }
@@ -280,13 +283,14 @@ class Lowering {
                 .kernel = node.kernel,
                 .slot = node.slot};
     for (const View& view : operands) {
-      View sorted{view.source, view.origin, {}};
+      Access& access = stage.operands.emplace_back(Access{view.source, view.origin, {}});
+      access.steps.reserve(domain.size());
       for (const bool taps : {false, true}) {
         for (int axis = 0; axis < domain.size(); ++axis) {
-          if (reduced(axis) == taps) sorted.axes.push_back(in_parts(view.axes[axis], parts[axis]));
+          if (reduced(axis) != taps) continue;
+          for (const FineAxis& fine : in_parts(view.axes[axis], parts[axis])) access.steps.push_back(fine.step);
         }
       }
-      stage.operands.push_back(access_of(sorted));
     }
     Dims taps;
     for (int axis = 0; axis < domain.size(); ++axis) {
@@ -297,7 +301,7 @@ class Lowering {
       // Only the identity of the sum comes from the graph. With one slot, equal stages of S and of Q are shared.
       stage.slot = *(slot_of_moments_ = slot_of_moments_.value_or(node.slot));
     }
-    return add_over(stage, parts, taps);
+    return add_over(std::move(stage), parts, taps);
   }
 
   View along_axis(StageKind kind, const Node& node) {

@@ -97,7 +97,7 @@ inline double reduction_cost(const Builder& builder, const Stage& stage) {
 /// What finishing `stage` over `taps` would cost, if `read` found those among the results of `first`.
 inline double merging_cost(Builder& builder, const Stage& stage, Stage first, Access read, DimsRef taps) {
   order_loops(builder.stages, first, builder.target);
-  read.source = builder.append(first);
+  read.source = builder.append(std::move(first));
   const double cost = reduction_cost(builder, merging(stage, read, taps));
   builder.stages.pop_back();
   return cost;

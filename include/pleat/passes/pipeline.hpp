@@ -6,6 +6,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <optional>
 #include <pleat/ir/print.hpp>
 #include <pleat/ir/verify.hpp>
@@ -52,57 +53,43 @@ inline void prune(Stages& stages) {
   stages.erase(stages.begin() + kept, stages.end());
 }
 
-/// Whether a rewrite would replace any stage. Most replace none, and asking first saves making the list again.
-inline bool applies_to(Stages& stages, const std::vector<int>& readers, const Rewrite& rewrite, Builder builder) {
-  const size_t count = stages.size();
-  builder.stages = std::move(stages);
-  builder.readers = readers;
-  bool applies = false;
-  for (size_t id = 0; id < count && !applies; ++id) {
-    if (builder.stages[id].kind == StageKind::load) continue;
-    Stage stage = std::move(builder.stages[id]);  // Adding a stage would move it.
-    applies = rewrite.replace(builder, stage).has_value();
-    builder.stages[id] = std::move(stage);
-  }
-  stages = std::move(builder.stages);
-  stages.erase(stages.begin() + static_cast<int64_t>(count), stages.end());
-  return applies;
-}
-
 /// Offers each stage to a rewrite, first to last. The stages that the rewrite adds are not offered to it again.
-inline Stages rewritten(Stages stages, const Rewrite& rewrite, Builder builder) {
+inline void run_pass(Stages& stages, const Rewrite& rewrite, Builder& builder) {
   const std::vector<int> readers = count_reads(stages);
-  if (!applies_to(stages, readers, rewrite, builder)) return stages;
-  builder.stages.reserve(2 * stages.size());
-  std::vector<Access> results;                 // for each old stage
-  std::vector<int> changed(stages.size(), 0);  // 1 for a stage that was replaced, or that reads one that was
+  builder.clear();
+  std::vector<int> ids(stages.size());  // of each old stage in the new list
+  std::map<int, Access> changed;        // the results of those that were replaced, or that read one that was
   for (int id = 0; id < std::ssize(stages); ++id) {
     Stage& stage = stages[id];
+    bool reads_changed = false;
     for (Access& access : stage.operands) {
-      const Access& result = results[access.source];
-      changed[id] |= changed[access.source];
-      if (changed[access.source] != 0) access = compose(access, result);
-      access.source = result.source;
+      const auto result = changed.find(access.source);
+      access.source = ids[access.source];
+      if (result == changed.end()) continue;
+      access = compose(access, result->second);
+      reads_changed = true;
     }
-    if (changed[id] != 0) order_loops(builder.stages, stage, builder.target);
-    std::optional<Access> result = rewrite.replace(builder, stage);
-    if (!result && changed[id] != 0) result = builder.add(stage);
-    changed[id] = result ? 1 : 0;
-    results.push_back(result ? std::move(*result) : Access{builder.append(std::move(stage)), {}, {}});
+    if (reads_changed) order_loops(builder.stages, stage, builder.target);
+    std::optional<Access> result = stage.kind == StageKind::load ? std::nullopt : rewrite.replace(builder, stage);
+    if (!result && reads_changed) result = builder.add(stage);
+    ids[id] = result ? result->source : builder.append(std::move(stage));
+    if (result) changed.emplace(id, std::move(*result));
     builder.readers.resize(builder.stages.size(), 0);
-    builder.readers[results[id].source] += readers[id];
+    builder.readers[ids[id]] += readers[id];
   }
-  prune(builder.stages);
-  report(rewrite.name, builder.stages);
-  return std::move(builder.stages);
+  stages.swap(builder.stages);
+  if (stages.size() > ids.size() || !changed.empty()) prune(stages);
+  if (!changed.empty()) report(rewrite.name, stages);
 }
 
 inline Stages lower_and_rewrite(const Graph& graph, const Target& target, std::span<const Rewrite> rewrites) {
   Stages stages = lower(graph, target);
   prune(stages);
   report("lower", stages);
+  Builder builder(graph, target);
+  builder.stages.reserve(2 * stages.size());
   for (const Rewrite& rewrite : rewrites) {
-    if (target.left_out != rewrite.name) stages = rewritten(std::move(stages), rewrite, Builder(graph, target));
+    if (target.left_out != rewrite.name) run_pass(stages, rewrite, builder);
   }
   return stages;
 }

@@ -75,7 +75,7 @@ class SeparableReduction {
       int64_t divisor = root;
       while (extent % divisor != 0 && divisor > root - 64) --divisor;
       sizes.append(Dims{divisor, root});
-    } else {
+    } else if (distinct_reads(stage, stage.operands[0]) < product(stage.extents)) {
       const int64_t step = memory_steps(builder_.stages, stage.operands[0])[axis];
       sizes.push_back(WindowTree{target, extent, step, stage.sums_moments(), stage.moments.group > 1}.first_size());
     }

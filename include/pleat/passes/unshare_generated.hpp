@@ -22,7 +22,7 @@ inline bool is_generated(const Stages& stages, int id, int& budget) {
 /// Adds a copy of a stage and of all that it reads. Returns its number.
 inline int append_tree(Builder& builder, Stage stage) {
   for (Access& access : stage.operands) access.source = append_tree(builder, builder.source_of(access));
-  return builder.append(stage);
+  return builder.append(std::move(stage));
 }
 
 inline std::optional<Access> unshare_generated(Builder& builder, const Stage& stage) {

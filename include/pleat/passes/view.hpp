@@ -77,7 +77,7 @@ inline std::optional<std::vector<Axis>> split(const Axis& whole, DimsRef extents
 
 /// The same axis in parts of `extents`, into which it is known to split.
 inline Axis in_parts(const Axis& whole, DimsRef extents) {
-  if (product(extents) == 0) return whole;
+  if (product(extents) == 0 || extents_of(whole) == extents) return whole;
   const std::vector<Axis> parts = *split(whole, extents);
   Axis result;
   for (const Axis& part : parts) append(result, part);
@@ -101,6 +101,7 @@ inline std::optional<Dims> common_split(Dims a, Dims b) {
 /// The fine axes of all of a view's axes, in order.
 inline Axis fine_axes(const View& view) {
   Axis all;
+  all.reserve(view.axes.size());
   for (const Axis& axis : view.axes) append(all, axis);
   return all;
 }
@@ -108,6 +109,7 @@ inline Axis fine_axes(const View& view) {
 /// The view as a map from its fine axes.
 inline Access access_of(const View& view) {
   Access access{view.source, view.origin, {}};
+  access.steps.reserve(view.axes.size());
   for (const FineAxis& fine : fine_axes(view)) access.steps.push_back(fine.step);
   return access;
 }
@@ -115,10 +117,14 @@ inline Access access_of(const View& view) {
 /// Groups the axes of `access` into a node's axes, whose parts have the extents `parts`.
 inline View view_of(const Access& access, const std::vector<Dims>& parts) {
   View view{access.source, access.origin, {}};
+  view.axes.reserve(parts.size());
   size_t next = 0;
   for (const Dims& extents : parts) {
     Axis& axis = view.axes.emplace_back();
-    for (const int64_t extent : extents) append(axis, plain_axis(extent, access.steps[next++]));
+    for (const int64_t extent : extents) {
+ if (extent != 1) axis.push_back({extent, access.steps[next]});
+ ++next;
+}
   }
   return view;
 }
@@ -181,6 +187,7 @@ inline bool keeps_parts(const Restriding& restriding, int axis, int64_t extent) 
 /// Applies a restriding. Each axis of the view has at most one part, or `keeps_parts`.
 inline View restrided(const View& view, const Restriding& restriding) {
   View result{view.source, view.origin, {}};
+  result.axes.reserve(restriding.walks.size());
   for (int axis = 0; axis < restriding.origin.size(); ++axis) {
     int64_t index = restriding.origin[axis];
     for (auto fine = view.axes[axis].rbegin(); index > 0 && fine != view.axes[axis].rend(); ++fine) {

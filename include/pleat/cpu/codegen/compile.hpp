@@ -42,7 +42,9 @@ class ProgramWriter final : public Emitter {
   }
 
   /// Gives each base that is scratch its place in a thread's memory.
-  void lay_out_scratch() {
+  void finish() {
+    program_.statements.shrink_to_fit();
+    program_.inputs.shrink_to_fit();
     constexpr int64_t page = 4096;
     int64_t& end = program_.scratch_bytes;
     for (int base = 0; base < std::ssize(reserved_); ++base) {
@@ -84,30 +86,35 @@ inline int64_t first_tile_of(const LoopProgram& program, int64_t kind) {
   return tile;
 }
 
-inline LoopProgram compile(const LoopNest& nest, const CpuTarget& target) {
-  LoopProgram outline;
-  number_bases(nest, outline);
-  TileKinds(nest, outline).find();
-  int64_t kinds = 1;
-  for (const TileAxis& axis : outline.axes) kinds *= axis.kinds();
+/// A program with its tiles and bases, but no statements.
+inline LoopProgram outline_of(const LoopNest& nest, const CpuTarget& target) {
+  LoopProgram program{nest.tiles, nest.most_threads(target)};
+  number_bases(nest, program);
+  TileKinds(nest, program).find();
+  return program;
+}
 
-  LoopProgram program{outline.axes, outline.cursors, outline.first_bases};
+inline LoopProgram compile(const LoopNest& nest, const CpuTarget& target) try {
+  LoopProgram program = outline_of(nest, target);
+  int64_t kinds = 1;
+  for (const TileAxis& axis : program.axes) kinds *= axis.kinds();
+
   ProgramWriter writer(program, target.program_bytes);
   TileCompiler::Memory memory;
   TileCompiler compiler(nest, target, program, writer, memory);
-  try {
-    for (int64_t kind = 0; kind < kinds; ++kind) {
-      const int64_t first = std::ssize(program.statements);
-      compiler.emit(first_tile_of(program, kind));
-      program.kinds.push_back({first, std::ssize(program.statements)});
-      // The kinds so far show early when all of them would be far too long.
-      if (program.bytes() / (kind + 1) > 2 * target.program_bytes / kinds) return outline;
-    }
-  } catch (const ProgramWriter::TooLong&) {
-    return outline;
+  for (int64_t kind = 0; kind < kinds; ++kind) {
+    const int64_t first = std::ssize(program.statements);
+    compiler.emit(first_tile_of(program, kind));
+    program.kinds.push_back({first, std::ssize(program.statements)});
+    // The kinds so far show early when all of them would be far too long.
+    if (program.bytes() / (kind + 1) > 2 * target.program_bytes / kinds) throw ProgramWriter::TooLong{};
   }
-  writer.lay_out_scratch();
+  writer.finish();
   return program;
+} catch (const ProgramWriter::TooLong&) {
+  LoopProgram outline = outline_of(nest, target);
+  outline.nest = std::make_shared<const LoopNest>(nest);
+  return outline;
 }
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -1,6 +1,7 @@
 // Runs a plan on the CPU: its loop nests one after another, and the tiles of each on as many threads as pay.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <exception>
@@ -15,8 +16,8 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// Runs tiles of the nest `index` on this thread, until the queue is empty.
-inline void run_tiles(const Graph& graph, const CpuPlan& plan, size_t index, TileQueue& queue, int thread) {
+/// Runs tiles of a nest on this thread, until the queue is empty.
+inline void run_tiles(const Graph& graph, const LoopProgram& program, const CpuTarget& target, TileQueue& queue, int thread) {
   const auto for_each_tile = [&](const auto& run_tile) {
     queue.drain(thread, [&](Range run) {
       for (int64_t tile = run.begin; tile < run.end; ++tile) {
@@ -26,21 +27,20 @@ inline void run_tiles(const Graph& graph, const CpuPlan& plan, size_t index, Til
     });
     finish_streaming();
   };
-  const LoopProgram& program = plan.programs[index];
   const Lease<Machine> machine;
   machine->begin(graph, program);
-  if (!program.kinds.empty()) return for_each_tile([&](int64_t tile) { machine->run_tile(tile); });
+  if (!program.nest) return for_each_tile([&](int64_t tile) { machine->run_tile(tile); });
 
   const Lease<Interpreter> interpreter;
   interpreter->begin(*machine, program);
-  TileCompiler compiler(plan.nests[index], plan.target, program, *interpreter, interpreter->memory);
+  TileCompiler compiler(*program.nest, target, program, *interpreter, interpreter->memory);
   for_each_tile([&](int64_t tile) { compiler.emit(tile); });
 }
 
-inline void run_nest(const Graph& graph, const CpuPlan& plan, size_t index) {
-  const int threads = plan.nests[index].threads(get_num_threads(), plan.target);
-  TileQueue queue(plan.nests[index].tiles, threads);
-  if (threads == 1) return run_tiles(graph, plan, index, queue, 0);
+inline void run_nest(const Graph& graph, const LoopProgram& program, const CpuTarget& target) {
+  const auto threads = static_cast<int>(std::min<int64_t>(get_num_threads(), program.most_threads));
+  TileQueue queue(program.tiles, threads);
+  if (threads == 1) return run_tiles(graph, program, target, queue, 0);
 
   std::exception_ptr error;
   std::atomic<bool> failed = false;
@@ -49,7 +49,7 @@ inline void run_nest(const Graph& graph, const CpuPlan& plan, size_t index) {
 #endif
   {
     try {
-      run_tiles(graph, plan, index, queue, thread_number());
+      run_tiles(graph, program, target, queue, thread_number());
     } catch (...) {
       queue.abandon();
       if (!failed.exchange(true)) error = std::current_exception();
@@ -58,12 +58,12 @@ inline void run_nest(const Graph& graph, const CpuPlan& plan, size_t index) {
   if (error) std::rethrow_exception(error);
 }
 
-inline void run_on_cpu(Graph& graph, const CpuPlan& plan) {
+inline void run_on_cpu(Graph& graph, const CpuExecutable& executable) {
   std::vector<Bytes> temporaries;
   const size_t given = graph.buffers.size();
-  for (const int64_t bytes : plan.temporaries)
+  for (const int64_t bytes : executable.temporaries)
     graph.buffers.push_back(temporaries.emplace_back(allocate_bytes(bytes)).get());
-  for (size_t index = 0; index < plan.nests.size(); ++index) run_nest(graph, plan, index);
+  for (const LoopProgram& program : executable.programs) run_nest(graph, program, executable.target);
   graph.buffers.resize(given);
 }
 

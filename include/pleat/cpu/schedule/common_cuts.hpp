@@ -73,7 +73,7 @@ inline void carry_cut(const LoopNest& from, const TileCut& given, const LoopNest
 }
 
 /// The cuts of the nest `both`, which has the roots of `a` and `b`. Along each, a root reads only its own slice of
-/// another, and all move alike through `input`. There are none unless a tile can be one part of all split reductions.
+/// another, and all move alike through `input`.
 inline std::vector<TileCut> common_cuts(const LoopNest& both, const LoopNest& a, const LoopNest& b,
                                         std::optional<int> input) {
   const Stage& first = a.stages[a.roots[0]];
@@ -81,7 +81,6 @@ inline std::vector<TileCut> common_cuts(const LoopNest& both, const LoopNest& a,
   if (first.split != second.split || first.block != second.block) return {};
   const auto is_parts = [](const Stage& root, int axis) { return root.is_split() && axis == root.rank - 1; };
   std::vector<TileCut> cuts;
-  bool has_parts = false;
   std::vector<TileCut> unmatched = b.cuts;
   for (const TileCut& own : a.cuts) {
     const int64_t extent = first.extents[own[0]];
@@ -97,9 +96,8 @@ inline std::vector<TileCut> common_cuts(const LoopNest& both, const LoopNest& a,
     if (match == unmatched.end()) continue;
     unmatched.erase(match);
     cuts.push_back(cut);
-    has_parts = has_parts || parts;
   }
-  return first.is_split() == has_parts ? cuts : std::vector<TileCut>();
+  return cuts;
 }
 
 }  // namespace pleat::PLEAT_DETAIL

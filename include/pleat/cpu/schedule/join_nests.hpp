@@ -28,6 +28,7 @@ class NestJoining {
 
   void run() {
     constexpr int look_back = 8;
+    const size_t given = stages_.size();
     for (auto left = static_cast<int>(nests_.size()); left > 0; --left) {
       const int last = static_cast<int>(nests_.size()) - left;
       for (int later = last, earlier = last - 1; earlier >= std::max(last - look_back, 0); --earlier)
@@ -38,6 +39,7 @@ class NestJoining {
       for (const int id : nest.origins) ++users[id];
     }
     for (LoopNest& nest : nests_) merge_private_roots(nest, users);
+    if (stages_.size() > given) sort_stages(users);
   }
 
  private:
@@ -147,6 +149,27 @@ class NestJoining {
       }
     }
     for (const auto& [id, schedule] : merged) stages_[id].schedule = schedule;
+  }
+
+  /// Moves the parts that joins have appended ahead of the stages that merge them, and drops those that they replace.
+  void sort_stages(const std::vector<int>& users) {
+    constexpr int unplaced = -1;
+    std::vector<int> ids(stages_.size(), unplaced);
+    Stages sorted;
+    sorted.reserve(stages_.size());
+    const auto place = [&](const auto& recurse, int id) -> int {
+      if (ids[id] != unplaced) return ids[id];
+      for (Access& access : stages_[id].operands) access.source = recurse(recurse, access.source);
+      sorted.push_back(std::move(stages_[id]));
+      return ids[id] = static_cast<int>(sorted.size()) - 1;
+    };
+    for (int id = 0; id < std::ssize(stages_); ++id) {
+      if (users[id] > 0) place(place, id);
+    }
+    stages_ = std::move(sorted);
+    for (LoopNest& nest : nests_) {
+      for (int& id : nest.origins) id = ids[id];
+    }
   }
 
   Stages& stages_;

@@ -124,9 +124,7 @@ struct LoopNest : NestSchedule {
     return true;
   }
 
-  int threads(int limit, const CpuTarget& target) const {
-    return cycles > target.cycles.thread ? static_cast<int>(std::min<int64_t>(limit, tiles)) : 1;
-  }
+  int64_t most_threads(const CpuTarget& target) const { return cycles > target.cycles.thread ? tiles : 1; }
 
  private:
   std::vector<TileCut>::const_iterator cut_along(int64_t axis) const {

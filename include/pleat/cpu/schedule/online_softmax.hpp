@@ -14,7 +14,7 @@ inline bool suits_online_softmax(const Builder& builder, const Stage& product, c
   // Threads share out the rows. If those are few and long, they had better share out the taps.
   constexpr int64_t few_rows = 16;
   const int64_t rows = distinct_reads(product, softmax.scores) / product.taps();
-  return rows > few_rows || !is_worth_splitting(product, target);
+  return rows > few_rows || parts_wanted(product, target) == 1;
 }
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -41,9 +41,11 @@ inline bool reduces_columns(const Stages& stages, const Stage& stage, const CpuT
          std::any_of(stage.operands.begin(), stage.operands.end(), is_table);
 }
 
+/// It is 1 for a stage that is not worth splitting.
 inline int64_t parts_wanted(const Stage& stage, const CpuTarget& target, bool of_columns = false) {
   constexpr int64_t enough_for_threads = 64;
   constexpr int64_t most = 1024;
+  if (!stage.is_reduction() || stage.takes_softmax) return 1;
   int64_t wanted = std::min(stage.taps() / (8 * target.part_taps), most);
   const int64_t independent = stage.reduces_along_vectors() ? stage.size() : stage.size() / (8 * target.vector_width);
   if (independent < 8 || of_columns) {
@@ -55,11 +57,7 @@ inline int64_t parts_wanted(const Stage& stage, const CpuTarget& target, bool of
     const int64_t tiles = ceil_div(stage.size(), target.chunk_taps * target.chunk_taps / 4 + 1);
     wanted = std::max(wanted, std::min(enough_for_threads / 2 / tiles, stage.taps() / (4 * target.chunk_taps)));
   }
-  return wanted;
-}
-
-inline bool is_worth_splitting(const Stage& stage, const CpuTarget& target, bool of_columns = false) {
-  return stage.is_reduction() && !stage.takes_softmax && parts_wanted(stage, target, of_columns) >= 4;
+  return wanted < 4 ? 1 : wanted;
 }
 
 /// Whether a stage reads a matrix product, directly or through a few maps.
@@ -72,9 +70,8 @@ inline bool reads_product(const Stages& stages, const Stage& stage, int most_map
 
 inline std::optional<Access> split_reductions(Builder& builder, const Stage& stage) {
   const auto& target = builder.target_as<CpuTarget>();
-  const bool of_columns = reduces_columns(builder.stages, stage, target);
-  if (!is_worth_splitting(stage, target, of_columns)) return std::nullopt;
-  const int64_t wanted = parts_wanted(stage, target, of_columns);
+  const int64_t wanted = parts_wanted(stage, target, reduces_columns(builder.stages, stage, target));
+  if (wanted == 1) return std::nullopt;
   const Box taps = whole_box(stage.tap_extents());
   Dims block = stage.tap_extents();
   // Parts are slabs of whole rows. A product is slow in slabs of only a few, so its long rows are cut first.

@@ -64,8 +64,8 @@ struct Executable {
 inline std::shared_ptr<const Executable> executable_for(Graph& graph, const Card& card) {
   constexpr size_t most_forms = 16;
   struct Forms {
-    /// The kernels have a cache and a limit of their own.
-    static int64_t bytes() { return 0; }
+    /// A plan keeps its kernels loaded, so it counts for much, and a thread keeps about 128.
+    static int64_t bytes() { return PlanCache<Forms>::most_bytes / 128; }
 
     GpuTarget target;
     mutable std::vector<std::shared_ptr<const Executable>> all{};
