@@ -165,6 +165,7 @@ CpuTarget RandomGraph::tiny_target() {
   target.gemm_extent = random_.between(1, 3);
   // Without a program each buffer of scratch is an allocation of its own, whose ends the sanitizers can watch.
   if (random_.one_in(3)) target.program_bytes = 0;
+  if (random_.one_in(2)) target.small_stage = 0;
   return target;
 }
 

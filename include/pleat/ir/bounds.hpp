@@ -213,25 +213,46 @@ inline bool is_clear_of_borders(const Stage& stage, const Box& box, const Dims& 
 struct Demand {
   bool any = false;
   Box box;
+  double share = 1;  // of the tiles that ask for it, with `Pieces::all`
 
-  void widen(const Box& more) {
+  void widen(const Box& more, double its_share = 1) {
+    share = any ? std::max(share, its_share) : its_share;
     if (!any) box = more;
     for (int axis = 0; any && axis < box.size(); ++axis) box[axis] = hull(box[axis], more[axis]);
     any = true;
   }
 };
 
+/// Of which operands of a join a box asks: of those that it meets, or for an estimate, of all.
+enum class Pieces : uint8_t { met, all };
+
+/// A box of a join, moved to about the same place in another operand.
+inline Box moved_to_piece(const Stage& join, int operand, Box box) {
+  Range& range = box[join.axis];
+  const Range span = join.spans[operand];
+  const auto own = std::find_if(join.spans.begin(), join.spans.end(), [&](Range each) { return range.begin < each.end; });
+  const int64_t size = std::min(range.size(), span.size());
+  const int64_t begin = std::min(span.begin + range.begin - own->begin, span.end - size);
+  range = {begin, begin + size};
+  return box;
+}
+
 /// Widens the demands on the operands that are in scratch, for a box that includes the reduced axes.
-inline void demand_operands(const Stages& stages, const Stage& stage, const Box& box, std::span<Demand> demands) {
+inline void demand_operands(const Stages& stages, const Stage& stage, const Box& box, std::span<Demand> demands,
+                            Pieces pieces = Pieces::met, double share = 1) {
+  const bool moves = pieces == Pieces::all && stage.kind == StageKind::join;
   for (int i = 0; i < std::ssize(stage.operands); ++i) {
     const Access& access = stage.operands[i];
     const Stage& source = stages[access.source];
     if (source.stored()) continue;
-    const Box read = operand_box(stage, i, box);
+    const Box read = moves ? moved_to_piece(stage, i, box) : operand_box(stage, i, box);
     if (is_empty(read)) continue;
     Box wanted = image(access, read);
     if (source.makes_whole_lines()) wanted[source.axis] = {0, source.extents[source.axis]};
-    demands[access.source].widen(wanted);
+    const auto met = moves ? static_cast<double>(std::max(box[stage.axis].size(), stage.spans[i].size())) /
+                                 static_cast<double>(stage.extents[stage.axis])
+                           : 1;
+    demands[access.source].widen(wanted, share * met);
   }
 }
 

@@ -17,6 +17,9 @@ struct Target {
   /// What writing a result and reading it back in another stage costs, in the time of one tap.
   double stage_boundary = 3;
 
+  /// A stage of up to this many elements is never too large to store.
+  int64_t small_stage = 1 << 18;
+
   /// A reduced axis with fewer taps than this is never cut into a window tree.
   int64_t least_tree_taps = 0;
   /// Whether a level of a window tree is so costly that two large ones beat several small ones.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <pleat/ir/stage.hpp>
+#include <pleat/ir/target.hpp>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {
@@ -20,8 +21,8 @@ inline void insert_sorted(std::vector<int>& ids, int id) {
 
 /// The most elements that a temporary ordinarily has: a few times the largest input or output. Overlapping windows have
 /// more.
-inline int64_t largest_temporary(const Stages& stages) {
-  int64_t largest = 1 << 18;
+inline int64_t largest_temporary(const Stages& stages, const Target& target) {
+  int64_t largest = target.small_stage;
   for (const Stage& stage : stages) {
     if (stage.stored()) largest = std::max(largest, 4 * stage.size());
   }
@@ -31,8 +32,8 @@ inline int64_t largest_temporary(const Stages& stages) {
 /// The buffers that follow those of the graph.
 class Temporaries {
  public:
-  Temporaries(const Stages& stages, size_t given_buffers)
-      : first_(static_cast<int>(given_buffers)), largest_(largest_temporary(stages)) {}
+  Temporaries(const Stages& stages, size_t given_buffers, const Target& target)
+      : first_(static_cast<int>(given_buffers)), largest_(largest_temporary(stages, target)) {}
 
   /// Whether fusion may choose to store a stage. It never stores one as large as overlapping windows.
   bool may_store(const Stage& stage) const {

@@ -11,6 +11,7 @@
 #include <pleat/ir/print.hpp>
 #include <pleat/ir/verify.hpp>
 #include <pleat/passes/builder.hpp>
+#include <pleat/passes/fusion.hpp>
 #include <pleat/passes/lower.hpp>
 #include <span>
 #include <utility>
@@ -57,6 +58,7 @@ inline void prune(Stages& stages) {
 inline void run_pass(Stages& stages, const Rewrite& rewrite, Builder& builder) {
   const std::vector<int> readers = count_reads(stages);
   builder.clear();
+  builder.ordinary_size = largest_temporary(stages, builder.target);
   std::vector<int> ids(stages.size());  // of each old stage in the new list
   std::map<int, Access> changed;        // the results of those that were replaced, or that read one that was
   for (int id = 0; id < std::ssize(stages); ++id) {

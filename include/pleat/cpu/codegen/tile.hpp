@@ -92,7 +92,7 @@ class TileCompiler {
     uint64_t seen = 0;
     for (const int id : nest_.members) {
       const Stage& stage = stages_[id];
-      const auto& [any, box] = memory_.next_demands[id];
+      const auto& [any, box, share] = memory_.next_demands[id];
       if (!any) continue;
       // A gather that has fewer results than its source has elements may read any of those.
       const bool skips_source = stage.kind == StageKind::gather && box[stage.axis].size() < stage.spans[0].size();

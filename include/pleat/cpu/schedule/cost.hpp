@@ -1,4 +1,4 @@
-// Estimates what a tiled loop nest costs, by following one tile through it.
+// Estimates what a tiled loop nest costs, by following a few tiles through it.
 // The figures are rough cycles. They only have to rank the choices of tile, and never depend on the machine's threads.
 #pragma once
 
@@ -9,6 +9,7 @@
 #include <pleat/cpu/schedule/gemm_cost.hpp>
 #include <pleat/cpu/schedule/line_cost.hpp>
 #include <pleat/cpu/schedule/loop_nest.hpp>
+#include <pleat/cpu/schedule/probes.hpp>
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <pleat/ir/bands.hpp>
 #include <vector>
@@ -18,28 +19,20 @@ namespace pleat::PLEAT_DETAIL {
 class Estimate {
  public:
   /// Fills in the estimates of `nest` and its stages, and returns a score of its tiles. Less is better.
-  static double of(LoopNest& nest, const CpuTarget& target, std::vector<Demand>& demands) {
-    return Estimate(nest, target, demands).score();
+  static double of(LoopNest& nest, const CpuTarget& target, Probes& probes) {
+    return Estimate(nest, target, probes.demands).score(probes);
   }
 
  private:
   Estimate(LoopNest& nest, const CpuTarget& target, std::vector<Demand>& demands)
       : stages_(nest.stages), nest_(nest), target_(target), demands_(demands) {}
 
-  double score() {
+  double score(Probes& probes) {
     const Stage& root = stages_[nest_.roots[0]];
-    const Box whole = whole_box(root.shape());
-    nest_.tiles = count_tiles(whole, nest_.tile);
+    nest_.tiles = count_tiles(whole_box(root.shape()), nest_.tile);
     for (const int id : nest_.members) nest_.tilings[id].box = Dims(stages_[id].rank, 0);
 
-    // A tile in the middle has its whole halo. One in the corner is the furthest from its mirror image, and wraps.
-    Box middle = whole;
-    for (int axis = 0; axis < root.rank; ++axis) {
-      middle[axis].begin = (root.extents[axis] / nest_.tile[axis] - 1) / 2 * nest_.tile[axis];
-      middle[axis].end = middle[axis].begin + nest_.tile[axis];
-    }
-    follow(tile_of(nest_, 0));
-    if (nest_.tiles > 1) follow(middle);
+    probes.for_each([&] { follow(); });
 
     nest_.scratch_bytes = panel_bytes_ + weight_bytes_;
     nest_.cycles = 0;
@@ -58,10 +51,9 @@ class Estimate {
     return nest_.cycles * (1 + cache_misses + excess) * (1 + idle_threads);
   }
 
-  void follow(const Box& tile) {
+  void follow() {
     const double tiles = static_cast<double>(stages_[nest_.roots[0]].size()) / static_cast<double>(product(nest_.tile));
-    memory_bytes_ = 0;
-    demand_tile(nest_, tile, demands_);
+    if (demands_[nest_.roots[0]].any) memory_bytes_ = 0;
     for (const int id : nest_.members) {
       if (!followed_) nest_.tilings[id].cycles = nest_.tilings[id].points = 0;
     }
@@ -71,7 +63,7 @@ class Estimate {
 
   void follow_loop(int loop, const std::vector<int>& members, double repeats) {
     for (const int id : members) {
-      if (nest_.tilings[id].loop == loop && demands_[id].any) follow_stage(id, repeats);
+      if (nest_.tilings[id].loop == loop && demands_[id].any) follow_stage(id, repeats * demands_[id].share);
     }
   }
 
@@ -91,7 +83,7 @@ class Estimate {
     const Box chunk = nth_tile(all_taps, stage.rank, tiling.chunk, stage.schedule.order, (chunks - 1) / 2);
     repeats *= static_cast<double>(product(extents_of(all_taps))) / static_cast<double>(product(extents_of(chunk)));
     tiling.cycles = std::max(tiling.cycles, repeats * cycles_for(stage, chunk));
-    demand_chunk(nest_, id, chunk, demands_);
+    demand_chunk(nest_, id, chunk, demands_, Pieces::all);
     follow_loop(id, tiling.inside, repeats);
   }
 

@@ -41,19 +41,41 @@ class Fusion {
     partition_.store(id);
   }
 
-  /// Tiles the nests that are not yet tiled. Returns false if it stored a stage that one of them wastes.
+  /// Tiles the nests that are not yet tiled. Returns false if one of them had to be changed.
   bool tile_nests() {
     bool are_all_tiled = true;
     for (auto id = static_cast<int>(stages_.size()) - 1; id >= 0; --id) {
       if (partition_.roots(id).empty() || !nests_[id].roots.empty()) continue;
       nests_[id] = scheduler_.schedule(nest_of(stages_, partition_.roots(id)));
-      std::optional<int> stage = repeated_stage(nests_[id]);
-      if (!stage) stage = overflowing_stage(nests_[id]);
-      if (!stage) continue;
-      store(nests_[id].origins[*stage]);
-      are_all_tiled = false;
+      if (part_readers(id) || store_wasted_stage(nests_[id])) are_all_tiled = false;
     }
     return are_all_tiled;
+  }
+
+  /// A tile that reduces both the rows and the columns of a huge stage needs all of it. Such readers get nests of their
+  /// own, so that it need not be stored. Returns whether that has changed the nest `id`.
+  bool part_readers(int id) {
+    const LoopNest& nest = nests_[id];
+    const auto is_too_large = [&](int own) {
+      return !partition_.is_ordinary(nest.origins[own]) && !nest.stages[own].stored() &&
+             product(nest.tilings[own].box) * size_of(nest.stages[own].type) > target_.scratch_limit;
+    };
+    const auto huge = std::find_if(nest.members.begin(), nest.members.end(), is_too_large);
+    if (huge == nest.members.end()) return false;
+    std::vector<int> summaries = partition_.summaries_of([&](int stage) { return stage == nest.origins[*huge]; });
+    std::erase_if(summaries, [&](int stage) { return stages_[stage].stored(); });
+    if (summaries.empty() && nest.roots.size() == 1) return false;
+    if (summaries.empty()) partition_.part_outputs(id);
+    nests_[id] = {};
+    for (const int summary : summaries) store(summary);
+    return true;
+  }
+
+  bool store_wasted_stage(const LoopNest& nest) {
+    std::optional<int> stage = repeated_stage(nest);
+    if (!stage) stage = overflowing_stage(nest);
+    if (stage) store(nest.origins[*stage]);
+    return stage.has_value();
   }
 
   /// What a temporary costs beside the cycles that write and read it. A huge one has to save much more than that.
@@ -86,7 +108,7 @@ class Fusion {
 
   /// If a nest overflows scratch, the stage with the largest box. A huge one counts only if that is much of it.
   std::optional<int> overflowing_stage(const LoopNest& nest) const {
-    if (!overflows(nest)) return std::nullopt;
+    if (!overflows(nest, target_)) return std::nullopt;
     std::optional<int> largest;
     for (const int id : nest.members) {
       const Stage& stage = nest.stages[id];
@@ -97,8 +119,6 @@ class Fusion {
     }
     return largest;
   }
-
-  bool overflows(const LoopNest& nest) const { return nest.scratch_bytes > 2 * target_.scratch_limit; }
 
   /// The cycles that a nest spends on a stage and on all that it reads.
   static double upstream_cycles(const LoopNest& nest, int last) {
@@ -122,7 +142,7 @@ class Fusion {
       if (partition_.is_ordinary(id) && is_too_long(nest, target_)) return partition_.store(id);
       nest = scheduler_.schedule(std::move(nest));
       gain -= merging_favour * nest.time - nests_[reader].time;
-      if (gain < 0 || (overflows(nest) && nest.scratch_bytes > nests_[reader].scratch_bytes))
+      if (gain < 0 || overflows(nest, target_, nests_[reader].scratch_bytes))
         return partition_.store(id);
       merged.push_back(std::move(nest));
     }

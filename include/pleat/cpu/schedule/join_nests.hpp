@@ -75,7 +75,7 @@ class NestJoining {
       if (both.cuts.empty() || !both.makes_whole_parts() || is_too_long(both, target_)) return false;
       both = scheduler_.schedule(std::move(both));
       const double gain = a.time + b.time + spared_cycles(both, shared_bytes) - both.time - more_cycles;
-      if (gain <= best_gain || !fits(both, std::max(a.scratch_bytes, b.scratch_bytes))) return false;
+      if (gain <= best_gain || overflows(both, target_, std::max(a.scratch_bytes, b.scratch_bytes))) return false;
       best_gain = gain;
       best = {std::move(both)};
       return true;
@@ -116,10 +116,6 @@ class NestJoining {
     }
   }
 
-  bool fits(const LoopNest& nest, int64_t scratch_before) const {
-    return nest.scratch_bytes <= std::max(scratch_before, target_.scratch_limit);
-  }
-
   /// Keeps the temporaries in scratch whose readers are now all in their own nest, if that is expected to be faster.
   /// `users` counts the nests that have each stage.
   void merge_private_roots(LoopNest& nest, const std::vector<int>& users) {
@@ -143,7 +139,7 @@ class NestJoining {
     for (const TileCut& cut : nest.cuts) carry_cut(nest, cut, lean, lean.cuts.emplace_back(kept.size()));
     if (lean.makes_whole_parts()) {
       lean = scheduler_.schedule(std::move(lean));
-      if (lean.time < nest.time + spared && fits(lean, nest.scratch_bytes)) {
+      if (lean.time < nest.time + spared && !overflows(lean, target_, nest.scratch_bytes)) {
         nest = std::move(lean);
         return;
       }

@@ -188,9 +188,10 @@ inline LoopNest nest_of(const Stages& stages, const Roots& roots) {
 }
 
 /// Passes the demands on `members` back to what they read, last stage first.
-inline void propagate(const Stages& stages, const std::vector<int>& members, std::span<Demand> demands) {
+inline void propagate(const Stages& stages, const std::vector<int>& members, std::span<Demand> demands, Pieces pieces = Pieces::met) {
   for (auto id = members.rbegin(); id != members.rend(); ++id) {
-    if (demands[*id].any) demand_operands(stages, stages[*id], with_taps(stages[*id], demands[*id].box), demands);
+    const Demand& own = demands[*id];
+    if (own.any) demand_operands(stages, stages[*id], with_taps(stages[*id], own.box), demands, pieces, own.share);
   }
 }
 
@@ -215,19 +216,19 @@ inline Box box_of_root(const LoopNest& nest, size_t place, const Box& tile) {
 }
 
 /// Sets the demands on a nest's stages to what one tile needs.
-inline void demand_tile(const LoopNest& nest, const Box& tile, std::span<Demand> demands) {
+inline void demand_tile(const LoopNest& nest, const Box& tile, std::span<Demand> demands, Pieces pieces = Pieces::met) {
   for (const int id : nest.members) demands[id].any = false;
   for (size_t i = 0; i < nest.roots.size(); ++i) demands[nest.roots[i]].widen(box_of_root(nest, i, tile));
-  propagate(nest.stages, nest.members, demands);
+  propagate(nest.stages, nest.members, demands, pieces);
 }
 
 /// Sets the demands on the stages inside a reduction's loop to what one chunk needs.
-inline void demand_chunk(const LoopNest& nest, int id, const Box& chunk, std::span<Demand> demands) {
+inline void demand_chunk(const LoopNest& nest, int id, const Box& chunk, std::span<Demand> demands, Pieces pieces = Pieces::met) {
   const std::vector<int>& inside = nest.tilings[id].inside;
   if (inside.empty()) return;
   for (const int member : inside) demands[member].any = false;
-  demand_operands(nest.stages, nest.stages[id], chunk, demands);
-  propagate(nest.stages, inside, demands);
+  demand_operands(nest.stages, nest.stages[id], chunk, demands, pieces);
+  propagate(nest.stages, inside, demands, pieces);
 }
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -19,9 +19,9 @@ inline bool is_heavy(const Stages& stages, const Stage& stage) {
 /// For each stage, whether it is small enough to store without a second thought. Overlapping windows and the scores of
 /// all pairs are not: they are *huge*. The wide layers inside a block, which follow a product, may be larger than
 /// others, up to a point.
-inline std::vector<bool> ordinary_stages(const Stages& stages) {
+inline std::vector<bool> ordinary_stages(const Stages& stages, const Target& target) {
   constexpr int64_t widest_layer = int64_t{1} << 25;
-  const int64_t largest = largest_temporary(stages);
+  const int64_t largest = largest_temporary(stages, target);
   std::vector<int64_t> products;  // for each stage, the size of the largest product that it is made from
   std::vector<bool> is_ordinary;
   for (const Stage& stage : stages) {
@@ -43,7 +43,7 @@ class Partition {
   /// It begins with each product and its operands stored, and with long chains cut into pieces.
   Partition(Stages& stages, const CpuTarget& target)
       : stages_(stages),
-        is_ordinary_(ordinary_stages(stages)),
+        is_ordinary_(ordinary_stages(stages, target)),
         readers_(stages.size()),
         roots_(stages.size()),
         nests_(stages.size()) {
@@ -52,11 +52,12 @@ class Partition {
       const Stage& stage = stages[id];
       for (const Access& access : stage.operands) {
         insert_sorted(readers_[access.source], id);
-        if (stage.is_gemm()) store_operand(access.source);
+        if (stage.is_gemm()) store_operand(stage, access.source);
       }
       if (stage.is_gemm() || stage.must_be_stored()) store(id);
     }
-    store_summaries_of_huge_products();
+    // A huge product may be computed in a sweep for each reduction or diagonal of it, or once in tiles of whole rows.
+    for (const int id : summaries_of([&](int own) { return stages[own].is_gemm(); })) store(id);
     cut_long_chains(target.nest_stages);
     group_outputs();
   }
@@ -79,6 +80,25 @@ class Partition {
   void merge(int id) {
     stages_[id].unstore();
     roots_[id].clear();
+  }
+
+  /// Gives each root of a nest a nest of its own.
+  void part_outputs(int id) {
+    for (const int root : Roots(roots_[id])) roots_[nests_[root] = root] = {root};
+  }
+
+  /// The ordinary stages that read a huge one which `is_chosen`, directly or through other huge ones.
+  std::vector<int> summaries_of(const auto& is_chosen) const {
+    std::vector<int> summaries;
+    std::vector<bool> is_reached(stages_.size());
+    for (int id = 0; id < std::ssize(stages_); ++id) {
+      const std::vector<Access>& operands = stages_[id].operands;
+      const bool reads_one =
+          std::any_of(operands.begin(), operands.end(), [&](const Access& access) { return is_reached[access.source]; });
+      is_reached[id] = !is_ordinary(id) && (reads_one || is_chosen(id));
+      if (reads_one && is_ordinary(id)) summaries.push_back(id);
+    }
+    return summaries;
   }
 
   /// The nests that read a stage, from memory or from scratch.
@@ -120,25 +140,14 @@ class Partition {
   }
 
  private:
-  /// A pad or a change of layout belongs to the layer that reads it.
-  void store_operand(int id) {
+  /// A pad or a change of layout belongs to the layer that reads it. Even windows are stored if that is a
+  /// small price for not storing the product of all their pairs.
+  void store_operand(const Stage& product, int id) {
     const auto only_moves = [](const Stage& stage) {
       return stage.kind == StageKind::pad || stage.kind == StageKind::copy || stage.kind == StageKind::regroup;
     };
     while (!stages_[id].stored() && only_moves(stages_[id])) id = stages_[id].operands[0].source;
-    if (is_ordinary(id)) store(id);
-  }
-
-  /// A huge product may be computed in a sweep for each reduction or diagonal of it, or once in tiles of whole rows.
-  void store_summaries_of_huge_products() {
-    std::vector<bool> is_huge_product(stages_.size());  // or a huge stage that is made from one
-    for (int id = 0; id < std::ssize(stages_); ++id) {
-      const Stage& stage = stages_[id];
-      const bool reads_one = std::any_of(stage.operands.begin(), stage.operands.end(),
-                                         [&](const Access& access) { return is_huge_product[access.source]; });
-      is_huge_product[id] = !is_ordinary(id) && (stage.is_gemm() || reads_one);
-      if (reads_one && is_ordinary(id)) store(id);
-    }
+    if (is_ordinary(id) || stages_[id].size() <= product.size() / 64) store(id);
   }
 
   void cut_long_chains(int64_t most) {

@@ -29,11 +29,12 @@ inline bool is_window_sized(const Stage& stage, const Stage& reduction, const Cp
 }
 
 /// Moves the stages of which each chunk needs the same box out of a reduction's loop, as a softmax's sums are moved out
-/// of the product that reads it.
+/// of the product that reads it, and a scan out of the sum along its lines.
 inline void hoist_invariants(LoopNest& nest, int loop) {
   const auto is_inside = [&](int id) { return nest.tilings[id].loop == loop; };
-  if (std::none_of(nest.members.begin(), nest.members.end(), is_inside)) return;
   const Stage& reduction = nest.stages[loop];
+  const auto may_gain = [&](int id) { return is_inside(id) && (reduction.is_gemm() || nest.stages[id].makes_whole_lines()); };
+  if (std::none_of(nest.members.begin(), nest.members.end(), may_gain)) return;
   std::vector<int> upstream = members_of(nest.stages, {loop});
   upstream.pop_back();
   const auto demands_for = [&](const Box& box) {
@@ -69,7 +70,7 @@ inline void place_stages(LoopNest& nest, const CpuTarget& target) {
     }
   }
   for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
-    if (stages[*id].is_gemm()) hoist_invariants(nest, *id);
+    if (stages[*id].reduces()) hoist_invariants(nest, *id);
   }
   for (const int id : nest.members) {
     for (int loop = nest.tilings[id].loop; loop != StageTiling::tile_loop; loop = nest.tilings[loop].loop)

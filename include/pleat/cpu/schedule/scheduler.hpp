@@ -20,6 +20,11 @@ inline bool is_too_long(const LoopNest& nest, const CpuTarget& target) {
          std::count_if(nest.members.begin(), nest.members.end(), is_gemm) > target.nest_products;
 }
 
+/// Whether a scheduled nest needs too much scratch, and more than was needed `before` a change.
+inline bool overflows(const LoopNest& nest, const CpuTarget& target, int64_t before = 0) {
+  return nest.scratch_bytes > std::max(2 * target.scratch_limit, before);
+}
+
 class Scheduler {
  public:
   explicit Scheduler(const CpuTarget& target) : target_(target) {}

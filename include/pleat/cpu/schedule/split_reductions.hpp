@@ -37,8 +37,13 @@ inline bool reduces_columns(const Stages& stages, const Stage& stage, const CpuT
     return row_of_columns(stage, steps) < 1024 * target.vector_width &&
            reach("", stage.tap_extents(), steps.from(stage.rank)).size() >= 32 * target.part_taps;
   };
+  // The scores of all pairs are computed where they are read, and so have no rows in memory.
+  const auto may_be_read = [&](const Stage& other) {
+    return (other.stored() || other.is_gemm()) && 4 * other.size() >= product(stage.extents);
+  };
   return stage.is_reduction() && !stage.is_gemm() &&
-         std::any_of(stage.operands.begin(), stage.operands.end(), is_table);
+         std::any_of(stage.operands.begin(), stage.operands.end(), is_table) &&
+         std::any_of(stages.rbegin(), stages.rend(), may_be_read);
 }
 
 /// It is 1 for a stage that is not worth splitting.

@@ -42,6 +42,7 @@ class TileParts {
         host_(host),
         target_(target),
         shared_bytes_(SharedInputs(guest, host).bytes),
+        has_scan_(std::any_of(guest.members.begin(), guest.members.end(), [&](int id) { return guest.stages[id].kind == StageKind::scan; })),
         reductions_(origins_of_roots(guest)),
         kept_stages_(std::ssize(stages)) {
     for (const int id : reductions_) {
@@ -65,7 +66,7 @@ class TileParts {
     for (size_t i = 0; i < parts_.size(); ++i) {
       Stage& parts = stages_[parts_[i]];
       set_block(parts, block_of(i, cuts, tile));
-      if (parts.taps() < least_taps() || parts.shape().back() == 1) return std::nullopt;
+      if (parts.taps() < least_taps() || parts.shape().back() == 1 || is_too_large(parts)) return std::nullopt;
     }
     LoopNest both = nest_with(stages_, host_, parts_);
     both.cuts = std::move(cuts);
@@ -112,8 +113,13 @@ class TileParts {
  private:
   static constexpr int no_axis = -1;
 
-  /// A smaller block would write too much beside what it reads.
-  int64_t least_taps() const { return target_.chunk_taps / 16; }
+  /// A smaller block would write too much beside what it reads, but a tile has room for only a few of a scan's lines.
+  int64_t least_taps() const { return target_.chunk_taps / (has_scan_ ? 64 : 16); }
+
+  /// The parts of a reduction of all pairs still grow with the square of the points.
+  bool is_too_large(const Stage& parts) const {
+    return parts.size() > 32 * target_.small_stage && parts.size() > largest_temporary(stages_, target_);
+  }
 
   static void set_block(Stage& parts, DimsRef block) {
     parts.block = block;
@@ -171,6 +177,7 @@ class TileParts {
   const LoopNest& host_;
   const CpuTarget& target_;
   double shared_bytes_;
+  bool has_scan_;
   Roots reductions_;
   Roots parts_;  // for each of those
   int64_t kept_stages_;

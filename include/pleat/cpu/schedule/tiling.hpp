@@ -64,11 +64,12 @@ inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
       extents.push_back(&tiling.chunk[axis]);
   }
 
-  std::vector<Demand> demands(nest.stages.size());
-  double best_score = Estimate::of(nest, target, demands);
+  Probes probes(nest);
+  double best_score = Estimate::of(nest, target, probes);
   // Work that stays on one thread and in the cache would gain less from tiles than the search takes.
   const double cached = std::min(target.cycles.working_set, static_cast<double>(target.scratch_limit) / 8);
   if (nest.cycles <= target.cycles.thread && static_cast<double>(nest.scratch_bytes) <= cached) return;
+  probes.add_far_corners();
   // The search takes longer than little work does, so there it ends at the first step that does not gain.
   const size_t patience = nest.cycles <= 8 * target.cycles.thread ? 1 : 6;
   std::vector<std::pair<int64_t*, int64_t>> since_best;  // each extent that was halved, and what it was
@@ -79,7 +80,7 @@ inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
       if (*extent == 1) continue;
       const int64_t old = std::exchange(*extent, halved(*extent));
       // Outer axes come first, and win when it makes no real difference.
-      if (const double trial = Estimate::of(nest, target, demands); trial < score * 0.998) {
+      if (const double trial = Estimate::of(nest, target, probes); trial < score * 0.998) {
         score = trial;
         choice = extent;
       }
@@ -93,7 +94,7 @@ inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
     }
   }
   for (; !since_best.empty(); since_best.pop_back()) *since_best.back().first = since_best.back().second;
-  Estimate::of(nest, target, demands);
+  Estimate::of(nest, target, probes);
 }
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -42,7 +42,7 @@ class Work {
   Work(const Graph& graph, Stages given, const GpuTarget& its_target)
       : target(its_target),
         stages(std::move(given)),
-        temporaries(stages, graph.buffers.size()),
+        temporaries(stages, graph.buffers.size(), its_target),
         constants(graph.constants) {
     for (const std::byte* buffer : graph.buffers) alignments_.push_back(alignment_of(buffer));
     for (Stage& stage : stages) {
