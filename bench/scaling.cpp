@@ -1,4 +1,4 @@
-// How time grows with the window, the input and the threads, and what a tiny expression costs.
+// How time grows with the window, the input, the threads and the number of shapes, and what a tiny expression costs.
 #include <pleat/pleat.hpp>
 // After pleat, which quiets g++ 12 about its own intrinsics.
 #include <Eigen/Core>
@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdio>
 #include <functional>
+#include <thread>
 
 #include "layers.hpp"
 
@@ -59,6 +60,20 @@ void threads(const char* name, const Expression auto& layer) {
   report(name, on_threads(1, call), on_threads(2, call));
 }
 
+/// A rolling z-score of a thousand series. A new thread has no plans yet.
+void ragged_series() {
+  const Tensor series = cast<double>(randn(3000));
+  const auto scores = [=](int64_t shortest, int64_t growth) -> Call {
+    return [=] {
+      for (int64_t i = 0; i < 1000; ++i) eval(layers::rolling_zscore(series.narrow(0, 0, shortest + growth * i)));
+    };
+  };
+  report("1000 series: of known lengths, of one", scores(2000, 1), scores(2500, 0));
+  report(
+      "1000 series: of new lengths, of one", [ragged = scores(2000, 1)] { std::thread(ragged).join(); },
+      scores(2500, 0));
+}
+
 void tiny_expression() {
   const Tensor a = randn(16), b = randn(16), c = randn(16), out = empty(16);
   const auto theirs = [](const auto& x) { return Eigen::Map<Eigen::ArrayXf>(x.data(), x.numel()); };
@@ -81,5 +96,6 @@ int main() {
          writing(layers::local_norm(randn(24, 3, 512, 512))));
   threads("bilateral: 1 thread, 2", layers::bilateral(rand(1, 1, 1024, 1024), rand(5, 5)));
   threads("conv3x3: 1 thread, 2", layers::conv3x3(randn(8, 64, 56, 56), randn(64, 64, 3, 3), randn(64)));
+  ragged_series();
   tiny_expression();
 }

@@ -87,6 +87,30 @@ TEST_CASE("one huge plan stays in the cache beside small ones, but two do not") 
   CHECK_EQ(plans_for({huge + 1, huge}), 2);
 }
 
+TEST_CASE("a thousand shapes are each planned once, and the oldest plans make room") {
+  struct Planned {
+    int64_t target;
+    static int64_t bytes() { return 16 << 10; }
+  };
+  detail::PlanCache<Planned> cache;
+  const Tensor series = empty(3000);
+  const auto plans_for = [&](int64_t shortest, int64_t longest) {
+    int made = 0;
+    const auto make = [&](const detail::Graph& /*graph*/, int64_t target) {
+      ++made;
+      return Planned{target};
+    };
+    for (int64_t length = shortest; length <= longest; ++length)
+      cache.find_or(detail::rehearsal("explain", series.narrow(0, 0, length) * 2), 0, make);
+    return made;
+  };
+  CHECK_EQ(plans_for(1, 1000), 1000);
+  CHECK_EQ(plans_for(1, 1000), 0);
+  CHECK_EQ(plans_for(1001, 3000), 2000);
+  CHECK_EQ(plans_for(2001, 3000), 0);
+  CHECK_EQ(plans_for(1, 100), 100);
+}
+
 TEST_CASE("materialize stores its operand once, and copies nothing") {
   const auto x = sample(64, 1024);
   const auto weights = sample(1024, 48);

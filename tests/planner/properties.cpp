@@ -90,6 +90,10 @@ TEST_CASE("random graphs of pixels agree with the plain evaluator") {
   check_graphs(12'000'000, graph_count() / 8, true, RandomGraph::pixels);
 }
 
+TEST_CASE("random graphs of all pairs agree with the plain evaluator") {
+  check_graphs(14'000'000, graph_count() / 10, true, RandomGraph::pairs);
+}
+
 TEST_CASE("random graphs of stored steps agree with the plain evaluator when their nests are joined") {
   int reads = 0;
   int parts = 0;
@@ -123,9 +127,10 @@ TEST_CASE("random graphs reach each rewrite, and agree with the plain evaluator 
   const uint64_t enough = graph_count() / 50;
   std::array<uint64_t, detail::cpu_rewrites.size()> reached{};
   for (uint64_t seed = 4'000'000; seed < 4'000'000 + std::max<uint64_t>(graph_count() / 2, 750); ++seed) {
-    const RandomGraph::Kind kind = seed % 9 == 0   ? RandomGraph::folded_products
-                                   : seed % 9 == 1 ? RandomGraph::pixels
-                                                   : RandomGraph::anything;
+    const RandomGraph::Kind kind = seed % 9 == 0    ? RandomGraph::folded_products
+                                   : seed % 9 == 1  ? RandomGraph::pixels
+                                   : seed % 18 == 2 ? RandomGraph::pairs
+                                                    : RandomGraph::anything;
     RandomGraph random(seed, kind);
     const bool tiny = seed % 2 == 0;
     const detail::CpuTarget target = tiny ? random.tiny_target() : detail::host_target();

@@ -326,6 +326,18 @@ s6[50001] = copy(s4[i0])
 )");
 }
 
+TEST_CASE("unshare_distant_reads") {
+  const auto scores = (empty(5000, 1) * empty(5000)).exp();
+  CHECK_EQ(after(detail::unshare_distant_reads, (scores * scores.t()).sum(1)), R"(
+s2[5000, 5000] = exp(mul(s0[i0], s1[i1]))
+s3[5000, 5000] = exp(mul(s0[i0], s1[i1]))
+s4[5000] = sum(mul(s2[i0, r0], s3[r0, i0])) over [5000]
+s5[5000] = copy(s4[i0])
+)");
+  const auto neighbours = (scores.narrow(1, 0, 4999) * scores.narrow(1, 1, 4999)).sum(1);
+  CHECK_EQ(after(detail::unshare_distant_reads, neighbours), after(no_rewrite, neighbours));
+}
+
 TEST_CASE("fuse_sums") {
   const Tensor x = empty(4, 6);
   const auto terms = detail::own_stage(x - 1);

@@ -37,3 +37,18 @@ TEST_CASE("a recurrence whose states are summed does not store them") {
   const Tensor rates = empty<float>(16);
   CHECK_EQ(explain(linear_recurrence(gains * rates, gains, 1).sum(-1)).temporary_bytes, 0);
 }
+
+TEST_CASE("the gradients of a state-space layer share their scans") {
+  const auto layer = [](const auto& u, const auto& step, const auto& rates, const auto& in, const auto& out) {
+    const auto gains = (step.unsqueeze(-1) * rates).exp();
+    return (linear_recurrence(gains, (step * u).unsqueeze(-1) * in.unsqueeze(2), 1) * out.unsqueeze(2)).sum(-1);
+  };
+  const auto signal = [] { return empty(2, 1024, 512); };
+  const auto gradients =
+      vjp(layer, signal(), signal(), signal(), empty(512, 16), empty(2, 1024, 16), empty(2, 1024, 16));
+  const Plan plan = std::apply([](const auto&... each) { return explain(each...); }, gradients);
+  INFO(plan);
+  CHECK_LE(plan.passes, 3);
+  constexpr int64_t bytes_of_states = 2 * 1024 * 512 * 16 * 4;
+  CHECK_LT(plan.temporary_bytes, 2 * bytes_of_states);
+}

@@ -118,6 +118,7 @@ RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) 
     shape.insert(random_.below(shape.size() + 1), random_.one_in(60) ? 0 : random_.between(1, longest));
   }
   if (kind == pixels) shape = {random_.between(1, 7), random_.between(60, 200), random_.between(1, 8)};
+  if (kind == pairs) shape = {random_.between(20, 100)};
   std::vector<int> trail{input(kind == movement_only ? DType::float64 : types[random_.below(types.size())], shape)};
   for (int steps = 1 + random_.below(kind == deep ? 200 : 9); steps > 0; --steps) {
     const int last = trail.back();
@@ -134,6 +135,11 @@ RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) 
   }
   const bool real = kind != movement_only && is_floating(graph.nodes[trail.back()].type);
   const bool has_rows = real && !shape_of(trail.back()).empty() && product(shape_of(trail.back())) > 0;
+  if (kind == pairs) {
+    for (const int id : {reduce(trail.back()), reduce(trail[random_.below(std::ssize(trail))])})
+      output(largest_in(id) <= most_exact ? id : trail[0]);
+    return;
+  }
   if (kind == long_lines) {
     output(work_on_lines(trail.back()));
   } else if (has_rows && (seed % 8 == 2 || seed % 8 == 3)) {
@@ -295,9 +301,26 @@ int RandomGraph::grow(int id) {
   constexpr std::array movements{&G::restride, &G::restride, &G::unfold, &G::reshape, &G::pad, &G::fold, &G::join};
   if (kind_ == movement_only) return (this->*movements[random_.below(movements.size())])(id);
   if (kind_ == resampling && random_.one_in(2)) return resample(id);
+  if (kind_ == pairs && !random_.one_in(5)) return work_on_pairs(id);
   if (kind_ == pixels && !random_.one_in(5)) return work_on_pixels(id);
   if (kind_ == folded_products && !random_.one_in(4)) return fold_product(id);
   return (this->*steps[random_.below(steps.size())])(id);
+}
+
+/// A square of a vector, or a square that meets its transpose, its mirror image or its own summary.
+int RandomGraph::work_on_pairs(int id) {
+  const Kernels kernels = kernels_of(graph.nodes[id].type);
+  const Dims shape = shape_of(id);
+  if (shape.size() == 1 && shape[0] <= 100) {
+    const Dims square(2, shape[0]);
+    return graph.compute(*kernels.multiply, {.operands = {id, graph.reshape(id, Dims{shape[0], 1})}}, square, square);
+  }
+  if (shape.size() != 2 || shape[0] != shape[1]) return map(id);
+  const int choice = random_.below(3);
+  const int other = choice == 0   ? graph.restride(id, movement::transpose(shape, 0, 1))
+                    : choice == 1 ? graph.restride(id, movement::flip(shape, Dims{random_.below(2)}))
+                                  : reduce(id);
+  return graph.compute(*kernels.add, {.operands = {id, other}}, shape, shape);
 }
 
 int RandomGraph::restride(int id) {

@@ -17,8 +17,9 @@ class RandomGraph {
   /// 0, whose elements are `double`. With `resampling`, half of its steps are gathers of taps, and with
   /// `folded_products` most are transposed convolutions. One of `long_lines` ends in a step whose kernel needs more
   /// elements in a line than others have. One of `pixels` begins with long rows of a few channels. One of
-  /// `stored_steps` materializes most of its steps, and has several outputs.
-  enum Kind { anything, deep, movement_only, resampling, folded_products, long_lines, pixels, stored_steps };
+  /// `stored_steps` materializes most of its steps, and has several outputs. One of `pairs` works on all
+  /// pairs of a vector's elements, and ends in reductions of those.
+  enum Kind { anything, deep, movement_only, resampling, folded_products, long_lines, pixels, stored_steps, pairs };
 
   explicit RandomGraph(uint64_t seed, Kind kind = anything);
 
@@ -66,6 +67,7 @@ class RandomGraph {
   int multiply(int id);
   int fold_product(int id);
   int join(int id);
+  int work_on_pairs(int id);
   int work_on_pixels(int id);
   int stack_slices(int id);
   int weigh(int id);

@@ -36,7 +36,8 @@ class Description {
     for (const LoopNest& nest : plan_.nests) {
       if (sweeps_memory(nest)) ++result.passes;
       result.scratch_bytes = std::max(result.scratch_bytes, nest.scratch_bytes + plan_.target.pack_bytes);
-      result.threads = std::max(result.threads, static_cast<int>(std::min<int64_t>(threads, nest.most_threads(plan_.target))));
+      result.threads =
+          std::max(result.threads, static_cast<int>(std::min<int64_t>(threads, nest.most_threads(plan_.target))));
       result.loops += text("for each of ", nest.tiles, nest.tiles == 1 ? " tile " : " tiles ", nest.tile, " of ",
                            Dims(nest.stages[nest.roots[0]].shape()));
       if (plan_.nests.size() > 1)

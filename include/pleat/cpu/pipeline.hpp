@@ -17,7 +17,7 @@
 #include <pleat/cpu/schedule/split_reductions.hpp>
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <pleat/cpu/schedule/traffic.hpp>
-#include <pleat/cpu/schedule/unshare_crossed_reads.hpp>
+#include <pleat/cpu/schedule/unshare_distant_reads.hpp>
 #include <pleat/cpu/schedule/unshare_huge_windows.hpp>
 #include <pleat/cpu/schedule/weigh_gathers.hpp>
 #include <pleat/passes/distribute_folds.hpp>
@@ -60,7 +60,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"write_outputs_directly", write_outputs_directly},
     {"fuse_sums", fuse_sums},
     {"unshare_huge_windows", unshare_huge_windows},
-    {"unshare_crossed_reads", unshare_crossed_reads},
+    {"unshare_distant_reads", unshare_distant_reads},
     {"narrow_indices", narrow_indices},
     {"weigh_gathers", weigh_gathers},
 });

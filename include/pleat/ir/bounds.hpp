@@ -155,6 +155,14 @@ inline Box image(const Access& access, const Box& box) {
   return result;
 }
 
+/// What the source has to compute for that.
+inline Box box_of_source(const Stages& stages, const Access& access, const Box& box) {
+  const Stage& source = stages[access.source];
+  Box wanted = image(access, box);
+  if (source.makes_whole_lines()) wanted[source.axis] = {0, source.extents[source.axis]};
+  return wanted;
+}
+
 /// The shift of a stage's box by one index along an axis, which may be a reduced one.
 inline Dims step_along(const Stage& stage, int axis) {
   return unit_step(axis < stage.rank ? stage.rank : stage.extents.size(), axis);
@@ -230,7 +238,8 @@ enum class Pieces : uint8_t { met, all };
 inline Box moved_to_piece(const Stage& join, int operand, Box box) {
   Range& range = box[join.axis];
   const Range span = join.spans[operand];
-  const auto own = std::find_if(join.spans.begin(), join.spans.end(), [&](Range each) { return range.begin < each.end; });
+  const auto own =
+      std::find_if(join.spans.begin(), join.spans.end(), [&](Range each) { return range.begin < each.end; });
   const int64_t size = std::min(range.size(), span.size());
   const int64_t begin = std::min(span.begin + range.begin - own->begin, span.end - size);
   range = {begin, begin + size};
@@ -243,16 +252,13 @@ inline void demand_operands(const Stages& stages, const Stage& stage, const Box&
   const bool moves = pieces == Pieces::all && stage.kind == StageKind::join;
   for (int i = 0; i < std::ssize(stage.operands); ++i) {
     const Access& access = stage.operands[i];
-    const Stage& source = stages[access.source];
-    if (source.stored()) continue;
+    if (stages[access.source].stored()) continue;
     const Box read = moves ? moved_to_piece(stage, i, box) : operand_box(stage, i, box);
     if (is_empty(read)) continue;
-    Box wanted = image(access, read);
-    if (source.makes_whole_lines()) wanted[source.axis] = {0, source.extents[source.axis]};
     const auto met = moves ? static_cast<double>(std::max(box[stage.axis].size(), stage.spans[i].size())) /
                                  static_cast<double>(stage.extents[stage.axis])
                            : 1;
-    demands[access.source].widen(wanted, share * met);
+    demands[access.source].widen(box_of_source(stages, access, read), share * met);
   }
 }
 

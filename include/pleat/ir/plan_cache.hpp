@@ -8,10 +8,12 @@
 #include <pleat/ir/signature.hpp>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 namespace pleat::PLEAT_DETAIL {
 
-/// A bounded cache for one thread. `Planned` has the `target` that it was made for, and says how many `bytes()` it takes.
+/// A bounded cache for one thread. `Planned` has the `target` that it was made for, and says how many `bytes()` it
+/// takes.
 template <class Planned>
 class PlanCache {
  public:
@@ -20,18 +22,16 @@ class PlanCache {
 
   std::shared_ptr<const Planned> find_or(const Graph& graph, const auto& target, const auto& make) {
     wanted_.assign(graph);
-    const auto is_wanted = [&](const Entry& entry) { return entry.signature == wanted_ && entry.plan->target == target; };
+    const auto is_wanted = [&](const Entry& entry) {
+      return entry.signature == wanted_ && entry.plan->target == target;
+    };
     if (!entries_.empty() && is_wanted(entries_.front())) return entries_.front().plan;
 
     const uint32_t hash = wanted_.hash();
     if (const auto known = find(hash, is_wanted); known != index_.end()) {
       entries_.splice(entries_.begin(), entries_, known->second);
     } else {
-      entries_.push_front({wanted_, std::make_shared<const Planned>(make(graph, target))});
-      index_.emplace(hash, entries_.begin());
-      bytes_ += *sizes_.insert(entries_.front().bytes());
-      // The largest plan does not count. Else a long loop's would be lost to any small one, such as that of `item()`.
-      while (bytes_ - *sizes_.rbegin() > most_bytes) drop_oldest();
+      add(hash, {wanted_, std::make_shared<const Planned>(make(graph, target))});
     }
     return entries_.front().plan;
   }
@@ -48,6 +48,19 @@ class PlanCache {
     const auto [first, last] = index_.equal_range(hash);
     const auto found = std::find_if(first, last, [&](const auto& known) { return matches(*known.second); });
     return found == last ? index_.end() : found;
+  }
+
+  /// It changes nothing until all its memory is allocated.
+  void add(uint32_t hash, Entry entry) {
+    std::multiset<int64_t> size{entry.bytes()};
+    std::list<Entry> fresh;
+    fresh.push_back(std::move(entry));
+    index_.emplace(hash, fresh.begin());
+    entries_.splice(entries_.begin(), fresh);
+    bytes_ += *size.begin();
+    sizes_.merge(size);
+    // The largest plan does not count. Else a long loop's would be lost to any small one, such as that of `item()`.
+    while (bytes_ - *sizes_.rbegin() > most_bytes) drop_oldest();
   }
 
   void drop_oldest() {

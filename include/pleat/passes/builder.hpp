@@ -69,7 +69,7 @@ class Builder {
   const Graph& graph;
   const Target& target;
   Stages stages;
-  std::vector<int> readers;  // of each stage, as the pipeline has counted them
+  std::vector<int> readers;   // of each stage, as the pipeline has counted them
   int64_t ordinary_size = 0;  // the `largest_temporary` of the stages that the pass was given
 
  private:

@@ -122,9 +122,9 @@ inline View view_of(const Access& access, const std::vector<Dims>& parts) {
   for (const Dims& extents : parts) {
     Axis& axis = view.axes.emplace_back();
     for (const int64_t extent : extents) {
- if (extent != 1) axis.push_back({extent, access.steps[next]});
- ++next;
-}
+      if (extent != 1) axis.push_back({extent, access.steps[next]});
+      ++next;
+    }
   }
   return view;
 }

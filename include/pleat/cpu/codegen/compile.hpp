@@ -42,9 +42,7 @@ class ProgramWriter final : public Emitter {
   }
 
   /// Gives each base that is scratch its place in a thread's memory.
-  void finish() {
-    program_.statements.shrink_to_fit();
-    program_.inputs.shrink_to_fit();
+  void lay_out_scratch() {
     constexpr int64_t page = 4096;
     int64_t& end = program_.scratch_bytes;
     for (int base = 0; base < std::ssize(reserved_); ++base) {
@@ -109,7 +107,10 @@ inline LoopProgram compile(const LoopNest& nest, const CpuTarget& target) try {
     // The kinds so far show early when all of them would be far too long.
     if (program.bytes() / (kind + 1) > 2 * target.program_bytes / kinds) throw ProgramWriter::TooLong{};
   }
-  writer.finish();
+  writer.lay_out_scratch();
+  // Unlike `shrink_to_fit`, a copy does not hide that memory has run out.
+  program.statements = std::vector(program.statements);
+  program.inputs = std::vector(program.inputs);
   return program;
 } catch (const ProgramWriter::TooLong&) {
   LoopProgram outline = outline_of(nest, target);

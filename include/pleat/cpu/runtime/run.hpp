@@ -17,7 +17,8 @@
 namespace pleat::PLEAT_DETAIL {
 
 /// Runs tiles of a nest on this thread, until the queue is empty.
-inline void run_tiles(const Graph& graph, const LoopProgram& program, const CpuTarget& target, TileQueue& queue, int thread) {
+inline void run_tiles(const Graph& graph, const LoopProgram& program, const CpuTarget& target, TileQueue& queue,
+                      int thread) {
   const auto for_each_tile = [&](const auto& run_tile) {
     queue.drain(thread, [&](Range run) {
       for (int64_t tile = run.begin; tile < run.end; ++tile) {

@@ -53,6 +53,7 @@ class Estimate {
 
   void follow() {
     const double tiles = static_cast<double>(stages_[nest_.roots[0]].size()) / static_cast<double>(product(nest_.tile));
+    // A probe that asks for no root adds to the tile before it.
     if (demands_[nest_.roots[0]].any) memory_bytes_ = 0;
     for (const int id : nest_.members) {
       if (!followed_) nest_.tilings[id].cycles = nest_.tilings[id].points = 0;

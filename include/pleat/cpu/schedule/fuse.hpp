@@ -142,8 +142,7 @@ class Fusion {
       if (partition_.is_ordinary(id) && is_too_long(nest, target_)) return partition_.store(id);
       nest = scheduler_.schedule(std::move(nest));
       gain -= merging_favour * nest.time - nests_[reader].time;
-      if (gain < 0 || overflows(nest, target_, nests_[reader].scratch_bytes))
-        return partition_.store(id);
+      if (gain < 0 || overflows(nest, target_, nests_[reader].scratch_bytes)) return partition_.store(id);
       merged.push_back(std::move(nest));
     }
     for (size_t i = 0; i < readers.size(); ++i) nests_[readers[i]] = std::move(merged[i]);

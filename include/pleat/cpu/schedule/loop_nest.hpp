@@ -188,7 +188,8 @@ inline LoopNest nest_of(const Stages& stages, const Roots& roots) {
 }
 
 /// Passes the demands on `members` back to what they read, last stage first.
-inline void propagate(const Stages& stages, const std::vector<int>& members, std::span<Demand> demands, Pieces pieces = Pieces::met) {
+inline void propagate(const Stages& stages, const std::vector<int>& members, std::span<Demand> demands,
+                      Pieces pieces = Pieces::met) {
   for (auto id = members.rbegin(); id != members.rend(); ++id) {
     const Demand& own = demands[*id];
     if (own.any) demand_operands(stages, stages[*id], with_taps(stages[*id], own.box), demands, pieces, own.share);
@@ -223,7 +224,8 @@ inline void demand_tile(const LoopNest& nest, const Box& tile, std::span<Demand>
 }
 
 /// Sets the demands on the stages inside a reduction's loop to what one chunk needs.
-inline void demand_chunk(const LoopNest& nest, int id, const Box& chunk, std::span<Demand> demands, Pieces pieces = Pieces::met) {
+inline void demand_chunk(const LoopNest& nest, int id, const Box& chunk, std::span<Demand> demands,
+                         Pieces pieces = Pieces::met) {
   const std::vector<int>& inside = nest.tilings[id].inside;
   if (inside.empty()) return;
   for (const int member : inside) demands[member].any = false;

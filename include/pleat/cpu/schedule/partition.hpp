@@ -7,6 +7,7 @@
 #include <numeric>
 #include <pleat/cpu/target.hpp>
 #include <pleat/passes/fusion.hpp>
+#include <utility>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {
@@ -84,7 +85,10 @@ class Partition {
 
   /// Gives each root of a nest a nest of its own.
   void part_outputs(int id) {
-    for (const int root : Roots(roots_[id])) roots_[nests_[root] = root] = {root};
+    for (const int root : std::exchange(roots_[id], {})) {
+      nests_[root] = root;
+      roots_[root] = {root};
+    }
   }
 
   /// The ordinary stages that read a huge one which `is_chosen`, directly or through other huge ones.
@@ -93,8 +97,8 @@ class Partition {
     std::vector<bool> is_reached(stages_.size());
     for (int id = 0; id < std::ssize(stages_); ++id) {
       const std::vector<Access>& operands = stages_[id].operands;
-      const bool reads_one =
-          std::any_of(operands.begin(), operands.end(), [&](const Access& access) { return is_reached[access.source]; });
+      const bool reads_one = std::any_of(operands.begin(), operands.end(),
+                                         [&](const Access& access) { return is_reached[access.source]; });
       is_reached[id] = !is_ordinary(id) && (reads_one || is_chosen(id));
       if (reads_one && is_ordinary(id)) summaries.push_back(id);
     }
@@ -140,8 +144,8 @@ class Partition {
   }
 
  private:
-  /// A pad or a change of layout belongs to the layer that reads it. Even windows are stored if that is a
-  /// small price for not storing the product of all their pairs.
+  /// A pad or a change of layout belongs to the layer that reads it. Even windows are stored if they are far smaller
+  /// than the product, which would otherwise have to be.
   void store_operand(const Stage& product, int id) {
     const auto only_moves = [](const Stage& stage) {
       return stage.kind == StageKind::pad || stage.kind == StageKind::copy || stage.kind == StageKind::regroup;

@@ -33,7 +33,9 @@ inline bool is_window_sized(const Stage& stage, const Stage& reduction, const Cp
 inline void hoist_invariants(LoopNest& nest, int loop) {
   const auto is_inside = [&](int id) { return nest.tilings[id].loop == loop; };
   const Stage& reduction = nest.stages[loop];
-  const auto may_gain = [&](int id) { return is_inside(id) && (reduction.is_gemm() || nest.stages[id].makes_whole_lines()); };
+  const auto may_gain = [&](int id) {
+    return is_inside(id) && (reduction.is_gemm() || nest.stages[id].makes_whole_lines());
+  };
   if (std::none_of(nest.members.begin(), nest.members.end(), may_gain)) return;
   std::vector<int> upstream = members_of(nest.stages, {loop});
   upstream.pop_back();

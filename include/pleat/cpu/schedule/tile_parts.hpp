@@ -42,7 +42,9 @@ class TileParts {
         host_(host),
         target_(target),
         shared_bytes_(SharedInputs(guest, host).bytes),
-        has_scan_(std::any_of(guest.members.begin(), guest.members.end(), [&](int id) { return guest.stages[id].kind == StageKind::scan; })),
+        ordinary_size_(largest_temporary(guest.stages, target)),
+        has_scan_(std::any_of(guest.members.begin(), guest.members.end(),
+                              [&](int id) { return guest.stages[id].kind == StageKind::scan; })),
         reductions_(origins_of_roots(guest)),
         kept_stages_(std::ssize(stages)) {
     for (const int id : reductions_) {
@@ -118,7 +120,7 @@ class TileParts {
 
   /// The parts of a reduction of all pairs still grow with the square of the points.
   bool is_too_large(const Stage& parts) const {
-    return parts.size() > 32 * target_.small_stage && parts.size() > largest_temporary(stages_, target_);
+    return parts.size() > std::max(32 * target_.small_stage, ordinary_size_);
   }
 
   static void set_block(Stage& parts, DimsRef block) {
@@ -177,6 +179,7 @@ class TileParts {
   const LoopNest& host_;
   const CpuTarget& target_;
   double shared_bytes_;
+  int64_t ordinary_size_;
   bool has_scan_;
   Roots reductions_;
   Roots parts_;  // for each of those
