@@ -10,7 +10,7 @@ using namespace test;
 
 namespace {
 
-using Matrix = Lazy<float, 2>;
+using Grid = Lazy<float, 2>;
 
 /// What the tiles of a nest really need, whatever the cost model expects. It follows an even sample of them.
 class Census {
@@ -72,7 +72,7 @@ void check_tiles(const Expression auto& x) {
   CHECK_LE(computed, 3 * needed);
 }
 
-Matrix distances(const Matrix& a, const Matrix& b) { return (a.unsqueeze(1) - b).square().sum(2); }
+Grid distances(const Grid& a, const Grid& b) { return (a.unsqueeze(1) - b).square().sum(2); }
 
 /// Checks that temporaries take at most 32 MB and a kilobyte for each point, and that scratch keeps to its limit.
 void check_memory(int64_t points, const Expression auto&... xs) {
@@ -83,15 +83,15 @@ void check_memory(int64_t points, const Expression auto&... xs) {
 }
 
 /// Some random steps on a square matrix, each of which reads two earlier results.
-Matrix tangled(const Matrix& start, std::mt19937& random, std::string& story) {
+Grid tangled(const Grid& start, std::mt19937& random, std::string& story) {
   const int64_t side = start.size(0);
-  std::vector<Matrix> known{start.exp()};
+  std::vector<Grid> known{start.exp()};
   for (auto steps = 1 + random() % 4; steps > 0; --steps) {
-    const Matrix x = known.back();
-    const Matrix other = known[random() % known.size()];
+    const Grid x = known.back();
+    const Grid other = known[random() % known.size()];
     const auto axis = static_cast<int>(random() % 2);
     const auto place = static_cast<int64_t>(1 + random() % (side - 2));
-    const std::vector<std::pair<const char*, std::function<Matrix()>>> choices{
+    const std::vector<std::pair<const char*, std::function<Grid()>>> choices{
         {"transpose", [&] { return x + other.t(); }},
         {"softmax", [&] { return x * other.softmax(axis); }},
         {"centre", [&] { return x - other.mean(axis, keepdim); }},
@@ -126,11 +126,11 @@ TEST_CASE("a computed matrix that meets its transpose is not computed again for 
 }
 
 TEST_CASE("each operand of a join counts, wherever it lies") {
-  const Matrix x = empty(3000, 3000);
-  const Matrix z = x.exp();
-  for (const Matrix& costly : std::vector<Matrix>{z + z.t(), x.softmax(0), x - x.mean(0), x.cumsum(0)}) {
+  const Grid x = empty(3000, 3000);
+  const Grid z = x.exp();
+  for (const Grid& costly : std::vector<Grid>{z + z.t(), x.softmax(0), x - x.mean(0), x.cumsum(0)}) {
     for (size_t place = 0; place < 5; ++place) {
-      std::vector<Matrix> parts(5, x);
+      std::vector<Grid> parts(5, x);
       parts[place] = costly;
       check_tiles(cat(parts));
     }
@@ -142,7 +142,7 @@ TEST_CASE("random tangles of a matrix are computed about once") {
   for (int round = 0; round < 40; ++round) {
     const auto side = static_cast<int64_t>(1500 + random() % 4000);
     std::string story = detail::text(round, ": ", side);
-    const Matrix x = tangled(empty(side, side), random, story);
+    const Grid x = tangled(empty(side, side), random, story);
     INFO(story);
     check_tiles(x);
   }
@@ -152,14 +152,14 @@ TEST_CASE("the scores of all pairs take linear memory at any size, however they 
   for (const int64_t points : {4000, 8000, 16'000, 30'000, 100'000}) {
     const Tensor a = empty(points, 3);
     const Tensor b = empty(points, 3);
-    const auto chamfer = [](const Matrix& p, const Matrix& q) {
-      const Matrix d = distances(p, q);
+    const auto chamfer = [](const Grid& p, const Grid& q) {
+      const Grid d = distances(p, q);
       return d.amin(0).sum() + d.amin(1).sum();
     };
     const auto [of_a, of_b] = vjp(chamfer, tensor(1.0F), a, b);
     check_memory(points, of_a, of_b);
 
-    const Matrix d = distances(a, b);
+    const Grid d = distances(a, b);
     check_memory(points, d.amin(0), d.amin(1));
     check_memory(points, d.sqrt().std(1));
     check_memory(points, (d - (d - d.logsumexp(1, keepdim)).logsumexp(0, keepdim)).logsumexp(1));
