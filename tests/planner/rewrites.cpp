@@ -132,6 +132,18 @@ s4[200, 32, 3] = copy(s3[i0, i1, i2])
 )");
 }
 
+TEST_CASE("polyphase_folds leaves a median of several axes alone") {
+  const auto merged = empty(4, 3, 2, 6).transpose(1, 2).reshape(4, 6, 6).flip(1).flip(1);
+  // The select's access has one axis more than its extents. What lies past those must not be taken for that one's.
+  const auto with_stale_extent = [](detail::Builder& builder, const detail::Stage& given) {
+    detail::Stage stage = given;
+    stage.extents.push_back(6);
+    stage.extents.pop_back();
+    return detail::polyphase_folds(builder, stage);
+  };
+  CHECK_EQ(after(with_stale_extent, merged.median(0, 1)), after(no_rewrite, merged.median(0, 1)));
+}
+
 TEST_CASE("polyphase_folds") {
   CHECK_EQ(after(detail::polyphase_folds, empty(10, 16).fold(0, 88, 8).exp()), R"(
 s1[11, 8] = fold(s0[16*i0+i1+8*r0]) over [2], along i0 by 1

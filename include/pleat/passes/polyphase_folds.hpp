@@ -104,7 +104,9 @@ class PolyphaseFold {
     const Stage& source = builder_.stages[access.source];
     if (source.kind != StageKind::regroup || source.operand_extents.size() != source.rank + 1) return std::nullopt;
     if (stage.is_map() && stage.operands.size() > 1 && interleaves_planes(source)) return std::nullopt;
-    const std::optional<int> axis = stage.kind == StageKind::regroup ? std::nullopt : walker_of(access, source.axis);
+    // The access of a stage that merges axes has other axes than the stage.
+    if (stage.merges_axes() && stage.operand_extents.size() > stage.rank) return std::nullopt;
+    const std::optional<int> axis = walker_of(access, source.axis);
     if (!axis || stage.extents[*axis] != source.extents[source.axis]) return std::nullopt;
     const bool is_special = stage.kind == StageKind::pad
                                 ? stage.before[*axis] != 0 || stage.operand_extents[*axis] != stage.extents[*axis]
