@@ -112,6 +112,29 @@ TEST_CASE("interleaved planes meet whole rows as in a plain loop") {
   }
 }
 
+TEST_CASE("the levels of a pyramid do not splinter its rows") {
+  const Tensor x = sample(384, 384);
+  const Tensor<float, 2> expected = zeros(384, 384);
+  Lazy<float, 2> sum = zeros(3, 3);
+  for (int64_t step = 64; step > 0; step /= 2) {
+    sum = sum.repeat_interleave(2, 0).repeat_interleave(2, 1) + x(Slice{.step = step}, Slice{.step = step});
+    for (int64_t row = 0; row < 384; ++row) {
+      for (int64_t column = 0; column < 384; ++column)
+        expected.at(row, column) += x.at(row / step * step, column / step * step);
+    }
+  }
+  CHECK_VALUES(sum, expected);
+  CHECK_GE(plan_of(sum)->stages.back().shape().back(), 384);
+}
+
+TEST_CASE("the steps of a butterfly do not each add an axis") {
+  const Tensor x = empty(1 << 20);
+  Lazy<float, 1> y = x;
+  for (int64_t apart = 1; apart < x.numel(); apart *= 2) y = y + y.reshape(-1, 2, apart).flip(1).flatten();
+  const auto plan = plan_of(y);
+  for (const detail::Stage& stage : plan->stages) CHECK_LE(stage.rank, 10);
+}
+
 TEST_CASE("a roll does not make the tiles of its reader small") {
   const Tensor x = empty(1024, 1024);
   const int64_t tiles = plan_of(x + x.flip(0) + x.flip(1))->nests[0].tiles;

@@ -94,6 +94,11 @@ TEST_CASE("random graphs of all pairs agree with the plain evaluator") {
   check_graphs(14'000'000, graph_count() / 10, true, RandomGraph::pairs);
 }
 
+TEST_CASE("random graphs of butterflies agree with the plain evaluator") {
+  check_graphs(15'000'000, graph_count() / 40, false, RandomGraph::butterflies);
+  check_graphs(16'000'000, graph_count() / 40, true, RandomGraph::butterflies);
+}
+
 TEST_CASE("random graphs of stored steps agree with the plain evaluator when their nests are joined") {
   int reads = 0;
   int parts = 0;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 #include <map>
+#include <numeric>
 
 #include "exact.hpp"
 #include "reference.hpp"
@@ -119,8 +120,9 @@ RandomGraph::RandomGraph(uint64_t seed, Kind kind) : random_(seed), kind_(kind) 
   }
   if (kind == pixels) shape = {random_.between(1, 7), random_.between(60, 200), random_.between(1, 8)};
   if (kind == pairs) shape = {random_.between(20, 100)};
+  if (kind == butterflies) shape = {random_.between(1, 2), random_.between(1, 3) << random_.between(7, 10)};
   std::vector<int> trail{input(kind == movement_only ? DType::float64 : types[random_.below(types.size())], shape)};
-  for (int steps = 1 + random_.below(kind == deep ? 200 : 9); steps > 0; --steps) {
+  for (int steps = 1 + random_.below(kind == deep ? 200 : kind == butterflies ? 24 : 9); steps > 0; --steps) {
     const int last = trail.back();
     const int id = seed % 7 == 4 && kind != movement_only && random_.one_in(3) ? summarise(last) : grow(last);
     const int64_t size = product(shape_of(id));
@@ -302,6 +304,7 @@ int RandomGraph::grow(int id) {
   if (kind_ == movement_only) return (this->*movements[random_.below(movements.size())])(id);
   if (kind_ == resampling && random_.one_in(2)) return resample(id);
   if (kind_ == pairs && !random_.one_in(5)) return work_on_pairs(id);
+  if (kind_ == butterflies && !random_.one_in(16)) return butterfly(id);
   if (kind_ == pixels && !random_.one_in(5)) return work_on_pixels(id);
   if (kind_ == folded_products && !random_.one_in(4)) return fold_product(id);
   return (this->*steps[random_.below(steps.size())])(id);
@@ -321,6 +324,23 @@ int RandomGraph::work_on_pairs(int id) {
                     : choice == 1 ? graph.restride(id, movement::flip(shape, Dims{random_.below(2)}))
                                   : reduce(id);
   return graph.compute(*kernels.add, {.operands = {id, other}}, shape, shape);
+}
+
+/// Pairs of elements that lie a power of two apart along the last axis are swapped, riffled or summed.
+int RandomGraph::butterfly(int id) {
+  const Kernels kernels = kernels_of(graph.nodes[id].type);
+  const Dims shape = shape_of(id);
+  if (shape.empty() || shape.back() % 2 != 0 || product(shape) == 0) return map(id);
+  const int64_t apart = std::gcd(shape.back() / 2, int64_t{1} << random_.below(10));
+  const Dims pairs{product(shape) / (2 * apart), 2, apart};
+  const int paired = graph.reshape(id, pairs);
+  const int choice = random_.below(4);
+  const int sums = choice == 0 ? graph.compute(*kernels.sum, {{paired}, {0, 0}}, pairs, Dims{pairs[0], 1, apart}) : 0;
+  const int moved = choice == 0   ? graph.restride(sums, movement::expand("", shape_of(sums), pairs))
+                    : choice == 1 ? graph.restride(paired, movement::transpose(pairs, 1, 2))
+                                  : graph.restride(paired, movement::flip(pairs, Dims{1}));
+  const int other = random_.one_in(2) ? id : partner(id);
+  return graph.compute(*kernels.add, {.operands = {graph.reshape(moved, shape), other}}, shape, shape);
 }
 
 int RandomGraph::restride(int id) {

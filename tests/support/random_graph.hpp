@@ -18,8 +18,20 @@ class RandomGraph {
   /// `folded_products` most are transposed convolutions. One of `long_lines` ends in a step whose kernel needs more
   /// elements in a line than others have. One of `pixels` begins with long rows of a few channels. One of
   /// `stored_steps` materializes most of its steps, and has several outputs. One of `pairs` works on all
-  /// pairs of a vector's elements, and ends in reductions of those.
-  enum Kind { anything, deep, movement_only, resampling, folded_products, long_lines, pixels, stored_steps, pairs };
+  /// pairs of a vector's elements, and ends in reductions of those. One of `butterflies` splits a long axis again
+  /// and again.
+  enum Kind {
+    anything,
+    deep,
+    movement_only,
+    resampling,
+    folded_products,
+    long_lines,
+    pixels,
+    stored_steps,
+    pairs,
+    butterflies
+  };
 
   explicit RandomGraph(uint64_t seed, Kind kind = anything);
 
@@ -68,6 +80,7 @@ class RandomGraph {
   int fold_product(int id);
   int join(int id);
   int work_on_pairs(int id);
+  int butterfly(int id);
   int work_on_pixels(int id);
   int stack_slices(int id);
   int weigh(int id);

@@ -36,6 +36,11 @@ inline bool contains(const Box& outer, const Box& inner) {
 
 inline Range hull(Range a, Range b) { return {std::min(a.begin, b.begin), std::max(a.end, b.end)}; }
 
+inline Box hull(Box a, const Box& b) {
+  for (int axis = 0; axis < a.size(); ++axis) a[axis] = hull(a[axis], b[axis]);
+  return a;
+}
+
 inline Range overlap(Range a, Range b) { return {std::max(a.begin, b.begin), std::min(a.end, b.end)}; }
 
 /// How many tiles of the extents `tile` cover `box`.
@@ -215,51 +220,6 @@ inline bool is_clear_of_borders(const Stage& stage, const Box& box, const Dims& 
       return false;
   }
   return true;
-}
-
-/// What is asked of a stage. A box of rank 0 has one point, so "nothing" needs a flag.
-struct Demand {
-  bool any = false;
-  Box box;
-  double share = 1;  // of the tiles that ask for it, with `Pieces::all`
-
-  void widen(const Box& more, double its_share = 1) {
-    share = any ? std::max(share, its_share) : its_share;
-    if (!any) box = more;
-    for (int axis = 0; any && axis < box.size(); ++axis) box[axis] = hull(box[axis], more[axis]);
-    any = true;
-  }
-};
-
-/// Of which operands of a join a box asks: of those that it meets, or for an estimate, of all.
-enum class Pieces : uint8_t { met, all };
-
-/// A box of a join, moved to about the same place in another operand.
-inline Box moved_to_piece(const Stage& join, int operand, Box box) {
-  Range& range = box[join.axis];
-  const Range span = join.spans[operand];
-  const auto own =
-      std::find_if(join.spans.begin(), join.spans.end(), [&](Range each) { return range.begin < each.end; });
-  const int64_t size = std::min(range.size(), span.size());
-  const int64_t begin = std::min(span.begin + range.begin - own->begin, span.end - size);
-  range = {begin, begin + size};
-  return box;
-}
-
-/// Widens the demands on the operands that are in scratch, for a box that includes the reduced axes.
-inline void demand_operands(const Stages& stages, const Stage& stage, const Box& box, std::span<Demand> demands,
-                            Pieces pieces = Pieces::met, double share = 1) {
-  const bool moves = pieces == Pieces::all && stage.kind == StageKind::join;
-  for (int i = 0; i < std::ssize(stage.operands); ++i) {
-    const Access& access = stage.operands[i];
-    if (stages[access.source].stored()) continue;
-    const Box read = moves ? moved_to_piece(stage, i, box) : operand_box(stage, i, box);
-    if (is_empty(read)) continue;
-    const auto met = moves ? static_cast<double>(std::max(box[stage.axis].size(), stage.spans[i].size())) /
-                                 static_cast<double>(stage.extents[stage.axis])
-                           : 1;
-    demands[access.source].widen(box_of_source(stages, access, read), share * met);
-  }
 }
 
 /// Calls `use` with what a box has on either side of `middle` along one axis, and leaves it with the middle.

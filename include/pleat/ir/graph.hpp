@@ -67,7 +67,6 @@ struct Output {
   int node;
   int buffer;
   Dims strides;
-  bool operator==(const Output&) const = default;
 };
 
 /// What a kernel reads, in its formula's order.

@@ -7,8 +7,7 @@
 #include <optional>
 #include <pleat/core/layout.hpp>
 #include <pleat/ir/bounds.hpp>
-#include <pleat/passes/builder.hpp>
-#include <pleat/passes/view.hpp>
+#include <pleat/passes/view_builder.hpp>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {
@@ -65,9 +64,9 @@ class Lowering {
 
   /// A copy carries the request, because no rewrite looks into one or replaces it before `write_outputs_directly`.
   void materialize(View& view) {
-    Stage stage = reading(StageKind::copy, view);
+    Stage stage = builder_.reading(StageKind::copy, view);
     stage.schedule.is_materialized = true;
-    view = add_over(stage, parts_of(view));
+    view = builder_.add_over(stage, parts_of(view));
   }
 
   View view_for(const Node& node) {
@@ -78,9 +77,9 @@ class Lowering {
       case Primitive::iota:
         return view_of(builder_.add({StageKind::iota, node.type, node.shape, 1}), {node.shape});
       case Primitive::restride:
-        return restride(views_[node.operands[0]], node.restriding);
+        return builder_.restride(views_[node.operands[0]], node.restriding);
       case Primitive::reshape:
-        return reshape(views_[node.operands[0]], node.shape);
+        return builder_.reshape(views_[node.operands[0]], node.shape);
       case Primitive::pad:
         return pad(node);
       case Primitive::fold:
@@ -125,69 +124,6 @@ class Lowering {
     return view_of_memory(*stage, -offsets.begin, node.shape, node.strides);
   }
 
-  static std::vector<Dims> parts_of(const View& view) {
-    std::vector<Dims> parts;
-    for (const Axis& axis : view.axes) parts.push_back(extents_of(axis));
-    return parts;
-  }
-
-  /// Where the parts of `axis` begin among all of the view's fine axes.
-  static int first_part(const View& view, int axis) {
-    size_t count = 0;
-    for (int i = 0; i < axis; ++i) count += view.axes[i].size();
-    return static_cast<int>(count);
-  }
-
-  /// A stage over the fine axes of `view`, for its caller to adjust.
-  Stage reading(StageKind kind, const View& view) const {
-    const Dims extents = extents_of(fine_axes(view));
-    Stage stage{kind, builder_.stages[view.source].type, extents, extents.size(), {access_of(view)}};
-    if (kind != StageKind::copy) stage.operand_extents = extents;
-    return stage;
-  }
-
-  /// Leaves `axis` with at most one part. Where steps cannot do that, a stage does the index arithmetic.
-  void merge_parts(View& view, int axis) {
-    view.axes[axis] = coalesced(view.axes[axis]);
-    if (view.axes[axis].size() < 2) return;
-    std::vector<Dims> parts = parts_of(view);
-    parts[axis] = {product(parts[axis])};
-    Stage stage = reading(StageKind::regroup, view);
-    stage.axis = first_part(view, axis);
-    view = add_over(stage, parts);
-  }
-
-  /// Leaves `axis` with exactly one part, and returns its place among the fine axes.
-  int single_part(View& view, int axis) {
-    merge_parts(view, axis);
-    if (view.axes[axis].empty()) view.axes[axis] = {{1, view.no_step()}};
-    return first_part(view, axis);
-  }
-
-  /// Adds a stage whose results are `parts`, and which reduces over `taps`.
-  View add_over(Stage stage, const std::vector<Dims>& parts, DimsRef taps = {}) {
-    stage.extents = {};
-    for (const Dims& extents : parts) stage.extents.append(extents);
-    stage.rank = stage.extents.size();
-    stage.extents.append(taps);
-    return view_of(builder_.add(std::move(stage)), parts);
-  }
-
-  View restride(View view, const Restriding& restriding) {
-    for (int axis = 0; axis < restriding.origin.size(); ++axis) {
-      if (!keeps_parts(restriding, axis, product(extents_of(view.axes[axis])))) merge_parts(view, axis);
-    }
-    return restrided(view, restriding);
-  }
-
-  View reshape(const View& view, const Dims& shape) {
-    Grouping grouping = grouped_for(view, shape);
-    for (int group = 0; group < std::ssize(grouping.extents); ++group) {
-      if (!split(grouping.view.axes[group], grouping.extents[group])) merge_parts(grouping.view, group);
-    }
-    return *split_groups(grouping);
-  }
-
   View pad(const Node& node) {
     View view = views_[node.operands[0]];
     const Dims& shape = node.shape;
@@ -196,72 +132,39 @@ class Lowering {
       return before[axis] != 0 || shape[axis] != product(extents_of(view.axes[axis]));
     };
     for (int axis = 0; axis < shape.size(); ++axis) {
-      if (padded(axis)) merge_parts(view, axis);
+      if (padded(axis)) builder_.merge_parts(view, axis);
     }
     std::vector<Dims> parts = parts_of(view);
     Dims fine_before;
     for (int axis = 0; axis < shape.size(); ++axis) {
       if (padded(axis)) {
-        single_part(view, axis);
+        builder_.single_part(view, axis);
         parts[axis] = {shape[axis]};
       }
       fine_before.resize(fine_before.size() + parts[axis].size(), before[axis]);
     }
-    Stage stage = reading(StageKind::pad, view);
+    Stage stage = builder_.reading(StageKind::pad, view);
     stage.before = fine_before;
     stage.mode = node.mode;
     stage.slot = node.slot;
-    return add_over(stage, parts);
+    return builder_.add_over(stage, parts);
   }
 
   View fold(const Node& node) {
     const auto [axis, step, dilation] = node.folding;
     const int last = node.shape.size();
     View view = views_[node.operands[0]];
-    merge_parts(view, last);
-    single_part(view, axis);
-    single_part(view, last);
-    Stage stage = reading(StageKind::fold, view);
+    builder_.merge_parts(view, last);
+    builder_.single_part(view, axis);
+    builder_.single_part(view, last);
+    Stage stage = builder_.reading(StageKind::fold, view);
     stage.foldings = {{first_part(view, axis), step, dilation}};
     stage.kernel = node.kernel;
     stage.slot = node.slot;
     std::vector<Dims> parts = parts_of(view);
     parts.pop_back();
     parts[axis] = {node.shape[axis]};
-    return add_over(stage, parts, Dims{stage.operand_extents.back()});
-  }
-
-  /// The parts into which all of `operands` can split `axis`. An operand that cannot agree has the axis merged.
-  Dims agree_on_parts(std::vector<View>& operands, int axis, int64_t extent) {
-    Dims parts = extent == 1 ? Dims{} : Dims{extent};
-    if (extent == 0) return parts;
-    for (View& view : operands) {
-      const auto common = common_split(parts, extents_of(coalesced(view.axes[axis])));
-      if (common) parts = *common;
-      if (!common) merge_parts(view, axis);
-    }
-    return parts;
-  }
-
-  /// An operand that interleaves a few planes, as a pool's gradient does, is merged where another has whole rows.
-  /// Otherwise those rows would be taken apart, and so would all that later meets the map's results.
-  void keep_rows_whole(const Node& map, std::vector<View>& operands) {
-    const int64_t few = builder_.target.interleaved_planes;
-    for (int axis = 0; axis < map.shape.size(); ++axis) {
-      bool has_rows = false;
-      Dims interleaved;
-      for (int i = 0; i < std::ssize(operands); ++i) {
-        if (graph_.nodes[map.operands[i]].shape != map.shape) continue;
-        const View& view = operands[i];
-        const Axis parts = coalesced(view.axes[axis]);
-        if (parts.size() == 1) has_rows |= memory_steps(builder_.stages, {view.source, {}, {parts[0].step}})[0] == 1;
-        if (parts.size() == 2 && parts[0].extent > few && parts[1].extent <= few) interleaved.push_back(i);
-      }
-      if (!has_rows) continue;
-      for (const int64_t i : interleaved) {
-        for (int own = map.shape.size() - 1; own >= 0; --own) merge_parts(operands[i], own);
-      }
-    }
+    return builder_.add_over(stage, parts, Dims{stage.operand_extents.back()});
   }
 
   View compute(const Node& node) {
@@ -271,9 +174,10 @@ class Lowering {
     for (const int64_t operand : node.operands) {
       operands.push_back(restrided(views_[operand], movement::expand("map", graph_.nodes[operand].shape, domain)));
     }
-    if (node.primitive == Primitive::map) keep_rows_whole(node, operands);
+    if (node.primitive == Primitive::map) builder_.keep_rows_whole(node, operands);
     std::vector<Dims> parts(domain.size());
-    for (int axis = 0; axis < domain.size(); ++axis) parts[axis] = agree_on_parts(operands, axis, domain[axis]);
+    for (int axis = 0; axis < domain.size(); ++axis)
+      parts[axis] = builder_.agree_on_parts(operands, axis, domain[axis]);
 
     const auto reduced = [&](int axis) { return node.shape[axis] != domain[axis]; };
     Stage stage{.kind = StageKind::compute,
@@ -301,7 +205,7 @@ class Lowering {
       // Only the identity of the sum comes from the graph. With one slot, equal stages of S and of Q are shared.
       stage.slot = *(slot_of_moments_ = slot_of_moments_.value_or(node.slot));
     }
-    return add_over(std::move(stage), parts, taps);
+    return builder_.add_over(std::move(stage), parts, taps);
   }
 
   View along_axis(StageKind kind, const Node& node) {
@@ -312,46 +216,47 @@ class Lowering {
       Dims shape = node.shape;
       shape[node.axis] = -1;
       View view = views_[operand];
-      merge_parts(view, node.axis);
+      builder_.merge_parts(view, node.axis);
       operands.push_back(restrided(view, movement::expand("map", own, shape)));
       const int64_t start = kind == StageKind::join && !stage.spans.empty() ? stage.spans.back().end : 0;
       stage.spans.push_back({start, start + own[node.axis]});
     }
     std::vector<Dims> parts(node.shape.size());
     for (int axis = 0; axis < node.shape.size(); ++axis) {
-      parts[axis] = axis == node.axis ? Dims{node.shape[axis]} : agree_on_parts(operands, axis, node.shape[axis]);
+      parts[axis] =
+          axis == node.axis ? Dims{node.shape[axis]} : builder_.agree_on_parts(operands, axis, node.shape[axis]);
     }
     for (size_t i = 0; i < operands.size(); ++i) {
       View& view = operands[i];
       for (int axis = 0; axis < node.shape.size(); ++axis) {
         if (axis != node.axis) view.axes[axis] = in_parts(view.axes[axis], parts[axis]);
       }
-      stage.axis = single_part(view, node.axis);
+      stage.axis = builder_.single_part(view, node.axis);
       add_scaled(view.origin, view.axes[node.axis][0].step, -stage.spans[i].begin);
       stage.operands.push_back(access_of(view));
     }
-    return add_over(stage, parts);
+    return builder_.add_over(stage, parts);
   }
 
   /// The order of a line's elements does not matter, so its parts need not be merged, and windows are read in place.
   View select(const Node& node) {
     View view = views_[node.operands[0]];
     view.axes[node.axis] = coalesced(view.axes[node.axis]);
-    if (view.axes[node.axis].empty()) single_part(view, node.axis);
-    Stage stage = reading(StageKind::select, view);
+    if (view.axes[node.axis].empty()) builder_.single_part(view, node.axis);
+    Stage stage = builder_.reading(StageKind::select, view);
     stage.kernel = node.kernel;
     stage.slot = node.slot;
     stage.axis = first_part(view, node.axis);
     stage.spans = {{0, graph_.nodes[node.operands[0]].shape[node.axis]}};
     std::vector<Dims> parts = parts_of(view);
     parts[node.axis] = {node.shape[node.axis]};
-    return add_over(stage, parts);
+    return builder_.add_over(stage, parts);
   }
 
   void store(const Output& output) {
     if (product(graph_.nodes[output.node].shape) == 0) return;
     const View& view = views_[output.node];
-    Stage stage = reading(StageKind::copy, view);
+    Stage stage = builder_.reading(StageKind::copy, view);
     stage.schedule.buffer = output.buffer;
     for (int axis = 0; axis < output.strides.size(); ++axis) {
       const Dims parts = extents_of(view.axes[axis]);
@@ -361,7 +266,7 @@ class Lowering {
   }
 
   const Graph& graph_;
-  Builder builder_;
+  ViewBuilder builder_;
   std::vector<std::vector<Load>> loads_;  // for each buffer
   std::optional<int> slot_of_moments_;
   std::vector<View> views_;  // one for each node

@@ -106,6 +106,20 @@ inline Axis fine_axes(const View& view) {
   return all;
 }
 
+/// The extents of the parts of each axis.
+inline std::vector<Dims> parts_of(const View& view) {
+  std::vector<Dims> parts;
+  for (const Axis& axis : view.axes) parts.push_back(extents_of(axis));
+  return parts;
+}
+
+/// Where the parts of `axis` begin among all of the view's fine axes.
+inline int first_part(const View& view, int axis) {
+  size_t count = 0;
+  for (int i = 0; i < axis; ++i) count += view.axes[i].size();
+  return static_cast<int>(count);
+}
+
 /// The view as a map from its fine axes.
 inline Access access_of(const View& view) {
   Access access{view.source, view.origin, {}};

@@ -13,6 +13,7 @@
 #include <pleat/cpu/codegen/bases.hpp>
 #include <pleat/cpu/codegen/region.hpp>
 #include <pleat/cpu/kernels/intervals.hpp>
+#include <pleat/cpu/schedule/demands.hpp>
 #include <span>
 
 namespace pleat::PLEAT_DETAIL {

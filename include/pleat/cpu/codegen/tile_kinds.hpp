@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <pleat/cpu/codegen/bases.hpp>
+#include <pleat/cpu/schedule/demands.hpp>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {

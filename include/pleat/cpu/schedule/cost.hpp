@@ -20,19 +20,19 @@ class Estimate {
  public:
   /// Fills in the estimates of `nest` and its stages, and returns a score of its tiles. Less is better.
   static double of(LoopNest& nest, const CpuTarget& target, Probes& probes) {
-    return Estimate(nest, target, probes.demands).score(probes);
+    return Estimate(nest, target, probes).score();
   }
 
  private:
-  Estimate(LoopNest& nest, const CpuTarget& target, std::vector<Demand>& demands)
-      : stages_(nest.stages), nest_(nest), target_(target), demands_(demands) {}
+  Estimate(LoopNest& nest, const CpuTarget& target, Probes& probes)
+      : stages_(nest.stages), nest_(nest), target_(target), probes_(probes) {}
 
-  double score(Probes& probes) {
+  double score() {
     const Stage& root = stages_[nest_.roots[0]];
     nest_.tiles = count_tiles(whole_box(root.shape()), nest_.tile);
     for (const int id : nest_.members) nest_.tilings[id].box = Dims(stages_[id].rank, 0);
 
-    probes.for_each([&] { follow(); });
+    probes_.for_each([&] { follow(); });
 
     nest_.scratch_bytes = panel_bytes_ + weight_bytes_;
     nest_.cycles = 0;
@@ -54,7 +54,7 @@ class Estimate {
   void follow() {
     const double tiles = static_cast<double>(stages_[nest_.roots[0]].size()) / static_cast<double>(product(nest_.tile));
     // A probe that asks for no root adds to the tile before it.
-    if (demands_[nest_.roots[0]].any) memory_bytes_ = 0;
+    if (probes_.demands[nest_.roots[0]].any) memory_bytes_ = 0;
     for (const int id : nest_.members) {
       if (!followed_) nest_.tilings[id].cycles = nest_.tilings[id].points = 0;
     }
@@ -64,27 +64,28 @@ class Estimate {
 
   void follow_loop(int loop, const std::vector<int>& members, double repeats) {
     for (const int id : members) {
-      if (nest_.tilings[id].loop == loop && demands_[id].any) follow_stage(id, repeats * demands_[id].share);
+      if (nest_.tilings[id].loop == loop && probes_.demands[id].any)
+        follow_stage(id, repeats * probes_.demands[id].share);
     }
   }
 
   void follow_stage(int id, double repeats) {
     const Stage& stage = stages_[id];
     StageTiling& tiling = nest_.tilings[id];
-    const Dims results = extents_of(demands_[id].box);
+    const Dims results = extents_of(probes_.demands[id].box);
     for (int axis = 0; axis < stage.rank; ++axis) tiling.box[axis] = std::max(tiling.box[axis], results[axis]);
     // A box that is the same for each tile is computed once by each thread.
     constexpr double usual_threads = 4;
     if (product(results) == stage.size()) repeats = std::min(repeats, usual_threads);
     tiling.points = std::max(tiling.points, repeats * static_cast<double>(product(results)));
 
-    const Box all_taps = with_taps(stage, demands_[id].box);
+    const Box all_taps = with_taps(stage, probes_.demands[id].box);
     if (is_empty(all_taps)) return;
     const int64_t chunks = count_tiles(all_taps.from(stage.rank), tiling.chunk);
     const Box chunk = nth_tile(all_taps, stage.rank, tiling.chunk, stage.schedule.order, (chunks - 1) / 2);
     repeats *= static_cast<double>(product(extents_of(all_taps))) / static_cast<double>(product(extents_of(chunk)));
     tiling.cycles = std::max(tiling.cycles, repeats * cycles_for(stage, chunk));
-    demand_chunk(nest_, id, chunk, demands_, Pieces::all);
+    demand_chunk(nest_, id, chunk, probes_.demands, Pieces::all);
     follow_loop(id, tiling.inside, repeats);
   }
 
@@ -216,7 +217,7 @@ class Estimate {
   const Stages& stages_;
   LoopNest& nest_;
   const CpuTarget& target_;
-  std::vector<Demand>& demands_;
+  Probes& probes_;
   double memory_bytes_ = 0;
   int64_t panel_bytes_ = 0;
   int64_t weight_bytes_ = 0;

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <pleat/cpu/schedule/loop_nest.hpp>
+#include <pleat/cpu/schedule/demands.hpp>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {

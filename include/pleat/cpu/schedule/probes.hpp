@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <pleat/cpu/schedule/loop_nest.hpp>
+#include <pleat/cpu/schedule/demands.hpp>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {

@@ -60,9 +60,7 @@ class DistantReads {
       return points;
     };
     if (is_empty(a) || is_empty(b)) return false;
-    Demand both{true, a};
-    both.widen(b);
-    return tile_around(both.box) > 2 * (tile_around(a) + tile_around(b));
+    return tile_around(hull(a, b)) > 2 * (tile_around(a) + tile_around(b));
   }
 
   /// A join is taken at its seams, where one tile reads the end of an operand and the start of the next.
