@@ -1,5 +1,6 @@
 // Stages that one tile reads in several places: transposed, along both axes, or in the operands of a join.
 #include <functional>
+#include <pleat/cpu/schedule/demands.hpp>
 #include <random>
 #include <string>
 #include <vector>

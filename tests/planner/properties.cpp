@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <pleat/cpu/narrow_integers.hpp>
 #include <pleat/cpu/pipeline.hpp>
+#include <pleat/cpu/schedule/demands.hpp>
 #include <utility>
 
 #include "support/random_graph.hpp"

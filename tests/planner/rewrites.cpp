@@ -66,13 +66,13 @@ s2[5, 6] = copy(s1[i1])
 }
 
 TEST_CASE("hoist_factors") {
-  const auto weights = empty(50, 7) / empty(50, 1);
+  const auto weights = empty(1, 50, 7) / empty(50, 1);
   CHECK_EQ(after(detail::hoist_factors, (weights * empty(16, 56).unfold(1, 7, 1)).sum(2)), R"(
 s3[50, 7] = div(s0[7*i0+i1], s1[i0])
 s4[16, 50] = sum(mul(s3[i1, r0], s2[56*i0+i1+r0])) over [7]
 s5[16, 50] = copy(s4[i0, i1])
 )");
-  const auto used_once = (empty(56).unfold(0, 7, 1) * weights).sum(1);
+  const auto used_once = (empty(56).unfold(0, 7, 1) * weights).sum(2);
   CHECK_EQ(after(detail::hoist_factors, used_once), after(no_rewrite, used_once));
 }
 

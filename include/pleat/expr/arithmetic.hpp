@@ -91,20 +91,43 @@ Word state_word(const typename StateOf<Op>::type& state) {
   return 0;
 }
 
+/// Factors of one form are most likely one expression.
+template <class Op, class... Formulas>
+inline constexpr bool is_square = false;
+template <class Factor>
+inline constexpr bool is_square<op::Mul, Factor, Factor> = true;
+
+/// Whether a node has 64-bit integers in memory, as coordinates do. Most processors take many steps to make reals of
+/// those.
+template <class N>
+concept HoldsInt64 =
+    std::is_same_v<typename N::value_type, int64_t> && !N::has_small_integers && !Fusible<N, max_operands>;
+
 /// `Op` applied to broadcast children, which it meets as `T`.
 template <class Op, class T, class... Children>
 struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank...}), Children...> {
-  static constexpr int room = Op::per_element ? -1 : max_operands / int{sizeof...(Children)};
-  using Formula = Apply<Op, T, typename FormulaOf<Children, room>::type...>;
+  static constexpr int share = max_operands / int{sizeof...(Children)};
+
+  /// A child that is squared or broadcast would be computed several times over. A long one is a stage instead.
+  template <class Child>
+  static constexpr bool is_worth_a_stage =
+      !Child::has_small_integers && FormulaOf<Child, share>::type::cost >= Op::costly - 1 &&
+      (Child::rank < Map::rank || is_square<Op, typename FormulaOf<Children, share>::type...>);
+  template <class Child>
+  static constexpr int room = Op::per_element || is_worth_a_stage<Child> ? -1 : share;
+
+  using Formula = Apply<Op, T, typename FormulaOf<Children, room<Children>>::type...>;
+  static constexpr bool is_slow_cast =
+      std::is_same_v<Op, op::Cast<T>> && std::floating_point<T> && (HoldsInt64<Children> && ...);
   /// Narrowed, a division by a constant is a product.
-  static constexpr bool cheap =
-      Op::cost < Op::costly || (Map::has_small_integers && NeedsConstant<Op, T> && Narrowing<Formula>::possible);
+  static constexpr bool cheap = (Op::cost < Op::costly && !is_slow_cast) ||
+                                (Map::has_small_integers && NeedsConstant<Op, T> && Narrowing<Formula>::possible);
 
   hana::basic_tuple<Children...> children;
   bool may_fail = false;
   [[no_unique_address]] typename StateOf<Op>::type state{};
 
-  static constexpr auto varying() { return concatenate(varying_inputs<Children, room>()...); }
+  static constexpr auto varying() { return concatenate(varying_inputs<Children, room<Children>>()...); }
 
   template <class... Others>
   Map<Op, T, Others...> with_children(Others... others) const {
@@ -116,7 +139,7 @@ struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank.
     if constexpr (Stateful<Op> && !Op::per_element)
       graph.may_fail |= can_fail<typename Children::value_type...>(*state);
     if constexpr (Stateful<Op>) terms.constants.push_back(state_word<Op>(state));
-    hana::for_each(children, [&](const auto& child) { collect_terms<room>(child, graph, terms); });
+    hana::for_each(children, [&]<class Child>(const Child& child) { collect_terms<room<Child>>(child, graph, terms); });
   }
 
   int lower(Graph& graph) const {
@@ -148,8 +171,8 @@ auto with_sealed_inputs(const N& node) {
   if constexpr (N::weight == 1) {
     return node;
   } else if constexpr (Fusible<N, Room>) {
-    return hana::unpack(node.children, [&](const auto&... children) {
-      return node.with_children(with_sealed_inputs<N::room>(children)...);
+    return hana::unpack(node.children, [&]<class... Children>(const Children&... children) {
+      return node.with_children(with_sealed_inputs<N::template room<Children>>(children)...);
     });
   } else {
     return seal(node);

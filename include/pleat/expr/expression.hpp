@@ -211,18 +211,18 @@ auto map_node(Children&&... children) {
               decltype(Node::children)(std::forward<Children>(children)...)};
 }
 
-template <class Op, class T, class A>
-decltype(auto) operand_node(const A& operand) {
+/// The tree of an operand that `Op` meets as `T`. A slow conversion comes first, and so before any broadcast.
+template <class Op, class T, class Given, class A = std::remove_cvref_t<Given>>
+decltype(auto) operand_node(Given&& operand) {
   if constexpr (Scalar<A>) {
     return Fill<T, 0>{{}, scalar_operand<Op, T>(operand)};
+  } else if constexpr (std::floating_point<T> && HoldsInt64<TreeOf<A>> && !OneOf<Op, op::Cast<T>, Composite>) {
+    return map_node<op::Cast<T>, T>(Trees::of(operand));
+  } else if constexpr (std::is_same_v<Given, LazyTree<TreeOf<A>>>) {
+    return Trees::take(std::forward<Given>(operand));
   } else {
     return Trees::of(operand);
   }
-}
-
-template <class Op, class T, class N>
-N&& operand_node(LazyTree<N>&& temporary) {
-  return Trees::take(std::move(temporary));
 }
 
 template <class Op, class... As>

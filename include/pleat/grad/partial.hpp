@@ -33,6 +33,8 @@ struct Path {
   static constexpr bool reads_result = false;
   static constexpr bool passes_through = true;
   static constexpr int first_alike = 0;
+  static constexpr int choices = 0;
+  static void mirror(int64_t* /*inputs*/, Word* /*constants*/) {}
   static constexpr void mark_inputs(bool* /*read*/, bool /*result_given*/) {}
 
   template <int I, int C>
@@ -62,25 +64,42 @@ class Path<Apply<Op, T, Operands...>, Target> {
   using Rest = Path<std::conditional_t<Target == first_operand, Input<typename Next::value_type>, Next>,
                     Target - F::template inputs_before<position>>;
 
+  /// Whether the way leads to the second of two operands of one form that could change places.
+  static constexpr bool has_twin =
+      position == 1 && OneOf<Op, op::Add, op::Mul> && (std::is_same_v<Operands, Next> && ...);
+
   template <size_t Which>
   static constexpr bool reads = derivative_reads<Op, position, Which>(std::make_index_sequence<1 + arity>{});
 
  public:
   using Gradient = typename Rest::Gradient;
   static constexpr bool reads_result = reads<0>;
+  static constexpr int choices = 0;
   /// Whether the input's gradient is the result's.
   static constexpr bool passes_through =
       Rest::passes_through && std::is_same_v<Compute<T>, Gradient> &&
       (std::is_same_v<Op, op::Add> || (std::is_same_v<Op, op::Sub> && position == 0));
 
-  /// The first input that has the same gradient, as the terms of a sum do. They then share one kernel and one node.
+  /// The first input that has the same gradient after `mirror`, and so shares its kernel. The terms of a sum also share
+  /// one node, and so do the factors of `(a - b) * (a - b)`.
   static constexpr int first_alike = [] {
     if constexpr (passes_through && Target != first_operand) {
       return first_passing<F>(std::make_integer_sequence<int, Target>{});
     } else {
-      return F::template inputs_before<position> + Rest::first_alike;
+      return (has_twin ? 0 : F::template inputs_before<position>)+Rest::first_alike;
     }
   }();
+
+  /// Exchanges the inputs and the constants of twins on the way, so that it leads to the first of each.
+  static void mirror(int64_t* inputs, Word* constants) {
+    int64_t* const next_inputs = inputs + F::template inputs_before<position>;
+    Word* const next_constants = constants + F::template constants_before<position>;
+    if constexpr (!passes_through) Rest::mirror(next_inputs, next_constants);
+    if constexpr (!passes_through && has_twin) {
+      std::swap_ranges(inputs, next_inputs, next_inputs);
+      std::swap_ranges(constants, next_constants, next_constants);
+    }
+  }
 
   /// Marks the inputs that `follow` reads.
   static constexpr void mark_inputs(bool* read, bool result_given) {
@@ -145,16 +164,51 @@ class Path<Apply<Op, T, Operands...>, Target> {
   }
 };
 
-/// Its inputs are the gradient of `F`'s result, that result if it is wanted and `ResultKept`, and the inputs of `F`
-/// that it reads. Its constants are all of `F`'s.
-template <class F, int Target, bool ResultKept>
+/// The ways to all the inputs that `Varying` marks, for those that turn out to be one node, as in `x * x * x`. Their
+/// gradients then share their steps, and are summed in one kernel. A further constant for each input says if it counts.
+template <class F, auto Varying, class = std::make_integer_sequence<int, Varying.size()>>
+class ChosenPaths;
+template <class F, auto Varying, int... Inputs>
+class ChosenPaths<F, Varying, std::integer_sequence<int, Inputs...>> {
+  static constexpr int first = std::find(Varying.begin(), Varying.end(), true) - Varying.begin();
+  template <int Input>
+  using Way = Path<F, Varying[Input] ? Input : first>;
+
+ public:
+  using Gradient = typename Way<first>::Gradient;
+  static constexpr bool reads_result = (Way<Inputs>::reads_result || ...);
+  static constexpr int choices = sizeof...(Inputs);
+  /// A simpler formula would gain too little for the time that it takes to compile this too.
+  static constexpr bool is_worthwhile =
+      (std::is_same_v<typename Way<Inputs>::Gradient, Gradient> && ...) &&
+      (int{Varying[Inputs] && !Way<Inputs>::passes_through && Way<Inputs>::first_alike == Inputs} + ...) >= 3;
+
+  static constexpr void mark_inputs(bool* read, bool result_given) {
+    (Way<Inputs>::mark_inputs(read, result_given), ...);
+  }
+
+  template <int I, int C>
+  PLEAT_INLINE static auto follow(const auto& source, const auto& g, const auto& result) {
+    decltype(convert<Gradient>(g)) sum(0);
+    const auto add = [&]<int Input>(std::integral_constant<int, Input>) PLEAT_INLINE_LAMBDA {
+      if constexpr (Varying[Input]) {
+        const auto counts = source.template constant<Gradient, C + F::constants + Input>() != 0;
+        sum += where(counts, Way<Input>::template follow<I, C>(source, g, result), 0);
+      }
+    };
+    (add(std::integral_constant<int, Inputs>{}), ...);
+    return sum;
+  }
+};
+
+/// The gradient along a `Path` or `ChosenPaths`. Its inputs are the gradient of `F`'s result, that result if it is
+/// wanted and `ResultKept`, and the inputs of `F` that it reads. Its constants are all of `F`'s, and then any choices.
+template <class F, class Way, bool ResultKept>
 class Partial {
-  using Way = Path<F, Target>;
   using Result = typename F::value_type;
 
  public:
   using value_type = typename Way::Gradient;
-  static constexpr bool passes_through = Way::passes_through;
   static constexpr bool reads_result = ResultKept && Way::reads_result;
   static constexpr auto reads_input = [] {
     std::array<bool, F::inputs.size()> read{};
@@ -184,8 +238,11 @@ class Partial {
     all[0] = {"gradient", inputs.size()};
     return all;
   }();
-  static constexpr int constants = F::constants;
-  static constexpr int cost = reads_result ? 4 : places.back() == 1 ? 2 : F::cost + 2;
+  static constexpr int constants = F::constants + Way::choices;
+  static constexpr int cost = Way::choices > 0     ? F::cost + 3 * Way::choices
+                              : reads_result       ? 4
+                              : places.back() == 1 ? 2
+                                                   : F::cost + 2;
 
   template <int I, int C, class Source>
   PLEAT_INLINE static auto evaluate(const Source& source) {

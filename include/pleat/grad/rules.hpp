@@ -43,10 +43,12 @@ struct FormulaRule {
   static void apply(Backward& backward, int id, int g) {
     using First = typename SharedOperand<F, Varying>::type;
     if constexpr (!std::is_void_v<First> && ResultKept) {
-      const int shared = compute<Partial<F, first_operand, true>>(backward.graph, id, g);
+      const int shared =
+          compute<Partial<F, Path<F, first_operand>, true>>(backward.graph, id, g, terms_of(backward.graph, id));
       FormulaRule<First, Varying, false, false>::apply(backward, id, shared);
     } else {
-      [&]<int... I>(std::integer_sequence<int, I...>) { (pull<I>(backward, id, g), ...); }
+      const Dims operands = pull_repeated(backward, id, g);
+      [&]<int... I>(std::integer_sequence<int, I...>) { (pull<I>(backward, id, g, operands[I]), ...); }
       (std::make_integer_sequence<int, Varying.size()>{});
     }
   }
@@ -55,19 +57,41 @@ struct FormulaRule {
   using T = typename F::value_type;
   using Product = Apply<op::Mul, T, Input<T>, Input<T>>;
 
+  static constexpr int64_t done = -1;
+
+  /// Gives each node that makes up much of the inputs its whole gradient at once. Returns the operands that are left.
+  static Dims pull_repeated(Backward& backward, int id, int g) {
+    Dims operands = backward.graph.nodes[id].operands;
+    using Ways = ChosenPaths<F, Varying>;
+    if constexpr (Ways::is_worthwhile) {
+      for (int i = 0; i < Ways::choices; ++i) {
+        if (!Varying[i] || !backward.graph.varies(operands[i])) operands[i] = done;
+      }
+      const auto least = std::max<int64_t>(3, std::count(Varying.begin(), Varying.end(), true) / 3);
+      for (const int64_t operand : operands) {
+        if (operand == done || std::count(operands.begin(), operands.end(), operand) < least) continue;
+        Terms own = terms_of(backward.graph, id);
+        for (int i = 0; i < Ways::choices; ++i)
+          own.constants.push_back(to_word<typename Ways::Gradient>(operands[i] == operand ? 1 : 0));
+        backward.send(operand, compute<Partial<F, Ways, ResultKept>>(backward.graph, id, g, own));
+        std::replace(operands.begin(), operands.end(), operand, done);
+      }
+    }
+    return operands;
+  }
+
   template <int I>
-  static void pull(Backward& backward, int id, int g) {
+  static void pull(Backward& backward, int id, int g, int64_t operand) {
     if constexpr (Varying[I]) {
-      const int64_t operand = backward.graph.nodes[id].operands[I];
-      if (backward.graph.varies(operand)) backward.send(operand, gradient<I>(backward.graph, id, g));
+      if (operand != done && backward.graph.varies(operand)) backward.send(operand, gradient<I>(backward.graph, id, g));
     }
   }
 
   template <int I>
   static int gradient(Graph& graph, int id, int g) {
     const Node node = graph.nodes[id];
-    using P = Partial<F, Path<F, I>::first_alike, ResultKept>;
-    if constexpr (P::passes_through) {
+    using Way = Path<F, Path<F, I>::first_alike>;
+    if constexpr (Way::passes_through) {
       return graph.restride(g, movement::expand("gradient", node.shape, node.domain));
     } else if constexpr (std::is_same_v<F, Product> && sizeof(T) >= 4) {
       // Left as one sum of products, this may be a matrix product too.
@@ -83,21 +107,30 @@ struct FormulaRule {
       return may_filter ? graph.compute(weighing_kernel<T>, {factors, {0, 0}}, kept, kept)
                         : graph.compute(map_kernel<F>, {factors}, kept, kept);
     } else {
-      return compute<P>(graph, id, g);
+      Terms own = terms_of(graph, id);
+      Path<F, I>::mirror(own.operands.begin(), own.constants.begin());
+      return compute<Partial<F, Way, ResultKept>>(graph, id, g, own);
     }
   }
 
-  template <class P>
-  static int compute(Graph& graph, int id, int g) {
-    const Node node = graph.nodes[id];
-    Terms terms{.operands = {g}};
-    if (P::reads_result) terms.operands.push_back(id);
-    for (int i = 0; i < std::ssize(F::inputs); ++i) {
-      if (P::reads_input[i]) terms.operands.push_back(node.operands[i]);
-    }
+  /// What the formula reads.
+  static Terms terms_of(const Graph& graph, int id) {
+    const Node& node = graph.nodes[id];
+    Terms terms{.operands = node.operands};
     for (int i = 0; i < F::constants; ++i)
       terms.constants.push_back(graph.constants[node.slot + (Sums ? reduction_constants : 0) + i]);
-    return graph.compute(map_kernel<P>, terms, node.domain, node.domain);
+    return terms;
+  }
+
+  template <class P>
+  static int compute(Graph& graph, int id, int g, const Terms& own) {
+    Terms terms{{g}, own.constants};
+    if (P::reads_result) terms.operands.push_back(id);
+    for (int i = 0; i < std::ssize(F::inputs); ++i) {
+      if (P::reads_input[i]) terms.operands.push_back(own.operands[i]);
+    }
+    const Dims domain = graph.nodes[id].domain;
+    return graph.compute(map_kernel<P>, terms, domain, domain);
   }
 };
 

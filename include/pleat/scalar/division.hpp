@@ -24,12 +24,13 @@ template <class C>
     if (!xsimd::any((b == Batch<C>(0)) | (b == Batch<C>(-1))))
       return in_doubles(a, b, [](auto x, auto y) { return over(x, y); });
   } else {
-    using Reals = Vector<double, Batch<C>::size>;
-    using Whole = Vector<C, Batch<C>::size>;
-    const auto real = [](Batch<C> x) { return __builtin_convertvector(std::bit_cast<Whole>(x.data), Reals); };
-    const Batch<C> limit(C{1} << 52);
-    if (xsimd::all((a < limit) & (a > -limit) & (b != Batch<C>(0))))
-      return std::bit_cast<typename Batch<C>::register_type>(__builtin_convertvector(real(a) / real(b), Whole));
+    // Few processors convert between these two. The bits of the reals around this one count as the integers do.
+    const Batch<double> middle(0x1.8p52);
+    const auto zero = std::bit_cast<Batch<C>>(middle);
+    const auto real = [&](Batch<C> x) { return std::bit_cast<Batch<double>>(x + zero) - middle; };
+    const Batch<C> limit(C{1} << 51);
+    if (xsimd::all((a < limit) & (a > -limit) & (b < limit) & (b > -limit) & (b != Batch<C>(0))))
+      return std::bit_cast<Batch<C>>(trunc(over(real(a), real(b))) + middle) - zero;
   }
   return per_lane(
       a, b, [](C x, C y) { return y == -1 ? static_cast<C>(-static_cast<uint64_t>(x)) : x / checked_divisor(y); });

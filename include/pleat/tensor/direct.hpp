@@ -26,8 +26,9 @@ template <class T, int Rank>
 inline constexpr bool is_one_formula<Fill<T, Rank>> = true;
 template <class Op, class T, class... Children>
 inline constexpr bool is_one_formula<Map<Op, T, Children...>> =
-    !Stateful<Op> &&
-    ((is_leaf<Children> || (is_one_formula<Children> && Fusible<Children, Map<Op, T, Children...>::room>)) && ...);
+    !Stateful<Op> && ((is_leaf<Children> || (is_one_formula<Children> &&
+                                             Fusible<Children, Map<Op, T, Children...>::template room<Children>>)) &&
+                      ...);
 
 template <class A, class B>
 bool lie_apart(const A* first, int64_t first_count, const B* second, int64_t second_count) {

@@ -73,9 +73,9 @@ inline void carry_cut(const LoopNest& from, const TileCut& given, const LoopNest
 }
 
 /// The cuts of the nest `both`, which has the roots of `a` and `b`. Along each, a root reads only its own slice of
-/// another, and all move alike through `input`.
+/// another, and all move alike through `shared`.
 inline std::vector<TileCut> common_cuts(const LoopNest& both, const LoopNest& a, const LoopNest& b,
-                                        std::optional<int> input) {
+                                        std::optional<int> shared) {
   const Stage& first = a.stages[a.roots[0]];
   const Stage& second = b.stages[b.roots[0]];
   if (first.split != second.split || first.block != second.block) return {};
@@ -91,7 +91,7 @@ inline std::vector<TileCut> common_cuts(const LoopNest& both, const LoopNest& a,
       if (extent == 1 || second.extents[other[0]] != extent || is_parts(second, other[0]) != parts) return false;
       carry_cut(b, other, both, cut);
       const Slices slices(both, cut);
-      return slices.are_independent() && (!input || parts || slices.keep_pace_in(*input));
+      return slices.are_independent() && (!shared || parts || slices.keep_pace_in(*shared));
     });
     if (match == unmatched.end()) continue;
     unmatched.erase(match);

@@ -67,7 +67,7 @@ class NestJoining {
   /// A nest for the work of two, and those that merge the parts which it makes. There are none unless that is possible
   /// and expected to be faster.
   std::vector<LoopNest> best_join(const LoopNest& a, const LoopNest& b) {
-    const SharedInputs shared(a, b);
+    const SharedStages shared(a, b);
     if (shared.bytes == 0 && !reads(b, a)) return {};
     double best_gain = 0;
     std::vector<LoopNest> best;
@@ -92,7 +92,7 @@ class NestJoining {
     return best;
   }
 
-  LoopNest with_common_cuts(const LoopNest& a, const LoopNest& b, const SharedInputs& shared) const {
+  LoopNest with_common_cuts(const LoopNest& a, const LoopNest& b, const SharedStages& shared) const {
     LoopNest both = nest_with(stages_, a, origins_of_roots(b));
     both.cuts = common_cuts(both, a, b, reads(b, a) ? std::nullopt : number_in(both, shared.largest));
     return both;

@@ -43,20 +43,22 @@ inline int64_t bytes_used(const LoopNest& nest, int id) {
   return std::min(points, nest.stages[id].size()) * size_of(nest.stages[id].type);
 }
 
-/// The inputs of `a` that `b` reads too, or makes.
-struct SharedInputs {
-  SharedInputs(const LoopNest& a, const LoopNest& b) {
+/// The stages of `a` that `b` has too.
+struct SharedStages {
+  SharedStages(const LoopNest& a, const LoopNest& b) {
     int64_t most = 0;
-    for (int id = 0; id < a.members[0]; ++id) {
+    for (int id = 0; id < std::ssize(a.stages); ++id) {
       const std::optional<int> other = number_in(b, a.origins[id]);
-      const int64_t own = other ? std::min(bytes_used(a, id), bytes_used(b, *other)) : 0;
+      const bool is_input = id < a.members[0];
+      if (!other || (!is_input && a.stages[id].stored())) continue;
+      const int64_t own = is_input ? std::min(bytes_used(a, id), bytes_used(b, *other)) : a.stages[id].bytes();
       if (own > std::exchange(most, std::max(most, own))) largest = a.origins[id];
-      bytes += static_cast<double>(own);
+      if (is_input) bytes += static_cast<double>(own);
     }
   }
 
-  double bytes = 0;
-  int largest = 0;
+  double bytes = 0;  // of those that `a` reads from memory
+  int largest = 0;   // which may be one that both compute
 };
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -41,7 +41,7 @@ class TileParts {
       : stages_(stages),
         host_(host),
         target_(target),
-        shared_bytes_(SharedInputs(guest, host).bytes),
+        shared_bytes_(SharedStages(guest, host).bytes),
         ordinary_size_(largest_temporary(guest.stages, target)),
         has_scan_(std::any_of(guest.members.begin(), guest.members.end(),
                               [&](int id) { return guest.stages[id].kind == StageKind::scan; })),
@@ -132,7 +132,7 @@ class TileParts {
   /// Adds to each of the host's cuts the axis along which a reduction moves through the same memory.
   void add_axes(int id, std::vector<TileCut>& cuts) const {
     const Stage& parts = stages_[id];
-    const SharedInputs shared(nest_of(stages_, {id}), host_);
+    const SharedStages shared(nest_of(stages_, {id}), host_);
     const LoopNest both = nest_with(stages_, host_, {id});
     std::vector<int> taken{parts.rank - 1};
     for (size_t i = 0; i < cuts.size(); ++i) {
