@@ -129,6 +129,15 @@ TEST_CASE("a quotient of 64 bits is exact on both sides of what a double holds")
   }
 }
 
+TEST_CASE_TEMPLATE("reals become 64-bit integers on both sides of what 32 bits hold", T, float, double) {
+  for (const double middle : {0.0, 0x1p24, -0x1p31, 0x1p31, 0x1p40}) {
+    const Tensor x = cast<T>(arange<double>(-400, 400) * 0.75 + middle);
+    std::vector<int64_t> expected;
+    for (const T each : x.to_vector()) expected.push_back(static_cast<int64_t>(each));
+    CHECK(cast<int64_t>(x).to_vector() == expected);
+  }
+}
+
 TEST_CASE("integers take the narrowest lanes that hold what has to be exact") {
   Random random(0);
   const auto x = extreme_sample<uint8_t>(random, 20, 100);

@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <limits>
 #include <pleat/core/error.hpp>
@@ -36,8 +37,14 @@ template <class C>
       a, b, [](C x, C y) { return y == -1 ? static_cast<C>(-static_cast<uint64_t>(x)) : x / checked_divisor(y); });
 }
 
-/// C's `%` or `fmod`.
-template <class C>
+/// C's `%`.
+template <std::integral C>
+PLEAT_INLINE Batch<C> modulo(Batch<C> a, Batch<C> b) {
+  return a - times(quotient(a, b), b);
+}
+
+/// C's `fmod`.
+template <std::floating_point C>
 [[gnu::noinline]] Batch<C> modulo(Batch<C> a, Batch<C> b) {
   if constexpr (std::is_same_v<C, float>) {
     using Wide = Batch<double>;
@@ -46,11 +53,7 @@ template <class C>
       return copysign(in_doubles(a, b, [](Wide x, Wide y) { return x - trunc(over(x, y)) * y; }), a);
     }
   }
-  if constexpr (std::is_integral_v<C>) {
-    return plus(a, times(quotient(a, b), times(b, Batch<C>(-1))));
-  } else {
-    return per_lane(a, b, [](C x, C y) { return std::fmod(x, y); });
-  }
+  return per_lane(a, b, [](C x, C y) { return std::fmod(x, y); });
 }
 
 }  // namespace pleat::PLEAT_DETAIL::op

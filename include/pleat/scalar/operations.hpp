@@ -97,12 +97,12 @@ struct Remainder : Division {
 
 struct FloorDivide : Stepped<Division> {
   PLEAT_APPLY("floor_divide", V a, V b) {
-    const V rest = modulo(a, b);
-    const V borrow = truth<V>(overshoots(rest, b));
     if constexpr (Floating<T>) {
-      return select(b == V(0), over(a, b), nearbyint(over(a - rest, b) - borrow));
+      const V rest = modulo(a, b);
+      return select(b == V(0), over(a, b), nearbyint(over(a - rest, b) - truth<V>(overshoots(rest, b))));
     } else {
-      return quotient(a, b) - borrow;
+      const V whole = quotient(a, b);
+      return whole - truth<V>(overshoots(a - times(whole, b), b));
     }
   }
 };

@@ -159,6 +159,14 @@ struct Simd {
   /// Converts as `static_cast` does.
   template <class To, class From>
   PLEAT_INLINE static Pack<To> convert(const Pack<From>& from) {
+#if defined(__SSE2__) && !defined(__AVX512DQ__)
+    // Here a real gets to 64 bits one lane at a time. Nearly all such numbers are indices, and fit 32.
+    if constexpr (std::is_floating_point_v<From> && std::is_same_v<To, int64_t>) {
+      const auto fits = [&](int part) { return abs(from.part[part]) < xsimd::batch<From>(0x1p31 - 128); };
+      if (xsimd::all(fits(0) & fits(Pack<From>::parts - 1))) [[likely]]
+        return convert<To>(convert<int32_t>(from));
+    }
+#endif
     if constexpr (std::is_same_v<To, From>) {
       return from;
     } else if constexpr (sizeof(To) > sizeof(From)) {
