@@ -108,6 +108,8 @@ s2[2, 90] = take_along_dim(s1[90*i0+i1], c, c)
 s4[8, 90] = gather(s0[50*i0+i1], s2[r0, i1], s3[i1+90*r0]) over [2]
 s5[8, 90] = copy(s4[i0, i1])
 )");
+  const auto bags = nn::embedding(empty<int64_t>(90, 5), empty(50, 16)).sum(1);
+  CHECK_NE(after(detail::weigh_gathers, bags).find("[]) over [5]"), std::string::npos);
 }
 
 TEST_CASE("transpose_small_planes") {

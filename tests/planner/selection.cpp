@@ -23,7 +23,7 @@ void check_topk(const Tensor<T, 1>& x) {
     std::stable_sort(order.begin(), order.end(),
                      [&](int64_t i, int64_t j) { return largest ? is_less(j, i) : is_less(i, j); });
     CHECK((x.argsort(0, {.descending = largest}).to_vector() == order));
-    for (const int64_t most : {1, 7, 100, 400}) {
+    for (const int64_t most : {1, 6, 30, 100, 400}) {
       const int64_t k = std::min(most, x.numel());
       CHECK((x.topk(k, 0, {.largest = largest}).indices.to_vector() == std::vector(order.begin(), order.begin() + k)));
       if (!largest) CHECK_EQ(x.kthvalue(k).indices.item(), order[k - 1]);
@@ -44,6 +44,10 @@ TEST_CASE("topk selects what a stable sort puts first") {
   check_topk(x);
   x(Slice{0, 300}) = test::nan;
   check_topk(x);
+  x(Slice{0, 998}) = test::nan;
+  check_topk(x);
+  check_topk(randn(2048));
+  check_topk(randn(2049));
   check_topk<int64_t>(sample<int64_t>(1001));
   check_topk<uint8_t>(sample<uint8_t>(1001));
 }

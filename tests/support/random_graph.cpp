@@ -790,7 +790,10 @@ int RandomGraph::resample(int id) {
   if (size_of(type) < 4 || random_.one_in(4)) return taps;
   Dims kept = shape;
   kept[0] = 1;
-  const int sums = graph.compute(*kernels_of(type).sum_of_products, {{taps, input(type, table)}, {0, 0}}, shape, kept);
+  const Kernels kernels = kernels_of(type);
+  const int sums = random_.one_in(4)
+                       ? graph.compute(*kernels.sum, {{taps}, {0, 0}}, shape, kept)
+                       : graph.compute(*kernels.sum_of_products, {{taps, input(type, table)}, {0, 0}}, shape, kept);
   return graph.reshape(sums, kept.from(1));
 }
 

@@ -97,8 +97,18 @@ inline constexpr bool is_square = false;
 template <class Factor>
 inline constexpr bool is_square<op::Mul, Factor, Factor> = true;
 
-/// Whether a node has 64-bit integers in memory, as coordinates do. Most processors take many steps to make reals of
-/// those.
+/// The inputs that one of `Op`'s operands may bring into its formula. An operand that is squared or broadcast would be
+/// computed several times over, so a long one gets no room, and is a stage.
+template <class Op, class Operand, class... Operands>
+constexpr int room_for() {
+  constexpr int share = max_operands / int{sizeof...(Operands)};
+  constexpr bool is_long = FormulaOf<Operand, share>::type::cost >= Op::costly - 1 && !Operand::has_small_integers;
+  constexpr bool is_repeated =
+      ((Operand::rank < Operands::rank) || ...) || is_square<Op, typename FormulaOf<Operands, share>::type...>;
+  return Op::per_element || (is_long && is_repeated) ? -1 : share;
+}
+
+/// Whether a node is read as 64-bit integers, as coordinates are. Most processors are slow to make reals of those.
 template <class N>
 concept HoldsInt64 =
     std::is_same_v<typename N::value_type, int64_t> && !N::has_small_integers && !Fusible<N, max_operands>;
@@ -106,16 +116,8 @@ concept HoldsInt64 =
 /// `Op` applied to broadcast children, which it meets as `T`.
 template <class Op, class T, class... Children>
 struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank...}), Children...> {
-  static constexpr int share = max_operands / int{sizeof...(Children)};
-
-  /// A child that is squared or broadcast would be computed several times over. A long one is a stage instead.
   template <class Child>
-  static constexpr bool is_worth_a_stage =
-      !Child::has_small_integers && FormulaOf<Child, share>::type::cost >= Op::costly - 1 &&
-      (Child::rank < Map::rank || is_square<Op, typename FormulaOf<Children, share>::type...>);
-  template <class Child>
-  static constexpr int room = Op::per_element || is_worth_a_stage<Child> ? -1 : share;
-
+  static constexpr int room = room_for<Op, Child, Children...>();
   using Formula = Apply<Op, T, typename FormulaOf<Children, room<Children>>::type...>;
   static constexpr bool is_slow_cast =
       std::is_same_v<Op, op::Cast<T>> && std::floating_point<T> && (HoldsInt64<Children> && ...);

@@ -86,7 +86,7 @@ class Path<Apply<Op, T, Operands...>, Target> {
     if constexpr (passes_through && Target != first_operand) {
       return first_passing<F>(std::make_integer_sequence<int, Target>{});
     } else {
-      return (has_twin ? 0 : F::template inputs_before<position>)+Rest::first_alike;
+      return Rest::first_alike + (has_twin ? 0 : F::template inputs_before<position>);
     }
   }();
 

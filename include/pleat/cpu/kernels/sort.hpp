@@ -139,6 +139,66 @@ void count_ranks(const Block& block, int64_t row, int reverse, const auto& use) 
   }
 }
 
+/// The longest line whose first ranks are found one after another.
+inline constexpr int64_t most_searched = 2048;
+
+/// Fills in the indices of a line's first ranks, with a search of all its keys for each. It gives up if it comes to the
+/// highest key, which marks those that are taken.
+template <class T>
+bool find_least(const Block& block, int64_t row, int64_t count, int reverse, SortKeys<T>& found) {
+  using Key = decltype(sort_key(T{}));
+  constexpr int width = vector_bytes / sizeof(Key);
+  using Keys = Vector<Key, width>;
+  std::array<Keys, most_searched / width> keys;
+  const int64_t vectors = ceil_div(block.taps, width);
+  keys[vectors - 1] = Keys{} + highest<Key>();
+  Key* const each = reinterpret_cast<Key*>(keys.data());
+  for (int64_t i = 0; i < block.taps; ++i) each[i] = sort_key(input_at<T>(block, 0, row, i)) ^ reverse;
+  Keys lane_numbers{};
+  for (int lane = 0; lane < width; ++lane) lane_numbers[lane] = lane;
+  found.resize(count);
+  for (auto& [key, index] : found) {
+    Keys least = keys[0];
+    Keys places = lane_numbers;
+    Keys next = lane_numbers;
+    for (int64_t i = 1; i < vectors; ++i) {
+      next += width;
+      places = keys[i] < least ? next : places;
+      least = keys[i] < least ? keys[i] : least;
+    }
+    key = least[0];
+    PLEAT_UNROLL
+    for (int lane = 1; lane < width; ++lane) key = std::min(key, Key{least[lane]});
+    if (key == highest<Key>()) return false;
+    places = least == key ? places : highest<Key>();
+    index = places[0];
+    PLEAT_UNROLL
+    for (int lane = 1; lane < width; ++lane) index = std::min(index, int64_t{places[lane]});
+    keys[index / width] = lane_numbers == Key(index % width) ? highest<Key>() : keys[index / width];
+  }
+  return true;
+}
+
+/// Leaves the indices of the `wanted` ranks at those places of `keys`.
+template <class T>
+PLEAT_INLINE void order_line(const Block& block, int64_t row, Range wanted, int reverse, SortKeys<T>& keys,
+                             SortKeys<T>& spare) {
+  if (block.taps <= most_counted<T>) {
+    keys.resize(block.taps);
+    count_ranks<T>(block, row, reverse, [&](int index, int64_t rank) { keys[rank].second = index; });
+  } else if (wanted.end > 0 && wanted.end <= block.taps / 16) {
+    select_candidates<T>(block, row, wanted.end, reverse, keys);
+    std::nth_element(keys.begin(), keys.begin() + (wanted.end - 1), keys.end());
+    std::nth_element(keys.begin(), keys.begin() + wanted.begin, keys.begin() + wanted.end);
+    std::sort(keys.begin() + wanted.begin, keys.begin() + wanted.end);
+  } else {
+    keys.resize(block.taps);
+    spare.resize(block.taps);
+    for (int64_t i = 0; i < block.taps; ++i) keys[i] = {sort_key(input_at<T>(block, 0, row, i)) ^ reverse, i};
+    radix_sort(std::span(keys), std::span(spare));
+  }
+}
+
 /// It finds the indices of `columns` ranks, from the second constant on.
 template <class T>
 void sort_lines(const Block& given) {
@@ -146,22 +206,13 @@ void sort_lines(const Block& given) {
   const int reverse = block.constants[0] != 0 ? -1 : 0;
   const auto skipped = static_cast<int64_t>(block.constants[1]);
   const int64_t count = skipped + block.columns;
-  SortKeys<T> keys(block.taps <= most_counted<T> ? block.taps : 0);
+  const bool is_searched = block.taps >= 48 && block.taps <= most_searched &&
+                           count <= std::min(block.taps / 8, 16 * most_searched / block.taps);
+  SortKeys<T> keys;
   SortKeys<T> spare;
   for (int64_t row = 0; row < block.rows; ++row) {
-    if (block.taps <= most_counted<T>) {
-      count_ranks<T>(block, row, reverse, [&](int index, int64_t rank) { keys[rank].second = index; });
-    } else if (count > 0 && count <= block.taps / 16) {
-      select_candidates<T>(block, row, count, reverse, keys);
-      std::nth_element(keys.begin(), keys.begin() + (count - 1), keys.end());
-      std::nth_element(keys.begin(), keys.begin() + skipped, keys.begin() + count);
-      std::sort(keys.begin() + skipped, keys.begin() + count);
-    } else {
-      keys.resize(block.taps);
-      spare.resize(block.taps);
-      for (int64_t i = 0; i < block.taps; ++i) keys[i] = {sort_key(input_at<T>(block, 0, row, i)) ^ reverse, i};
-      radix_sort(std::span(keys), std::span(spare));
-    }
+    if (!is_searched || !find_least<T>(block, row, count, reverse, keys))
+      order_line<T>(block, row, {skipped, count}, reverse, keys, spare);
     for (int64_t i = 0; i < block.columns; ++i) output_at<int64_t>(block, row, i) = keys[skipped + i].second;
   }
 }

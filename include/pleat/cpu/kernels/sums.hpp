@@ -15,4 +15,9 @@ inline const Kernel& real_identity_kernel(DType type) {
   return type == DType::float64 ? map_kernel<Input<double>> : map_kernel<Input<float>>;
 }
 
+/// The map that makes a 1 of the two constants of a sum, which are both 0.
+template <class T>
+inline constexpr const Kernel& unit_weight_kernel =
+    map_kernel<Apply<op::Cast<T>, T, Apply<op::Eq, T, Constant<T>, Constant<T>>>>;
+
 }  // namespace pleat::PLEAT_DETAIL

@@ -1,5 +1,5 @@
 // Weighted gathers. A sum of a few gathered elements times weights is made in one loop, which writes none of them.
-// Resizing and sampling images are such sums.
+// Resizing and sampling images are such sums, and so is a bag of embeddings, whose weights are 1.
 //
 //   before:  t[k, c, i] = x[c, index[k, i]];   y[c, i] = sum(k) t[k, c, i] * w[k, i]
 //   after:   y[c, i] = sum(k) x[c, index[k, i]] * w[k, i]
@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <optional>
 #include <pleat/cpu/kernels/gather.hpp>
+#include <pleat/cpu/kernels/sums.hpp>
+#include <pleat/ir/ranges.hpp>
 #include <pleat/passes/builder.hpp>
 #include <pleat/passes/casts.hpp>
 
@@ -59,11 +61,29 @@ inline std::optional<Stage> as_weighted_gather(const Stages& stages, const Stage
   return weighted;
 }
 
+/// Whether a plain sum is the only reader of a gather in which each index serves a vector of elements or more.
+inline bool sums_gathered_slices(const Builder& builder, const Stage& sum) {
+  if (!is_sum(*sum.kernel) || sum.kernel->tokens.size() != 2 || sum.operands.size() != 1) return false;
+  const Stage& gather = builder.stages[sum.operands[0].source];
+  return gather.kind == StageKind::gather && is_floating(sum.type) && !builder.is_shared(sum.operands[0]) &&
+         gather.size() >= builder.target.vector_width * distinct_reads(gather, gather.operands[1]);
+}
+
+inline Stage with_unit_weights(Builder& builder, Stage sum) {
+  const Kernel& one = sum.type == DType::float64 ? unit_weight_kernel<double> : unit_weight_kernel<float>;
+  Access& weights = sum.operands.emplace_back(builder.add({StageKind::compute, sum.type, {}, 0, {}, &one, sum.slot}));
+  weights.steps.resize(sum.extents.size());
+  return sum;
+}
+
 inline std::optional<Access> weigh_gathers(Builder& builder, const Stage& stage) {
-  const bool sums_products = stage.is_reduction() && stage.kernel->gemm != nullptr && !stage.is_gemm();
-  if (!sums_products || stage.is_split() || stage.taps() > most_gathered_taps) return std::nullopt;
+  if (!stage.is_reduction() || stage.is_gemm() || stage.is_split() || stage.taps() > most_gathered_taps)
+    return std::nullopt;
+  const bool is_plain = sums_gathered_slices(builder, stage);
+  if (!is_plain && stage.kernel->gemm == nullptr) return std::nullopt;
+  const Stage sum = is_plain ? with_unit_weights(builder, stage) : stage;
   for (const int factor : {0, 1}) {
-    if (const std::optional<Stage> weighted = as_weighted_gather(builder.stages, stage, factor))
+    if (const std::optional<Stage> weighted = as_weighted_gather(builder.stages, sum, factor))
       return builder.add(*weighted);
   }
   return std::nullopt;
