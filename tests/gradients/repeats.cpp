@@ -46,6 +46,16 @@ TEST_CASE("an infinite gradient of one operand does not reach another") {
   CHECK_SAME_GRADIENT(y * x * x * x);
 }
 
+TEST_CASE("the gradient of all pairs takes one pass for their rows and one for their columns") {
+  const auto energy = [](const auto& x, const auto& y) {
+    const auto dx = x.unsqueeze(1) - x;
+    const auto dy = y.unsqueeze(1) - y;
+    return (dx * dx + dy * dy + 0.1).rsqrt().sum(1);
+  };
+  const auto [of_x, of_y] = vjp(energy, empty(2000), empty(2000), empty(2000));
+  CHECK_LE(explain(of_x, of_y).passes, 2);
+}
+
 TEST_CASE("the uses of an operand share one stage of the gradient") {
   const Tensor x = sample(100);
   const Tensor y = sample(100);
