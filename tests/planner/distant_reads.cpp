@@ -149,7 +149,7 @@ TEST_CASE("random tangles of a matrix are computed about once") {
   }
 }
 
-TEST_CASE("the scores of all pairs take linear memory at any size, however they are read") {
+TEST_CASE("the scores of all pairs take linear memory at any size, also when they are read in several places") {
   for (const int64_t points : {4000, 8000, 16'000, 30'000, 100'000}) {
     const Tensor a = empty(points, 3);
     const Tensor b = empty(points, 3);

@@ -89,7 +89,8 @@ class ViewBuilder : public Builder {
         const View& view = operands[i];
         const Axis parts = coalesced(view.axes[axis]);
         if (parts.size() == 1) has_rows |= memory_steps(stages, {view.source, {}, {parts[0].step}})[0] == 1;
-        if (parts.size() > 1 && parts.back().extent <= few && map.shape[axis] > few * parts.back().extent) interleaved.push_back(i);
+        if (parts.size() > 1 && parts.back().extent <= few && map.shape[axis] > few * parts.back().extent)
+          interleaved.push_back(i);
       }
       if (!has_rows) continue;
       for (const int64_t i : interleaved) {
