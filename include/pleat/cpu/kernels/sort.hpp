@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstring>
 #include <numeric>
+#include <pleat/core/layout.hpp>
 #include <pleat/cpu/kernels/along_axis.hpp>
 #include <span>
 #include <type_traits>
