@@ -65,8 +65,8 @@ class Path<Apply<Op, T, Operands...>, Target> {
                     Target - F::template inputs_before<position>>;
 
   /// Whether the way leads to the second of two operands of one form that could change places.
-  static constexpr bool has_twin =
-      position == 1 && OneOf<Op, op::Add, op::Mul> && (std::is_same_v<Operands, Next> && ...);
+  static constexpr bool has_twin = position == 1 && (std::is_same_v<Op, op::Add> || std::is_same_v<Op, op::Mul>)&&(
+                                                        std::is_same_v<Operands, Next> && ...);
 
   template <size_t Which>
   static constexpr bool reads = derivative_reads<Op, position, Which>(std::make_index_sequence<1 + arity>{});
