@@ -9,8 +9,6 @@ using namespace test;
 
 namespace {
 
-bool mentions(const Expression auto& x, const char* part) { return explain(x).loops.find(part) != std::string::npos; }
-
 /// The taps of all the reductions in an expression's plan.
 int64_t taps_of(const Expression auto& x) {
   const auto plan = plan_of(x);

@@ -23,7 +23,7 @@ void check_topk(const Tensor<T, 1>& x) {
     std::stable_sort(order.begin(), order.end(),
                      [&](int64_t i, int64_t j) { return largest ? is_less(j, i) : is_less(i, j); });
     CHECK((x.argsort(0, {.descending = largest}).to_vector() == order));
-    for (const int64_t most : {1, 6, 30, 100, 400}) {
+    for (const int64_t most : {1, 6, 7, 30, 100, 400}) {
       const int64_t k = std::min(most, x.numel());
       CHECK((x.topk(k, 0, {.largest = largest}).indices.to_vector() == std::vector(order.begin(), order.begin() + k)));
       if (!largest) CHECK_EQ(x.kthvalue(k).indices.item(), order[k - 1]);

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "support/allocations.hpp"
-#include "support/values.hpp"
+#include "support/plans.hpp"
 
 using namespace test;
 
@@ -50,14 +50,11 @@ TEST_CASE("a reduction is computed once for each of its results, not for each us
 TEST_CASE("a long formula that is squared or broadcast is computed once, and so is a conversion of coordinates") {
   const auto x = sample(64, 64);
   const auto row = sample(64);
-  const auto has_stage = [](const auto& y, const char* stage) {
-    return explain(y).loops.find(stage) != std::string::npos;
-  };
   const auto ratio = x / (x + 1);
-  CHECK(has_stage(ratio * ratio, "= mul(s0, s0)"));
-  CHECK(has_stage(x * (row / (row + 1)), "s0[64] = div("));
-  CHECK(has_stage(x * arange(64), "[64] = cast("));
-  CHECK(has_stage((x + 1) * (x + 1), "= mul(add("));
+  CHECK(mentions(ratio * ratio, "= mul(s0, s0)"));
+  CHECK(mentions(x * (row / (row + 1)), "s0[64] = div("));
+  CHECK(mentions(x * arange(64), "[64] = cast("));
+  CHECK(mentions((x + 1) * (x + 1), "= mul(add("));
 }
 
 TEST_CASE("a map of overlapping windows is computed on their source") {

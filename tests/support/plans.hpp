@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <pleat/cpu/plan.hpp>
+#include <string>
 
 #include "values.hpp"
 
@@ -11,6 +12,9 @@ namespace test {
 std::shared_ptr<const detail::CpuPlan> plan_of(const Expression auto& x, const detail::CpuTarget& target = {}) {
   return detail::Engine::plan(detail::rehearsal("explain", x), target);
 }
+
+/// Whether `explain` has this text.
+bool mentions(const Expression auto& x, const char* part) { return explain(x).loops.find(part) != std::string::npos; }
 
 /// The values of an expression by the plan for `target`.
 auto eval_for(const detail::CpuTarget& target, const Expression auto& x) {
