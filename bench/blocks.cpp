@@ -42,6 +42,7 @@ Runners block_training() {
   return {
       BLOCK(both_passes, transformer, F<3>, F<1>, F<1>, F<2>, F<2>, F<2>, F<2>),
       BLOCK(both_passes, attention, F<4>, F<4>, F<4>),
+      BLOCK(both_passes, causal_attention, F<4>, F<4>, F<4>),
       BLOCK(both_passes, mbconv, F<4>, F<4>, F<4>, F<2>, F<2>, F<4>),
       BLOCK(both_passes, residual, F<4>, F<4>, F<4>),
       BLOCK(both_passes, conv_norm, F<4>, F<4>),

@@ -25,7 +25,17 @@ from worker import summary
 from workloads import WORKLOADS, Workload
 
 TRAINED = ("max_pool", "depthwise", "local_norm", "bilateral", "overlap_add", "local_attention", "conv3x3")
-TRAINED_BLOCKS = ("transformer", "attention", "mbconv", "residual", "conv_norm", "small_cnn", "ssim", "word_loss")
+TRAINED_BLOCKS = (
+    "transformer",
+    "attention",
+    "causal_attention",
+    "mbconv",
+    "residual",
+    "conv_norm",
+    "small_cnn",
+    "ssim",
+    "word_loss",
+)
 GROUPS = {
     "workloads": WORKLOADS,
     "relatives": RELATIVES,

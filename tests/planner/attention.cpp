@@ -36,15 +36,6 @@ Matrix attend_plainly(const Matrix& scores, const Matrix& values, int64_t (*valu
   return result;
 }
 
-/// Under it, short rows have many chunks. Without a program, the code generator takes the branches itself.
-detail::CpuTarget small_chunks(bool has_program = true) {
-  detail::CpuTarget target;
-  target.chunk_taps = 14;
-  target.tile_outputs = 400;
-  if (!has_program) target.program_bytes = 0;
-  return target;
-}
-
 void check_attention(const Rows& scores, const Matrix& values) {
   INFO(explain(softmax_product(scores, values)));
   const Matrix expected = attend_plainly(scores.contiguous(), values);
@@ -66,6 +57,7 @@ auto masks_for(int64_t length) {
       {[=](const Rows& s) { return s.masked_fill((lag < 0) | (lag.abs() > length / 16), -inf); }, 0.4},
       {[=](const Rows& s) { return where(stored, s, -inf); }, 0.7},
       {[=](const Rows& s) { return where(part.unsqueeze(1) == part, s, -inf); }, 0.4},
+      {[=](const Rows& s) { return s.masked_fill(lag < 0, -1e9); }, 1},
       {[=](const Rows& s) { return s * 0.5 + full(-inf, length, length).triu(1); }, 1},
   };
 }
@@ -121,6 +113,10 @@ TEST_CASE("attention computes each score once, and few of those that are masked"
     CHECK_LE(count.exchange(0), mask.share * 2048 * 2048);
   }
 
+  // A finite mask hides what comes after a much larger score.
+  softmax_product(counted(product(x, x)).masked_fill(ones<bool>(2048, 2048).triu(1), -1e9), x).eval();
+  CHECK_LE(count.exchange(0), 0.7 * 2048 * 2048);
+
   // Nothing is known of what a lambda gives. An added mask needs bounds on the scores, so here it counts beside them.
   const Rows bias = where(ones<bool>(2048, 2048).tril(), counted(sample(2048, 2048)), -inf);
   softmax_product(product(x, x) / 8 + bias, x).eval();
@@ -151,7 +147,7 @@ TEST_CASE("the memory of attention is linear in the length, also for the gradien
       const auto [dq, dk, dv] = vjp(attention, empty(queries, width), q, k, v);
       const Plan plan = explain(dq, dk, dv);
       INFO(plan);
-      CHECK_LE(plan.temporary_bytes, 2 * k.numel() * 4);
+      CHECK_LE(plan.temporary_bytes, (q.numel() + k.numel()) * 4);
       CHECK_LE(plan.scratch_bytes, 4 << 20);
     }
   }

@@ -4,6 +4,8 @@
 #include <array>
 #include <pleat/cpu/codegen/compile.hpp>
 #include <pleat/cpu/plan.hpp>
+#include <pleat/cpu/schedule/attention_gradients.hpp>
+#include <pleat/cpu/schedule/block_nest.hpp>
 #include <pleat/cpu/schedule/buffers.hpp>
 #include <pleat/cpu/schedule/fold_products.hpp>
 #include <pleat/cpu/schedule/fuse.hpp>
@@ -67,7 +69,10 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
 
 inline CpuPlan plan_for_cpu(const Graph& graph, const CpuTarget& target) {
   CpuPlan plan{{target}, lower_and_rewrite(graph, target, cpu_rewrites)};
+  const std::vector<BlockedProducts> blocked = block_attention_gradients(plan.stages, target);
+  if (!blocked.empty()) report("block_attention_gradients", plan.stages);
   plan.nests = Fusion(plan.stages, target).run();
+  for (const BlockedProducts& blocks : blocked) plan.nests.push_back(nest_in_blocks(plan.stages, blocks, target));
   order_nests(plan);
   NestJoining(plan).run();
   assign_buffers(plan, static_cast<int>(graph.buffers.size()));
@@ -77,6 +82,8 @@ inline CpuPlan plan_for_cpu(const Graph& graph, const CpuTarget& target) {
     plan_traffic(nest, target);
     order_taps(nest);
     find_masks(nest);
+    for (size_t i = 1; nest.is_in_blocks() && i < nest.roots.size(); ++i)
+      plan.programs.push_back(compile(clearing_nest(nest.stages[nest.roots[i]]), target));
     plan.programs.push_back(compile(nest, target));
   }
   return plan;

@@ -13,7 +13,7 @@ namespace pleat::PLEAT_DETAIL {
 struct CpuExecutable {
   CpuTarget target;
   std::vector<int64_t> temporaries{};   // the bytes of the buffers that follow those of the graph
-  std::vector<LoopProgram> programs{};  // one for each nest
+  std::vector<LoopProgram> programs{};  // in the order in which they run
 
   /// Roughly how much memory it takes itself.
   int64_t bytes() const {

@@ -78,12 +78,21 @@ struct Statement {
   int64_t jump_to;
 };
 
+/// How the tiles along an axis are dealt out to jobs. See runtime/rounds.hpp.
+enum class Dealing : uint8_t {
+  apart,     // each to its own
+  together,  // all to one, because they add to the same results
+  rows,      // by stretches, as the rows of a nest in blocks
+  columns,
+};
+
 /// An axis along which there are several tiles.
 struct TileAxis {
   int axis;
   int64_t count;
   /// The tiles that do the same work at other addresses. Each of the others is a kind of its own.
   Range alike;
+  Dealing dealing;
 
   int64_t kinds() const { return count - alike.size() + 1; }
   int64_t first_of_kind(int64_t kind) const { return kind <= alike.begin ? kind : kind + alike.size() - 1; }

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <pleat/grad/dual.hpp>
 #include <pleat/scalar/formula.hpp>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -35,6 +36,7 @@ struct Path {
   static constexpr int first_alike = 0;
   static constexpr int choices = 0;
   static void mirror(int64_t* /*inputs*/, Word* /*constants*/) {}
+  static constexpr bool has_finite_slope(bool /*result_given*/) { return true; }
   static constexpr void mark_inputs(bool* /*read*/, bool /*result_given*/) {}
 
   template <int I, int C>
@@ -64,9 +66,9 @@ class Path<Apply<Op, T, Operands...>, Target> {
   using Rest = Path<std::conditional_t<Target == first_operand, Input<typename Next::value_type>, Next>,
                     Target - F::template inputs_before<position>>;
 
+  static constexpr bool commutes = std::is_same_v<Op, op::Add> || std::is_same_v<Op, op::Mul>;
   /// Whether the way leads to the second of two operands of one form that could change places.
-  static constexpr bool has_twin = position == 1 && (std::is_same_v<Op, op::Add> || std::is_same_v<Op, op::Mul>)&&(
-                                                        std::is_same_v<Operands, Next> && ...);
+  static constexpr bool has_twin = position == 1 && commutes && (std::is_same_v<Operands, Next> && ...);
 
   template <size_t Which>
   static constexpr bool reads = derivative_reads<Op, position, Which>(std::make_index_sequence<1 + arity>{});
@@ -99,6 +101,17 @@ class Path<Apply<Op, T, Operands...>, Target> {
       std::swap_ranges(inputs, next_inputs, next_inputs);
       std::swap_ranges(constants, next_constants, next_constants);
     }
+  }
+
+  /// Whether the derivative is known to be finite wherever all that `follow` reads is.
+  static constexpr bool has_finite_slope(bool result_given) {
+    const std::string_view name = F::tokens[0].name;
+    const std::string_view other = std::tuple_element_t < position == 0 ? arity - 1 : 0,
+                           std::tuple < Operands... >> ::tokens[0].name;
+    const bool is_finite = name == "add" || name == "sub" || name == "neg" || name == "cast" || name == "where" ||
+                           (name == "mul" && (other == "c" || other == "x")) ||
+                           (name == "div" && position == 0 && other == "c") || (name == "tanh" && result_given);
+    return is_finite && Rest::has_finite_slope(false);
   }
 
   /// Marks the inputs that `follow` reads.
@@ -183,6 +196,9 @@ class ChosenPaths<F, Varying, std::integer_sequence<int, Inputs...>> {
       (std::is_same_v<typename Way<Inputs>::Gradient, Gradient> && ...) &&
       (int{Varying[Inputs] && !Way<Inputs>::passes_through && Way<Inputs>::first_alike == Inputs} + ...) >= 3;
 
+  static constexpr bool has_finite_slope(bool result_given) {
+    return (Way<Inputs>::has_finite_slope(result_given) && ...);
+  }
   static constexpr void mark_inputs(bool* read, bool result_given) {
     (Way<Inputs>::mark_inputs(read, result_given), ...);
   }
@@ -235,7 +251,7 @@ class Partial {
   static constexpr auto tokens = [] {
     std::array<Token, 1 + inputs.size()> all{};
     all.fill({"x", 0});
-    all[0] = {"gradient", inputs.size()};
+    all[0] = {.name = "gradient", .arity = inputs.size(), .keeps_zero = Way::has_finite_slope(ResultKept)};
     return all;
   }();
   static constexpr int constants = F::constants + Way::choices;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <pleat/core/dims.hpp>
 #include <vector>
 
@@ -54,6 +55,20 @@ inline Access identity_access(int source, int rank) {
   access.steps.reserve(rank);
   for (int axis = 0; axis < rank; ++axis) access.steps.push_back(unit_step(rank, axis));
   return access;
+}
+
+/// If an access over `extents` only permutes the axes of a source of `shape`, and broadcasts along others: for each of
+/// the source's axes, the one that moves along it.
+inline std::optional<Dims> permuted_axes(const Access& access, DimsRef extents, DimsRef shape) {
+  if (access.origin != access.no_step()) return std::nullopt;
+  Dims axes;
+  for (int own = 0; own < length(shape); ++own) {
+    const auto axis = std::find(access.steps.begin(), access.steps.end(), unit_step(length(shape), own));
+    if (axis == access.steps.end() || extents[axis - access.steps.begin()] != shape[own]) return std::nullopt;
+    axes.push_back(axis - access.steps.begin());
+  }
+  const auto still = std::count(access.steps.begin(), access.steps.end(), access.no_step());
+  return still + axes.size() == length(extents) ? std::optional(axes) : std::nullopt;
 }
 
 /// How far each of an access's axes moves in a source that has `strides`.

@@ -126,6 +126,8 @@ inline Box operand_box(const Stage& stage, int operand, Box box) {
     box[stage.axis] = stage.spans[operand];
   } else if (stage.is_weighted_gather()) {
     box.append(whole_box(stage.gathered_taps));
+  } else if (stage.gives_statistics) {
+    box[stage.rank - 1] = {0, stage.extents[stage.rank - 1] - softmax_statistics};
   } else if (stage.kind == StageKind::pad) {
     for (int axis = 0; axis < box.size(); ++axis) box[axis] = unpadded(stage, axis, box[axis]);
   } else if (stage.kind == StageKind::fold) {

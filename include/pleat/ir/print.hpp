@@ -37,6 +37,7 @@ inline std::string formula_text(const Stage& stage, std::vector<std::string> ope
   if (stage.kind != StageKind::compute) formula = kinds[static_cast<int>(stage.kind)] + ('(' + formula + ')');
   if (stage.is_reduction() && !stage.kernel->reduces()) formula = "sum(" + formula + ')';
   if (stage.reduces()) formula += text(" over ", Dims(stage.tap_extents()));
+  if (stage.gives_statistics) formula += ", with its statistics";
   if (stage.summarises_lines()) formula += text(" over ", Dims{stage.spans[0].size()});
   if (stage.is_weighted_gather()) formula += text(" over ", stage.gathered_taps);
   return formula;

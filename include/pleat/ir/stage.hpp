@@ -63,6 +63,8 @@ struct Schedule {
   std::optional<Gemm> gemm{};
   /// Whether the user has asked that the results be stored. Fusion does that before anything else.
   bool is_materialized = false;
+  /// Whether it belongs to a nest of products in blocks, which fusion leaves alone.
+  bool is_in_blocks = false;
 
   /// Where the results are in memory. Those of an unstored stage live only while a tile needs them.
   int buffer = unstored;
@@ -71,6 +73,9 @@ struct Schedule {
 
   bool operator==(const Schedule&) const = default;
 };
+
+/// A row's largest score, and the reciprocal of the sum of the exponentials below that.
+inline constexpr int softmax_statistics = 2;
 
 struct Stage {
   StageKind kind;
@@ -93,6 +98,8 @@ struct Stage {
   Split split = Split::none;   // a reduction
   Dims block{};                // a blocked split
   bool takes_softmax = false;  // a product: of the softmax of its first operand along the taps, with the second
+  /// Such a product: whether its last axis ends with the `softmax_statistics` of each row.
+  bool gives_statistics = false;
 
   Schedule schedule{};
 
@@ -155,6 +162,13 @@ inline Hash hash_of(const Stage& stage) {
 
 /// Each stage comes after those that it reads.
 using Stages = std::vector<Stage>;
+
+/// The stages that a stage reads.
+inline std::vector<int> sources_of(const Stage& stage) {
+  std::vector<int> sources;
+  for (const Access& access : stage.operands) sources.push_back(access.source);
+  return sources;
+}
 
 /// For each stage, the operands that read it.
 inline std::vector<int> count_reads(const Stages& stages) {

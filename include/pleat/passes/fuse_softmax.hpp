@@ -11,6 +11,7 @@
 #include <optional>
 #include <pleat/passes/builder.hpp>
 #include <string_view>
+#include <vector>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -18,6 +19,8 @@ namespace pleat::PLEAT_DETAIL {
 struct Softmax {
   Access scores;
   Access values;
+  /// The exponentials of the scores below their largest.
+  Access powers;
   /// Whether the weights were rounded to 16 bits. An online softmax cannot do that after it has divided them.
   bool is_rounded;
 };
@@ -25,46 +28,46 @@ struct Softmax {
 /// Follows the stages that `softmax` is made of. All accesses are from the points of the product that reads it.
 class SoftmaxPattern {
  public:
-  SoftmaxPattern(const Builder& builder, const Stage& product) : builder_(builder), product_(product) {}
+  SoftmaxPattern(const Stages& stages, const std::vector<int>& readers, const Stage& product)
+      : stages_(stages), readers_(readers), product_(product) {}
 
-  /// There is one if the operand `index` is a softmax along the product's taps, and nothing else needs that.
+  /// There is one if the operand `index` is a softmax along the product's taps, and nothing else needs its steps.
   std::optional<Softmax> softmax_at(int index) const {
     const Access& weights = product_.operands[index];
-    const bool is_rounded = reads(weights, {"cast", "cast", "mul", "x", "x"}) && is_narrow(token_of(weights, 1).result);
-    if (!is_rounded && !reads(weights, {"mul", "x", "x"})) return std::nullopt;
+    const int readers = readers_[weights.source];
+    const bool is_rounded =
+        reads(weights, {"cast", "cast", "mul", "x", "x"}, readers) && is_narrow(token_of(weights, 1).result);
+    if (!is_rounded && !reads(weights, {"mul", "x", "x"}, readers)) return std::nullopt;
     const Access powers = operand(weights, 0);
     const Access inverse = operand(weights, 1);
     if (!reads(powers, {"exp", "sub", "x", "x"}, 2) || !reads(inverse, {"reciprocal", "x"})) return std::nullopt;
     const Access scores = operand(powers, 0);
     if (!reduces_row(operand(inverse, 0), "sum", powers) || !reduces_row(operand(powers, 1), "amax", scores))
       return std::nullopt;
-    return Softmax{scores, product_.operands[1 - index], is_rounded};
+    return Softmax{scores, product_.operands[1 - index], powers, is_rounded};
   }
 
  private:
   static bool is_narrow(DType type) { return type == DType::float16 || type == DType::bfloat16; }
 
-  const Token& token_of(const Access& access, int index) const {
-    return builder_.stages[access.source].kernel->tokens[index];
-  }
+  const Token& token_of(const Access& access, int index) const { return stages_[access.source].kernel->tokens[index]; }
 
   /// Whether an access reads a stage that has this formula, and no more than so many readers.
   bool reads(const Access& access, std::initializer_list<std::string_view> formula, int readers = 1) const {
-    const Stage& source = builder_.stages[access.source];
-    return source.kind == StageKind::compute && !source.must_be_stored() &&
-           builder_.readers[access.source] <= readers &&
+    const Stage& source = stages_[access.source];
+    return source.kind == StageKind::compute && !source.must_be_stored() && readers_[access.source] <= readers &&
            std::equal(formula.begin(), formula.end(), source.kernel->tokens.begin(), source.kernel->tokens.end(),
                       [](std::string_view name, const Token& token) { return name == token.name; });
   }
 
   Access operand(const Access& access, int index) const {
-    return compose(access, builder_.stages[access.source].operands[index]);
+    return compose(access, stages_[access.source].operands[index]);
   }
 
   /// Whether `total` reads a reduction of all that `elements` reads for the product's taps.
   bool reduces_row(const Access& total, std::string_view operation, const Access& elements) const {
     if (!reads(total, {operation, "x"})) return false;
-    if (Dims(builder_.stages[total.source].tap_extents()) != product_.tap_extents()) return false;
+    if (Dims(stages_[total.source].tap_extents()) != product_.tap_extents()) return false;
     for (int tap = product_.rank; tap < product_.extents.size(); ++tap) {
       if (total.moves_along(tap)) return false;
     }
@@ -73,7 +76,8 @@ class SoftmaxPattern {
     return reduced == elements;
   }
 
-  const Builder& builder_;
+  const Stages& stages_;
+  const std::vector<int>& readers_;
   const Stage& product_;
 };
 
@@ -82,7 +86,8 @@ template <bool (*Suits)(const Builder& builder, const Stage& product, const Soft
 std::optional<Access> fuse_softmax(Builder& builder, const Stage& stage) {
   if (!stage.is_gemm() || stage.folds_product()) return std::nullopt;
   for (const int weights : {0, 1}) {
-    const std::optional<Softmax> softmax = SoftmaxPattern(builder, stage).softmax_at(weights);
+    if (builder.is_shared(stage.operands[weights])) continue;
+    const std::optional<Softmax> softmax = SoftmaxPattern(builder.stages, builder.readers, stage).softmax_at(weights);
     if (!softmax || !Suits(builder, stage, *softmax)) continue;
     Stage fused = stage;
     fused.operands = {softmax->scores, softmax->values};

@@ -13,6 +13,7 @@
 #include <pleat/passes/builder.hpp>
 #include <pleat/passes/fusion.hpp>
 #include <pleat/passes/lower.hpp>
+#include <pleat/passes/renumbering.hpp>
 #include <span>
 #include <utility>
 #include <vector>
@@ -33,25 +34,6 @@ inline void report(const char* pass, const Stages& stages) {
 #ifdef PLEAT_VERIFY
   verify(stages, pass);
 #endif
-}
-
-/// Removes the stages that no output needs.
-inline void prune(Stages& stages) {
-  constexpr int unused = -1;
-  std::vector<int> ids(stages.size(), unused);
-  for (auto id = std::ssize(stages) - 1; id >= 0; --id) {
-    if (stages[id].is_root()) ids[id] = 0;
-    if (ids[id] == unused) continue;
-    for (const Access& access : stages[id].operands) ids[access.source] = 0;
-  }
-  int kept = 0;
-  for (int id = 0; id < std::ssize(stages); ++id) {
-    if (ids[id] == unused) continue;
-    for (Access& access : stages[id].operands) access.source = ids[access.source];
-    if (kept < id) stages[kept] = std::move(stages[id]);
-    ids[id] = kept++;
-  }
-  stages.erase(stages.begin() + kept, stages.end());
 }
 
 /// Offers each stage to a rewrite, first to last. The stages that the rewrite adds are not offered to it again.

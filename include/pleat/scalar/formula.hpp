@@ -40,8 +40,9 @@ struct Token {
   int arity;
   DType type{};  // of a leaf, or in which an operation meets its operands
   DType result{};
-  bool has_state = false;  // whether an operation takes a constant of its own
-  bool divides = false;    // whether it is a division of integers
+  bool has_state = false;   // whether an operation takes a constant of its own
+  bool divides = false;     // whether it is a division of integers
+  bool keeps_zero = false;  // whether it is a gradient that is 0 where its first operand is, if the others are finite
 };
 
 constexpr int count_constants(std::span<const Token> tokens) {

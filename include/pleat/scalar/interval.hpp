@@ -27,6 +27,9 @@ struct Interval {
   double magnitude() const { return std::max(-low, high); }
 };
 
+/// Below this, an exponential is 0 in every type.
+inline constexpr double vanishing_exponent = -1000;
+
 inline Interval hull(Interval a, Interval b) {
   return a.is_known() && b.is_known() ? Interval{std::min(a.low, b.low), std::max(a.high, b.high)} : Interval{};
 }
@@ -103,6 +106,7 @@ inline Interval bounds_of(std::string_view name, DType type, const std::array<In
   if (name == "clamp") return hull(hull(a, b), c);
   if (name == "neg") return {-a.high, -a.low};
   if (name == "abs" && a.is_known()) return {std::max({a.low, -a.high, 0.0}), a.magnitude()};
+  if (name == "exp" && a.high < vanishing_exponent) return {0};
   if (name == "tanh" && a.is_known()) return {-2, 2};
   const bool are_whole = kind_of(type) == 1 && a.magnitude() < 0x1p53 && b.magnitude() < 0x1p53;
   return are_whole ? integer_bounds_of(name, a, b) : Interval{};
@@ -133,7 +137,8 @@ struct TermWalk {
       // A constant may lie beyond the type that it is compared in.
       const DType type = token->result;
       const Interval operand = next(convert, apply);
-      operands[std::min(i, 2)] = type == own.type ? operand : convert(operand, type, own.type);
+      const Interval met = type == own.type ? operand : convert(operand, type, own.type);
+      operands[std::min(i, 2)] = i > 2 ? hull(operands[2], met) : met;
     }
     return apply(own, operands);
   }
@@ -141,11 +146,12 @@ struct TermWalk {
 
 inline Interval bounds_of(const Token* tokens, const Interval* inputs, const Word* constants) {
   const auto convert = [](Interval value, DType /*from*/, DType to) { return converted(value, to); };
-  return TermWalk{tokens, inputs, constants}.next(convert,
-                                                  [](const Token& own, const std::array<Interval, 3>& operands) {
-                                                    const Interval result = bounds_of(own.name, own.type, operands);
-                                                    return result.is_known() ? converted(result, own.type) : result;
-                                                  });
+  const auto apply = [](const Token& own, const std::array<Interval, 3>& operands) {
+    if (own.keeps_zero && operands[0].is(0) && operands[1].is_finite() && operands[2].is_finite()) return Interval{0};
+    const Interval result = bounds_of(own.name, own.type, operands);
+    return result.is_known() ? converted(result, own.type) : result;
+  };
+  return TermWalk{tokens, inputs, constants}.next(convert, apply);
 }
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -1,8 +1,10 @@
-// The calls that find out whether a mask hides a whole chunk of an online softmax, before its scores are computed.
+// The calls that find out whether a mask hides a whole chunk of an online softmax, or a whole block of its gradient,
+// before the scores are computed.
 //
 // They find bounds on all that the scores are made of, and follow those through the maps by interval arithmetic. A
-// chunk is hidden if its scores can only be minus infinity. It is skipped only if its values are finite too, because a
-// weight of 0 does not get rid of the others. So skipping never changes a result.
+// chunk is hidden if its scores are minus infinity, or so far below the largest so far that their weights are 0. It is
+// skipped only if its values are finite too, because a weight of 0 does not get rid of the others. A block is skipped
+// if all its products are of 0 with finite numbers. So skipping never changes a result.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +20,8 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// `operand(id, index)` gives the `Region` of a stage's operand.
+/// `softmax` is a product that takes one, or the weights of a nest in blocks. `operand(id, index)` gives the `Region`
+/// of a stage's operand.
 template <class Operands>
 class MaskCalls {
  public:
@@ -29,15 +32,34 @@ class MaskCalls {
   bool may_spare(int id) const { return std::binary_search(mask().stages.begin(), mask().stages.end(), id); }
 
   /// Emits the calls of `use`, which run unless the chunk adds nothing. All stages that are not spared must be ready.
-  void unless_hidden(const Box& chunk, std::span<const Demand> demands, const auto& use) {
+  /// `tops` has the largest score so far of each row.
+  void unless_hidden(const Box& chunk, const Region& tops, std::span<const Demand> demands, const auto& use) {
     if (mask().stages.empty()) return use();
     const Address flag = bounds(softmax_, own);
-    for (const int id : mask().stages) bound_stage(id, with_taps(nest_.stages[id], demands[id].box));
+    bound_stages(softmax_, demands, mask().is_added);
     bound_operand(softmax_, 0, chunk);
+    scan(tops, nest_.stages[softmax_].type, chunk, bounds(softmax_, 2));
     out_.call({is_hidden, {}, flag}, operand_bounds(softmax_));
     out_.only_if(flag, [&] { bound_operand(softmax_, 1, chunk); });
     out_.call({is_needed, {}, flag}, operand_bounds(softmax_));
     out_.only_if(flag, use);
+  }
+
+  /// Emits the calls of `use`, which run unless a block adds nothing to any product.
+  void unless_zero(std::span<const Demand> demands, const auto& use) {
+    if (!may_spare(softmax_)) return use();
+    const Address flag = bounds(nest_.roots[1], own);
+    const Address adds = flag + 1;
+    bound_stages(softmax_, demands, mask().is_added);
+    out_.call({test_weights, {}, flag}, std::array{CallInput{bounds(softmax_, own), 0, 0}});
+    out_.only_if(flag, [&] {
+      bound_stages(mask().stages.back(), demands, true);
+      for (const int id : std::span(nest_.roots).subspan(1)) {
+        for (const int index : {0, 1}) bound_operand(id, index, with_taps(nest_.stages[id], demands[id].box));
+        out_.call({test_product, {}, adds}, operand_bounds(id));
+      }
+    });
+    out_.only_if(adds, use);
   }
 
  private:
@@ -45,18 +67,33 @@ class MaskCalls {
   static constexpr int64_t interval_bytes = sizeof(Interval);
 
   static bool hides(const Block& block) {
-    return input_intervals(block)[0].is(-std::numeric_limits<double>::infinity());
+    const Interval scores = input_intervals(block)[0];
+    return scores.is(-std::numeric_limits<double>::infinity()) ||
+           scores.high - input_intervals(block)[2].low < vanishing_exponent;
   }
   static void is_hidden(const Block& block) { *reinterpret_cast<bool*>(block.output) = hides(block); }
   static void is_needed(const Block& block) {
     *reinterpret_cast<bool*>(block.output) = !hides(block) || !input_intervals(block)[1].is_finite();
   }
 
+  /// Writes whether the weights are all 0, and then whether they are not.
+  static void test_weights(const Block& block) {
+    auto* const flags = reinterpret_cast<bool*>(block.output);
+    flags[0] = input_intervals(block)[0].is(0);
+    flags[1] = !flags[0];
+  }
+  /// Sets the flag unless a product is 0.
+  static void test_product(const Block& block) {
+    const Interval* factors = input_intervals(block);
+    if (!bounds_of("mul", DType::float64, {factors[0], factors[1]}).is(0))
+      *reinterpret_cast<bool*>(block.output) = true;
+  }
+
   const Masking& mask() const { return nest_.tilings[softmax_].mask; }
 
-  /// Where the bounds on an operand of a stage are, or those on the stage itself.
+  /// Where the bounds on an operand of a stage are, or those on the stage itself. There is room for one more.
   Address bounds(int id, int index) {
-    const int64_t bytes = (1 + std::ssize(nest_.stages[id].operands)) * interval_bytes;
+    const int64_t bytes = (2 + std::ssize(nest_.stages[id].operands)) * interval_bytes;
     return out_.reserve(StageBases(program_, id).bounds(), bytes) + (1 + index) * interval_bytes;
   }
 
@@ -75,13 +112,26 @@ class MaskCalls {
     if (may_spare(source)) return copy(bounds(source, own), bounds(id, index));
     // What a product makes in its own loop is not there yet.
     if (id != softmax_ && nest_.tilings[source].loop == id) return give_up(bounds(id, index));
-    scan(operand_(id, index), nest_.stages[source].type, box, bounds(id, index));
+    const Region region = operand_(id, index);
+    const Address to = bounds(id, index);
+    const auto scan_box = [&] { scan(region, nest_.stages[source].type, box, to); };
+    if (nest_.stages[source].kind != StageKind::load) return scan_box();
+    // The bounds on a tensor hold while the box has the same start and the same extents.
+    const Address first = region.first_of(box);
+    const int64_t extents = dot(extents_of(box), row_major_strides(nest_.stages[id].extents));
+    out_.fill_unless_held({StageBases(program_, id).operand(index), first, first + extents}, scan_box);
   }
 
-  void bound_stage(int id, const Box& box) {
+  /// Bounds the spared stages up to `last`. The size of a product does not matter to a mask that takes its place.
+  void bound_stages(int last, std::span<const Demand> demands, bool with_products) {
+    for (const int id : mask().stages) {
+      if (id <= last) bound_stage(id, with_taps(nest_.stages[id], demands[id].box), with_products);
+    }
+  }
+
+  void bound_stage(int id, const Box& box, bool with_products) {
     const Stage& stage = nest_.stages[id];
-    // The size of a product matters only to a mask that is added to it.
-    if (stage.is_gemm() && (!mask().is_added || stage.takes_softmax)) return give_up(bounds(id, own));
+    if (stage.is_gemm() && (!with_products || stage.takes_softmax)) return give_up(bounds(id, own));
     for (int i = 0; i < std::ssize(stage.operands); ++i) bound_operand(id, i, box);
     if (stage.is_gemm()) return out_.call({bound_product, {.taps = stage.taps()}, bounds(id, own)}, operand_bounds(id));
     out_.call({bound_formula, {}, bounds(id, own), Address::of_constant(stage.slot)},

@@ -46,9 +46,20 @@ class SoftmaxCalls {
     gemm_.add({weights, values}, chunk);
   }
 
+  /// Where the largest score so far of each row is.
+  Region tops() const {
+    Region tops{states_ + offsetof(SoftmaxState<T>, top), row_steps_};
+    for (const int64_t axis : row_axes_) tops.origin.offset -= box_[axis].begin * row_steps_[axis];
+    return tops;
+  }
+
   void finish(const Region& to) {
     scale_totals(offsetof(SoftmaxState<T>, inverse));
     gemm_.finish(to);
+    if (!stage_.gives_statistics) return;
+    const int last = stage_.rank - 1;
+    for_rows(write_statistics<T>, {.output_column_step = to.steps[last], .taps = stage_.taps()},
+             to.first_of(box_) + box_[last].end * to.steps[last], to.steps, states_, row_steps_);
   }
 
  private:

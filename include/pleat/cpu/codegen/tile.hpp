@@ -56,7 +56,7 @@ class TileCompiler {
     std::swap(memory_.demands, memory_.next_demands);
     next_ = tile + 1;
     if (next_ < nest_.tiles) look_ahead();
-    emit_loop(StageTiling::tile_loop, nest_.members);
+    nest_.is_in_blocks() ? emit_block() : emit_loop(StageTiling::tile_loop, nest_.members);
   }
 
  private:
@@ -126,11 +126,28 @@ class TileCompiler {
     }
   }
 
-  /// Scratch for a box. A product that feeds the chunks of another leaves long rows where it has summed them.
+  auto mask_calls(int owner) {
+    return MaskCalls(out_, nest_, program_, owner, [this](int reader, int index) { return operand(reader, index); });
+  }
+
+  /// A tile of a nest of products in blocks.
+  void emit_block() {
+    auto mask = mask_calls(nest_.roots[0]);
+    const auto emit_members = [&](bool spared) {
+      for (const int& id : nest_.members) {
+        if ((mask.may_spare(id) || stages_[id].stored()) == spared) emit_loop(StageTiling::tile_loop, {&id, 1});
+      }
+    };
+    emit_members(false);
+    mask.unless_zero(memory_.demands, [&] { emit_members(true); });
+  }
+
+  /// Scratch for a box. A product that feeds the chunks or blocks of another leaves long rows where it has summed them.
   Region room_for(int id, const Box& box) {
     const Stage& stage = stages_[id];
     const StageTiling& tiling = nest_.tilings[id];
-    if (stage.is_gemm() && tiling.loop != StageTiling::tile_loop && box[stage.inner_axis()].size() >= 4 * lanes) {
+    if (stage.is_gemm() && (tiling.loop != StageTiling::tile_loop || nest_.is_in_blocks()) &&
+        box[stage.inner_axis()].size() >= 4 * lanes) {
       const Region totals = GemmCalls(out_, stage, tiling, bases(id), with_taps(stage, box), memory_.table).totals();
       if (totals.steps[stage.inner_axis()] == size_of(stage.type)) return totals;
     }
@@ -175,6 +192,7 @@ class TileCompiler {
       case StageKind::fold:
         return stage.is_gemm() ? multiply(id, to, box) : fold(id, to, box);
       case StageKind::compute:
+        if (stage.taps() == 0) return fill_box(out_, constants(stage.slot), to, box, stage.type);
         if (stage.is_gemm()) return multiply(id, to, box);
         if (const auto band = band_of(stage, target_); band && band->of_results) return multiply(id, *band, to, box);
         return stage.reduces() ? reduce(id, to, box) : sweep(id, to, box);
@@ -299,27 +317,33 @@ class TileCompiler {
 
   void reduce(int id, const Region& to, const Box& box) {
     const Stage& stage = stages_[id];
-    if (stage.taps() == 0) return fill_box(out_, constants(stage.slot), to, box, stage.type);
     bool is_first = true;
     for_each_ready_chunk(id, box, [&](const Box& chunk) {
       if (std::exchange(is_first, false)) return sweep_and_pad(id, to, chunk);
       const Region share = dense_region(out_, bases(id).spare(), stage, box);
       sweep_and_pad(id, share, chunk);
-      const Sweep merge = merging_sweep(*stage.kernel, constants(stage.slot));
-      driver_.across_results(
-          BoxSweep(stage, box, merge.kernel->combine, merge.constants + sizeof(Word), to).add(to).add(share).sweep);
+      merge(id, share, to, box);
     });
+  }
+
+  /// Takes a share of a reduction into the results so far.
+  void merge(int id, const Region& share, const Region& to, const Box& box) {
+    const Stage& stage = stages_[id];
+    const Sweep merging = merging_sweep(*stage.kernel, constants(stage.slot));
+    driver_.across_results(
+        BoxSweep(stage, box, merging.kernel->combine, merging.constants + sizeof(Word), to).add(to).add(share).sweep);
   }
 
   void multiply(int id, const Region& to, const Box& box) {
     const StageTiling& tiling = nest_.tilings[id];
-    const Box all = with_taps(stages_[id], box);
+    Box all = with_taps(stages_[id], box);
+    if (stages_[id].gives_statistics) all = operand_box(stages_[id], 1, all);
     GemmCalls gemm(out_, stages_[id], tiling, bases(id), all, memory_.table);
     if (stages_[id].takes_softmax)
       return stages_[id].type == DType::float32 ? attend<float>(id, gemm, to, all) : attend<double>(id, gemm, to, all);
     if (gemm.keeps_right()) gemm.pack_kept(operand(id, tiling.kept_operand));
     for_each_ready_chunk(id, box, [&](const Box& chunk) { gemm.add({operand(id, 0), operand(id, 1)}, chunk); });
-    gemm.finish(to);
+    nest_.is_in_blocks() && stages_[id].stored() ? merge(id, gemm.totals(), to, box) : gemm.finish(to);
   }
 
   void multiply(int id, const Band& band, const Region& to, const Box& box) {
@@ -334,13 +358,13 @@ class TileCompiler {
   void attend(int id, GemmCalls& gemm, const Region& to, const Box& all) {
     const StageTiling& tiling = nest_.tilings[id];
     SoftmaxCalls<T> softmax(out_, stages_[id], tiling, bases(id), all, gemm);
-    MaskCalls mask(out_, nest_, program_, id, [this](int reader, int index) { return operand(reader, index); });
+    auto mask = mask_calls(id);
     for_each_chunk(stages_[id], tiling, all, [&](const Box& chunk) {
       demand_chunk(nest_, id, chunk, memory_.demands);
       for (const int& member : tiling.inside) {
         if (!mask.may_spare(member)) emit_loop(id, {&member, 1});
       }
-      mask.unless_hidden(chunk, memory_.demands, [&] {
+      mask.unless_hidden(chunk, softmax.tops(), memory_.demands, [&] {
         emit_loop(id, tiling.mask.stages);
         softmax.add(operand(id, 0), operand(id, 1), chunk);
       });

@@ -27,7 +27,7 @@ class TileKinds {
       if (axis >= root_.rank || nest_.tile[axis] >= root_.extents[axis]) continue;
       const int64_t count = ceil_div(root_.extents[axis], nest_.tile[axis]);
       const bool is_even = follow_shifts(axis);
-      program_.axes.push_back({axis, count, is_even ? inner_tiles(axis, count) : Range{0, 1}});
+      program_.axes.push_back({axis, count, is_even ? inner_tiles(axis, count) : Range{0, 1}, dealing_along(axis)});
       Cursor* cursor = program_.cursors.data();
       for (const int id : nest_.members) {
         for_each_cursor(id, [&](int /*base*/, int /*buffer*/, const auto& motion) {
@@ -40,6 +40,16 @@ class TileKinds {
  private:
   /// No program of so many kinds of tile would be short enough.
   static constexpr int64_t most_kinds = 1024;
+
+  Dealing dealing_along(int axis) const {
+    if (!nest_.is_in_blocks()) return Dealing::apart;
+    if (axis == (*nest_.sides)[0]) return Dealing::rows;
+    if (axis == (*nest_.sides)[1]) return Dealing::columns;
+    for (size_t i = 0; i < nest_.roots.size(); ++i) {
+      if (nest_.axis_of_root(i, axis) >= stages_[nest_.roots[i]].rank) return Dealing::together;
+    }
+    return Dealing::apart;
+  }
 
   /// Calls `use` with the base and the buffer of each of a stage's cursors, and a function that gives its motion.
   void for_each_cursor(int id, const auto& use) const {

@@ -25,26 +25,34 @@ void bound_elements(const Block& block) {
   const auto splat = [](const std::byte* element) { return V{} + *reinterpret_cast<const T*>(element); };
   V low = splat(data);
   V high = low;
-  V nans = low;
-  const auto include = [&](V x) PLEAT_INLINE_LAMBDA {
-    low = x < low ? x : low;
-    high = x > high ? x : high;
-    if constexpr (Floating<T>) nans = x == x ? nans : x;  // NOLINT(misc-redundant-expression)
+  decltype(low < high) nans{};
+  const auto include = [&](V a, V b) PLEAT_INLINE_LAMBDA {
+    const V less = a < b ? a : b;
+    const V more = a > b ? a : b;
+    low = less < low ? less : low;
+    high = more > high ? more : high;
+    if constexpr (Floating<T>) nans |= (a != a) | (b != b);  // NOLINT(misc-redundant-expression)
   };
   const int64_t columns = block.columns;
-  const int64_t whole = column_step == sizeof(T) ? columns - columns % width : 0;
+  const int64_t whole = column_step == sizeof(T) ? columns - columns % (2 * width) : 0;
   for (int64_t row = 0; row < block.rows; ++row) {
-    for (int64_t i = 0; i < whole; i += width) {
-      V x;
-      std::memcpy(&x, data + row * row_step + i * sizeof(T), sizeof x);
-      include(x);
+    const std::byte* const line = data + row * row_step;
+    for (int64_t i = 0; i < whole; i += 2 * width) {
+      V a;
+      V b;
+      std::memcpy(&a, line + i * sizeof(T), sizeof a);
+      std::memcpy(&b, line + i * sizeof(T) + sizeof a, sizeof b);
+      // The rows of a block of a stored mask are too short for the processor to prefetch.
+      __builtin_prefetch(line + 4 * row_step + i * sizeof(T));
+      include(a, b);
     }
-    for (int64_t i = whole; i < columns; ++i) include(splat(data + row * row_step + i * column_step));
+    for (int64_t i = whole; i < columns; ++i) include(splat(line + i * column_step), low);
   }
   Interval found{static_cast<double>(fold_lanes<T, width>(low, [](auto a, auto b) { return a < b ? a : b; })),
                  static_cast<double>(fold_lanes<T, width>(high, [](auto a, auto b) { return a > b ? a : b; }))};
-  // NOLINTNEXTLINE(misc-redundant-expression)
-  if (std::isnan(fold_lanes<T, width>(nans, [](auto a, auto b) { return a == a ? b : a; }))) found = {};
+  for (int lane = 0; lane < width; ++lane) {
+    if (nans[lane] != 0) found = {};
+  }
   if constexpr (!Floating<T>) found = converted(found, DType::int64);
   output_interval(block) = block.adds ? hull(found, output_interval(block)) : found;
 }

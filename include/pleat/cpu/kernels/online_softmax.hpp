@@ -27,6 +27,12 @@ struct SoftmaxState {
   T fading = 1;                                    // the factor that the latest chunk put on the earlier weights
 };
 
+/// The factor on all weights. They then add up to 1 at most, so that a weighted sum overflows only if the mean would.
+template <class T>
+T share_of_weight(int64_t taps) {
+  return 1 / static_cast<T>(std::bit_ceil(static_cast<uint64_t>(taps)));
+}
+
 template <class T>
 void start_softmax(const Block& block) {
   for (int64_t row = 0; row < block.rows; ++row)
@@ -63,8 +69,7 @@ template <class T>
     return fold_lanes(tops, [](auto a, auto b) { return a < b ? b : a; });
   };
 
-  // The weights add up to 1 at most, so that a weighted sum overflows only if the mean would.
-  const V share(1 / static_cast<T>(std::bit_ceil(static_cast<uint64_t>(block.taps))));
+  const V share(share_of_weight<T>(block.taps));
   Prefetcher prefetcher;
   T next_top = top_of(scores_of(0));  // It is found a row ahead, so that nothing waits for it.
   for (int64_t row = 0; row < block.rows; ++row) {
@@ -89,6 +94,18 @@ template <class T>
     state.top = top;
     state.sum = state.sum * state.fading + fold_lanes(sums, std::plus());
     state.inverse = 1 / state.sum;
+  }
+}
+
+/// Writes the `softmax_statistics` of each row of `taps` scores, given its last state.
+template <class T>
+void write_statistics(const Block& block) {
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const auto& state =
+        *reinterpret_cast<const SoftmaxState<T>*>(block.inputs[0].data + row * block.inputs[0].row_step);
+    std::byte* const to = block.output + row * block.output_row_step;
+    *reinterpret_cast<T*>(to) = state.top;
+    *reinterpret_cast<T*>(to + block.output_column_step) = state.inverse * share_of_weight<T>(block.taps);
   }
 }
 

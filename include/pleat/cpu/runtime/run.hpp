@@ -11,19 +11,29 @@
 #include <pleat/cpu/plan.hpp>
 #include <pleat/cpu/runtime/interpreter.hpp>
 #include <pleat/cpu/runtime/machine.hpp>
+#include <pleat/cpu/runtime/rounds.hpp>
 #include <pleat/cpu/runtime/tile_queue.hpp>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {
 
-/// Runs tiles of a nest on this thread, until the queue is empty.
-inline void run_tiles(const Graph& graph, const LoopProgram& program, const CpuTarget& target, TileQueue& queue,
-                      int thread) {
+/// One round of a nest.
+struct Round {
+  const LoopProgram& program;
+  const Rounds& all;
+  int64_t number;
+};
+
+/// Runs jobs of a round on this thread, until the queue is empty.
+inline void run_tiles(const Graph& graph, const Round& round, const CpuTarget& target, TileQueue& queue, int thread) {
+  const LoopProgram& program = round.program;
   const auto for_each_tile = [&](const auto& run_tile) {
-    queue.drain(thread, [&](Range run) {
-      for (int64_t tile = run.begin; tile < run.end; ++tile) {
-        upcoming().clear();
-        run_tile(tile);
+    queue.drain(thread, [&](Range jobs) {
+      for (int64_t job = jobs.begin; job < jobs.end; ++job) {
+        round.all.for_each_tile(round.number, job, [&](int64_t tile) {
+          upcoming().clear();
+          run_tile(tile);
+        });
       }
     });
     finish_streaming();
@@ -38,10 +48,11 @@ inline void run_tiles(const Graph& graph, const LoopProgram& program, const CpuT
   for_each_tile([&](int64_t tile) { compiler.emit(tile); });
 }
 
-inline void run_nest(const Graph& graph, const LoopProgram& program, const CpuTarget& target) {
-  const auto threads = static_cast<int>(std::min<int64_t>(get_num_threads(), program.most_threads));
-  TileQueue queue(program.tiles, threads);
-  if (threads == 1) return run_tiles(graph, program, target, queue, 0);
+inline void run_round(const Graph& graph, const Round& round, const CpuTarget& target) {
+  const auto threads =
+      static_cast<int>(std::min<int64_t>({get_num_threads(), round.program.most_threads, round.all.jobs()}));
+  TileQueue queue(round.all.jobs(), threads);
+  if (threads == 1) return run_tiles(graph, round, target, queue, 0);
 
   std::exception_ptr error;
   std::atomic<bool> failed = false;
@@ -50,7 +61,7 @@ inline void run_nest(const Graph& graph, const LoopProgram& program, const CpuTa
 #endif
   {
     try {
-      run_tiles(graph, program, target, queue, thread_number());
+      run_tiles(graph, round, target, queue, thread_number());
     } catch (...) {
       queue.abandon();
       if (!failed.exchange(true)) error = std::current_exception();
@@ -64,7 +75,11 @@ inline void run_on_cpu(Graph& graph, const CpuExecutable& executable) {
   const size_t given = graph.buffers.size();
   for (const int64_t bytes : executable.temporaries)
     graph.buffers.push_back(temporaries.emplace_back(allocate_bytes(bytes)).get());
-  for (const LoopProgram& program : executable.programs) run_nest(graph, program, executable.target);
+  for (const LoopProgram& program : executable.programs) {
+    const Rounds rounds(program);
+    for (int64_t round = 0; round < rounds.count(); ++round)
+      run_round(graph, {program, rounds, round}, executable.target);
+  }
   graph.buffers.resize(given);
 }
 

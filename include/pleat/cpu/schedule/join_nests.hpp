@@ -15,6 +15,7 @@
 #include <pleat/cpu/schedule/partition.hpp>
 #include <pleat/cpu/schedule/scheduler.hpp>
 #include <pleat/cpu/schedule/tile_parts.hpp>
+#include <pleat/passes/renumbering.hpp>
 #include <utility>
 #include <vector>
 
@@ -39,7 +40,7 @@ class NestJoining {
       for (const int id : nest.origins) ++users[id];
     }
     for (LoopNest& nest : nests_) merge_private_roots(nest, users);
-    if (stages_.size() > given) sort_stages(users);
+    if (stages_.size() > given) place_parts(users);
   }
 
  private:
@@ -48,6 +49,7 @@ class NestJoining {
   int try_to_join(int earlier, int later) {
     const LoopNest& a = nests_[earlier];
     const LoopNest& b = nests_[later];
+    if (a.is_in_blocks() || b.is_in_blocks()) return later;
     // Little work would gain less than the trial takes.
     if ((a.cycles + b.cycles) / 4 < static_cast<double>(target_.tolerated_waste)) return later;
     const auto first = nests_.begin() + earlier + 1;
@@ -148,21 +150,9 @@ class NestJoining {
   }
 
   /// Moves the parts that joins have appended ahead of the stages that merge them, and drops those that they replace.
-  void sort_stages(const std::vector<int>& users) {
-    constexpr int unplaced = -1;
-    std::vector<int> ids(stages_.size(), unplaced);
-    Stages sorted;
-    sorted.reserve(stages_.size());
-    const auto place = [&](const auto& recurse, int id) -> int {
-      if (ids[id] != unplaced) return ids[id];
-      for (Access& access : stages_[id].operands) access.source = recurse(recurse, access.source);
-      sorted.push_back(std::move(stages_[id]));
-      return ids[id] = static_cast<int>(sorted.size()) - 1;
-    };
-    for (int id = 0; id < std::ssize(stages_); ++id) {
-      if (users[id] > 0) place(place, id);
-    }
-    stages_ = std::move(sorted);
+  void place_parts(const std::vector<int>& users) {
+    const std::vector<int> ids = *sort_stages(
+        stages_, [&](int id) { return users[id] > 0; }, [&](int id) { return sources_of(stages_[id]); });
     for (LoopNest& nest : nests_) {
       for (int& id : nest.origins) id = ids[id];
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <pleat/cpu/target.hpp>
@@ -26,9 +27,9 @@ struct TapOrder {
   int64_t period = 1;
 };
 
-/// How the scores of an online softmax may be masked. See masks.hpp.
+/// How the scores of an online softmax, or those of a nest in blocks, may be masked. See masks.hpp.
 struct Masking {
-  /// The stages in its loop that a hidden chunk does not need. There are none if it has no mask.
+  /// The stages that a hidden chunk or block does not need. There are none if it has no mask.
   std::vector<int> stages;
   /// Whether the mask may be added to the scores, and not just chosen in their place.
   bool is_added = false;
@@ -42,9 +43,9 @@ struct StageTiling {
   /// The reduction in whose loop over chunks the stage is computed, or one of the above.
   int loop = absent;
   /// How much of each reduced axis is taken at a time.
-  Dims chunk;
+  Dims chunk{};
   /// The stages anywhere inside that loop over chunks, in order.
-  std::vector<int> inside;
+  std::vector<int> inside{};
 
   /// The operand that is a pad, if this stage computes the pieces of it that it needs. See borders.hpp.
   int deferred_pad = absent;
@@ -58,15 +59,15 @@ struct StageTiling {
   /// Whether it prefetches the operand that it reads in place.
   bool fetches_left = false;
 
-  Masking mask;
-  TapOrder tap_order;
+  Masking mask{};
+  TapOrder tap_order{};
 
   Writes writes = Writes::cached;
   /// Whether it waits for memory more than it computes.
   bool reads_memory = false;
 
   // What the cost model expects: its largest box, and the cycles and points of all tiles together.
-  Dims box;
+  Dims box{};
   double cycles = 0;
   double points = 0;
 };
@@ -93,7 +94,10 @@ struct LoopNest : NestSchedule {
   Roots roots;
   std::vector<TileCut> cuts;
   std::vector<int> members;  // the roots and all that they read from scratch, in order
+  /// In a nest of products in blocks: the axes of the rows and the columns. See blocked_products.hpp.
+  std::optional<std::array<int, 2>> sides;
 
+  bool is_in_blocks() const { return sides.has_value(); }
   bool may_cut(int64_t axis) const { return cut_along(axis) != cuts.end(); }
   /// What an axis of the tiles is in the root at `place`.
   int axis_of_root(size_t place, int64_t axis) const { return (*cut_along(axis))[place]; }
@@ -182,7 +186,9 @@ inline LoopNest nest_of(const Stages& stages, const Roots& roots) {
   for (const int root : roots) nest.roots.push_back(own_number(root));
   const Stage& first = stages[roots[0]];
   for (int axis = 0; axis < first.rank; ++axis) {
-    if (!first.makes_whole_lines() || axis != first.axis) nest.cuts.emplace_back(roots.size(), axis);
+    const bool is_whole =
+        first.gives_statistics ? axis == first.rank - 1 : first.makes_whole_lines() && axis == first.axis;
+    if (!is_whole) nest.cuts.emplace_back(roots.size(), axis);
   }
   return nest;
 }

@@ -10,13 +10,16 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// The last temporary that a nest has, and whether it only reads that.
+/// The first temporary that a nest makes, or else the last that it reads, and whether it only reads that.
 inline std::pair<int, bool> last_temporary(const LoopNest& nest) {
-  for (auto id = std::ssize(nest.stages) - 1; id >= 0; --id) {
+  std::pair<int, bool> last;
+  for (int id = 0; id < std::ssize(nest.stages); ++id) {
     const Stage& stage = nest.stages[id];
-    if (stage.schedule.buffer == Partition::some_buffer) return {nest.origins[id], !stage.is_root()};
+    if (stage.schedule.buffer != Partition::some_buffer) continue;
+    last = {nest.origins[id], !stage.is_root()};
+    if (stage.is_root()) break;
   }
-  return {};
+  return last;
 }
 
 inline void order_nests(CpuPlan& plan) {

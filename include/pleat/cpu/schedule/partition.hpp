@@ -51,6 +51,11 @@ class Partition {
     std::iota(nests_.begin(), nests_.end(), 0);
     for (int id = 0; id < std::ssize(stages); ++id) {
       const Stage& stage = stages[id];
+      if (stage.schedule.is_in_blocks) {
+        store(id);
+        roots_[id].clear();
+        continue;
+      }
       for (const Access& access : stage.operands) {
         insert_sorted(readers_[access.source], id);
         if (stage.is_gemm()) store_operand(stage, access.source);
@@ -72,7 +77,7 @@ class Partition {
 
   void store(int id) {
     Stage& stage = stages_[id];
-    if (stage.stored()) return;
+    if (stage.stored() || (stage.schedule.is_in_blocks && !stage.must_be_stored())) return;
     stage.schedule.buffer = some_buffer;
     stage.schedule.strides = dense_strides(stage, stage.extents);
     roots_[id] = {id};
@@ -129,6 +134,7 @@ class Partition {
     for (auto id = static_cast<int>(stages_.size()) - 1; id >= 0; --id) {
       const Stage& stage = stages_[id];
       const bool heavy = is_heavy(stages_, stage);
+      if (stage.schedule.is_in_blocks) continue;
       const bool is_new =
           !stage.stored() && needed_by[id] == several && is_ordinary(id) && (heavy || readers_[id].size() > 1);
       if (is_new) shared.push_back(id);
@@ -169,7 +175,7 @@ class Partition {
     std::vector<std::vector<int>> users(stages_.size());  // the nests of outputs that compute or read each stage
     for (int id = 0; id < std::ssize(stages_); ++id) {
       const Stage& output = stages_[id];
-      if (!output.is_root() || is_temporary(id)) continue;
+      if (!output.is_root() || is_temporary(id) || output.schedule.is_in_blocks) continue;
       std::vector<int> used;
       if (!output.makes_whole_lines() && !output.is_gemm()) used = members_of(stages_, {id});
       // A scatter would force its whole lines on the tiles of the others.
