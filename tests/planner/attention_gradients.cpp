@@ -73,6 +73,13 @@ void check_all(const auto& found, const auto& expected) {
   check(std::get<2>(found), std::get<2>(expected));
 }
 
+/// The same tokens, from a picture whose two axes the planner cannot merge. A prime length has only one.
+Heads as_pixels(const Heads& x) {
+  int64_t rows = 9;
+  while (x.size(1) % rows != 0) --rows;
+  return (x.reshape(x.size(0), rows, -1, x.size(2)) + zeros(rows, 1, 1).eval()).reshape(x.shape());
+}
+
 /// Normal numbers, in any of three layouts.
 StoredHeads heads_of(Random& random, int64_t heads, int64_t length, int64_t width) {
   if (random.one_in(3)) return randn(length, heads, width).eval().transpose(0, 1);
@@ -102,8 +109,13 @@ TEST_CASE("the gradient of attention in blocks agrees with plain loops") {
     const Lazy<bool, 2> band = (lag >= -random.below(20)) & (lag < random.between(20, 150));
     const Lazy<bool, 2> seen = random.one_in(2) ? Lazy<bool, 2>(band.eval()) : band;
     const double hidden = random.one_in(3) ? -1e9 : -inf;
-    const Triple gradients = gradients_under([&](const Heads& s) -> Heads { return where(seen, s / 2, hidden); },
-                                             tensors[0], tensors[1], tensors[2], tensors[3]);
+    const bool are_pixels = random.one_in(2);
+    const auto attention = [&](const Heads& q, const Heads& k, const Heads& v) {
+      const auto tokens = [&](const Heads& x) { return are_pixels ? as_pixels(x) : x; };
+      const auto mask = [&](const Heads& s) -> Heads { return where(seen, s / 2, hidden); };
+      return matmul(weights_of(tokens(q), tokens(k), mask), tokens(v));
+    };
+    const Triple gradients = vjp(attention, tensors[0], tensors[1], tensors[2], tensors[3]);
     const detail::CpuTarget target = small_chunks(!random.one_in(4));
     CHECK_EQ(count_block_nests(gradients, target), 1);
     check_all(eval_for(target, gradients), gradients_by_loops(seen.contiguous(), hidden, tensors));

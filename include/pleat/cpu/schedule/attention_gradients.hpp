@@ -19,10 +19,10 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// The stages around a mean `d`. All accesses are from its points, whose last axis is that of the keys.
+/// The stages around a mean `d`. All accesses are from its points, whose taps are the keys.
 struct AttentionGradient {
   int mean;
-  int queries;  // their axis
+  Dims queries;  // the axes along which they share their keys
   int64_t width;
   Access weights;
   Softmax softmax;
@@ -40,10 +40,12 @@ struct AttentionGradient {
   static std::optional<AttentionGradient> at(const Stages& stages, const std::vector<int>& readers, int id,
                                              const CpuTarget& target) {
     const Stage& mean = stages[id];
-    const int keys = mean.rank;
-    if (!mean.is_reduction() || mean.kernel->gemm == nullptr || mean.is_split() || mean.extents.size() != keys + 1 ||
-        mean.taps() <= target.chunk_taps)
+    if (!mean.is_reduction() || mean.kernel->gemm == nullptr || mean.is_split() || mean.taps() <= target.chunk_taps)
       return std::nullopt;
+    const auto moves_with_keys = [&](const Access& access) {
+      return std::count(access.steps.begin() + mean.rank, access.steps.end() - 1, access.no_step()) <
+             length(mean.tap_extents());
+    };
     for (const int index : {0, 1}) {
       const std::optional<Softmax> softmax = SoftmaxPattern(stages, readers, mean).softmax_at(index);
       if (!softmax || softmax->is_rounded) continue;
@@ -52,16 +54,16 @@ struct AttentionGradient {
           product.is_split() || product.extents.size() != product.rank + 1)
         continue;
       std::vector<Access> factors = compose(softmax->values, product.operands);
-      if (factors[1].moves_along(keys)) std::swap(factors[0], factors[1]);
-      std::optional<int> queries;
-      for (int axis = 0; axis < keys; ++axis) {
-        if (!factors[0].moves_along(axis) &&
-            mean.extents[axis] > (queries ? mean.extents[*queries] : target.chunk_taps))
-          queries = axis;
+      if (moves_with_keys(factors[1])) std::swap(factors[0], factors[1]);
+      Dims queries;
+      int64_t rows = 1;
+      for (int axis = 0; axis < mean.rank; ++axis) {
+        if (factors[0].moves_along(axis)) continue;
+        queries.push_back(axis);
+        rows *= mean.extents[axis];
       }
-      if (queries && !factors[1].moves_along(keys) &&
-          is_worthwhile(mean.extents[*queries], mean.taps(), product.taps()))
-        return {{id, *queries, product.taps(), mean.operands[index], *softmax, factors[0], factors[1]}};
+      if (!moves_with_keys(factors[1]) && rows > target.chunk_taps && is_worthwhile(rows, mean.taps(), product.taps()))
+        return {{id, queries, product.taps(), mean.operands[index], *softmax, factors[0], factors[1]}};
     }
     return std::nullopt;
   }
@@ -83,16 +85,19 @@ class OnlineStatistics {
     stages_[attention_.weights.source].operands[1] = statistic(1, *weights);
     for (int id = attention_.weights.source + 1; id < online_; ++id) replace_result(stages_[id], *weights);
     replace_mean();
-    const auto own = [&](int axis) {
-      return static_cast<int>(std::find(weights->begin(), weights->end(), axis) - weights->begin());
-    };
-    return {{attention_.weights.source, {own(attention_.queries), own(keys_)}}};
+    BlockedProducts blocks{attention_.weights.source, {}};
+    for (int own = 0; own < weights->size(); ++own) {
+      const int64_t axis = (*weights)[own];
+      if (std::count(attention_.queries.begin(), attention_.queries.end(), axis) > 0) blocks.sides[0].push_back(own);
+      if (axis >= keys_) blocks.sides[1].push_back(own);
+    }
+    return blocks;
   }
 
  private:
   std::optional<Dims> axes_of(const Access& access) const {
     const Stage& source = stages_[access.source];
-    return source.rank == keys_ + 1 ? permuted_axes(access, mean_.extents, source.shape()) : std::nullopt;
+    return source.rank == mean_.extents.size() ? permuted_axes(access, mean_.extents, source.shape()) : std::nullopt;
   }
 
   void add_online_softmax() {
@@ -100,7 +105,8 @@ class OnlineStatistics {
     online.extents.insert(online.rank++, attention_.width + softmax_statistics);
     online.operands = {attention_.softmax.scores, attention_.values};
     online.operands[0].steps.push_back(online.operands[0].no_step());
-    for (Access& access : online.operands) std::swap(access.steps[keys_], access.steps[keys_ + 1]);
+    for (Access& access : online.operands)
+      std::rotate(access.steps.begin() + keys_, access.steps.end() - 1, access.steps.end());
     online.takes_softmax = online.gives_statistics = true;
     online.schedule = {.is_materialized = true};
     order_loops(stages_, online, target_);
@@ -125,10 +131,13 @@ class OnlineStatistics {
     if (read.source != attention_.weights.source) return;
     const std::optional<Dims> axes = permuted_axes(read, stage.extents, stages_[read.source].shape());
     if (!axes) return;
-    Access result{online_, Dims(stage.rank, 0), std::vector(stage.extents.size(), unit_step(stage.rank, keys_))};
-    for (int axis = 0; axis < axes->size(); ++axis)
-      result.steps[(*axes)[axis]] = unit_step(stage.rank, static_cast<int>(weights[axis]));
-    result.steps.resize(stage.rank);
+    Access result{online_, Dims(stage.rank, 0), std::vector(stage.rank, unit_step(stage.rank, keys_))};
+    for (int axis = 0; axis < axes->size(); ++axis) {
+      // The taps must be the keys, in their order.
+      const int64_t own = (*axes)[axis];
+      if (weights[axis] < keys_ ? own >= stage.rank : own != weights[axis] + 1) return;
+      if (own < stage.rank) result.steps[own] = unit_step(stage.rank, static_cast<int>(weights[axis]));
+    }
     const std::vector<Access> operands = compose(result, stages_[online_].operands);
     if (operands[1] != stage.operands[1 - index] || stage.size() != mean_.size() * attention_.width) return;
     Stage copy{StageKind::copy, stage.type, stage.shape(), stage.rank, {result}};
@@ -139,9 +148,11 @@ class OnlineStatistics {
 
   void replace_mean() {
     Stage& mean = stages_[attention_.mean];
-    mean.extents[keys_] = attention_.width;
+    mean.extents.resize(keys_);
+    mean.extents.push_back(attention_.width);
     mean.operands = {attention_.gradient, identity_access(online_, keys_ + 1)};
-    mean.operands[0].steps.erase(mean.operands[0].steps.begin() + keys_);
+    std::vector<Dims>& steps = mean.operands[0].steps;
+    steps.erase(steps.begin() + keys_, steps.end() - 1);
     reorder(mean);
   }
 
@@ -153,8 +164,8 @@ class OnlineStatistics {
   Stages& stages_;
   const AttentionGradient& attention_;
   const CpuTarget& target_;
-  Stage mean_;  // as it was
-  int keys_ = mean_.rank;
+  Stage mean_;             // as it was
+  int keys_ = mean_.rank;  // the first of their axes
   int online_ = static_cast<int>(stages_.size());
 };
 

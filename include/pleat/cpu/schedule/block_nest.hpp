@@ -11,6 +11,20 @@
 
 namespace pleat::PLEAT_DETAIL {
 
+/// Gives a block its extents along the axes of one side. Returns the axis that then has the most blocks.
+inline int cut_side(const Stage& matrix, const Dims& side, Dims& block, const CpuTarget& target) {
+  int64_t room = target.chunk_taps * 3 / 4;
+  for (int i = side.size() - 1; i >= 0; --i) {
+    const int64_t extent = matrix.extents[side[i]];
+    const int64_t even = ceil_div(extent, ceil_div(extent, room));
+    block[side[i]] = std::min(i == side.size() - 1 ? round_up(even, lanes) : even, extent);
+    room = std::max<int64_t>(room / block[side[i]], 1);
+  }
+  const auto count = [&](int64_t axis) { return ceil_div(matrix.extents[axis], block[axis]); };
+  return static_cast<int>(
+      *std::max_element(side.begin(), side.end(), [&](int64_t a, int64_t b) { return count(a) < count(b); }));
+}
+
 /// Makes a stored product one that is split into blocks of its taps, whose parts all go to the same place.
 inline void split_by_tiles(Stage& product, const Dims& axes, const Dims& tile) {
   const Schedule whole = product.schedule;
@@ -31,12 +45,9 @@ inline LoopNest nest_in_blocks(const Stages& stages, const BlockedProducts& bloc
   for (const auto& [id, axes] : blocks.products) products.push_back(id);
   LoopNest nest = nest_of(stages, products);
   const Stage& matrix = stages[blocks.matrix];
-  nest.sides = blocks.sides;
   nest.tile = Dims(matrix.rank, 1);
-  for (const int side : blocks.sides) {
-    const int64_t count = ceil_div(matrix.extents[side], target.chunk_taps * 3 / 4);
-    nest.tile[side] = std::min(round_up(ceil_div(matrix.extents[side], count), lanes), matrix.extents[side]);
-  }
+  nest.sides = {cut_side(matrix, blocks.sides[0], nest.tile, target),
+                cut_side(matrix, blocks.sides[1], nest.tile, target)};
 
   nest.cuts.clear();
   for (int axis = 0; axis < matrix.rank; ++axis) nest.cuts.push_back({axis});

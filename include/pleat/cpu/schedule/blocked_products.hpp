@@ -29,8 +29,8 @@ using AlignedStages = std::map<int, Dims>;
 
 struct BlockedProducts {
   int matrix;
-  /// The axes of its rows and of its columns. Along any other, a block has one index.
-  std::array<int, 2> sides;
+  /// The axes of its rows and those of its columns. Along any other, a block has one index.
+  std::array<Dims, 2> sides;
   AlignedStages products{};
 
   void renumber(const std::vector<int>& ids) {
@@ -74,12 +74,15 @@ inline bool find_products(const Stages& stages, BlockedProducts& blocks) {
       const auto source = maps.find(access.source);
       if (source == maps.end()) continue;
       const std::optional<Dims> own = permuted_axes(access, stage.extents, stages[access.source].shape());
-      if (!own || stage.kind != StageKind::compute || stage.is_split() || stage.takes_softmax) return false;
+      if (!own || stage.is_split() || stage.takes_softmax) return false;
       Dims axes;
       for (const int64_t axis : source->second) axes.push_back((*own)[axis]);
-      const bool keeps_a_side = std::min(axes[blocks.sides[0]], axes[blocks.sides[1]]) < stage.rank;
-      const bool is_map = stage.is_map() && stage.rank == rank && !stage.stored() && !stage.must_be_stored();
-      if (!is_map && !(stage.is_gemm() && keeps_a_side)) return false;
+      const bool keeps_a_side = std::any_of(blocks.sides.begin(), blocks.sides.end(), [&](const Dims& side) {
+        return std::all_of(side.begin(), side.end(), [&](int64_t axis) { return axes[axis] < stage.rank; });
+      });
+      const bool is_map = (stage.is_map() || stage.kind == StageKind::copy) && stage.rank == rank && !stage.stored() &&
+                          !stage.must_be_stored();
+      if (!is_map && !(stage.is_reduction() && stage.is_gemm() && keeps_a_side)) return false;
       if ((is_map ? maps : blocks.products).emplace(id, axes).first->second != axes) return false;
     }
   }
@@ -98,12 +101,13 @@ inline std::optional<std::vector<int>> stages_in_blocks(const Stages& stages, co
                                                         const CpuTarget& target) {
   using Shifts = std::array<Dims, 2>;  // of a stage's box, for a step along each side
   const Stage& matrix = stages[blocks.matrix];
-  const int64_t plane = matrix.extents[blocks.sides[0]] * matrix.extents[blocks.sides[1]];
   const int64_t largest = largest_temporary(stages, target);
   std::map<int, Shifts, std::greater<>> members;
   for (const auto& [id, axes] : blocks.products) {
-    const auto step = [&, &axes = axes](int side) { return unit_step(stages[id].extents.size(), axes[side]); };
-    members[id] = {step(blocks.sides[0]), step(blocks.sides[1])};
+    for (const int side : {0, 1}) {
+      Dims& shift = members[id][side] = Dims(stages[id].extents.size(), 0);
+      for (const int64_t axis : blocks.sides[side]) shift[axes[axis]] = 1;
+    }
   }
   // Scaled queries and positions are not worth storing, unless they are also the keys.
   const auto is_cheap = [](const Stage& stage) {
@@ -119,8 +123,8 @@ inline std::optional<std::vector<int>> stages_in_blocks(const Stages& stages, co
       Shifts shifts;
       for (const int side : {0, 1}) shifts[side] = displacement(access, *shift_of_reads(stages[id], i, own[side]));
       if (source.stored() || source.must_be_stored()) continue;
-      const bool is_pairwise =
-          source.size() >= plane && std::count(shifts.begin(), shifts.end(), access.no_step()) == 0;
+      const bool is_pairwise = source.size() > target.chunk_taps * target.chunk_taps &&
+                               std::count(shifts.begin(), shifts.end(), access.no_step()) == 0;
       if (source.kind == StageKind::iota ||
           (!is_pairwise && is_cheap(source) && !on_both_sides.contains(access.source))) {
         if (members.emplace(access.source, shifts).first->second == shifts || !source.is_map()) continue;

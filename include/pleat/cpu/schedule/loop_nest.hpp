@@ -94,7 +94,8 @@ struct LoopNest : NestSchedule {
   Roots roots;
   std::vector<TileCut> cuts;
   std::vector<int> members;  // the roots and all that they read from scratch, in order
-  /// In a nest of products in blocks: the axes of the rows and the columns. See blocked_products.hpp.
+  /// In a nest of products in blocks: an axis of the rows and one of the columns, which threads share. See
+  /// block_nest.hpp.
   std::optional<std::array<int, 2>> sides;
 
   bool is_in_blocks() const { return sides.has_value(); }
