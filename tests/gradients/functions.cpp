@@ -2,6 +2,21 @@
 
 using namespace test;
 
+TEST_CASE_TEMPLATE("one label of each long line gets its gradient without a scatter", T, float, double, Half) {
+  const Tensor x = cast<T>(sample(3, 300, 2));
+  const Tensor labels = tensor({299, 0, 7, 7, 150, 1}).reshape(3, 1, 2);
+  Tensor upstream = cast<T>(arange(1, 7).reshape(3, 1, 2));
+  upstream(1, 0, 0) = inf;
+  const auto [found] = vjp([&](auto own) { return (own * 2).gather(1, labels); }, upstream, x);
+  Tensor expected = zeros<T>(3, 300, 2);
+  expected.scatter_(1, labels, upstream * 2);
+  CHECK_VALUES(found, expected);
+  CHECK_EQ(explain(found).loops.find("scatter"), std::string::npos);
+
+  const auto [refused] = vjp([&](auto own) { return (own * 2).gather(1, labels + 1); }, upstream, x);
+  CHECK_THROWS_AS(refused.eval(), IndexError);
+}
+
 TEST_CASE("gradients add up, and ties share as in PyTorch") {
   const auto [windows] = grad([](auto x) { return x.unfold(0, 3, 2).sum(); }, sample(8));
   CHECK_VALUES(windows, tensor({1.F, 1.F, 2.F, 1.F, 2.F, 1.F, 1.F, 0.F}));

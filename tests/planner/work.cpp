@@ -149,6 +149,28 @@ TEST_CASE("threads share a deep product that has few results") {
   set_num_threads(threads);
 }
 
+TEST_CASE("threads share the rows behind a result that has few elements") {
+  const auto check = [](const Expression auto& result) {
+    INFO(explain(result));
+    const auto plan = plan_of(result);
+    CHECK_GE(std::ranges::max(plan->nests, {}, &detail::LoopNest::cycles).tiles, 8);
+  };
+  const Tensor x = empty(2000, 4000);
+  const Tensor labels = empty<int64_t>(2000);
+  check(x.norm(2, 1).mean());
+  check(nn::cross_entropy(x, labels));
+  check((x.argmax(1) == labels).sum());
+  check(matmul(x, x(0)).softmax(0));
+  check(x.exp().sum(1).cumsum(0));
+  check(x.reshape(2000, 10, 400).tanh().sum(2).square().mean(0));
+
+  // Any tile of a sparse product may need all of the product before it.
+  const Tensor neighbours = empty<int64_t>(100'000, 7);
+  const Tensor weights = empty(100'000, 7);
+  const auto step = [&](const auto& y) { return (y(neighbours) * weights).sum(1); };
+  check(step(step(step(empty(100'000)))));
+}
+
 TEST_CASE("a pool with channels last pads only its borders") {
   const Tensor x = ones(2, 40, 40, 32);
   const auto sums = nn::pad(x, {0, 0, 1, 1, 1, 1}).unfold(1, 3, 2).unfold(2, 3, 2).sum(-2, -1);

@@ -5,6 +5,7 @@
 #include <pleat/grad/backward.hpp>
 #include <pleat/grad/partial.hpp>
 #include <pleat/ir/access.hpp>
+#include <pleat/ir/aliasing.hpp>
 #include <utility>
 
 namespace pleat::PLEAT_DETAIL {
@@ -141,9 +142,33 @@ struct AlongRule<Primitive::gather, T> {
     const Node node = graph.nodes[id];
     Dims shape = node.shape;
     shape[node.axis] = graph.nodes[node.operands[0]].shape[node.axis];
+    if (picks_from_long_lines(graph, node)) return backward.send(node.operands[0], one_hot(graph, node, g, shape));
     const int zeros = graph.compute(map_kernel<Constant<T>>, {.constants = {0}}, shape, shape);
     const Terms terms{{zeros, node.operands[1], g}, {0, 0}};
     backward.send(node.operands[0], graph.along(Primitive::scatter, node.axis, &scatter_kernel<T, true>, terms, shape));
+  }
+
+ private:
+  /// Whether a gather takes one element of each of many long lines that are computed, as a loss takes those of labels.
+  static bool picks_from_long_lines(const Graph& graph, const Node& gather) {
+    const int64_t line = graph.nodes[gather.operands[0]].shape[gather.axis];
+    return gather.shape[gather.axis] == 1 && product(graph.nodes[gather.operands[1]].shape) > 1 && line >= 256 &&
+           line <= highest<int32_t>() && !is_moved_load(graph, gather.operands[0]);
+  }
+
+  /// The gradient of such a gather as a map. Unlike a scatter, that can be computed in tiles of any shape.
+  static int one_hot(Graph& graph, const Node& gather, int g, const Dims& shape) {
+    using Narrowed = Apply<op::Cast<int32_t>, int32_t, Input<int64_t>>;
+    using IsChosen = Apply<op::Eq, int32_t, Input<int32_t>, Input<int32_t>>;
+    const auto narrowed = [&](int64_t id) {
+      const Dims own = graph.nodes[id].shape;
+      return graph.compute(map_kernel<Narrowed>, {{id}}, own, own);
+    };
+    Dims line(shape.size(), 1);
+    line[gather.axis] = shape[gather.axis];
+    const int places = graph.reshape(narrowed(graph.add({Primitive::iota, DType::int64, Dims{product(line)}})), line);
+    return graph.compute(map_kernel<Apply<op::Where, T, IsChosen, Input<T>, Constant<T>>>,
+                         {{places, narrowed(gather.operands[1]), g}, {0}}, shape, shape);
   }
 };
 

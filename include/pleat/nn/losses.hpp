@@ -96,11 +96,12 @@ auto class_loss(const E& logs, const Target& target, const W& weight, int64_t ig
   } else {
     const auto counted = (cast<int64_t>(target) != ignore_index).unsqueeze(axis);
     const auto labels = checked_indices<Caller>(where(counted, target.unsqueeze(axis), 0), axes.count);
-    const auto losses = reshaped(where(counted, smoothed(gathered(operation, costs, axis, labels)), 0), axes.result);
+    const auto picked = [&](const auto& x) { return gathered(operation, x, axis, labels); };
+    const auto losses = [&](const auto& own) { return reshaped(where(counted, smoothed(own), 0), axes.result); };
     if constexpr (Expression<W>) {
-      return reduced_loss<T, How>(losses, where(counted, gathered(operation, weights, axis, labels), 0).sum());
+      return reduced_loss<T, How>(losses(-picked(logs) * picked(weights)), where(counted, picked(weights), 0).sum());
     } else {
-      return reduced_loss<T, How>(losses, counted.sum());
+      return reduced_loss<T, How>(losses(-picked(logs)), counted.sum());
     }
   }
 }

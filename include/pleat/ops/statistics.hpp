@@ -124,8 +124,14 @@ class StatisticMethods {
 
   auto log_softmax(Integer dim) const {
     const Shape<Rank> kept = axes_for("log_softmax", dim).kept;
-    const auto shifted = below_top(real(), kept);
-    return as<T>(shifted - total(shifted.exp(), kept).log());
+    if constexpr (MayVary<Self> && !Reduced16<T>) {
+      const auto scores = sealed(real());
+      const auto y = sealed(scores.detach().log_softmax(dim));
+      return with_backward(y, scores, [y, kept](const auto& g) { return g - y.exp() * total(g, kept); });
+    } else {
+      const auto shifted = below_top(own_stage(real()), kept);
+      return as<T>(shifted - total(shifted.exp(), kept).log());
+    }
   }
 
  private:

@@ -74,6 +74,7 @@ class Fusion {
   bool store_wasted_stage(const LoopNest& nest) {
     std::optional<int> stage = repeated_stage(nest);
     if (!stage) stage = overflowing_stage(nest);
+    if (!stage) stage = serial_stage(nest);
     if (stage) store(nest.origins[*stage]);
     return stage.has_value();
   }
@@ -118,6 +119,21 @@ class Fusion {
       if (!stage.stored() && may_store && (!largest || box >= product(nest.tilings[*largest].box))) largest = id;
     }
     return largest;
+  }
+
+  /// If a nest has much work in too few tiles for the threads, as the mean of the losses of rows has: the last stage
+  /// that has more results than that, and a good part of the work behind it.
+  std::optional<int> serial_stage(const LoopNest& nest) const {
+    constexpr int64_t enough_tiles = 8;
+    if (nest.tiles >= enough_tiles || nest.cycles / static_cast<double>(nest.tiles) < 8 * target_.cycles.thread)
+      return std::nullopt;
+    for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
+      const int origin = nest.origins[*id];
+      if (stages_[origin].stored() || !partition_.is_ordinary(origin) || stages_[origin].size() < 4 * nest.tiles)
+        continue;
+      if (upstream_cycles(nest, *id) > std::max(2 * storing_cycles(origin), nest.cycles / 4)) return *id;
+    }
+    return std::nullopt;
   }
 
   /// The cycles that a nest spends on a stage and on all that it reads.
