@@ -31,6 +31,31 @@ TEST_CASE("gradients add up, and ties share as in PyTorch") {
   CHECK_VALUES(std::get<0>(grad(bordered, where(arange(4) < 2, -inf, test::nan))), tensor({1.F, 0.F, 0.F, 1.F}));
 }
 
+TEST_CASE("a max pool's gradient goes to its indices, also where it takes one axis at a time") {
+  Random random(1);
+  manual_seed(1);
+  for (int trial = 0; trial < 40; ++trial) {
+    INFO("trial ", trial);
+    const Shape<2> kernel{random.between(1, 9), random.between(1, 9)};
+    const nn::MaxPoolOptions<2> options{.kernel = kernel,
+                                        .stride = {random.between(1, 2), random.between(1, 2)},
+                                        .padding = {random.between(0, kernel[0] / 2), random.between(0, kernel[1] / 2)},
+                                        .dilation = {random.between(1, 2), 1},
+                                        .ceil_mode = random.one_in(2)};
+    const Tensor x =
+        where(rand(2, 19, 21) < 0.02, test::nan, where(rand(2, 19, 21) < 0.3, -inf, randn(2, 19, 21).round()));
+    const auto [values, indices] = nn::max_pool2d_with_indices(x, options);
+    const Tensor upstream = cast<float>(randint(1, 9, values.shape()));
+    const Tensor expected = zeros(2, 19 * 21);
+    expected.scatter_add_(1, indices.flatten(1_c), upstream.flatten(1_c));
+    const auto pool = [&](const auto& own) { return nn::max_pool2d(own, options); };
+    CHECK_VALUES(std::get<0>(vjp(pool, upstream, x)), expected.reshape(x.shape()));
+    CHECK_VALUES(pool(Lazy(x)), values);
+  }
+  const auto wide = [](const auto& x) { return nn::max_pool2d(x, {.kernel = 13, .stride = 1}).sum(); };
+  CHECK_EQ(explain(std::get<0>(grad(wide, empty(2, 40, 40)))).loops.find("over [13, 13]"), std::string::npos);
+}
+
 TEST_CASE("only the arguments vary, even where they are the same tensor") {
   const auto x = tensor({1.F, 2.F});
   const auto function = [&](auto a, auto b, auto /*unused*/) {

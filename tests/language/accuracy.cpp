@@ -2,6 +2,7 @@
 #include <cmath>
 #include <iomanip>
 #include <limits>
+#include <numbers>
 
 #include "support/values.hpp"
 
@@ -93,6 +94,33 @@ TEST_CASE_TEMPLATE("pow, atan2 and fmod are accurate, and keep C's special cases
   CHECK_WITHIN(2, 4.5, pow(x, y));
   CHECK_WITHIN(4, 3.5, atan2(x, y));
   CHECK_WITHIN(0, 0, fmod(x, y));
+}
+
+TEST_CASE_TEMPLATE("functions stay accurate where their result nearly cancels", T, float, double) {
+  manual_seed(0);
+  const Tensor counts = cast<T>(exp(14 * rand(200, 64)).round());
+  const Tensor nudges = 1 + cast<T>(randint(-2, 3, 200, 64)) * std::numeric_limits<T>::epsilon();
+  const Tensor y = exp(randn<T>(200, 64));
+  check_within<T>(
+      {0, 0}, counts * y * nudges, y, [](const auto& a, const auto& b) { return fmod(a, b); },
+      [](long double a, long double b) { return std::fmod(a, b); });
+  const Tensor quarter_turns = (counts % 20'000) * (std::numbers::pi / 2) * nudges;
+  check_within<T>(
+      {2.5, 2.5}, quarter_turns, y, [](const auto& a, const auto& /*b*/) { return sin(a); },
+      [](long double a, long double /*b*/) { return std::sin(a); });
+  const Tensor near_one = 1 + (nudges - 1) * counts / 8;
+  check_within<T>(
+      {1.5, 1.5}, near_one, y, [](const auto& a, const auto& /*b*/) { return log(a); },
+      [](long double a, long double /*b*/) { return std::log(a); });
+}
+
+TEST_CASE("a norm has the same bits beside one whose square leaves the range") {
+  manual_seed(0);
+  const Tensor x = randn(200, 3);
+  const Tensor scales = where(arange(200) % 2 == 0, 1.F, where(arange(200) % 4 == 1, 0x1p100F, 0x1p-100F));
+  const Tensor scaled = x * scales.unsqueeze(1);
+  CHECK(equal(scaled.norm(2, 1).eval().slice(0, 0, 200, 2), x.norm(2, 1).eval().slice(0, 0, 200, 2)));
+  CHECK_VALUES(scaled.norm(2, 1) / scales, x.square().sum(1).sqrt());
 }
 
 TEST_CASE_TEMPLATE("pow is exact where it can be, and the same beside any other elements" * doctest::test_suite("cpu"),

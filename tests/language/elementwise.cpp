@@ -145,6 +145,24 @@ TEST_CASE("conditions of rank 0 stay those of C++") {
   CHECK_VALUES(yes && tensor({true, false}), tensor({true, false}));
 }
 
+TEST_CASE_TEMPLATE("a comparison of any width chooses among elements of any other", T, float, double, int64_t,
+                   int16_t) {
+  manual_seed(0);
+  const Tensor a = cast<T>(randint(-2, 3, 100)), b = cast<T>(randint(-2, 3, 100));
+  const Tensor stored = rand(100) < 0.5;
+  const auto holds = ((a < b) & stored) | ~((a >= 0) | (b != 1));
+  const Tensor truths = empty<bool>(100);
+  const Tensor chosen = empty<int64_t>(100);
+  for (int64_t i = 0; i < 100; ++i) {
+    truths.at(i) = (a.at(i) < b.at(i) && stored.at(i)) || (a.at(i) < 0 && b.at(i) == 1);
+    chosen.at(i) = truths.at(i) ? i : -1;
+  }
+  CHECK_VALUES(holds, truths);
+  CHECK_VALUES(where(holds, arange(100), -1), chosen);
+  CHECK_VALUES(where(holds, arange<float>(100), -1), cast<float>(chosen));
+  CHECK_VALUES(cast<double>(holds), cast<double>(chosen >= 0));
+}
+
 TEST_CASE("whole powers of ten and of two are exact") {
   CHECK(equal(tensor({1.F, 10.F, 1e3F, 1e7F}).log10(), tensor({0.F, 1.F, 3.F, 7.F})));
   CHECK(equal(tensor({-149.F, 0.F, 5.F, 127.F}).exp2(), tensor({0x1p-149F, 1.F, 32.F, 0x1p127F})));

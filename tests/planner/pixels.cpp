@@ -99,3 +99,21 @@ TEST_CASE_TEMPLATE("channels are joined into pixels and taken apart again", T, u
     CHECK(joined.t().contiguous().t().to_vector() == expected);
   }
 }
+
+TEST_CASE_TEMPLATE("whole pixels are picked along either axis", T, uint8_t, int16_t, float, double) {
+  Random random(1);
+  manual_seed(1);
+  for (int trial = 0; trial < 40; ++trial) {
+    INFO("trial ", trial);
+    const Tensor x = cast<T>(randint(0, 256, random.between(1, 40), random.between(1, 90), random.between(1, 5)));
+    const int axis = static_cast<int>(random.below(2));
+    const int64_t count = random.between(1, 200);
+    // Picks in order are near one another, as those of a resize are.
+    const Tensor shuffled = randint(0, x.size(axis), count);
+    const Tensor picks = random.one_in(3) ? shuffled : shuffled.sort(0).values;
+    const Tensor found = x.index_select(axis, picks);
+    const Tensor expected = empty_like(found);
+    for (int64_t i = 0; i < count; ++i) expected.select(axis, i) = x.select(axis, picks.at(i));
+    CHECK_VALUES(found, expected);
+  }
+}

@@ -89,16 +89,50 @@ auto winning_positions(const E& x, const nn::MaxPoolOptions<N>& options) {
   return own_stage(winning_labels<N>(windows, tap_positions(x, options)));
 }
 
+/// A max pool whose gradient goes to the winner of each window.
+template <int N, Expression E>
+auto max_pool_of_winners(const E& x, const nn::MaxPoolOptions<N>& options) {
+  const auto windows = max_pool_windows(x, options, lowest<typename E::value_type>());
+  // Unlike positions, the numbers of taps are the same for all windows. The border must not win a tie.
+  const auto taps = own_stage(cast<int32_t>(numbered(last_extents<N>(windows.shape()))));
+  const auto inside = where(tap_positions(x, options) < highest<int32_t>(), taps, highest<int32_t>());
+  const auto winners =
+      own_stage(winning_labels<N>(windows.detach(), taps).maximum(inside.amin(axis_run<N>(-N), keepdim)));
+  return chosen_from(windows, taps == winners, windows.detach().amax(axis_run<N>(-N)), winners.shape());
+}
+
+/// Pools that have the same winners when one follows another. Windows that overlap much are pooled along one axis at a
+/// time, from the last, so that neighbours share the winners of their rows.
+template <int N>
+SmallVector<nn::MaxPoolOptions<N>, N> pools_in_turn(const nn::MaxPoolOptions<N>& whole) {
+  const nn::PerAxis<N> stride = whole.stride.given.value_or(whole.kernel);
+  // The work for each element, in taps.
+  const auto work = [](int64_t taps, int64_t stride) {
+    return (static_cast<double>(taps) + 4) / static_cast<double>(stride);
+  };
+  SmallVector<nn::MaxPoolOptions<N>, N> pools;
+  double separately = 0;
+  for (int64_t axis = N - 1, thinning = 1; axis >= 0; --axis) {
+    const auto along = [&](const Shape<N>& given, int64_t elsewhere) {
+      Shape<N> own = uniform_shape<N>(elsewhere);
+      own[axis] = given[axis];
+      return nn::PerAxis<N>(own);
+    };
+    pools.push_back(
+        {along(whole.kernel, 1), along(stride, 1), along(whole.padding, 0), along(whole.dilation, 1), whole.ceil_mode});
+    separately += work(whole.kernel[axis], thinning *= stride[axis]);
+  }
+  if (separately < work(product(whole.kernel), product(stride))) return pools;
+  return {whole};
+}
+
 template <int N, Expression E>
 auto max_pool(const E& x, const nn::MaxPoolOptions<N>& options) {
   const auto windows = max_pool_windows(x, options, lowest<typename E::value_type>());
   if constexpr (MayVary<E>) {
-    // Unlike positions, the numbers of taps are the same for all windows. The border must not win a tie.
-    const auto taps = own_stage(cast<int32_t>(numbered(last_extents<N>(windows.shape()))));
-    const auto inside = where(tap_positions(x, options) < highest<int32_t>(), taps, highest<int32_t>());
-    const auto winners =
-        own_stage(winning_labels<N>(windows.detach(), taps).maximum(inside.amin(axis_run<N>(-N), keepdim)));
-    return chosen_from(windows, taps == winners, max_pool(x.detach(), options), winners.shape());
+    auto pooled = sealed(x);
+    for (const auto& pool : pools_in_turn(options)) pooled = sealed(max_pool_of_winners(pooled, pool));
+    return pooled;
   } else {
     return windows.amax(axis_run<N>(-N));
   }

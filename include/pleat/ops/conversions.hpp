@@ -14,11 +14,8 @@ namespace PLEAT_DETAIL::op {
 template <Integral To>
 struct Saturate : Operation {
   PLEAT_APPLY("saturate", V x) {
-    const V low(static_cast<T>(lowest<To>()));
-    const V high(static_cast<T>(highest<To>()));
-    const V below = std::is_signed_v<To> ? select(x <= low, low, V(0)) : low;
-    const V raised = select(x > low, x, below);
-    return nearbyint(select(raised < high, raised, high));
+    const V nearest = nearbyint(confined(x, V(static_cast<T>(lowest<To>())), V(static_cast<T>(highest<To>()))));
+    return std::is_signed_v<To> ? select(x == x, nearest, V(0)) : nearest;  // NOLINT(misc-redundant-expression)
   }
 };
 

@@ -28,6 +28,16 @@ auto sum_of_squares(const E& x, const Shape<E::rank>& kept) {
   return reduced<Op>(lazy(map_node<op::Square, double>(Trees::of(x))), 0, kept);
 }
 
+/// The root of such a sum, or of a share of it, as `T`.
+template <class T>
+auto root_as(const Expression auto& squares) {
+  if constexpr (std::is_same_v<T, float>) {
+    return lazy(map_node<op::NarrowRoot, double>(Trees::of(squares)));
+  } else {
+    return as<T>(squares.sqrt());
+  }
+}
+
 /// The mean and the variance of `float` or `double` elements. See scalar/moments.hpp for the method.
 /// It seals its operand, so that it is compiled once for all expressions of a type and rank.
 template <class T, int Rank, Varies How>
@@ -55,7 +65,7 @@ class Moments {
   }
 
   auto standard_deviation(Correction correction) const {
-    const auto values = as<T>(wide_variance(correction).sqrt());
+    const auto values = root_as<T>(wide_variance(correction));
     if constexpr (How != Varies::no) {
       const auto stand_in = with_slopes(x_, deviations(x_.detach()) * reciprocal_or_zero(values), kept_);
       return with_gradient_of(values, stand_in * (unit_ / divisor(correction)));
@@ -66,7 +76,7 @@ class Moments {
 
   /// `1 / sqrt(variance + eps)`, with no correction.
   auto gain(double eps) const requires(How == Varies::no) {
-    return own_stage(as<T>((wide_variance(Correction{0}) + eps).sqrt()).reciprocal());
+    return own_stage(root_as<T>(wide_variance(Correction{0}) + eps).reciprocal());
   }
 
   /// `(x - mean) * gain(eps)`.
@@ -137,7 +147,7 @@ Moments(const E&, Rest...) -> Moments<typename E::value_type, E::rank, TreeOf<E>
 template <Expression E>
 auto euclidean_norm(const E& x, const Shape<E::rank>& kept) {
   const auto fixed = x.detach();
-  const auto values = as<typename E::value_type>(sum_of_squares(fixed, kept).sqrt());
+  const auto values = root_as<typename E::value_type>(sum_of_squares(fixed, kept));
   if constexpr (MayVary<E>) {
     return with_gradient_of(values, with_slopes(x, fixed * reciprocal_or_zero(values), kept));
   } else {

@@ -46,11 +46,16 @@ PLEAT_INLINE Batch<C> modulo(Batch<C> a, Batch<C> b) {
 /// C's `fmod`.
 template <std::floating_point C>
 [[gnu::noinline]] Batch<C> modulo(Batch<C> a, Batch<C> b) {
-  if constexpr (std::is_same_v<C, float>) {
-    using Wide = Batch<double>;
-    if (xsimd::all((abs(a) < abs(b) * Batch<C>(0x1p23F)) & (abs(b) < Batch<C>(std::numeric_limits<C>::infinity())))) {
+  using V = Batch<C>;
+  using Limits = std::numeric_limits<C>;
+  if (xsimd::all((abs(a) < abs(b) * V(1 / Limits::epsilon())) & (abs(b) < V(Limits::infinity())))) {
+    if constexpr (has_fma) {
+      // The quotient may have rounded up to the next whole number. The rest is exact either way.
+      const V rest = fma(-trunc(over(abs(a), abs(b))), abs(b), abs(a));
+      return copysign(select(rest < V(0), rest + abs(b), rest), a);
+    } else if constexpr (std::is_same_v<C, float>) {
       // The product has at most 47 bits, so nothing is rounded.
-      return copysign(in_doubles(a, b, [](Wide x, Wide y) { return x - trunc(over(x, y)) * y; }), a);
+      return copysign(in_doubles(a, b, [](auto x, auto y) { return x - trunc(over(x, y)) * y; }), a);
     }
   }
   return per_lane(a, b, [](C x, C y) { return std::fmod(x, y); });

@@ -21,9 +21,12 @@ template <class C, class F>
   return function(x);
 }
 
-template <std::same_as<double> C>
-PLEAT_INLINE Batch<C> log1p(Batch<C> x) {
-  return out_of_line(x, [](Batch<C> y) { return select(y == Batch<C>(0), y, xsimd::log1p(y)); });
+/// `result` in the lanes that are `ordinary`, and what a slower function makes of `x` in the others.
+template <class C>
+PLEAT_INLINE Batch<C> or_else(xsimd::batch_bool<C> ordinary, Batch<C> result, Batch<C> x, const auto& function) {
+  if (xsimd::all(ordinary)) [[likely]]
+    return result;
+  return select(ordinary, result, out_of_line(x, function));
 }
 
 /// A logarithm of xsimd's, which are wrong for subnormal `double`s. `octave` is the logarithm of 2.
@@ -32,11 +35,6 @@ PLEAT_INLINE Batch<C> logarithm(Batch<C> x, C octave, const auto& function) {
   using V = Batch<C>;
   const auto subnormal = x < V(std::numeric_limits<C>::min());
   return function(select(subnormal, x * V(0x1p64), x)) - select(subnormal, V(64 * octave), V(0));
-}
-
-template <class C>
-PLEAT_INLINE Batch<C> log2(Batch<C> x) {
-  return out_of_line(x, [](Batch<C> y) { return logarithm(y, C{1}, [](Batch<C> z) { return xsimd::log2(z); }); });
 }
 
 template <class C>
@@ -55,26 +53,10 @@ PLEAT_INLINE Batch<C> exp2(Batch<C> x) {
   });
 }
 
-template <std::same_as<double> C>
-PLEAT_INLINE Batch<C> log(Batch<C> x) {
-  return out_of_line(
-      x, [](Batch<C> y) { return logarithm(y, std::numbers::ln2, [](Batch<C> z) { return xsimd::log(z); }); });
-}
-
 /// xsimd's own overflows inside, far beyond where it reaches 1.
 template <std::same_as<double> C>
 PLEAT_INLINE Batch<C> erf(Batch<C> x) {
   return out_of_line(x, [](Batch<C> y) { return copysign(xsimd::erf(size_up_to(y, 6)), y); });
-}
-
-template <std::same_as<double> C>
-PLEAT_INLINE Batch<C> sin(Batch<C> x) {
-  return out_of_line(x, [](Batch<C> y) { return xsimd::sin(y); });
-}
-
-template <std::same_as<double> C>
-PLEAT_INLINE Batch<C> cos(Batch<C> x) {
-  return out_of_line(x, [](Batch<C> y) { return xsimd::cos(y); });
 }
 
 }  // namespace pleat::PLEAT_DETAIL::op

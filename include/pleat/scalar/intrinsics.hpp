@@ -176,6 +176,16 @@ PLEAT_INLINE Batch<C> inverse_root(Batch<C> x) {
   return over(Batch<C>(1), root(x));
 }
 
+/// `x`, brought between two numbers. NaN becomes `low`. x86 has an instruction for each of these two choices.
+template <class C>
+PLEAT_INLINE Batch<C> confined(Batch<C> x, Batch<C> low, Batch<C> high) {
+#ifdef __SSE2__
+  return xsimd::min(xsimd::max(x, low), high);
+#else
+  return select(x > low, select(x < high, x, high), low);
+#endif
+}
+
 // Both give NaN if either operand is NaN. x86's own instructions give their second operand then.
 template <class C>
 PLEAT_INLINE Batch<C> larger(Batch<C> a, Batch<C> b) {

@@ -30,6 +30,29 @@ struct ScaledDistance : Operation {
   PLEAT_DERIVATIVE(0, V g, Unused, Unused, Unused, V scale) { return g * scale; }
 };
 
+/// The root of a `double`, as a `float`. The CPU takes it after the conversion, which is three times as fast, unless
+/// that has left the range.
+struct NarrowRoot : Composite {
+  template <class>
+  using Result = float;
+  static constexpr const char* name = "sqrt";
+  static constexpr int cost = Real::cost;
+
+  template <class Machine>
+  PLEAT_INLINE static auto of(const Value<double, Machine>& x) {
+    if constexpr (std::is_same_v<Machine, Simd>) {
+      const Value<float, Simd> narrow = cast<float>(x);
+      const auto fits = is_positive_and_normal(narrow.raw.part[0]);
+      if (xsimd::all(fits)) [[likely]]
+        return narrow.sqrt();
+      return Value<float, Simd>(
+          std::in_place, Pack<float>{select(fits, narrow.sqrt().raw.part[0], cast<float>(x.sqrt()).raw.part[0])});
+    } else {
+      return cast<float>(x.sqrt());
+    }
+  }
+};
+
 }  // namespace op
 
 /// The scale of the distances among `count` elements.

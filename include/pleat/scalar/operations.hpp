@@ -270,7 +270,10 @@ struct Neg : Operation {
 };
 
 struct Abs : Operation {
-  PLEAT_APPLY("abs", V x) { return abs(x); }
+  PLEAT_APPLY("abs", V x) {
+    if constexpr (std::is_same_v<T, int64_t>) return select(x < V(0), V(0) - x, x);  // xsimd 8 takes 14 instructions
+    return abs(x);
+  }
   PLEAT_DERIVATIVE(0, V g, Unused, V x) { return g * x.sign(); }
 };
 

@@ -9,7 +9,7 @@
 #include <limits>
 #include <numbers>
 #include <pleat/scalar/double_double.hpp>
-#include <pleat/scalar/transcendental.hpp>
+#include <pleat/scalar/logarithms.hpp>
 #include <type_traits>
 #include <utility>
 
@@ -24,15 +24,6 @@ C integer_power(C base, C exponent) {
     if ((bits & 1) != 0) result *= factor;
   }
   return static_cast<C>(result);
-}
-
-/// m and e of `x = m 2^e`, with m from sqrt(1/2) to sqrt(2).
-template <std::same_as<Batch<double>> V>
-PLEAT_INLINE std::pair<V, V> mantissa_and_exponent(V x) {
-  const auto biased =
-      (bits_of(x) + (std::bit_cast<uint64_t>(1.0) - std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2))) >> 52;
-  return {from_bits<double>(bits_of(x) - ((biased - 1023) << 52)),
-          from_bits<double>(biased | std::bit_cast<uint64_t>(0x1p52)) - V(0x1p52 + 1023)};
 }
 
 /// e^(exponent log base) for `float`s, to 30 bits. Half as many terms as in `double`'s own functions give those.

@@ -128,7 +128,24 @@ inline void finish_streaming() {
 /// `lanes` values of a 32-bit type in one batch, or of a 64-bit type in two.
 template <class C>
 struct Pack {
-  static constexpr int parts = sizeof(C) / 4;
+  static constexpr int parts = 1;
+  std::array<xsimd::batch<C>, parts> part;
+};
+
+/// It copies batch by batch. g++ 12 would copy the whole through memory, in pieces for which the next load has to wait.
+template <class C>
+requires(sizeof(C) == 8) struct Pack<C> {
+  static constexpr int parts = 2;
+
+  Pack() = default;
+  PLEAT_INLINE Pack(xsimd::batch<C> low, xsimd::batch<C> high) : part{low, high} {}
+  PLEAT_INLINE Pack(const Pack& other) : Pack(other.part[0], other.part[1]) {}
+  PLEAT_INLINE Pack& operator=(const Pack& other) {
+    part[0] = other.part[0];
+    part[1] = other.part[1];
+    return *this;
+  }
+
   std::array<xsimd::batch<C>, parts> part;
 };
 
@@ -170,10 +187,7 @@ struct Simd {
     if constexpr (std::is_same_v<To, From>) {
       return from;
     } else if constexpr (sizeof(To) > sizeof(From)) {
-      // g++ 12 would convert each half in quarters.
-      const auto all = __builtin_convertvector(vector(from.part[0]), Vector<To>);
-      const auto halves = __builtin_bit_cast(std::array<Vector<To, lanes / 2>, 2>, all);
-      return {batch<To>(halves[0]), batch<To>(halves[1])};
+      return widened<To>(from);
     } else if constexpr (sizeof(To) < sizeof(From)) {
       return join<To>(from, std::make_index_sequence<lanes>{});
     } else if constexpr (sizeof(To) == 4) {
@@ -239,6 +253,7 @@ struct Simd {
       detail::stream(to + i * vector_bytes, std::bit_cast<Vector<int32_t>>(pack.part[i]));
   }
 
+  /// The lanes have values that `T` can hold.
   template <class T>
   PLEAT_INLINE static void store(std::byte* to, const Pack<Compute<T>>& pack) {
     if constexpr (sizeof(T) >= 4) {
@@ -246,8 +261,10 @@ struct Simd {
       if constexpr (sizeof(T) == 8) pack.part[1].store_unaligned(reinterpret_cast<T*>(to) + lanes / 2);
     } else {
       Vector<Stored<T>> stored;
-      if constexpr (Reduced16<T>) {
+      if constexpr (std::is_same_v<T, Half>) {
         stored = encode<T>(pack);
+      } else if constexpr (std::is_same_v<T, BFloat16>) {
+        stored = truncated<uint16_t>(std::bit_cast<Vector<int32_t>>(pack.part[0]) >> 16);
       } else {
         stored = truncated<Stored<T>>(vector(pack.part[0]));
       }
@@ -317,6 +334,17 @@ struct Simd {
 #ifdef __AVX512F__
     if constexpr (sizeof(Narrow) == 1)
       return std::bit_cast<Vector<Narrow>>(_mm512_maskz_cvtepi32_epi8(0xffff, std::bit_cast<__m512i>(from)));
+#elif defined(__AVX2__)
+    // g++ 12 would mask, pack and permute for each halving.
+    const __m128i lows = sizeof(Narrow) == 1 ? _mm_set1_epi32(0x0c080400) : _mm_set1_epi64x(0x0d0c090805040100);
+    const __m256i halves = _mm256_shuffle_epi8(std::bit_cast<__m256i>(from), _mm256_set_m128i(lows, lows));
+    const __m128i first = _mm256_castsi256_si128(halves);
+    const __m128i second = _mm256_extracti128_si256(halves, 1);
+    if constexpr (sizeof(Narrow) == 1) {
+      return std::bit_cast<Vector<Narrow>>(_mm_cvtsi128_si64(_mm_unpacklo_epi32(first, second)));
+    } else {
+      return std::bit_cast<Vector<Narrow>>(_mm_unpacklo_epi64(first, second));
+    }
 #elif defined(__SSE2__) && !defined(__AVX__)
     if constexpr (sizeof(Narrow) == 1) {
       const auto bytes = std::bit_cast<__m128i>(from & 0xff);
@@ -325,6 +353,28 @@ struct Simd {
     }
 #endif
     return resized<Narrow>(resized<int16_t>(from));
+  }
+
+  /// From 32 bits to 64.
+  template <class To, class From>
+  PLEAT_INLINE static Pack<To> widened(const Pack<From>& from) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    // g++ 12 may take the halves of the general form apart through memory.
+    const auto bits = std::bit_cast<__m256i>(from);
+    const __m128i low = _mm256_castsi256_si128(bits);
+    const __m128i high = _mm256_extracti128_si256(bits, 1);
+    if constexpr (std::is_same_v<From, int32_t> && std::is_same_v<To, int64_t>) {
+      return {_mm256_cvtepi32_epi64(low), _mm256_cvtepi32_epi64(high)};
+    } else if constexpr (std::is_same_v<From, int32_t>) {
+      return {_mm256_cvtepi32_pd(low), _mm256_cvtepi32_pd(high)};
+    } else if constexpr (std::is_same_v<To, double>) {
+      return {_mm256_cvtps_pd(_mm_castsi128_ps(low)), _mm256_cvtps_pd(_mm_castsi128_ps(high))};
+    }
+#endif
+    // g++ 12 would convert each half in quarters.
+    const auto all = __builtin_convertvector(vector(from.part[0]), Vector<To>);
+    const auto halves = __builtin_bit_cast(std::array<Vector<To, lanes / 2>, 2>, all);
+    return {batch<To>(halves[0]), batch<To>(halves[1])};
   }
 
   template <class To, class From, size_t... I>

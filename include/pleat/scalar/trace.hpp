@@ -57,6 +57,7 @@ struct Symbol {
   friend Symbol inverse_root(Symbol a) { return of("rsqrt(#)", a); }
   friend Symbol larger(Symbol a, Symbol b) { return of("larger(#, #)", a, b); }
   friend Symbol smaller(Symbol a, Symbol b) { return of("smaller(#, #)", a, b); }
+  friend Symbol confined(Symbol x, Symbol low, Symbol high) { return select(x > low, select(x < high, x, high), low); }
   friend Symbol quotient(Symbol a, Symbol b) { return of("quotient(#, #)", a, b.checked()); }
   friend Symbol modulo(Symbol a, Symbol b) {
     return real ? of("fmod(#, #)", a, b) : of("modulo(#, #)", a, b.checked());

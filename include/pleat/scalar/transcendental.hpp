@@ -1,6 +1,7 @@
 // The transcendental functions of batches for which xsimd's are slow. The polynomials are minimax fits.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <concepts>
 #include <cstdint>
@@ -149,92 +150,56 @@ PLEAT_INLINE Batch<float> erf(Batch<float> x) {
   return copysign(falling_expm1(fma(fma(slope, size, Batch<float>(-0.128379166F)), size, -size)), x);
 }
 
-/// x = (1 + r) 2^n, with 1 + r from 2/3 to 4/3.
-class Logarithm {
- public:
-  using V = Batch<float>;
-
-  PLEAT_INLINE explicit Logarithm(V x) : exponent_((bits_of(x) - std::bit_cast<uint32_t>(2.F / 3)) & 0xff80'0000) {}
-
-  /// `y / 2^n`.
-  PLEAT_INLINE V scaled(V y) const { return from_bits<float>(bits_of(y) - exponent_); }
-
-  /// `n ln 2 + y`.
-  PLEAT_INLINE V plus_octaves(V y) const {
-    const V n = xsimd::to_float(Batch<int32_t>(std::bit_cast<Batch<int32_t>::register_type>(exponent_)));
-    return fma(n, V(std::numbers::ln2_v<float> * 0x1p-23F), y);
-  }
-
-  /// `log(1 + r) - r + y`.
-  PLEAT_INLINE static V plus_bend(V r, V y) {
-    return fma(polynomial(r, -0.499999374F, 0.333331943F, -0.250077486F, 0.200113446F, -0.164170295F, 0.139933795F,
-                          -0.153835982F, 0.140368432F),
-               r * r, y);
-  }
-
- private:
-  BitsOf<float> exponent_;
-};
-
-/// Within about one unit in the last place.
-template <std::same_as<float> C>
-PLEAT_INLINE Batch<C> log(Batch<C> x) {
-  using V = Batch<C>;
-  const Logarithm parts(x);
-  const V r = parts.scaled(x) - V(1);
-  const V result = parts.plus_octaves(Logarithm::plus_bend(r, r));
-  const auto normal = (x >= V(std::numeric_limits<float>::min())) & (x <= V(std::numeric_limits<float>::max()));
-  if (xsimd::all(normal)) [[likely]]
-    return result;
-  return select(normal, result, out_of_line(x, [](V y) { return xsimd::log(y); }));
+/// `size - n pi / 2`. The products with the first three parts of pi / 2 are exact.
+template <class C>
+PLEAT_INLINE Batch<C> less_quarter_turns(Batch<C> size, Batch<C> n) {
+  constexpr auto parts = sizeof(C) == 4
+                             ? std::array{0x1.92p0, 0x1.fbp-12, 0x1.51p-22, 0x1.0b4612p-34}
+                             : std::array{0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2ep-69, 0x1.b839a252049c1p-104};
+  PLEAT_UNROLL
+  for (const double part : parts) size = fma(n, Batch<C>(static_cast<C>(-part)), size);
+  return size;
 }
 
-/// Within one and a half units in the last place. Only n comes from the rounded `1 + x`, and what r loses in its
-/// rounding is added back.
-template <std::same_as<float> C>
-PLEAT_INLINE Batch<C> log1p(Batch<C> x) {
-  using V = Batch<C>;
-  const Logarithm parts(x + V(1));
-  const V scale = parts.scaled(V(1));
-  const V r = fma(x, scale, scale - V(1));
-  const V lost = fma(x, scale, scale - V(1) - r);
-  const V result = copysign(parts.plus_octaves(r + Logarithm::plus_bend(r, fma(lost, -r, lost))), x);
-  const auto ordinary = (x > V(-1)) & (x < V(0x1p100F));
-  if (xsimd::all(ordinary)) [[likely]]
-    return result;
-  return select(ordinary, result, out_of_line(x, [](V y) { return xsimd::log1p(y); }));
+// The sine and the cosine, within an eighth of a turn from zero.
+PLEAT_INLINE std::array<Batch<float>, 2> small_waves(Batch<float> r) {
+  const Batch<float> r2 = r * r;
+  return {fma(polynomial(r2, -0.166666552F, 0.00833218358F, -0.000195169952F), r2 * r, r),
+          fma(polynomial(r2, -0.5F, 0.0416666456F, -0.00138873071F, 2.44317998e-05F), r2, Batch<float>(1))};
+}
+
+PLEAT_INLINE std::array<Batch<double>, 2> small_waves(Batch<double> r) {
+  const Batch<double> r2 = r * r;
+  return {fma(polynomial(r2, -0.16666666666666632, 0.00833333333332241, -0.00019841269829805116, 2.7557313690943047e-06,
+                         -2.5050757956596714e-08, 1.5896786127882722e-10),
+              r2 * r, r),
+          fma(polynomial(r2, -0.5, 0.0416666666666666, -0.001388888888887412, 2.480158728947929e-05,
+                         -2.755731435146024e-07, 2.087572314990061e-09, -1.135964118689768e-11),
+              r2, Batch<double>(1))};
 }
 
 /// The sine or the cosine, within about two units in the last place.
-template <bool Cosine, class V>
-PLEAT_INLINE V wave(V x) {
+template <bool Cosine, class C>
+PLEAT_INLINE Batch<C> wave(Batch<C> x) {
+  using V = Batch<C>;
   // |x| = n pi / 2 + r. The lowest bits of `shifted` count n, and one more for the cosine.
   const V size = abs(x);
-  const V rounder(0x1.8p23F + (Cosine ? 1 : 0));
-  const V shifted = fma(size, V(2 * std::numbers::inv_pi_v<float>), rounder);
-  const V n = shifted - rounder;
-  V r = size;
-  // The products with the first three parts of pi / 2 are exact.
-  PLEAT_UNROLL
-  for (const float part : {0x1.92p0F, 0x1.fbp-12F, 0x1.51p-22F, 0x1.0b4612p-34F}) r = fma(n, V(-part), r);
-  const V r2 = r * r;
-  const V sine = fma(polynomial(r2, -0.166666552F, 0.00833218358F, -0.000195169952F), r2 * r, r);
-  const V cosine = fma(polynomial(r2, -0.5F, 0.0416666456F, -0.00138873071F, 2.44317998e-05F), r2, V(1));
+  const V rounder(C{1.5} / std::numeric_limits<C>::epsilon() + (Cosine ? 1 : 0));
+  const V shifted = fma(size, V(2 * std::numbers::inv_pi_v<C>), rounder);
+  const auto [sine, cosine] = small_waves(less_quarter_turns(size, shifted - rounder));
   const auto quarters = bits_of(shifted);
-  const auto sign = (quarters >> 1 << 31) ^ (Cosine ? BitsOf<float>{} : bits_of(x) ^ bits_of(size));
-  const V result = from_bits<float>(((quarters & 1) == 0 ? bits_of(sine) : bits_of(cosine)) ^ sign);
-  const auto near = size < V(0x1p15F);
-  if (xsimd::all(near)) [[likely]]
-    return result;
-  return select(near, result, out_of_line(x, [](V y) { return Cosine ? xsimd::cos(y) : xsimd::sin(y); }));
+  const auto sign = (quarters >> 1 << (8 * sizeof(C) - 1)) ^ (Cosine ? BitsOf<C>{} : bits_of(x) ^ bits_of(size));
+  const V result = from_bits<C>(((quarters & 1) == 0 ? bits_of(sine) : bits_of(cosine)) ^ sign);
+  return or_else(size < V(sizeof(C) == 4 ? 0x1p15 : 0x1p20), result, x,
+                 [](V y) { return Cosine ? xsimd::cos(y) : xsimd::sin(y); });
 }
 
-template <std::same_as<float> C>
+template <class C>
 PLEAT_INLINE Batch<C> sin(Batch<C> x) {
   return wave<false>(x);
 }
 
-template <std::same_as<float> C>
+template <class C>
 PLEAT_INLINE Batch<C> cos(Batch<C> x) {
   return wave<true>(x);
 }

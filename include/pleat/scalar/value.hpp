@@ -17,9 +17,9 @@ inline constexpr bool is_value = false;
 template <class T, class Machine>
 inline constexpr bool is_value<Value<T, Machine>> = true;
 
-/// Whether a machine has `Truths`, and their masks fit its lanes of `T`.
-template <class Machine, class T>
-concept HasMasks = std::is_same_v<Machine, Simd> && sizeof(T) <= 4;
+/// Whether a machine has `Truths`.
+template <class Machine>
+concept HasMasks = std::is_same_v<Machine, Simd>;
 
 /// Makes a register of `Compute<T>` hold values of `T`.
 template <class T, class Machine, class Register>
@@ -37,12 +37,12 @@ template <class To, class From, class Machine>
 PLEAT_INLINE Value<To, Machine> convert(const Value<From, Machine>& from) {
   if constexpr (std::is_same_v<To, From>) {
     return from;
-  } else if constexpr (std::is_same_v<To, bool> && HasMasks<Machine, From>) {
-    return {std::in_place, Truths(op::Ne::holds(from.raw.part[0], op::Batch<Compute<From>>(0)))};
+  } else if constexpr (std::is_same_v<To, bool> && HasMasks<Machine>) {
+    return {std::in_place, Truths::of<op::Ne>(from.raw, Simd::splat(Compute<From>{0}))};
   } else if constexpr (std::is_same_v<To, bool>) {
     const auto truth = Machine::template apply<op::Ne, From>(from.raw, Machine::splat(Compute<From>{0}));
     return {std::in_place, Machine::template convert<int32_t>(truth)};
-  } else if constexpr (std::is_same_v<From, bool> && Floating<To> && HasMasks<Machine, To>) {
+  } else if constexpr (std::is_same_v<From, bool> && (Floating<To> || sizeof(To) == 8) && HasMasks<Machine>) {
     return {std::in_place, from.raw.choose(Simd::splat(Compute<To>{1}), Simd::splat(Compute<To>{0}))};
   } else {
     return settle<To, Machine>(Machine::template convert<Compute<To>>(from.raw));
@@ -57,11 +57,11 @@ PLEAT_INLINE Value<T, Simd> choose(const auto& condition, const Value<A, Simd>& 
 /// Applies `Op` to operands that it meets as `T`.
 template <class Op, class T, class Machine, class... Ts>
 PLEAT_INLINE auto compute(const Value<Ts, Machine>&... operands) {
-  if constexpr (HasMasks<Machine, T> && IsComparison<Op>) {
-    return Value<bool, Machine>(std::in_place, Truths(Op::holds(convert<T>(operands).raw.part[0]...)));
-  } else if constexpr (HasMasks<Machine, T> && std::is_same_v<T, bool> && IsLogic<Op>) {
+  if constexpr (HasMasks<Machine> && IsComparison<Op>) {
+    return Value<bool, Machine>(std::in_place, Truths::of<Op>(convert<T>(operands).raw...));
+  } else if constexpr (HasMasks<Machine> && std::is_same_v<T, bool> && IsLogic<Op>) {
     return Value<bool, Machine>(std::in_place, Truths::apply(Op{}, convert<T>(operands).raw...));
-  } else if constexpr (HasMasks<Machine, T> && std::is_same_v<Op, op::Where>) {
+  } else if constexpr (HasMasks<Machine> && std::is_same_v<Op, op::Where>) {
     return choose<T>(operands...);
   } else if constexpr (std::derived_from<Op, op::Predicate>) {
     const auto truth = Machine::template apply<Op, T>(convert<T>(operands).raw...);
@@ -76,7 +76,7 @@ PLEAT_INLINE auto compute(const Value<Ts, Machine>&... operands) {
 template <class T, class Machine>
 struct Value : ElementwiseMethods<Value<T, Machine>> {
   using value_type = T;
-  using Register = std::conditional_t<std::is_same_v<T, bool> && HasMasks<Machine, T>, Truths,
+  using Register = std::conditional_t<std::is_same_v<T, bool> && HasMasks<Machine>, Truths,
                                       typename Machine::template Register<Compute<T>>>;
   static constexpr int rank = 1;  // so that it is promoted as a tensor is
 

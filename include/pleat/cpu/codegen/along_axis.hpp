@@ -14,6 +14,21 @@
 
 namespace pleat::PLEAT_DETAIL {
 
+/// Takes the last of a gather's `lines` if that goes through a few interleaved channels, and the one before it shares
+/// its indices and weights too. Returns the count of those channels, or 1. The steps begin with those of `to` and
+/// `source`.
+template <int Arrays>
+uint8_t pop_channels(const Stage& stage, Loops<Arrays>& lines, const Region& source, const Region& to) {
+  if (lines.size() < 2 || lines.back().extent >= lanes) return 1;
+  const auto is_shared = [](const Loop<Arrays>& loop) { return loop.steps[2] == 0 && loop.steps[3] == 0; };
+  const auto [count, steps] = lines.back();
+  const bool has_pixels = steps[0] == size_of(stage.type) && to.steps[stage.axis] == count * steps[0] &&
+                          steps[1] == size_of(stage.kernel->inputs[0]) && source.steps[stage.axis] == count * steps[1];
+  return has_pixels && is_shared(lines.back()) && is_shared(lines[lines.size() - 2])
+             ? static_cast<uint8_t>(lines.pop_back().extent)
+             : 1;
+}
+
 class LineCalls {
  public:
   using Regions = std::array<Region, max_inputs>;
@@ -55,6 +70,7 @@ class LineCalls {
         [&](const LineLoop& loop) { return std::pair(gathers && loop.steps[2] == 0, -std::abs(loop.steps[0])); });
     coalesce(lines_);
     call_ = {.routine = stage.kernel->run, .shape = {.taps = stage.spans.back().size()}, .output = to.first_of(box)};
+    if (gathers) call_.shape.channels = pop_channels(stage, lines_, operands[0], to);
     for (int i = 0; i < count_; ++i) starts_[i] = operands[i].first_of(operand_box(stage, i, box));
   }
 

@@ -60,7 +60,7 @@ struct BlockShape {
   bool has_short_splats = false;
   /// A matrix product adds to its output. A fold's sums start from one more input, which is laid out as the output is.
   bool adds = false;
-  /// For a weighted gather: each column of the source and of the output is a pixel of so many adjacent elements.
+  /// For a gather: each column of the source and of the output is a pixel of so many adjacent elements.
   uint8_t channels = 1;
   /// For a gather or a scatter: the type of its indices.
   DType index_type = DType::int64;

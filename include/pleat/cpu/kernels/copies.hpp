@@ -176,8 +176,8 @@ inline void count_up(const Block& block) {
   Counts counts{};
   for (int lane = 0; lane < lanes / 2; ++lane) counts[lane] = first + lane;
   int64_t i = 0;
-  for (; plane.to.column_step == sizeof(int64_t) && i + lanes / 2 <= plane.columns; i += lanes / 2)
-    write(plane.to.data + i * sizeof(int64_t), counts + i);
+  for (; plane.to.column_step == sizeof(int64_t) && i + lanes / 2 <= plane.columns; i += lanes / 2, counts += lanes / 2)
+    write(plane.to.data + i * sizeof(int64_t), counts);
   for (; i < plane.columns; ++i) write(plane.to.data + i * plane.to.column_step, first + i);
 }
 

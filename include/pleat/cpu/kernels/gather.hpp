@@ -10,6 +10,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <pleat/cpu/kernels/along_axis.hpp>
 #include <pleat/cpu/kernels/byte_taps.hpp>
 #include <pleat/cpu/kernels/permute.hpp>
@@ -46,7 +47,7 @@ class GatherLoops {
       if (done == 0 && ByteTaps<T>::run(block, shared)) return;
     } else if constexpr (!Weighted) {
       const bool has_dense_bytes = block.index_type == DType::uint8 && block.inputs[1].column_step == 1;
-      if (has_dense_bytes && are_apart(loops.source_.column_step, block.output_column_step, 1))
+      if (has_dense_bytes && channels == 1 && are_apart(loops.source_.column_step, block.output_column_step, 1))
         return loops.look_up(done);
     }
     if (channels == 1) return loops.singly(done, shared);
@@ -61,7 +62,7 @@ class GatherLoops {
   explicit GatherLoops(const Block& block) : block_(block), source_(block.inputs[0]) {}
 
   PLEAT_INLINE int64_t taps() const { return Weighted ? block_.taps : 1; }
-  PLEAT_INLINE int64_t channels() const { return Weighted ? block_.channels : 1; }
+  PLEAT_INLINE int64_t channels() const { return block_.channels; }
 
   /// The loops whose rows are the channels of one row.
   GatherLoops channels_of(int64_t row) const {
@@ -186,6 +187,11 @@ class GatherLoops {
         weights[tap] = weight(0, column, tap);
       }
       std::byte* const to = block_.output + column * block_.output_column_step;
+      if constexpr (!Weighted && sizeof(T) < 4) {
+        prefetcher.step(rows / lanes);
+        std::memcpy(to, from[0], rows * sizeof(T));
+        continue;
+      }
       const auto make = [&]<int Vectors>(int64_t row) PLEAT_INLINE_LAMBDA {
         prefetcher.step(Vectors * (2 * count + 1));
         std::array<Pack<Wide>, Vectors> totals;
