@@ -112,6 +112,15 @@ s5[8, 90] = copy(s4[i0, i1])
   CHECK_NE(after(detail::weigh_gathers, bags).find("[]) over [5]"), std::string::npos);
 }
 
+TEST_CASE("chunk_scatters") {
+  const auto picked = [](int64_t count) {
+    const auto rows = [&](const auto& table) { return table.index_select(0, empty<int64_t>(count)); };
+    return after(detail::chunk_scatters, std::get<0>(vjp(rows, empty(count, 8), empty(50, 8))));
+  };
+  CHECK_NE(picked(900).find(") over [900]"), std::string::npos);
+  CHECK_EQ(picked(90).find(" over "), std::string::npos);
+}
+
 TEST_CASE("transpose_small_planes") {
   CHECK_EQ(after(detail::transpose_small_planes, empty(64, 9, 9).unfold(1, 3, 1).unfold(2, 3, 1).sum(3, 4)), R"(
 s1[64, 9, 9] = copy(s0[81*i0+9*i1+i2])

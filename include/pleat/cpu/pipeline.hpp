@@ -7,6 +7,7 @@
 #include <pleat/cpu/schedule/attention_gradients.hpp>
 #include <pleat/cpu/schedule/block_nest.hpp>
 #include <pleat/cpu/schedule/buffers.hpp>
+#include <pleat/cpu/schedule/chunk_scatters.hpp>
 #include <pleat/cpu/schedule/fold_products.hpp>
 #include <pleat/cpu/schedule/fuse.hpp>
 #include <pleat/cpu/schedule/fuse_sums.hpp>
@@ -65,6 +66,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"unshare_distant_reads", unshare_distant_reads},
     {"narrow_indices", narrow_indices},
     {"weigh_gathers", weigh_gathers},
+    {"chunk_scatters", chunk_scatters},
 });
 
 inline CpuPlan plan_for_cpu(const Graph& graph, const CpuTarget& target) {

@@ -41,6 +41,7 @@ struct CpuTarget : Target {
     double nest = 2000;            // to begin a loop nest, and to wait for its last tile
     double row = 6;                // to begin a row
     double piece = 4;              // to pack a piece of a row that a tile has cut shorter than a vector
+    double sliver = 36;            // to fetch a cache line by an index, for a part of it
     double memory_run = 60;        // until the prefetcher has caught up with a new run of addresses
     double byte = 0.12;            // to move a byte to or from memory
     double thread = 40'000;        // to wake another thread

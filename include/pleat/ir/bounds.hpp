@@ -122,6 +122,8 @@ inline Box operand_box(const Stage& stage, int operand, Box box) {
   } else if (stage.kind == StageKind::select) {
     box.erase(stage.axis);
     for (int axis = stage.axis; const int64_t extent : merged_extents(stage)) box.insert(axis++, {0, extent});
+  } else if (stage.scatters_in_chunks() && operand > 0) {
+    box[stage.axis] = box[stage.rank];
   } else if (stage.makes_whole_lines() || (stage.kind == StageKind::gather && operand == 0)) {
     box[stage.axis] = stage.spans[operand];
   } else if (stage.is_weighted_gather()) {

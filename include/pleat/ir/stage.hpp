@@ -114,6 +114,8 @@ struct Stage {
   /// Whether its second operand has indices.
   bool has_indices() const { return kind == StageKind::gather || kind == StageKind::scatter; }
   bool is_weighted_gather() const { return !gathered_taps.empty(); }
+  /// Whether it is a scatter whose one reduced axis counts its updates. Its accesses still reach those along `axis`.
+  bool scatters_in_chunks() const { return kind == StageKind::scatter && reduces(); }
   bool works_along_axis() const { return kind >= StageKind::join; }
   /// Whether it makes all the results along `axis` at once.
   bool makes_whole_lines() const { return kind >= StageKind::scan; }

@@ -61,7 +61,7 @@ inline const char* stage_fault(const Stages& stages, int id) {
   const bool has_kernel = stage.kind == StageKind::compute || stage.kind == StageKind::fold;
   if (has_kernel && (stage.kernel == nullptr || stage.kernel->result != stage.type))
     return "its kernel does not give its type";
-  if (stage.reduces() && stage.kind != StageKind::fold &&
+  if (stage.reduces() && stage.kind != StageKind::fold && stage.kind != StageKind::scatter &&
       !(has_kernel && (stage.kernel->reduces() || stage.kernel->fold != nullptr)))
     return "it has reduced axes, but is no reduction";
   if (stage.works_along_axis() && stage.spans.size() != stage.operands.size()) return "an operand has no span";

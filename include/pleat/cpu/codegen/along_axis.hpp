@@ -33,11 +33,12 @@ class LineCalls {
  public:
   using Regions = std::array<Region, max_inputs>;
 
-  /// `table` is working memory, which is in use until the last call is emitted.
+  /// `box` includes a scatter's chunk. `table` is working memory, which is in use until the last call is emitted.
   static void emit(Emitter& out, const Stage& stage, DType index_type, const Regions& operands, Address constants,
                    const Region& to, const Box& box, std::vector<int64_t>& table) {
     if (stage.kind == StageKind::scatter) {
-      copy_box(out, operands[0], to, box, stage.type, CopyKind::may_be_in_place);
+      if (!stage.reduces() || box.back().begin == 0)
+        copy_box(out, operands[0], to, box, stage.type, CopyKind::may_be_in_place);
       if (stage.spans.back().size() == 0) return;
     }
     LineCalls calls(stage, operands, to, box);
@@ -59,7 +60,8 @@ class LineCalls {
     for (int axis = 0; axis < stage.rank; ++axis) {
       LineLoop loop{box[axis].size(), {to.steps[axis]}};
       for (int i = 0; i < count_; ++i)
-        loop.steps[1 + i] = operands[i].steps[axis <= stage.axis ? axis : axis + operands[i].steps.size() - stage.rank];
+        loop.steps[1 + i] =
+            operands[i].steps[axis <= stage.axis ? axis : axis + operands[i].steps.size() - stage.extents.size()];
       if (axis == stage.axis) along_ = loop;
       if (axis == sliding) windows_ = loop;
       if (axis != stage.axis && axis != sliding) lines_.push_back(loop);
@@ -69,7 +71,9 @@ class LineCalls {
     lines_.sort_by(
         [&](const LineLoop& loop) { return std::pair(gathers && loop.steps[2] == 0, -std::abs(loop.steps[0])); });
     coalesce(lines_);
-    call_ = {.routine = stage.kernel->run, .shape = {.taps = stage.spans.back().size()}, .output = to.first_of(box)};
+    call_ = {.routine = stage.kernel->run,
+             .shape = {.taps = (stage.reduces() ? box.back() : stage.spans.back()).size()},
+             .output = to.first_of(box)};
     if (gathers) call_.shape.channels = pop_channels(stage, lines_, operands[0], to);
     for (int i = 0; i < count_; ++i) starts_[i] = operands[i].first_of(operand_box(stage, i, box));
   }

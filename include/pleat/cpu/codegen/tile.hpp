@@ -202,6 +202,8 @@ class TileCompiler {
         if (!stage.is_weighted_gather()) return along_axis(id, to, box);
         return emit_weighted_gather(out_, stage, index_type(stage), {operand(id, 0), operand(id, 1), operand(id, 2)},
                                     to, box, memory_.table);
+      case StageKind::scatter:
+        return for_each_ready_chunk(id, box, [&](const Box& chunk) { along_axis(id, to, chunk); });
       default:
         return along_axis(id, to, box);
     }

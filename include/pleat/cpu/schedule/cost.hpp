@@ -92,13 +92,18 @@ class Estimate {
   double cycles_for(const Stage& stage, const Box& box) {
     Dims extents = extents_of(box);
     double cycles = target_.cycles.stage;
+    if (stage.scatters_in_chunks()) {
+      // A chunk has its own updates, and its share of the results.
+      const int64_t updates = extents.pop_back();
+      extents[stage.axis] = std::max(updates, extents[stage.axis] * updates / stage.taps());
+    }
     if (stage.stored()) cycles += memory_cycles(extents.first(stage.rank), stage.schedule.strides, stage.type);
     for (int i = 0; i < std::ssize(stage.operands); ++i) {
       const Stage& source = stages_[stage.operands[i].source];
       if (source.kind != StageKind::load) continue;
       // A gather may read anywhere, and a pad that wraps at both ends. Neither reads more than it writes.
       const bool jumps = stage.kind == StageKind::gather || stage.mode == PadMode::circular;
-      const Dims read = extents_of(jumps ? box : operand_box(stage, i, box));
+      const Dims read = jumps || stage.scatters_in_chunks() ? extents : extents_of(operand_box(stage, i, box));
       cycles += exposure(stage, extents, i) *
                 memory_cycles(read, memory_steps(stage.operands[i], source.schedule.strides), source.type);
     }
@@ -110,7 +115,9 @@ class Estimate {
     // However many lines share them, the places of the taps are read one by one.
     if (stage.is_weighted_gather())
       cycles += 8.0 * static_cast<double>(extents[stage.axis] * product(stage.gathered_taps));
-    if (stage.makes_whole_lines()) extents[stage.axis] = std::max(extents[stage.axis], stage.spans.back().end);
+    if (stage.makes_whole_lines() && !stage.reduces())
+      extents[stage.axis] = std::max(extents[stage.axis], stage.spans.back().end);
+    if (stage.has_indices()) cycles += cycles_for_slivers(stage, extents);
     if (stage.kind == StageKind::fold) {
       const int64_t taps = product(extents.from(stage.rank));
       cycles += target_.cycles.stage * static_cast<double>(taps);
@@ -140,8 +147,8 @@ class Estimate {
     if (piece > 0) cycles += static_cast<double>(product(extents)) * target_.cycles.piece / static_cast<double>(piece);
     const double rows = static_cast<double>(product(extents)) / static_cast<double>(row);
     const double per_vector = stage.kernel != nullptr ? stage.kernel->cost : 2;
-    cycles +=
-        rows * (static_cast<double>(ceil_div(row, width)) * per_vector + (stage.reduces() ? 1 : target_.cycles.row));
+    cycles += rows * (static_cast<double>(ceil_div(row, width)) * per_vector +
+                      (stage.reduces() && !stage.scatters_in_chunks() ? 1 : target_.cycles.row));
     const double per_result = stage.reduces_along_vectors() ? 2 * lanes : 2.0 / static_cast<double>(width);
     return cycles + per_result * static_cast<double>(product(extents.first(stage.rank)));
   }
@@ -157,6 +164,14 @@ class Estimate {
     const int64_t inner = stage.inner_axis();
     const bool cut = extents[inner] < std::min(width_of(stage), stage.extents[inner]);
     return cut ? target_.cycles.piece / static_cast<double>(extents[inner]) : 0;
+  }
+
+  /// Each index of a gather or a scatter fetches a whole cache line, also where a tile cuts its slice shorter.
+  double cycles_for_slivers(const Stage& stage, DimsRef extents) const {
+    const int inner = stage.inner_axis();
+    const bool is_cut = inner != stage.axis &&
+                        extents[inner] < std::min<int64_t>(stage.extents[inner], cache_line / size_of(stage.type));
+    return is_cut ? target_.cycles.sliver * static_cast<double>(product(extents) / extents[inner]) : 0;
   }
 
   /// How much a stage waits for an operand's memory. Packing does nothing else, while arithmetic hides other reads.

@@ -18,8 +18,7 @@ struct Demand {
 
   void widen(const Box& more, double its_share = 1) {
     share = any ? std::max(share, its_share) : its_share;
-    if (!any) box = more;
-    for (int axis = 0; any && axis < box.size(); ++axis) box[axis] = hull(box[axis], more[axis]);
+    box = any ? hull(box, more) : more;
     any = true;
   }
 };

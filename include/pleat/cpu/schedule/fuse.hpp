@@ -158,11 +158,20 @@ class Fusion {
       if (partition_.is_ordinary(id) && is_too_long(nest, target_)) return partition_.store(id);
       nest = scheduler_.schedule(std::move(nest));
       gain -= merging_favour * nest.time - nests_[reader].time;
-      if (gain < 0 || overflows(nest, target_, nests_[reader].scratch_bytes)) return partition_.store(id);
+      if (gain < 0 || overflows(nest, target_, nests_[reader].scratch_bytes) || holds_slivers(nest, id))
+        return partition_.store(id);
       merged.push_back(std::move(nest));
     }
     for (size_t i = 0; i < readers.size(); ++i) nests_[readers[i]] = std::move(merged[i]);
     nests_[id] = {};
+  }
+
+  /// Whether the tiles of a nest would make the long columns of the plan's stage `id` in less than a vector's width.
+  bool holds_slivers(const LoopNest& nest, int id) const {
+    const Stage& stage = stages_[id];
+    if (!partition_.is_ordinary(id) || !stage.makes_whole_lines() || !has_long_columns(stage, target_)) return false;
+    const Dims& box = nest.tilings[std::ranges::find(nest.origins, id) - nest.origins.begin()].box;
+    return box[stage.inner_axis()] < std::min<int64_t>(stage.extents[stage.inner_axis()], lanes);
   }
 
   /// The time that may go to computing a huge product of 32 MB or more again, whatever that is for each byte.

@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <limits>
 #include <numeric>
+#include <pleat/cpu/kernels/block.hpp>
 #include <pleat/cpu/target.hpp>
 #include <pleat/passes/fusion.hpp>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -15,6 +17,15 @@ namespace pleat::PLEAT_DETAIL {
 /// Whether a stage is too much work to compute in several nests. Maps are not, nor is merging the parts of a reduction.
 inline bool is_heavy(const Stages& stages, const Stage& stage) {
   return stage.makes_whole_lines() || (stage.reduces() && !merges_parts(stages, stage));
+}
+
+/// Whether a stage works along an axis that is long and lies across its vectors, as the rows of a tall table do. A tile
+/// that held whole lines in scratch would have room for only a sliver of them.
+inline bool has_long_columns(const Stage& stage, const CpuTarget& target) {
+  if (!stage.works_along_axis() || stage.kind == StageKind::join || stage.inner_axis() == stage.axis) return false;
+  // Indices lose more by slivers than a scan does, because they read in no order.
+  const int64_t longest = target.scratch_limit / cache_line / (stage.has_indices() ? 8 : 1);
+  return std::max(stage.spans[0].size(), stage.spans.back().size()) > longest;
 }
 
 /// For each stage, whether it is small enough to store without a second thought. Overlapping windows and the scores of
@@ -41,7 +52,8 @@ class Partition {
   /// The buffer of a temporary, until it gets one of its own.
   static constexpr int some_buffer = std::numeric_limits<int>::max();
 
-  /// It begins with each product and its operands stored, and with long chains cut into pieces.
+  /// It begins with each product and its operands stored, and what is needed in long columns, and with long chains cut
+  /// into pieces.
   Partition(Stages& stages, const CpuTarget& target)
       : stages_(stages),
         is_ordinary_(ordinary_stages(stages, target)),
@@ -61,6 +73,7 @@ class Partition {
         if (stage.is_gemm()) store_operand(stage, access.source);
       }
       if (stage.is_gemm() || stage.must_be_stored()) store(id);
+      if (has_long_columns(stage, target)) store_columns(id);
     }
     // A huge product may be computed in a sweep for each reduction or diagonal of it, or once in tiles of whole rows.
     for (const int id : summaries_of([&](int own) { return stages[own].is_gemm(); })) store(id);
@@ -158,6 +171,16 @@ class Partition {
     };
     while (!stages_[id].stored() && only_moves(stages_[id])) id = stages_[id].operands[0].source;
     if (is_ordinary(id) || stages_[id].size() <= product.size() / 64) store(id);
+  }
+
+  /// Stores the operands that a stage reads in whole lines, and the stage if it makes those.
+  void store_columns(int id) {
+    const Stage& stage = stages_[id];
+    const size_t whole = stage.has_indices() ? 1 : stage.operands.size();
+    for (const Access& access : std::span(stage.operands).first(whole)) {
+      if (is_ordinary(access.source) && stages_[access.source].rank > 0) store(access.source);
+    }
+    if (stage.makes_whole_lines() && is_ordinary(id)) store(id);
   }
 
   void cut_long_chains(int64_t most) {

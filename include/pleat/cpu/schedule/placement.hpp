@@ -20,8 +20,9 @@ inline int common_loop(const LoopNest& nest, int a, int b) {
 /// Whether `stage` grows with the taps of `reduction`, unlike a padded input, which only gains a halo.
 inline bool is_window_sized(const Stage& stage, const Stage& reduction, const CpuTarget& target) {
   // A deep matrix product needs its results in large tiles, so its operands must come a chunk at a time.
-  // So must an online softmax's, for a mask to spare any of them.
-  const bool is_chunked = reduction.takes_softmax || (reduction.is_gemm() && reduction.taps() > 4 * target.chunk_taps);
+  // So must a scatter's, and an online softmax's for a mask to spare any of them.
+  const bool is_chunked = reduction.takes_softmax || reduction.scatters_in_chunks() ||
+                          (reduction.is_gemm() && reduction.taps() > 4 * target.chunk_taps);
   const bool deep = is_chunked && stage.size() >= reduction.taps();
   const double factor = deep ? 0 : std::max(2.0, std::sqrt(static_cast<double>(reduction.taps())));
   return !stage.stored() && !stage.must_be_stored() &&
@@ -34,7 +35,8 @@ inline void hoist_invariants(LoopNest& nest, int loop) {
   const auto is_inside = [&](int id) { return nest.tilings[id].loop == loop; };
   const Stage& reduction = nest.stages[loop];
   const auto may_gain = [&](int id) {
-    return is_inside(id) && (reduction.is_gemm() || nest.stages[id].makes_whole_lines());
+    return is_inside(id) &&
+           (reduction.is_gemm() || reduction.scatters_in_chunks() || nest.stages[id].makes_whole_lines());
   };
   if (std::none_of(nest.members.begin(), nest.members.end(), may_gain)) return;
   std::vector<int> upstream = members_of(nest.stages, {loop});
@@ -66,7 +68,8 @@ inline void place_stages(LoopNest& nest, const CpuTarget& target) {
       loop = nest.tilings[loop].loop;
     for (const Access& access : stage.operands) {
       if (stages[access.source].stored()) continue;
-      const int here = stage.reduces() ? *id : loop;
+      const bool is_base = stage.scatters_in_chunks() && &access == stage.operands.data();
+      const int here = stage.reduces() && !is_base ? *id : loop;
       int& theirs = nest.tilings[access.source].loop;
       theirs = theirs == StageTiling::absent ? here : common_loop(nest, theirs, here);
     }

@@ -33,7 +33,7 @@ inline Dims largest_chunk(const Stage& stage, const CpuTarget& target) {
     Dims depth = chunk.from(stage.first_summed() - stage.rank);
     shrink_to(target.chunk_taps * 3 / 2, depth, stage, stage.first_summed());
     std::copy_backward(depth.begin(), depth.end(), chunk.end());
-  } else if (stage.kind != StageKind::fold) {
+  } else if (stage.kind == StageKind::compute) {
     // Integers do not round, and so their lanes are brought together less often.
     const int64_t abreast = !stage.reduces_along_vectors() ? 1 : is_floating(stage.type) ? 4 * lanes : 32 * lanes;
     shrink_to(target.chunk_taps * abreast, chunk, stage, stage.rank);
