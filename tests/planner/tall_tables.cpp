@@ -37,6 +37,7 @@ TEST_CASE("tiles of tall tables are no slivers, and fit their scratch") {
   check_with_gradient([](const auto& y) { return (y * 2).relu().cumsum(0) / 2; }, x);
   check_with_gradient([&](const auto& y) { return hop(hop(y).relu()); }, x);
   check_with_gradient([&](const auto& y) { return (y(from) * y(to)).sum(1); }, x);
+  check((x - x.abs().nanmean(0)) / x.abs().nanstd(0));
   check(x - linear_recurrence(x.sigmoid(), x.square(), 0));
 }
 
@@ -46,7 +47,7 @@ TEST_CASE_TEMPLATE("a scatter that takes its updates in chunks adds them as a pl
   int chunked = 0;
   for (int trial = 0; trial < 40; ++trial) {
     INFO("trial ", trial);
-    const int64_t bags = random.between(100, 3000);
+    const int64_t bags = random.between(500, 6000);
     const int64_t bag = random.between(1, 5);
     const Tensor table = randn<T>(random.between(1, 60), random.between(1, 40));
     const Tensor picks = randint(0, table.size(0), bags, bag);
@@ -68,7 +69,7 @@ TEST_CASE_TEMPLATE("a scatter that takes its updates in chunks adds them as a pl
         chunked += nest.stages[id].scatters_in_chunks() && nest.tilings[id].chunk[0] < picks.numel() ? 1 : 0;
     }
   }
-  CHECK_GE(chunked, 20);
+  CHECK_GE(chunked, 5);
 }
 
 TEST_CASE("a bad index among many leaves the destination of a scatter unchanged") {

@@ -16,10 +16,11 @@ class LoopSteps {
     steps_.reserve(stage.operands.size() + 1);
     for (const Access& access : stage.operands) {
       Dims steps = memory_steps(stages, access);
-      // A merged axis counts as its densest part.
+      // A merged axis counts as its densest part that moves.
       while (steps.size() > stage.extents.size()) {
         const int64_t outer = steps.erase(stage.axis);
-        if (outer != 0 && std::abs(outer) < std::abs(steps[stage.axis])) steps[stage.axis] = outer;
+        int64_t& inner = steps[stage.axis];
+        if (outer != 0 && (inner == 0 || std::abs(outer) < std::abs(inner))) inner = outer;
       }
       steps_.push_back(steps);
     }

@@ -75,6 +75,7 @@ class Fusion {
     std::optional<int> stage = repeated_stage(nest);
     if (!stage) stage = overflowing_stage(nest);
     if (!stage) stage = serial_stage(nest);
+    if (!stage) stage = slivering_stage(nest);
     if (stage) store(nest.origins[*stage]);
     return stage.has_value();
   }
@@ -136,6 +137,19 @@ class Fusion {
     return std::nullopt;
   }
 
+  /// If the tiles are slivers of a tall table: the last summary of its columns, for which each needs all the rows.
+  std::optional<int> slivering_stage(const LoopNest& nest) const {
+    const Stage& root = nest.stages[nest.roots[0]];
+    if (root.rank < 2 || root.reduces() || product(nest.tile) < target_.scratch_limit / cache_line / 4)
+      return std::nullopt;
+    if (nest.tile[root.inner_axis()] >= std::min<int64_t>(root.extents[root.inner_axis()], lanes)) return std::nullopt;
+    for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
+      const Stage& stage = nest.stages[*id];
+      if (!stage.stored() && is_heavy(nest.stages, stage) && stage.size() <= root.size() / 64) return *id;
+    }
+    return std::nullopt;
+  }
+
   /// The cycles that a nest spends on a stage and on all that it reads.
   static double upstream_cycles(const LoopNest& nest, int last) {
     double cycles = 0;
@@ -158,20 +172,11 @@ class Fusion {
       if (partition_.is_ordinary(id) && is_too_long(nest, target_)) return partition_.store(id);
       nest = scheduler_.schedule(std::move(nest));
       gain -= merging_favour * nest.time - nests_[reader].time;
-      if (gain < 0 || overflows(nest, target_, nests_[reader].scratch_bytes) || holds_slivers(nest, id))
-        return partition_.store(id);
+      if (gain < 0 || overflows(nest, target_, nests_[reader].scratch_bytes)) return partition_.store(id);
       merged.push_back(std::move(nest));
     }
     for (size_t i = 0; i < readers.size(); ++i) nests_[readers[i]] = std::move(merged[i]);
     nests_[id] = {};
-  }
-
-  /// Whether the tiles of a nest would make the long columns of the plan's stage `id` in less than a vector's width.
-  bool holds_slivers(const LoopNest& nest, int id) const {
-    const Stage& stage = stages_[id];
-    if (!partition_.is_ordinary(id) || !stage.makes_whole_lines() || !has_long_columns(stage, target_)) return false;
-    const Dims& box = nest.tilings[std::ranges::find(nest.origins, id) - nest.origins.begin()].box;
-    return box[stage.inner_axis()] < std::min<int64_t>(stage.extents[stage.inner_axis()], lanes);
   }
 
   /// The time that may go to computing a huge product of 32 MB or more again, whatever that is for each byte.
