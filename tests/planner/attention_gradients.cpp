@@ -102,7 +102,8 @@ TEST_CASE("the gradient of attention in blocks agrees with plain loops") {
     const int64_t value_width = random.between(4, 8);
     const std::array tensors{heads_of(random, heads, queries, value_width), heads_of(random, heads, queries, width),
                              heads_of(random, key_heads, keys, width), heads_of(random, key_heads, keys, value_width)};
-    if (StoredHeads spoilt = tensors[random.below(4)]; random.one_in(3)) spoilt(0, random.below(64), 0) = test::nan;
+    if (const StoredHeads& spoilt = tensors[random.below(4)]; random.one_in(3))
+      spoilt(0, random.below(64), 0) = test::nan;
 
     // Some bands leave queries without a key.
     const auto lag = arange(queries).unsqueeze(1) - arange(keys);
