@@ -81,6 +81,7 @@ struct Value : ElementwiseMethods<Value<T, Machine>> {
   static constexpr int rank = 1;  // so that it is promoted as a tensor is
 
   Value() = default;
+  // NOLINTNEXTLINE(modernize-pass-by-value): moving a register copies it
   PLEAT_INLINE Value(std::in_place_t /*tag*/, const Register& bits) : raw(bits) {}
   template <Scalar S>
   PLEAT_INLINE Value(S scalar) : raw(Machine::splat(scalar_operand<Operation, T>(scalar))) {}

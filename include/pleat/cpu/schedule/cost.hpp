@@ -171,7 +171,8 @@ class Estimate {
     const int inner = stage.inner_axis();
     const bool is_cut = inner != stage.axis &&
                         extents[inner] < std::min<int64_t>(stage.extents[inner], cache_line / size_of(stage.type));
-    return is_cut ? target_.cycles.sliver * static_cast<double>(product(extents) / extents[inner]) : 0;
+    return is_cut ? target_.cycles.sliver * static_cast<double>(product(extents)) / static_cast<double>(extents[inner])
+                  : 0;
   }
 
   /// How much a stage waits for an operand's memory. Packing does nothing else, while arithmetic hides other reads.
