@@ -251,7 +251,8 @@ class Partial {
   static constexpr auto tokens = [] {
     std::array<Token, 1 + inputs.size()> all{};
     all.fill({"x", 0});
-    all[0] = {.name = "gradient", .arity = inputs.size(), .keeps_zero = Way::has_finite_slope(ResultKept)};
+    all[0] = {"gradient", inputs.size()};
+    all[0].keeps_zero = Way::has_finite_slope(ResultKept);
     return all;
   }();
   static constexpr int constants = F::constants + Way::choices;
