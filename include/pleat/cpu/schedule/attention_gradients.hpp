@@ -3,8 +3,8 @@
 // that read the weights can share blocks of them (blocked_products.hpp).
 //
 //   before:  m[i] = amax(j) s[i, j];   r[i] = 1 / sum(j) exp(s[i, j] - m[i]);   p[i, j] = exp(s[i, j] - m[i]) * r[i]
-//            y[i, c] = sum(j) p[i, j] * v[j, c];   dp[i, j] = sum(c) g[i, c] * v[j, c];   d[i] = sum(j) dp[i, j] * p[i,
-//            j]
+//            y[i, c] = sum(j) p[i, j] * v[j, c];   dp[i, j] = sum(c) g[i, c] * v[j, c]
+//            d[i] = sum(j) dp[i, j] * p[i, j]
 //   after:   y[i, c], m[i], r[i] = sum(j) softmax(s[i, j]) * v[j, c];   p[i, j] = exp(s[i, j] - m[i]) * r[i]
 //            d[i] = sum(c) g[i, c] * y[i, c]
 #pragma once
