@@ -26,7 +26,7 @@ auto first_ranks(const auto& x, bool descending, int64_t count) { return detail:
 /// A scatter along the first axis, lazily.
 template <bool Adds>
 auto scattered(const auto& base, const auto& index, const auto& updates) {
-  return detail::scattered<Adds>("test", base, 0, index, updates);
+  return detail::scattered<std::conditional_t<Adds, detail::op::Add, detail::Put>>("test", base, 0, index, updates);
 }
 
 void check_plan(const Plan& plan, int launches, int64_t most_bytes) {
@@ -221,6 +221,28 @@ TEST_CASE("each kind of scatter agrees with a plain loop") {
   check_scatter<true>("sorts digit 1", 40, 2, sample(700, 2));
   check_scatter<true>("sorts 1 lines", 40, 1, sample(50, 9));
   check_scatter<false>("last updates", 40, 1, sample(50, 9));
+}
+
+TEST_CASE("a scatter takes extremes and products as the CPU does") {
+  const UnderTarget under([](GpuTarget& target) {
+    target.serial_rounds = 4;
+    target.sorted_in_block = 64;
+  });
+  // The outputs have many updates, few and none.
+  const Tensor<int64_t, 2> index = cast<int64_t>(sample(300, 1).square()).clamp_max(11).expand(300, 2);
+  const auto check = [&](const auto& updates, auto reduction) {
+    for (const bool self : {false, true}) {
+      const Tensor base = updates.narrow(0, 0, 13).clone();
+      const auto found = base.to(gpu()).scatter_reduce_(0, index.to(gpu()), updates.to(gpu()), reduction, self);
+      CHECK_VALUES(found, base.scatter_reduce_(0, index, updates, reduction, self));
+    }
+  };
+  const Tensor reals = sample(300, 2);
+  reals.at(200, 1) = test::nan;
+  check(reals, Reduction::amax);
+  check(cast<Half>(reals).eval(), Reduction::amin);
+  check(eval(sample<uint8_t>(300, 2) | 1), Reduction::prod);
+  check(eval(reals > 1), Reduction::amax);
 }
 
 TEST_CASE("a sum of reals that a scatter makes repeats bit for bit") {

@@ -73,6 +73,11 @@ TEST_CASE("a fold's middle and its borders meet, for any steps, dilations and la
   }
 }
 
+TEST_CASE("a depthwise transposed convolution is one fold, which computes its products") {
+  const auto y = nn::conv_transpose2d(empty(2, 16, 40, 40), empty(16, 1, 3, 3), {.stride = 2, .groups = 16});
+  CHECK(mentions(y, "fold(mul(in0, in1)) over [3, 3]"));
+}
+
 TEST_CASE("weights that stay packed are read again by the next evaluation") {
   const Tensor x = cast<float>(arange(6000 * 500) % 3).reshape(6000, 500);
   const Tensor<float, 2> weights = ones(500, 24);

@@ -139,6 +139,23 @@ TEST_CASE("a roll does not make the tiles of its reader small") {
   CHECK_LE(plan_of(x + x.roll(1, 0) + x.roll(-1, 0))->nests[0].tiles, 2 * tiles);
 }
 
+TEST_CASE("the tile in which a roll wraps does not compute all that is rolled, whatever the shift") {
+  const Tensor x = empty(3000, 2000);
+  for (const int64_t shift : {1, -1, 1001}) {
+    const auto plan = plan_of(x.tanh().sum(1).roll(shift, 0));
+    CHECK_EQ(plan->nests.size(), 2);
+    CHECK_LE(explain(x.flatten().tanh().roll(shift, 0)).scratch_bytes, 1 << 20);
+  }
+}
+
+TEST_CASE("a stack along a leading axis is not interleaved") {
+  const Tensor x = empty(64, 64), y = empty(64, 64);
+  const auto plan = plan_of(stack({x, y}, 0).softmax(0));
+  for (const detail::Stage& stage : plan->stages) {
+    if (stage.kind == detail::StageKind::join) CHECK_EQ(stage.schedule.order, detail::Dims{0, 1, 2});
+  }
+}
+
 TEST_CASE_TEMPLATE("channels are taken apart and put together as a plain loop does it", T, uint8_t, int16_t, float,
                    double) {
   constexpr int64_t width = 150;

@@ -121,6 +121,18 @@ TEST_CASE("chunk_scatters") {
   CHECK_EQ(picked(90).find(" over "), std::string::npos);
 }
 
+TEST_CASE("transpose_short_lines") {
+  const auto scanned = [](const auto& x) { return after(detail::transpose_short_lines, x.cumsum(1)); };
+  CHECK_EQ(scanned(empty(100, 4)), R"(
+s1[100, 4] = copy(s0[4*i0+i1])
+s2[100, 4] = scan(s1[i0, i1])
+s3[100, 4] = copy(s2[i0, i1])
+s4[100, 4] = copy(s3[i0, i1])
+)");
+  for (const Tensor<float, 2>& x : {empty(100, 40), empty(9, 4), empty(4, 100).t(), empty(103).unfold(0, 4, 1)})
+    CHECK_EQ(scanned(x), after(no_rewrite, x.cumsum(1)));
+}
+
 TEST_CASE("transpose_small_planes") {
   CHECK_EQ(after(detail::transpose_small_planes, empty(64, 9, 9).unfold(1, 3, 1).unfold(2, 3, 1).sum(3, 4)), R"(
 s1[64, 9, 9] = copy(s0[81*i0+9*i1+i2])

@@ -63,10 +63,24 @@ TEST_CASE("a sort is stable at any length, however few of the bits differ") {
     check_topk(cast<float>(odd).eval());
     check_topk(cast<Half>(odd).eval());
     check_topk(ties);
+    for (const int least : {-4, 0, 3}) check_topk(eval(ties > least));
+    check_topk(eval(x > 2));
     check_topk(cast<int8_t>(ties).eval());
     // Clusters within clusters, which the leading bits do not tell apart.
     check_topk(eval(ties + ties.flip(0) * 1e-8 + x * 1e-15));
     check_topk(eval(ties * (int64_t{1} << 61) + ties.flip(0) * (1 << 20) + ties.roll(1, 0)));
+  }
+}
+
+TEST_CASE("nonzero finds few or many flags, in their order") {
+  manual_seed(0);
+  const Tensor x = randn(100'003);
+  for (const float least : {-9.F, -2.F, 0.F, 2.F, 4.F, 9.F}) {
+    std::vector<int64_t> expected;
+    for (int64_t i = 0; i < x.numel(); ++i) {
+      if (x.at(i) > least) expected.push_back(i);
+    }
+    CHECK(((x > least).nonzero().to_vector() == expected));
   }
 }
 

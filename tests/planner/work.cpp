@@ -47,6 +47,21 @@ TEST_CASE("a reduction is computed once for each of its results, not for each us
   CHECK_EQ(calls_in(sums * sums + sums), x.numel());
 }
 
+TEST_CASE("a sort is not repeated for the halos of tiles, nor for each sum of a norm") {
+  const auto sorts = [](const auto& y) {
+    const auto plan = plan_of(y);
+    double count = 0;
+    for (const detail::LoopNest& nest : plan->nests) {
+      for (const int id : nest.members)
+        count += nest.stages[id].kind == detail::StageKind::sort ? repeats(nest, id) : 0;
+    }
+    return count;
+  };
+  const auto sorted = Lazy(empty(128, 8, 1800)).sort(1).values;
+  CHECK_LE(sorts(sorted.square().sum(1, 2).unfold(0, 5, 1).sum(1)), 1.3);
+  CHECK_LE(sorts(sorted.reshape(8, -1).var(1)), 1.3);
+}
+
 TEST_CASE("a long formula that is squared or broadcast is computed once, and so is a conversion of coordinates") {
   const auto x = sample(64, 64);
   const auto row = sample(64);

@@ -65,8 +65,8 @@ Kernels kernels_of() {
           &gather_kernel<T>,
           &scan_kernel<Running<op::Sum, T>>,
           &sort_kernel<T>,
-          &scatter_kernel<T, false>,
-          &scatter_kernel<T, true>,
+          &scatter_kernel<T, Put>,
+          &scatter_kernel<T, op::Add>,
           to_word(Floating<T> ? T{0} : lowest<T>()),
           [](double number) { return to_word(static_cast<T>(number)); }};
 }

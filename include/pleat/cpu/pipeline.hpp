@@ -20,6 +20,7 @@
 #include <pleat/cpu/schedule/split_reductions.hpp>
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <pleat/cpu/schedule/traffic.hpp>
+#include <pleat/cpu/schedule/transpose_short_lines.hpp>
 #include <pleat/cpu/schedule/unshare_distant_reads.hpp>
 #include <pleat/cpu/schedule/unshare_huge_windows.hpp>
 #include <pleat/cpu/schedule/weigh_gathers.hpp>
@@ -61,6 +62,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"split_reductions", split_reductions},
     {"unshare_generated", unshare_generated},
     {"write_outputs_directly", write_outputs_directly},
+    {"transpose_short_lines", transpose_short_lines},
     {"fuse_sums", fuse_sums},
     {"unshare_huge_windows", unshare_huge_windows},
     {"unshare_distant_reads", unshare_distant_reads},

@@ -7,8 +7,8 @@
 #include <memory>
 #include <pleat/core/layout.hpp>
 #include <pleat/core/name.hpp>
-#include <pleat/cpu/kernels/along_axis.hpp>
 #include <pleat/cpu/kernels/gather.hpp>
+#include <pleat/cpu/kernels/scatter.hpp>
 #include <pleat/cpu/kernels/sort.hpp>
 #include <pleat/engine/engine.hpp>
 #include <pleat/expr/expression.hpp>
@@ -135,11 +135,11 @@ auto gathered(const char* operation, const E& x, int axis, const Expression auto
 }
 
 /// `index` has been checked, and is as long as `source` along `axis`.
-template <bool Adds, Expression E>
+template <class Merge, Expression E>
 auto scattered(const char* operation, const E& base, int axis, const Expression auto& index,
                const Expression auto& source) {
-  return along<Primitive::scatter, &scatter_kernel<typename E::value_type, Adds>>(operation, axis, base.shape()[axis],
-                                                                                  {}, base, index, source);
+  return along<Primitive::scatter, &scatter_kernel<typename E::value_type, Merge>>(operation, axis, base.shape()[axis],
+                                                                                   {}, base, index, source);
 }
 
 /// The indices of the elements that sorting along `axis` would put at `ranks`.

@@ -145,7 +145,8 @@ struct AlongRule<Primitive::gather, T> {
     if (picks_from_long_lines(graph, node)) return backward.send(node.operands[0], one_hot(graph, node, g, shape));
     const int zeros = graph.compute(map_kernel<Constant<T>>, {.constants = {0}}, shape, shape);
     const Terms terms{{zeros, node.operands[1], g}, {0, 0}};
-    backward.send(node.operands[0], graph.along(Primitive::scatter, node.axis, &scatter_kernel<T, true>, terms, shape));
+    backward.send(node.operands[0],
+                  graph.along(Primitive::scatter, node.axis, &scatter_kernel<T, op::Add>, terms, shape));
   }
 
  private:

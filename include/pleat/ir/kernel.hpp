@@ -44,7 +44,7 @@ struct Kernel {
 
   /// For a reduction: the same reduction of a plain input of the result's type.
   const Kernel* merge = nullptr;
-  /// For a reduction or a scatter that adds: the map that combines two values. Its constants start at the
+  /// For a reduction or a scatter that merges: the map that combines two values. Its constants start at the
   /// combining function.
   const Kernel* combine = nullptr;
   /// For a sum of the products of two plain inputs: its form as a matrix product.

@@ -58,11 +58,16 @@ class LoopSteps {
   /// A measure that is larger for an axis whose loop belongs further out.
   int64_t distance(int axis) const {
     if (stage_.stored() && axis < stage_.rank) return std::abs(stage_.schedule.strides[axis]);
+    // An axis that no operand has, such as that of a `stack`, stays outside the next.
+    if (const int next = axis + 1; next < stage_.rank && is_assembled() && widest_step(axis) == 0)
+      return std::min(distance(next), max_elements / stage_.extents[next]) * stage_.extents[next];
     // With its taps outermost, a window-sized stage is a stack of shifted copies of the plane.
     return widest_step(axis) + (axis < stage_.rank && is_tap(axis) ? max_elements : 0);
   }
 
  private:
+  bool is_assembled() const { return stage_.kind == StageKind::join || stage_.kind == StageKind::pad; }
+
   /// Whether `outer` continues where `count` steps along `inner` end.
   bool continues(int inner, int64_t count, int outer) const {
     bool moves = false;

@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <pleat/nn/windows.hpp>
+#include <pleat/ops/join.hpp>
 #include <pleat/ops/subscripts.hpp>
 #include <pleat/tensor/tensor.hpp>
+#include <vector>
 
 namespace pleat {
 namespace PLEAT_DETAIL {
@@ -17,16 +19,27 @@ auto pooled_stretches(const char* operation, const E& x, int axis, int64_t count
   const int64_t extent = x.size(axis);
   if (extent == 0 || count < 0)
     fail(operation, ": axis ", axis, " of shape ", x.shape(), " cannot become ", count, " long");
-  if (count > 0 && extent % count == 0) {
-    const auto windows = x.unfold(axis, extent / count, extent / count);
+  if (count == extent) return sealed(x);
+  const auto pooled = [](const auto& windows) {
     if constexpr (Means) {
       return sealed(windows.mean(-1));
     } else {
       return sealed(windows.max(-1).values);
     }
+  };
+  if (count > 0 && extent % count == 0) return pooled(x.unfold(axis, extent / count, extent / count));
+  checked_product(operation, count, extent);
+  // A few stretches are read where they lie. More are gathered.
+  if (count > 0 && count <= 8) {
+    std::vector<decltype(sealed(x))> parts;
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t start = i * extent / count;
+      const int64_t length = ceil_div((i + 1) * extent, count) - start;
+      parts.push_back(pooled(x.narrow(axis, start, length).unfold(axis, length, length)));
+    }
+    return sealed(cat(parts, axis));
   }
   const int64_t divisor = std::max<int64_t>(count, 1);
-  checked_product(operation, count, extent);
   const auto stretch = indices<1>(later<E>(count));
   const auto start = (stretch * extent).trunc_divide(divisor);
   const auto stop = ((stretch + 1) * extent + divisor - 1).trunc_divide(divisor);
@@ -34,9 +47,9 @@ auto pooled_stretches(const char* operation, const E& x, int axis, int64_t count
   // A stretch that has fewer taps repeats its last element.
   const auto windows = x.movedim(axis, -1)(ellipsis, taps.minimum(stop - 1));
   if constexpr (Means) {
-    return sealed((where(taps < stop, windows, 0).sum(-1) / (stop - start).squeeze(1)).movedim(-1, axis));
+    return sealed((where(own_stage(taps < stop), windows, 0).sum(-1) / (stop - start).squeeze(1)).movedim(-1, axis));
   } else {
-    return sealed(windows.max(-1).values.movedim(-1, axis));
+    return sealed(pooled(windows).movedim(-1, axis));
   }
 }
 

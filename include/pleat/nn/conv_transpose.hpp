@@ -74,8 +74,10 @@ auto transposed_convolution(const X& x, const W& weight, const B& bias, const nn
 
   const auto filters = reshaped(weight, Shape{groups, inputs, outputs * product(kernel)});
   const auto signals = reshaped(x, list_of(items, groups, inputs, product(counts)));
-  const auto columns = reshaped(wide_matmul(operation, filters.mT(), signals),
-                                list_of(items, groups * outputs * product(kernel), product(counts)));
+  // With one channel in each group there is nothing to sum, and the fold computes the products itself.
+  const auto products = inputs == 1 ? sealed(factor(signals) * factor(filters).mT())
+                                    : sealed(wide_matmul(operation, filters.mT(), signals));
+  const auto columns = reshaped(products, list_of(items, groups * outputs * product(kernel), product(counts)));
   const auto sums = sum_columns<N>(columns, covered, {kernel, options.stride, 0, options.dilation});
   const auto shape = list_of(items, groups * outputs, extents);
   const auto before = list_of(Shape<batch + 1>{}, to_shape<N>(scaled(DimsRef(options.padding), -1)));

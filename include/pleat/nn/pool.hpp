@@ -41,9 +41,9 @@ struct LpPoolOptions {
 
 namespace PLEAT_DETAIL {
 
+/// Checks a pool, and returns how many windows it has along each axis.
 template <int N, Expression E>
-auto pool_windows(const char* operation, const E& x, const nn::WindowOptions<N>& options, bool ceil_mode,
-                  typename E::value_type border) {
+Shape<N> pooled_extents(const char* operation, const E& x, const nn::WindowOptions<N>& options, bool ceil_mode) {
   static_assert(E::rank == N + 1 || E::rank == N + 2,
                 "pleat: a pool needs the axes [batch,] channels, and one for each of the kernel's");
   const Shape<N> extents = last_extents<N>(x.shape());
@@ -54,14 +54,23 @@ auto pool_windows(const char* operation, const E& x, const nn::WindowOptions<N>&
       fail(operation, ": padding ", options.padding, " is more than half of kernel ", options.kernel);
     }
   }
-  return padded_windows(operation, x, options, counts, border);
+  return counts;
+}
+
+template <int N, Expression E>
+auto pool_windows(const char* operation, const E& x, const nn::WindowOptions<N>& options, bool ceil_mode,
+                  typename E::value_type border) {
+  return padded_windows(operation, x, options, pooled_extents(operation, x, options, ceil_mode), border);
+}
+
+template <int N>
+nn::WindowOptions<N> geometry_of(const nn::MaxPoolOptions<N>& options) {
+  return {options.kernel, options.stride.given.value_or(options.kernel), options.padding, options.dilation};
 }
 
 template <int N, Expression E>
 auto max_pool_windows(const E& x, const nn::MaxPoolOptions<N>& options, typename E::value_type border) {
-  const nn::WindowOptions<N> geometry{options.kernel, options.stride.given.value_or(options.kernel), options.padding,
-                                      options.dilation};
-  return pool_windows("max_pool", x, geometry, options.ceil_mode, border);
+  return pool_windows("max_pool", x, geometry_of(options), options.ceil_mode, border);
 }
 
 /// For each tap of each window, its position in the flattened last `N` axes. The border's is the highest `int32_t`.
@@ -128,13 +137,13 @@ SmallVector<nn::MaxPoolOptions<N>, N> pools_in_turn(const nn::MaxPoolOptions<N>&
 
 template <int N, Expression E>
 auto max_pool(const E& x, const nn::MaxPoolOptions<N>& options) {
-  const auto windows = max_pool_windows(x, options, lowest<typename E::value_type>());
   if constexpr (MayVary<E>) {
+    pooled_extents("max_pool", x, geometry_of(options), options.ceil_mode);  // so that errors quote the user's options
     auto pooled = sealed(x);
     for (const auto& pool : pools_in_turn(options)) pooled = sealed(max_pool_of_winners(pooled, pool));
     return pooled;
   } else {
-    return windows.amax(axis_run<N>(-N));
+    return max_pool_windows(x, options, lowest<typename E::value_type>()).amax(axis_run<N>(-N));
   }
 }
 

@@ -44,8 +44,8 @@ auto max_unpool2d(const X& x, const Indices& indices, const MaxUnpoolOptions<2>&
   const int64_t area = shape[axis] * shape[axis + 1];
   const auto places = checked_indices<"max_unpool2d">(indices, area).flatten(hana::int_c<axis>);
   const auto nowhere = filled(operation, int64_t{-1}, list_of(to_shape<axis>(shape), area));
-  const auto sources = sealed(scattered<false>(operation, nowhere, axis, places,
-                                               along_axis<axis + 1>(detail::indices(places.size(axis)), axis)));
+  const auto sources = sealed(
+      scattered<Put>(operation, nowhere, axis, places, along_axis<axis + 1>(detail::indices(places.size(axis)), axis)));
   const auto elements = gathered(operation, x.flatten(hana::int_c<axis>), axis, sources.clamp_min(0));
   return reshaped(elements.masked_fill(sources < 0, 0), shape);
 }

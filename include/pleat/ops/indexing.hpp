@@ -12,15 +12,10 @@
 namespace pleat {
 namespace PLEAT_DETAIL {
 
-/// A tensor of the row-major positions at which `mask` holds. It waits for their count.
+/// A tensor of the row-major positions at which `mask` holds, which a stable sort puts first. It waits for their count.
 auto positions_where(const Expression auto& mask) {
-  const auto flat = as<bool>(mask).flatten();
-  const auto count = flat.sum().item();
-  // The positions that are not wanted all land on one spare element.
-  const auto slots = where(flat, scanned<op::Add>(cast<int64_t>(flat), 0) - 1, count);
-  const auto all = scattered<false>("nonzero", filled("nonzero", int64_t{0}, Shape{count + 1}), 0,
-                                    checked_indices<"nonzero">(slots, count + 1), indices(flat.numel()));
-  return all.eval().narrow(0, 0, count);
+  const auto flat = as<bool>(mask).flatten().eval();
+  return ranked(flat, 0, true, {0, flat.sum().item()}).eval();
 }
 
 template <class Self, int Rank>
@@ -82,8 +77,8 @@ class IndexingMethods {
   auto bincount(Integer minlength = 0) const {
     const int64_t count = count_bins(minlength);
     const auto add_up = [&](const auto& bins, const auto& values) {
-      return scattered<true>("bincount", bins, values.dim() - 1, bin_numbers(values, count),
-                             filled("bincount", int64_t{1}, values.shape()));
+      return scattered<op::Add>("bincount", bins, values.dim() - 1, bin_numbers(values, count),
+                                filled("bincount", int64_t{1}, values.shape()));
     };
     // On the CPU, parts with bins of their own stay in the cache, and threads can share them.
     const int64_t part = std::max<int64_t>(1 << 13, 32 * std::min(count, self().numel()));
@@ -101,8 +96,8 @@ class IndexingMethods {
     }
     using Total = std::conditional_t<std::is_same_v<typename Weights::value_type, float>, float, double>;
     const int64_t count = count_bins(minlength);
-    return scattered<true>("bincount", filled("bincount", Total{0}, Shape{count}), 0, bin_numbers(self(), count),
-                           as<Total>(weights))
+    return scattered<op::Add>("bincount", filled("bincount", Total{0}, Shape{count}), 0, bin_numbers(self(), count),
+                              as<Total>(weights))
         .eval();
   }
 
@@ -119,8 +114,8 @@ class IndexingMethods {
     const auto bin = cast<int64_t>((x - min) * bins.value / (max - min)).clamp(0, bins - 1);
     // The elements that are not counted all land in one spare bin.
     const auto counts =
-        scattered<true>("histc", filled("histc", int64_t{0}, later<Self>(Shape{bins + 1})), 0,
-                        where((x >= min) & (x <= max), bin, bins.value), filled("histc", int64_t{1}, x.shape()));
+        scattered<op::Add>("histc", filled("histc", int64_t{0}, later<Self>(Shape{bins + 1})), 0,
+                           where((x >= min) & (x <= max), bin, bins.value), filled("histc", int64_t{1}, x.shape()));
     return cast<T>(counts.narrow(0, 0, bins)).eval();
   }
 

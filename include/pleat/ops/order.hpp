@@ -38,7 +38,7 @@ auto unique_rows(const Expression auto& rows, const Expression auto& order) {
   const auto firsts = positions_where(starts);
   const auto count = firsts.numel();
   const auto groups = scanned<op::Add>(cast<int64_t>(starts), 0) - 1;
-  const auto inverse = scattered<false>("unique", filled("unique", int64_t{0}, Shape{length}), 0, order, groups).eval();
+  const auto inverse = scattered<Put>("unique", filled("unique", int64_t{0}, Shape{length}), 0, order, groups).eval();
   const auto ends = padded("unique", firsts, Shape{-1}, Shape{count}, PadMode::constant, length);
   return std::tuple{gathered("unique", order, 0, firsts).eval(), inverse, (ends - firsts).eval()};
 }

@@ -1,13 +1,14 @@
-// Writing into a tensor at indices. Where an index repeats, the elements are put or added in their order.
+// Writing into a tensor at indices. Where an index repeats, the elements are put or merged in their order.
 #pragma once
 
 #include <pleat/expr/lines.hpp>
 #include <pleat/ir/aliasing.hpp>
 #include <pleat/ops/picking.hpp>
-#include <pleat/ops/scatter_reduce.hpp>
+#include <pleat/ops/reduction.hpp>
 #include <pleat/tensor/methods.hpp>
 #include <pleat/tensor/writes.hpp>
 #include <type_traits>
+#include <utility>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -34,12 +35,12 @@ auto read_first(const char* operation, const Expression auto& target, const Sour
 }
 
 /// `source` has been read first. So is the index, so that a bad one leaves `target` unchanged.
-template <bool Adds, class T, int Rank>
+template <class Merge, class T, int Rank>
 void scatter_into(const char* operation, const Tensor<T, Rank>& target, int axis, const Expression auto& index,
                   const Expression auto& source) {
   static_assert(!std::is_const_v<T>, "pleat: a tensor of const elements cannot be written to");
   check_writable(operation, target.shape(), target.strides());
-  const auto result = scattered<Adds>(operation, target, axis, read_first<int64_t>(operation, target, index), source);
+  const auto result = scattered<Merge>(operation, target, axis, read_first<int64_t>(operation, target, index), source);
   const Lease<Graph> graph;
   graph->store(graph->lower(operation, Trees::of(result)), const_cast<std::remove_const_t<T>*>(target.data()),
                target.strides());
@@ -59,8 +60,22 @@ void write_through(const Picked<Tree, View, Index>& picked, const ExpressionOrSc
   // Where the picked axes cannot be seen as one, this is a copy, and is written back.
   const View merged = reshaped(view, picked.merged_shape);
   check_writable("subscript", view.shape(), view.strides());
-  scatter_into<false>("subscript", merged, picked.axis, picked.index, reshaped(spread, shape));
+  scatter_into<Put>("subscript", merged, picked.axis, picked.index, reshaped(spread, shape));
   if (merged.data() != view.data()) view.copy_(reshaped(merged, view.shape()));
+}
+
+/// The operation by which `scatter_reduce_` merges, and the element that changes no result of that.
+template <Reducing How, class T>
+auto merging_of() {
+  if constexpr (How == Reducing::amax) {
+    return std::pair(op::Maximum{}, lowest<T>());
+  } else if constexpr (How == Reducing::amin) {
+    return std::pair(op::Minimum{}, highest<T>());
+  } else if constexpr (How == Reducing::prod) {
+    return std::pair(op::Mul{}, static_cast<T>(1));
+  } else {
+    return std::pair(op::Add{}, T{});
+  }
 }
 
 template <class Self, class T, int Rank>
@@ -68,11 +83,11 @@ class ScatterMethods {
  public:
   /// For `dim` 1, `x(i, index(i, j)) = source(i, j)`. The source may be a scalar.
   const Self& scatter_(Integer dim, const Expression auto& index, const ExpressionOrScalar auto& source) const {
-    return scatter<"scatter_", false>(dim, index, source);
+    return scatter<"scatter_", Put>(dim, index, source);
   }
 
   const Self& scatter_add_(Integer dim, const Expression auto& index, const ExpressionOrScalar auto& source) const {
-    return scatter<"scatter_add_", true>(dim, index, source);
+    return scatter<"scatter_add_", op::Add>(dim, index, source);
   }
 
   /// Merges `source` into the elements that `scatter_` would write, by `Reduction::sum`, `prod`, `mean`, `amax` or
@@ -82,13 +97,24 @@ class ScatterMethods {
                               bool include_self = true) const {
     static_assert(Rank > 0 && Index::rank == Rank && Source::rank == Rank,
                   "pleat: a scatter needs an index and a source of the tensor's own rank, at least 1");
+    static_assert(How != Reducing::none && How != Reducing::batchmean,
+                  "pleat: scatter_reduce_ takes Reduction::sum, prod, mean, amax or amin");
     const char* operation = "scatter_reduce_";
     const int axis = wrap_axis(operation, dim, self().shape());
     const auto target = cropped(operation, self(), index.shape(), axis);
     const auto places =
         read_first<int64_t>(operation, self(), checked_indices<"scatter_reduce_">(index, target.size(axis)));
     const auto values = read_first<T>(operation, self(), cropped(operation, source, index.shape()));
-    target.copy_(scatter_reduced<How>(target, axis, places, values, include_self));
+    const auto everywhere = [&](auto value) { return filled(operation, value, places.shape(), placement_of(target)); };
+    const auto [merge, identity] = merging_of<How, T>();
+    if (!include_self) scatter_into<Put>(operation, target, axis, places, everywhere(identity));
+    scatter_into<std::remove_const_t<decltype(merge)>>(operation, target, axis, places, values);
+    if constexpr (How == Reducing::mean) {
+      const auto selves = filled(operation, int64_t{include_self}, target.shape());
+      const auto counts = scattered<op::Add>(operation, selves, axis, places, everywhere(int64_t{1}));
+      using Divide = std::conditional_t<Floating<T>, op::Div, op::FloorDivide>;
+      target.copy_(elementwise(Divide{}, widened(target), counts.clamp_min(1)));
+    }
     return self();
   }
 
@@ -101,16 +127,16 @@ class ScatterMethods {
     auto expected = self().shape();
     expected[axis] = index.numel();
     if (source.shape() != expected) fail("index_add_: the source has shape ", source.shape(), ", not ", expected);
-    scatter_into<true>("index_add_", self(), axis,
-                       along_axis<Rank>(checked_indices<"index_add_">(index, self().size(axis)), axis),
-                       read_first<T>("index_add_", self(), source));
+    scatter_into<op::Add>("index_add_", self(), axis,
+                          along_axis<Rank>(checked_indices<"index_add_">(index, self().size(axis)), axis),
+                          read_first<T>("index_add_", self(), source));
     return self();
   }
 
  private:
   const Self& self() const { return static_cast<const Self&>(*this); }
 
-  template <Name Caller, bool Adds, Expression Index, class Source>
+  template <Name Caller, class Merge, Expression Index, class Source>
   const Self& scatter(int64_t dim, const Index& index, const Source& source) const {
     static_assert(Rank > 0 && Index::rank == Rank,
                   "pleat: a scatter needs an index of the tensor's own rank, at least 1");
@@ -124,8 +150,8 @@ class ScatterMethods {
         return read_first<T>(operation, self(), cropped(operation, source, index.shape()));
       }
     }();
-    scatter_into<Adds>(operation, cropped(operation, self(), index.shape(), axis), axis,
-                       checked_indices<Caller>(index, self().size(axis)), values);
+    scatter_into<Merge>(operation, cropped(operation, self(), index.shape(), axis), axis,
+                        checked_indices<Caller>(index, self().size(axis)), values);
     return self();
   }
 };

@@ -85,9 +85,17 @@ class LineCalls {
     return table;
   }
 
-  /// The lines of one call. Kernels that put a line in each lane get the innermost loop that fills a vector.
+  /// The fewest lines that are worth a call: a vector of them if each lane takes one, or if they are short.
+  int64_t least_rows() const {
+    if (stage_.kernel->width > 1) return stage_.kernel->width;
+    // The rows of pixels are those that `pop_channels` has found to share their indices.
+    if (call_.shape.channels > 1) return 1;
+    return (stage_.kind == StageKind::gather ? along_.extent : call_.shape.taps) < 4 * lanes ? lanes : 1;
+  }
+
+  /// The lines of one call: the innermost loop that has enough of them, or else the longest.
   void choose_rows() {
-    const int64_t width = stage_.kernel->width;
+    const int64_t width = least_rows();
     int at = lines_.size() - 1;
     for (int i = at - 1; i >= 0 && lines_[at].extent < width; --i) at = lines_[i].extent > lines_[at].extent ? i : at;
     const bool fills_vectors = at >= 0 && lines_[at].extent >= width;

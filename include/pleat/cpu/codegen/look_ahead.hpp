@@ -4,7 +4,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
-#include <pleat/cpu/codegen/region.hpp>
+#include <pleat/cpu/codegen/tile_regions.hpp>
+#include <pleat/cpu/schedule/demands.hpp>
+#include <utility>
+#include <vector>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -37,6 +40,29 @@ inline void expect(Emitter& out, const Region& region, const Box& box) {
     const CallInput input{first + offsets[0], rows.steps[0], 1};
     out.call({expect_rows, {rows.extent, run}}, {&input, 1});
   });
+}
+
+/// Queues what the next tile reads and writes of the tensors that are too large for the cache.
+inline void look_ahead(Emitter& out, const LoopNest& nest, const CpuTarget& target, const TileRegions& regions,
+                       const std::vector<Demand>& demands) {
+  uint64_t seen = 0;
+  for (const int id : nest.members) {
+    const Stage& stage = nest.stages[id];
+    const auto& [any, box, share] = demands[id];
+    if (!any) continue;
+    // A gather that has fewer results than its source has elements may read any of those.
+    const bool skips_source = stage.kind == StageKind::gather && box[stage.axis].size() < stage.spans[0].size();
+    for (int i = skips_source ? 1 : 0; i < std::ssize(stage.operands); ++i) {
+      const Stage& source = nest.stages[stage.operands[i].source];
+      if (source.kind != StageKind::load || source.bytes() <= target.cached_bytes) continue;
+      // The stages that read one tensor mostly read the same part of it.
+      const uint64_t bit = uint64_t{1} << (source.schedule.buffer % 64);
+      if ((std::exchange(seen, seen | bit) & bit) == 0)
+        expect(out, regions.operand(id, i), operand_box(stage, i, with_taps(stage, box)));
+    }
+    if (stage.stored() && stage.bytes() > target.cached_bytes && nest.tilings[id].writes == Writes::cached)
+      expect(out, regions.of_root(id), box);
+  }
 }
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -16,6 +16,7 @@
 #include <pleat/cpu/codegen/masks.hpp>
 #include <pleat/cpu/codegen/moves.hpp>
 #include <pleat/cpu/codegen/online_softmax.hpp>
+#include <pleat/cpu/codegen/tile_regions.hpp>
 #include <pleat/cpu/codegen/weighted_gather.hpp>
 #include <pleat/cpu/schedule/borders.hpp>
 #include <pleat/cpu/schedule/in_place.hpp>
@@ -31,7 +32,7 @@ class TileCompiler {
   struct Memory {
     std::vector<Demand> demands;
     std::vector<Demand> next_demands;
-    std::vector<Region> regions;  // of each stage that is in scratch
+    std::vector<Region> regions;
     std::vector<int64_t> table;
   };
 
@@ -42,20 +43,21 @@ class TileCompiler {
         program_(program),
         out_(out),
         memory_(memory),
+        regions_(nest, program, memory.regions),
         driver_(out, target.pack_bytes, memory.table) {
-    const size_t count = std::max(memory.regions.size(), stages_.size());
+    const size_t count = std::max(memory.demands.size(), stages_.size());
     memory.demands.resize(count);
     memory.next_demands.resize(count);
-    memory.regions.resize(count);
-    // A stage that no tile needs, such as the source of a pad's far border, is still asked where it is.
-    for (const int id : nest.members) memory.regions[id] = {{}, Dims(stages_[id].rank, 0)};
   }
 
   void emit(int64_t tile) {
     if (tile != next_) demand_tile(nest_, tile_of(nest_, tile), memory_.next_demands);
     std::swap(memory_.demands, memory_.next_demands);
     next_ = tile + 1;
-    if (next_ < nest_.tiles) look_ahead();
+    if (next_ < nest_.tiles) {
+      demand_tile(nest_, tile_of(nest_, next_), memory_.next_demands);
+      look_ahead(out_, nest_, target_, regions_, memory_.next_demands);
+    }
     nest_.is_in_blocks() ? emit_block() : emit_loop(StageTiling::tile_loop, nest_.members);
   }
 
@@ -63,50 +65,10 @@ class TileCompiler {
   StageBases bases(int id) const { return {program_, id}; }
   static Address constants(int slot) { return Address::of_constant(slot); }
 
-  /// A stored stage, from the cursor at `base`.
-  static Region stored_region(const Stage& stage, int base) {
-    const int size = size_of(stage.type);
-    return {{base, stage.schedule.offset * size}, scaled(stage.schedule.strides, size)};
-  }
-
-  /// Where an operand is, by the indices of the stage `id` that reads it.
-  Region operand(int id, int index) const {
-    const Access& access = stages_[id].operands[index];
-    const Stage& source = stages_[access.source];
-    if (!source.stored()) return memory_.regions[access.source].through(access);
-    // Equal operands share a cursor, which shows the loop driver that it need pack only one.
-    const std::vector<Access>& all = stages_[id].operands;
-    const auto first = stages_[id].works_along_axis()
-                           ? index
-                           : static_cast<int>(std::find(all.begin(), all.end(), access) - all.begin());
-    return stored_region(source, bases(id).operand(first)).through(access);
-  }
+  Region operand(int id, int index) const { return regions_.operand(id, index); }
 
   DType index_type(const Stage& stage) const {
     return stage.has_indices() ? stages_[stage.operands[1].source].type : DType::int64;
-  }
-
-  /// Queues what the next tile reads and writes of the tensors that are too large for the cache.
-  void look_ahead() {
-    demand_tile(nest_, tile_of(nest_, next_), memory_.next_demands);
-    uint64_t seen = 0;
-    for (const int id : nest_.members) {
-      const Stage& stage = stages_[id];
-      const auto& [any, box, share] = memory_.next_demands[id];
-      if (!any) continue;
-      // A gather that has fewer results than its source has elements may read any of those.
-      const bool skips_source = stage.kind == StageKind::gather && box[stage.axis].size() < stage.spans[0].size();
-      for (int i = skips_source ? 1 : 0; i < std::ssize(stage.operands); ++i) {
-        const Stage& source = stages_[stage.operands[i].source];
-        if (source.kind != StageKind::load || source.bytes() <= target_.cached_bytes) continue;
-        // The stages that read one tensor mostly read the same part of it.
-        const uint64_t bit = uint64_t{1} << (source.schedule.buffer % 64);
-        if ((std::exchange(seen, seen | bit) & bit) == 0)
-          expect(out_, operand(id, i), operand_box(stage, i, with_taps(stage, box)));
-      }
-      if (stage.stored() && stage.bytes() > target_.cached_bytes && nest_.tilings[id].writes == Writes::cached)
-        expect(out_, stored_region(stage, bases(id).results()), box);
-    }
   }
 
   void emit_loop(int loop, std::span<const int> members) {
@@ -117,9 +79,9 @@ class TileCompiler {
       if (tiling.loop != loop || !demand.any || tiling.deferred || tiling.is_in_reader) continue;
       const StageBases own = bases(id);
       if (stage.stored()) {
-        emit_stage(id, stored_region(stage, own.results()), demand.box);
-      } else if (!borrows_source(id, demand.box)) {
-        const Region& to = memory_.regions[id] = room_for(id, demand.box);
+        emit_stage(id, regions_.of_root(id), demand.box);
+      } else if (!regions_.borrows_source(id, demand.box)) {
+        const Region& to = regions_.place(id, room_for(id, demand.box));
         out_.fill_unless_held(contents_of(own.results(), demand.box, own.position(), position_strides(stage)),
                               [&] { emit_stage(id, to, demand.box); });
       }
@@ -152,30 +114,6 @@ class TileCompiler {
       if (totals.steps[stage.inner_axis()] == size_of(stage.type)) return totals;
     }
     return dense_region(out_, bases(id).results(), stage, box);
-  }
-
-  /// A pad's source, by the pad's own indices.
-  Region inside_of(int pad) const {
-    Region source = operand(pad, 0);
-    source.origin.offset -= dot(stages_[pad].before, source.steps);
-    return source;
-  }
-
-  /// A pad away from its borders is only its source, and so is a regroup of evenly spaced parts. The source must have
-  /// the rows that their readers expect.
-  bool borrows_source(int id, const Box& box) {
-    const Stage& stage = stages_[id];
-    const bool pads = stage.kind == StageKind::pad;
-    if (pads ? !is_clear_of_borders(stage, box, Dims(stage.rank, 1)) : stage.kind != StageKind::regroup) return false;
-    if (nest_.tilings[stage.operands[0].source].is_in_reader) return false;
-    Region source = pads ? inside_of(id) : operand(id, 0);
-    for (const int64_t extent : pads ? DimsRef() : merged_extents(stage).subspan(1)) {
-      if (const int64_t outer = source.steps.erase(stage.axis); outer != extent * source.steps[stage.axis])
-        return false;
-    }
-    if (source.steps[stage.inner_axis()] != size_of(stage.type)) return false;
-    memory_.regions[id] = source;
-    return true;
   }
 
   void emit_stage(int id, const Region& to, const Box& box) {
@@ -226,10 +164,9 @@ class TileCompiler {
     const int source = access.source;
     if (!nest_.tilings[source].is_in_reader || is_empty(read)) return;
     const Box box = image(access, read);
-    Region& region = memory_.regions[source];
-    region = contains(room, read) ? to.back_through(access, read)
-                                  : dense_region(out_, bases(source).results(), stages_[source], box);
-    emit_stage(source, region, box);
+    const Region region = contains(room, read) ? to.back_through(access, read)
+                                               : dense_region(out_, bases(source).results(), stages_[source], box);
+    emit_stage(source, regions_.place(source, region), box);
   }
 
   void pad(int id, const Region& to, const Box& box) {
@@ -293,17 +230,16 @@ class TileCompiler {
     if (nest_.tilings[id].deferred_pad == StageTiling::absent) return sweep(id, to, box);
     const Access& windows = stage.operands[nest_.tilings[id].deferred_pad];
     const Stage& pad = stages_[windows.source];
-    Region& region = memory_.regions[windows.source];
     const auto sweep_padded = [&](const Box& slab) {
       if (is_empty(slab)) return;
       const Box padded = image(windows, slab);
-      region = dense_region(out_, bases(windows.source).results(), pad, padded);
-      emit_stage(windows.source, region, padded);
+      const Region region = dense_region(out_, bases(windows.source).results(), pad, padded);
+      emit_stage(windows.source, regions_.place(windows.source, region), padded);
       sweep(id, to, slab);
     };
     const Box inside = inside_of_borders(stage, windows, pad, box);
     if (is_empty(inside)) return sweep_padded(box);
-    region = inside_of(windows.source);
+    regions_.place(windows.source, regions_.inside_of(windows.source));
     sweep(id, to, inside);
     for (const int64_t axis : stage.schedule.order) peel_borders(box, axis, inside[axis], sweep_padded);
   }
@@ -402,6 +338,7 @@ class TileCompiler {
   const LoopProgram& program_;
   Emitter& out_;
   Memory& memory_;
+  TileRegions regions_;
   LoopDriver driver_;
   int64_t next_ = -1;  // the tile that `next_demands` are for
 };

@@ -13,6 +13,7 @@
 #include <cstring>
 #include <pleat/cpu/kernels/along_axis.hpp>
 #include <pleat/cpu/kernels/byte_taps.hpp>
+#include <pleat/cpu/kernels/float_taps.hpp>
 #include <pleat/cpu/kernels/permute.hpp>
 #include <span>
 #include <type_traits>
@@ -35,8 +36,13 @@ class GatherLoops {
     const auto are_apart = [&](int64_t source_step, int64_t output_step, int64_t elements) {
       return source_step == elements * int64_t{sizeof(T)} && output_step == elements * int64_t{sizeof(Result)};
     };
-    if (shared && block.rows >= lanes && are_apart(loops.source_.row_step, block.output_row_step, 1))
-      return loops.across_rows();
+    if (shared && block.rows >= lanes && are_apart(loops.source_.row_step, block.output_row_step, 1)) {
+      if constexpr (Weighted) {
+        return loops.sum_slices();
+      } else {
+        return loops.copy_slices();
+      }
+    }
     int64_t done = 0;
     if constexpr (permutes_by_vector && sizeof(T) <= 4) {
       if (shared && block.rows >= abreast && are_apart(loops.source_.column_step, block.output_column_step, channels))
@@ -45,13 +51,15 @@ class GatherLoops {
     if (done == block.columns) return;
     if constexpr (Weighted && std::is_same_v<T, uint8_t>) {
       if (done == 0 && ByteTaps<T>::run(block, shared)) return;
+    } else if constexpr (Weighted && std::is_same_v<T, float>) {
+      if (done == 0 && FloatTaps<T>::run(block, shared)) return;
     } else if constexpr (!Weighted) {
       const bool has_dense_bytes = block.index_type == DType::uint8 && block.inputs[1].column_step == 1;
       if (has_dense_bytes && channels == 1 && are_apart(loops.source_.column_step, block.output_column_step, 1))
         return loops.look_up(done);
     }
     if (channels == 1) return loops.singly(done, shared);
-    for (int64_t row = 0; row < block.rows; ++row) loops.channels_of(row).singly(done, true);
+    loops.by_pixels(done);
   }
 
  private:
@@ -63,15 +71,6 @@ class GatherLoops {
 
   PLEAT_INLINE int64_t taps() const { return Weighted ? block_.taps : 1; }
   PLEAT_INLINE int64_t channels() const { return block_.channels; }
-
-  /// The loops whose rows are the channels of one row.
-  GatherLoops channels_of(int64_t row) const {
-    GatherLoops loops = *this;
-    loops.block_.rows = channels();
-    loops.block_.output += row * std::exchange(loops.block_.output_row_step, sizeof(Result));
-    loops.source_.data += row * std::exchange(loops.source_.row_step, sizeof(T));
-    return loops;
-  }
 
   PLEAT_INLINE int64_t index(int64_t row, int64_t column, int64_t tap) const {
     return index_at(block_, row, column, Weighted ? block_.tap_offsets[2 * tap] : 0);
@@ -117,34 +116,51 @@ class GatherLoops {
 
   /// Makes the columns from `first` on, an element at a time.
   void singly(int64_t first, bool shared) const {
-    for (int64_t row = 0; row < block_.rows;) {
-      const int64_t left = shared ? block_.rows - row : 1;
-      row += left >= abreast ? some_rows<abreast>(row, first)
-             : left == 3     ? some_rows<3>(row, first)
-                             : some_rows<1>(row, first);
+    const int64_t together = shared ? block_.rows - block_.rows % abreast : 0;
+    if (together > 0) rows_by<abreast>({0, together}, first);
+    if (shared && block_.rows - together == 3) return rows_by<3>({together, block_.rows}, first);
+    if (together < block_.rows) rows_by<1>({together, block_.rows}, first);
+  }
+
+  /// The same for columns that are pixels. The channels of a row take the place of rows, unless the row is short.
+  void by_pixels(int64_t first) const {
+    const bool by_rows = block_.columns >= lanes;
+    GatherLoops part = *this;
+    if (by_rows) {
+      part.block_.rows = channels();
+      part.block_.output_row_step = sizeof(Result);
+      part.source_.row_step = sizeof(T);
+    }
+    for (int64_t i = 0; i < (by_rows ? block_.rows : channels()); ++i) {
+      part.block_.output = block_.output + i * (by_rows ? block_.output_row_step : int64_t{sizeof(Result)});
+      part.source_.data = source_.data + i * (by_rows ? source_.row_step : int64_t{sizeof(T)});
+      part.singly(first, true);
     }
   }
 
-  /// Returns their count.
   template <int Rows>
-  [[gnu::flatten]] int64_t some_rows(int64_t row, int64_t first) const {
+  [[gnu::flatten]] void rows_by(Range rows, int64_t first) const {
     if constexpr (!Weighted) {
       with_index_type(block_.index_type,
-                      [&]<class Index>(Index) PLEAT_INLINE_LAMBDA { some_rows<Rows>(row, first, dtype_of<Index>, 1); });
+                      [&]<class Index>(Index) PLEAT_INLINE_LAMBDA { rows_by<Rows>(rows, first, dtype_of<Index>, 1); });
     } else if (taps() == 4 && block_.index_type == DType::int32) {
       // The loop over the four taps of a bilinear sample takes a third less time unrolled.
-      some_rows<Rows>(row, first, DType::int32, 4);
+      rows_by<Rows>(rows, first, DType::int32, 4);
     } else {
-      some_rows<Rows>(row, first, block_.index_type, taps());
+      rows_by<Rows>(rows, first, block_.index_type, taps());
     }
-    return Rows;
   }
 
   template <int Rows>
-  PLEAT_INLINE void some_rows(int64_t row, int64_t first, DType index_type, int64_t count) const {
-    constexpr int64_t columns_ahead = 64;
+  PLEAT_INLINE void rows_by(Range rows, int64_t first, DType index_type, int64_t count) const {
     GatherLoops own = *this;  // No store can change a copy.
     own.block_.index_type = index_type;
+    for (int64_t row = rows.begin; row < rows.end; row += Rows) own.template some_rows<Rows>(row, first, count);
+  }
+
+  template <int Rows>
+  PLEAT_INLINE void some_rows(int64_t row, int64_t first, int64_t count) const {
+    constexpr int64_t columns_ahead = 64;
     const int64_t row_step = source_.row_step;
     const int64_t column_step = source_.column_step;
     const std::byte* const lines = source_.data + row * row_step;
@@ -152,46 +168,53 @@ class GatherLoops {
       std::array<Result, Rows> totals{};
 #pragma GCC unroll 4
       for (int64_t tap = 0; tap < count; ++tap) {
-        const std::byte* const from = lines + own.index(row, column, tap) * column_step;
-        const Wide weight = own.weight(row, column, tap);
+        const std::byte* const from = lines + index(row, column, tap) * column_step;
+        const Wide factor = weight(row, column, tap);
         PLEAT_UNROLL
         for (int i = 0; i < Rows; ++i)
-          totals[i] = with_tap(totals[i], *reinterpret_cast<const T*>(from + i * row_step), weight);
+          totals[i] = with_tap(totals[i], *reinterpret_cast<const T*>(from + i * row_step), factor);
       }
       PLEAT_UNROLL
-      for (int i = 0; i < Rows; ++i) output_at<Result>(own.block_, row + i, column) = totals[i];
+      for (int i = 0; i < Rows; ++i) output_at<Result>(block_, row + i, column) = totals[i];
     };
     int64_t column = first;
     for (const int64_t end = Weighted || block_.reads_memory ? block_.columns - columns_ahead : 0; column < end;
          ++column) {
-      const int64_t coming = own.index(row, column + columns_ahead, count - 1);
+      const int64_t coming = index(row, column + columns_ahead, count - 1);
       PLEAT_UNROLL
       for (int i = 0; i < Rows; ++i) __builtin_prefetch(lines + coming * column_step + i * row_step);
       make(column);
     }
-    for (; column < own.block_.columns; ++column) make(column);
+#pragma GCC unroll 2
+    for (; column < block_.columns; ++column) make(column);
+  }
+
+  /// The rows are adjacent, so each column is a run of memory.
+  [[gnu::flatten]] void copy_slices() const {
+    const int64_t bytes = block_.rows * sizeof(T);
+    const auto slice = [&](int64_t column) { return source_.data + index(0, column, 0) * source_.column_step; };
+    Prefetcher prefetcher;
+    for (int64_t column = 0; column < block_.columns; ++column) {
+      if (block_.reads_memory && column + slices_ahead < block_.columns)
+        prefetch_slice(slice(column + slices_ahead), bytes);
+      prefetcher.step(3 * bytes / vector_bytes);
+      std::memcpy(block_.output + column * block_.output_column_step, slice(column), bytes);
+    }
   }
 
   /// Vectors run across adjacent rows, so that each tap is one load.
-  [[gnu::flatten]] void across_rows() const {
+  [[gnu::flatten]] void sum_slices() const {
     const int64_t rows = block_.rows;
     const int64_t count = taps();
-    std::array<const std::byte*, Weighted ? most_gathered_taps : 1> from;
-    std::array<Wide, Weighted ? most_gathered_taps : 1> weights;
+    std::array<const std::byte*, most_gathered_taps> from;
+    std::array<Wide, most_gathered_taps> weights;
     Prefetcher prefetcher;
     for (int64_t column = 0; column < block_.columns; ++column) {
-      if (const int64_t later = column + slices_ahead; !Weighted && block_.reads_memory && later < block_.columns)
-        prefetch_slice(source_.data + index(0, later, 0) * source_.column_step, rows * sizeof(T));
       for (int64_t tap = 0; tap < count; ++tap) {
         from[tap] = source_.data + index(0, column, tap) * source_.column_step;
         weights[tap] = weight(0, column, tap);
       }
       std::byte* const to = block_.output + column * block_.output_column_step;
-      if constexpr (!Weighted && sizeof(T) < 4) {
-        prefetcher.step(rows / lanes);
-        std::memcpy(to, from[0], rows * sizeof(T));
-        continue;
-      }
       const auto make = [&]<int Vectors>(int64_t row) PLEAT_INLINE_LAMBDA {
         prefetcher.step(Vectors * (2 * count + 1));
         std::array<Pack<Wide>, Vectors> totals;

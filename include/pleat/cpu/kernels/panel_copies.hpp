@@ -15,16 +15,13 @@ PLEAT_ENGINE void Panel::pack(int64_t first, int64_t lines, Range places) {
   const Loop<2> along{places.size(), {std::abs(step_), int64_t{width_} * size_}};
   const std::array extents{lines, places.size()};
   if (extents == extents_ && from == copied_.inputs[0].data) return;
-  if (lines < width_) {
-    const Routine fill = Copier({along, {width_, {0, size_}}}, size_).as_one_call(copied_);
-    copied_.inputs[0].data = from;
-    copied_.output = buffer_.data();
-    fill(copied_);
-  }
-  if (std::exchange(extents_, extents) != extents || lines < width_)
+  if (std::exchange(extents_, extents) != extents) {
     copy_ = Copier({along, {lines, {line_step_, size_}}}, size_).as_one_call(copied_);
-  copied_.inputs[0].data = from;
-  copied_.output = buffer_.data();
+    if (lines < width_) fill_ = Copier({along, {width_, {0, size_}}}, size_).as_one_call(filled_);
+  }
+  copied_.inputs[0].data = filled_.inputs[0].data = from;
+  copied_.output = filled_.output = buffer_.data();
+  if (lines < width_) fill_(filled_);
   copy_(copied_);
 }
 

@@ -31,6 +31,7 @@ template <class R, class Way>
   LineOperands<R, Way> operands(block);
   Panel output;
   output.point_at(block.output, block.output_row_step, block.output_column_step, dtype_of<T>, Way::width);
+  Prefetcher prefetcher;
   operands.for_each_piece(block.taps, [&](int64_t first, Range places, State& kept) PLEAT_INLINE_LAMBDA {
     const auto piece = operands.read(first, places);
     const Strip results = output.strip(first, operands.lines(), places);
@@ -40,7 +41,6 @@ template <class R, class Way>
     } else {
       assign(state, extended(reducer, kept, piece[0]));
     }
-    Prefetcher prefetcher;
     for (int64_t i = 0;; assign(state, extended(reducer, state, piece[i]))) {
       if constexpr (Way::width > 1) prefetcher.step(4);
       Way::template store<T>(results.at(i), reducer.finish(state));
@@ -100,6 +100,7 @@ template <class R, class Way>
   const R& reducer = reducer_at<R>(block.constants[0]);
   LineOperands<R, Way> operands(block);
   Parts<R, Way> parts(block, operands.lines());
+  Prefetcher prefetcher;
   operands.for_each_piece(block.taps, [&](int64_t first, Range places, State& kept) PLEAT_INLINE_LAMBDA {
     const auto piece = operands.read(first, places);
     State state;
@@ -108,7 +109,6 @@ template <class R, class Way>
     } else {
       assign(state, kept);
     }
-    Prefetcher prefetcher;
     for (int64_t i = places.begin == 0 ? 1 : 0; i < places.size(); ++i) {
       prefetcher.step(4);
       assign(state, reducer.combine(state, State(reducer.lift(piece[i]))));

@@ -10,6 +10,7 @@
 #include <numeric>
 #include <pleat/core/layout.hpp>
 #include <pleat/cpu/kernels/along_axis.hpp>
+#include <pleat/scalar/reducer.hpp>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -17,17 +18,22 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// An integer that orders as `value` does, with NaN last. It has 32 bits, unless `T` has more.
-template <class T>
-auto sort_key(T value) {
-  using Key = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
-  if constexpr (Floating<T>) {
-    const Compute<T> real = static_cast<Compute<T>>(value) + 0;  // makes the two zeros one
-    const auto bits = std::bit_cast<Key>(real);
-    return std::isnan(real) ? highest<Key>() : bits < 0 ? bits ^ highest<Key>() : bits;
+/// Integers that order as the elements do, with NaN last, for one element or a vector of them in their `Compute` type.
+template <class Keys>
+PLEAT_INLINE Keys keys_of(auto values, auto highest_key) {
+  if constexpr (std::is_same_v<decltype(values), Keys>) {
+    return values;
   } else {
-    return Key{value};
+    // The sum makes the two zeros one.
+    const auto bits = std::bit_cast<Keys>(values + 0);
+    return values != values ? highest_key : bits < 0 ? bits ^ highest_key : bits;  // NOLINT(misc-redundant-expression)
   }
+}
+
+/// It has 32 bits, unless `T` has more.
+template <class T, class Key = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>>
+Key sort_key(T value) {
+  return keys_of<Key>(static_cast<Compute<T>>(value), highest<Key>());
 }
 
 /// With its index, no key equals another, and so any sort is stable.
@@ -140,6 +146,43 @@ void count_ranks(const Block& block, int64_t row, int reverse, const auto& use) 
   }
 }
 
+/// The longest lines that are ranked side by side.
+inline constexpr int64_t most_abreast = 16;
+
+/// Finds the indices of the `wanted` ranks of all lines by counting, with a line in each lane.
+template <class T>
+void count_ranks_abreast(const Block& block, Range wanted, int reverse) {
+  using Key = decltype(sort_key(T{}));
+  constexpr int width = vector_bytes / sizeof(Key);
+  using Keys = Vector<Key, width>;
+  const auto count = static_cast<int>(block.taps);
+  for (int64_t next = 0; next < block.rows; next += width) {
+    const int64_t first = std::min(next, block.rows - width);
+    std::array<Keys, most_abreast> keys;
+    std::array<Keys, most_abreast> ranks;
+    for (int i = 0; i < count; ++i) {
+      const auto values = with_indices<width>([&](auto... lane) PLEAT_INLINE_LAMBDA {
+        return Vector<Compute<T>, width>{static_cast<Compute<T>>(input_at<T>(block, 0, first + lane, i))...};
+      });
+      const Keys own = keys[i] = keys_of<Keys>(values, highest<Key>()) ^ reverse;
+      Keys rank = Keys{} + i;
+      for (int earlier = 0; earlier < i; ++earlier) {
+        const Keys overtakes = own < keys[earlier];
+        ranks[earlier] -= overtakes;
+        rank += overtakes;
+      }
+      ranks[i] = rank;
+    }
+    for (int64_t rank = wanted.begin; rank < wanted.end; ++rank) {
+      Keys indices{};
+      for (int i = 1; i < count; ++i) indices |= (ranks[i] == static_cast<Key>(rank)) & i;
+      PLEAT_UNROLL
+      for (int lane = 0; lane < width; ++lane)
+        output_at<int64_t>(block, first + lane, rank - wanted.begin) = indices[lane];
+    }
+  }
+}
+
 /// The longest line whose first ranks are found one after another.
 inline constexpr int64_t most_searched = 2048;
 
@@ -200,6 +243,25 @@ PLEAT_INLINE void order_line(const Block& block, int64_t row, Range wanted, int 
   }
 }
 
+/// Lists the indices of a line's flags that are `first`, and then those of the others, until it has enough.
+inline void sort_flags(const Block& block, int64_t row, bool first) {
+  constexpr int64_t word = sizeof(uint64_t);
+  int64_t found = 0;
+  for (const bool wanted : {first, !first}) {
+    const uint64_t none = wanted ? 0 : ~uint64_t{0} / 255;
+    for (int64_t i = 0; i < block.taps && found < block.columns;) {
+      const int64_t end = std::min({i + word, i + block.columns - found, block.taps});
+      if (end == i + word && block.inputs[0].column_step == 1 &&
+          std::memcmp(&input_at<bool>(block, 0, row, i), &none, word) == 0)
+        i = end;
+      for (; i < end; ++i) {
+        output_at<int64_t>(block, row, found) = i;
+        found += input_at<bool>(block, 0, row, i) == wanted ? 1 : 0;
+      }
+    }
+  }
+}
+
 /// It finds the indices of `columns` ranks, from the second constant on.
 template <class T>
 void sort_lines(const Block& given) {
@@ -207,6 +269,12 @@ void sort_lines(const Block& given) {
   const int reverse = block.constants[0] != 0 ? -1 : 0;
   const auto skipped = static_cast<int64_t>(block.constants[1]);
   const int64_t count = skipped + block.columns;
+  if (block.taps <= most_abreast && block.rows >= lanes)
+    return count_ranks_abreast<T>(block, {skipped, count}, reverse);
+  if (std::is_same_v<T, bool> && skipped == 0) {
+    for (int64_t row = 0; row < block.rows; ++row) sort_flags(block, row, reverse != 0);
+    return;
+  }
   const bool is_searched = block.taps >= 48 && block.taps <= most_searched &&
                            count <= std::min(block.taps / 8, 16 * most_searched / block.taps);
   SortKeys<T> keys;

@@ -18,6 +18,12 @@ concept SumsFloatSquares =
     std::derived_from<Op, op::SumOfSquares> && std::is_same_v < typename SquaresIn<Formula>::Term::value_type,
 float > ;
 
+/// Whether a sum of squares has overflowed, or is so small that squares which have underflowed matter. A NaN passes
+/// both comparisons by, and is the right result.
+PLEAT_INLINE auto has_left_range(op::Batch<float> sum) {
+  return (sum < op::Batch<float>(0x1p-100F)) | (sum == op::Batch<float>(inf));
+}
+
 /// Returns whether all totals stayed in range. If not, the results are of no use.
 template <class Op, class Formula, int Count, Reads Known>
 [[gnu::flatten]] bool sum_squares_in_float(const Block& block, Patch patch) {
@@ -26,8 +32,6 @@ template <class Op, class Formula, int Count, Reads Known>
   constexpr int inputs = Formula::inputs.size();
   constexpr int stride = std::max(inputs, 1);
   constexpr int constants = reduction_constants + Formula::constants;
-  // Above this, the squares that have underflowed are too small to matter.
-  constexpr float least_total = 0x1p-100F;
 
   const Slots<Formula, Count, Known> slots(block, patch);
   Prefetcher prefetcher;
@@ -58,20 +62,19 @@ template <class Op, class Formula, int Count, Reads Known>
       squares[slot] = op::fma(term, term, squares[slot]);
     });
 
-    // A NaN passes both comparisons by, and is the right result.
-    auto is_outside = squares[0] < V(least_total);
+    auto any_has_left = has_left_range(squares[0]);
+    PLEAT_UNROLL
+    for (int slot = 1; slot < Count; ++slot) any_has_left = any_has_left | has_left_range(squares[slot]);
+    if (xsimd::any(any_has_left)) [[unlikely]] {
+      // A total of 0 is right if all its terms are 0.
+      for_each_term([&](int slot, const auto& source)
+                        PLEAT_INLINE_LAMBDA { lost |= select(has_left_range(squares[slot]), term_at(source), V(0)); });
+    }
     std::array<Value<double, Simd>, Count> total;
     PLEAT_UNROLL
     for (int slot = 0; slot < Count; ++slot) {
-      is_outside = is_outside | (squares[slot] < V(least_total)) | (squares[slot] == V(inf));
       total[slot].raw = Simd::convert<double>(Pack<float>{squares[slot]});
       if constexpr (Squares::of_groups) total[slot] *= registers.template constant<double, constants - 1>();
-    }
-    if (xsimd::any(is_outside)) {
-      // A total of 0 is right if all its terms are 0.
-      for_each_term([&](int slot, const auto& source) PLEAT_INLINE_LAMBDA {
-        lost |= select((squares[slot] < V(least_total)) | (squares[slot] == V(inf)), term_at(source), V(0));
-      });
     }
     if constexpr (Squares::of_groups) {
       for_each_term([&](int slot, const auto& source)

@@ -85,7 +85,7 @@ class Estimate {
     const Box chunk = nth_tile(all_taps, stage.rank, tiling.chunk, stage.schedule.order, (chunks - 1) / 2);
     repeats *= static_cast<double>(product(extents_of(all_taps))) / static_cast<double>(product(extents_of(chunk)));
     tiling.cycles = std::max(tiling.cycles, repeats * cycles_for(stage, chunk));
-    demand_chunk(nest_, id, chunk, probes_.demands, Pieces::all);
+    demand_chunk(nest_, id, chunk, probes_.demands, Asking::all_pieces);
     follow_loop(id, tiling.inside, repeats);
   }
 

@@ -73,6 +73,7 @@ class Fusion {
 
   bool store_wasted_stage(const LoopNest& nest) {
     std::optional<int> stage = repeated_stage(nest);
+    if (!stage) stage = repeated_huge_stage(nest);
     if (!stage) stage = overflowing_stage(nest);
     if (!stage) stage = serial_stage(nest);
     if (!stage) stage = slivering_stage(nest);
@@ -89,23 +90,35 @@ class Fusion {
     return static_cast<double>(target_.tolerated_waste) + per_byte * bytes;
   }
 
-  /// The last stage that tiles compute more than twice over at a real cost. A huge one comes after all others.
+  /// What each thread holds whole gains nothing from the cache.
+  static bool is_held_whole(const LoopNest& nest, int id) { return nest.tilings[id].box == nest.stages[id].shape(); }
+
+  /// The last stage of an ordinary size that tiles compute again at a real cost.
   std::optional<int> repeated_stage(const LoopNest& nest) const {
     const double useful = useful_cycles(nest);
-    std::optional<int> huge;
+    for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
+      const double times = repeats(nest, *id);
+      if (nest.stages[*id].stored() || times <= 1.25 || !partition_.is_ordinary(nest.origins[*id])) continue;
+      const double wasted = upstream_cycles(nest, *id) * (1 - 1 / times);
+      if (wasted > std::max(storing_cycles(nest.origins[*id]), useful / (is_held_whole(nest, *id) ? 8 : 4))) return *id;
+    }
+    return std::nullopt;
+  }
+
+  /// The last huge stage that tiles compute more than twice over, and that takes much of their time.
+  std::optional<int> repeated_huge_stage(const LoopNest& nest) const {
+    const double useful = useful_cycles(nest);
     for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
       const Stage& stage = nest.stages[*id];
-      if (stage.stored() || repeats(nest, *id) <= 2) continue;
-      // Where several stages add up to much waste, a reduction is stored even for its share of it. What each thread
-      // holds whole gains nothing from the cache.
-      const double tolerated = nest.tilings[*id].box == stage.shape()           ? useful / 8
+      if (stage.stored() || stage.kind != StageKind::compute || repeats(nest, *id) <= 2) continue;
+      if (partition_.is_ordinary(nest.origins[*id])) continue;
+      // Where several stages add up to much waste, a reduction is stored even for its share of it.
+      const double tolerated = is_held_whole(nest, *id)                         ? useful / 8
                                : stage.reduces() && nest.cycles > 1.75 * useful ? useful / 3
                                                                                 : useful;
-      if (upstream_cycles(nest, *id) <= std::max(storing_cycles(nest.origins[*id]), tolerated)) continue;
-      if (partition_.is_ordinary(nest.origins[*id])) return *id;
-      if (!huge && stage.kind == StageKind::compute) huge = *id;
+      if (upstream_cycles(nest, *id) > std::max(storing_cycles(nest.origins[*id]), tolerated)) return *id;
     }
-    return huge;
+    return std::nullopt;
   }
 
   /// If a nest overflows scratch, the stage with the largest box. A huge one counts only if that is much of it.

@@ -10,25 +10,25 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// The first temporary that a nest makes, or else the last that it reads, and whether it only reads that.
-inline std::pair<int, bool> last_temporary(const LoopNest& nest) {
-  std::pair<int, bool> last;
+/// Where a nest goes in the order: at the first temporary that it makes, or else just after the last that it reads.
+inline std::pair<int, bool> place_of(const LoopNest& nest) {
+  std::pair<int, bool> place;
   for (int id = 0; id < std::ssize(nest.stages); ++id) {
     const Stage& stage = nest.stages[id];
     if (stage.schedule.buffer != Partition::some_buffer) continue;
-    last = {nest.origins[id], !stage.is_root()};
+    place = {nest.origins[id], !stage.is_root()};
     if (stage.is_root()) break;
   }
-  return last;
+  return place;
 }
 
 inline void order_nests(CpuPlan& plan) {
   std::vector<std::pair<std::pair<int, bool>, size_t>> places;
-  for (const LoopNest& nest : plan.nests) places.emplace_back(last_temporary(nest), places.size());
+  for (const LoopNest& nest : plan.nests) places.emplace_back(place_of(nest), places.size());
   std::sort(places.begin(), places.end());
   std::vector<LoopNest> ordered;
   ordered.reserve(places.size());
-  for (const auto& [temporary, number] : places) ordered.push_back(std::move(plan.nests[number]));
+  for (const auto& [place, number] : places) ordered.push_back(std::move(plan.nests[number]));
   plan.nests = std::move(ordered);
 }
 

@@ -17,14 +17,14 @@ class Probes {
   void for_each(const auto& use) {
     seen_.assign(demands.size(), false);
     for_each_tile([&](const Box& tile) {
-      demand_tile(nest_, tile, demands);
+      demand_tile(nest_, tile, demands, Asking::wrapped);
       for (const int id : nest_.members) seen_[id] = seen_[id] || demands[id].any;
       use();
     });
     // What is left belongs to the operands of joins that lie elsewhere.
     if (std::all_of(nest_.members.begin(), nest_.members.end(), [&](int id) { return seen_[id]; })) return;
     for_each_tile([&](const Box& tile) {
-      demand_tile(nest_, tile, demands, Pieces::all);
+      demand_tile(nest_, tile, demands, Asking::all_pieces);
       for (const int id : nest_.members) demands[id].any = demands[id].any && !seen_[id];
       use();
     });
@@ -37,7 +37,7 @@ class Probes {
     const Dims point(root_.rank, 1);
     std::vector<int64_t> most(nest_.stages.size(), 0);
     const auto needs_more = [&](const Box& tile) {
-      demand_tile(nest_, tile, demands, Pieces::all);
+      demand_tile(nest_, tile, demands, Asking::all_pieces);
       bool more = false;
       for (const int id : nest_.members) {
         const int64_t points = demands[id].any ? product(extents_of(demands[id].box)) : 0;
@@ -58,7 +58,7 @@ class Probes {
   std::vector<Demand> demands;
 
  private:
-  /// A tile in the corner is the furthest from its mirror image, and wraps. One in the middle has its whole halo.
+  /// A tile in the corner is the furthest from its mirror image. One in the middle has its whole halo.
   void for_each_tile(const auto& use) const {
     use(tile_of(nest_, 0));
     if (nest_.tiles == 1) return;

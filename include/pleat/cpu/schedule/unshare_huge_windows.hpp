@@ -6,6 +6,7 @@
 #pragma once
 
 #include <optional>
+#include <pleat/cpu/schedule/partition.hpp>
 #include <pleat/cpu/schedule/placement.hpp>
 #include <pleat/passes/builder.hpp>
 #include <vector>
@@ -27,7 +28,9 @@ inline std::optional<Access> unshare_huge_windows(Builder& builder, const Stage&
   std::vector<int> copies(builder.stages.size(), -1);
   const auto with_copies = [&](Stage reader, const auto& recurse) -> Stage {
     for (Access& access : reader.operands) {
-      if (!is_window_sized(builder.stages[access.source], stage, target)) continue;
+      const Stage& source = builder.stages[access.source];
+      const bool is_better_stored = is_heavy(builder.stages, source) && source.size() <= builder.ordinary_size;
+      if (!is_window_sized(source, stage, target) || is_better_stored) continue;
       int& copy = copies[access.source];
       if (copy < 0) copy = builder.append(recurse(builder.source_of(access), recurse));
       access.source = copy;

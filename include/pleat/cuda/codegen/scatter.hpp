@@ -2,8 +2,8 @@
 //
 //   a sum into few outputs   each block makes a histogram of its piece, and the outputs add those up
 //   another sum of integers  atomic sums
-//   another sum of reals     the updates are sorted by their targets, and each output adds its own in order
-//   no sum                   an atomic maximum finds each output's last update
+//   any other merge          the updates are sorted by their targets, and each output merges its own in order
+//   no merge                 an atomic maximum finds each output's last update
 #pragma once
 
 #include <algorithm>
@@ -13,6 +13,7 @@
 #include <pleat/cuda/codegen/scatter_routines.hpp>
 #include <pleat/cuda/codegen/sorter.hpp>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -29,12 +30,14 @@ class ScatterLaunches : Lines {
 
   std::vector<Launch> scatter() const {
     if (stage_.kernel->combine == nullptr) return put();
+    if (!adds()) return merge_sorted();
     const bool has_few_outputs = length_ <= std::min(work_.target.histogram_bins, updates_);
     if (has_few_outputs && updates_ >= 2 * work_.target.serial_rounds && may_share_lines()) return histogram();
-    return is_floating(stage_.type) ? add_sorted() : add_atomically();
+    return is_floating(stage_.type) ? merge_sorted() : add_atomically();
   }
 
  private:
+  bool adds() const { return std::string_view(stage_.kernel->combine->tokens[0].name) == op::Add::name; }
   /// Threads that share a line read far apart if other lines lie between, which only pays if the GPU is not full.
   bool may_share_lines() const { return inner_ < 8 || stage_.size() < work_.target.full_threads; }
   int64_t distinct_outputs() const { return index_lines_.size() * length_; }
@@ -72,7 +75,7 @@ class ScatterLaunches : Lines {
             add_totals(totals, 1)};
   }
 
-  std::vector<Launch> add_sorted() const {
+  std::vector<Launch> merge_sorted() const {
     Sorter sorter(work_, {index_lines_.size(), updates_, target_bits(),
                           [&](RoutineBuilder& builder) { define_target(builder, "key", index_lines_); }});
     sorter.sort();
@@ -85,12 +88,13 @@ class ScatterLaunches : Lines {
                                  numbering(find, index_lines_, length_), updates_));
 
     const int lanes = may_share_lines() && updates_ >= work_.target.serial_rounds * length_ ? warp_size : 1;
-    RoutineBuilder add = start("scatters");
-    define_lookups(add);
-    sorter.define_entry(add);
-    launches.push_back(add.call(text("add_sorted<", lanes, '>'), stage_.size() * lanes, "base", "update", "index_line",
-                                "entry", pointer(add, ends, place_type()), "write", numbering(add, lines_, length_),
-                                numbering(add, index_lines_, length_)));
+    RoutineBuilder merge = start("scatters");
+    define_lookups(merge);
+    define_merge(merge);
+    sorter.define_entry(merge);
+    launches.push_back(merge.call(text("merge_sorted<", lanes, '>'), stage_.size() * lanes, "base", "update", "merge",
+                                  "index_line", "entry", pointer(merge, ends, place_type()), "write",
+                                  numbering(merge, lines_, length_), numbering(merge, index_lines_, length_)));
     return launches;
   }
 
@@ -141,6 +145,17 @@ class ScatterLaunches : Lines {
 
   void define_update(RoutineBuilder& builder) const {
     reader(builder, "update", stage_.operands[2], point(builder, updates_));
+  }
+
+  void define_merge(RoutineBuilder& builder) const {
+    const Kernel& merge = *stage_.kernel->combine;
+    const auto operand = [&](const char* name) {
+      return builder.code.name(register_type(merge.result), text(name, merge.result == DType::boolean ? " != 0" : ""));
+    };
+    const std::string type = spelling_of(total_type_);
+    builder.maker("merge", text(type, " a, ", type, " b"), type + '(',
+                  {play(builder.code, work_.trace(merge, 0), {operand("a"), operand("b")}, [] { return nowhere; })},
+                  ")");
   }
 
   void define_target(RoutineBuilder& builder, const char* name, const Bundle& lines) const {

@@ -21,13 +21,16 @@ struct Numbering {
   Index count, length, inner;
 };
 
-// A group of `Lanes` adds terms to `base`. It is a negative zero that changes no sum.
-template <int Lanes, class T, class Term> HELPER T sum_of(T base, Term term, Index begin, Index end) {
-  const int lane = threadIdx.x % Lanes;
-  T sum = lane == 0 ? base : -T(0);
+// A group of `Lanes` merges terms into `base`. It shares them out if there is one for each.
+template <int Lanes, class T, class Term, class Merge>
+HELPER T merged(T base, Term term, Merge merge, Index begin, Index end) {
+  const bool shares = Lanes > 1 && end - begin >= Lanes;
+  T total = base;
+  if (shares) total = term(begin + threadIdx.x % Lanes);
 #pragma unroll 4
-  for (Index k = begin + lane; k < end; k += Lanes) sum = Add()(sum, term(k));
-  return across_lanes<Lanes>(sum, Add());
+  for (Index k = shares ? begin + threadIdx.x % Lanes + Lanes : begin; k < end; k += shares ? Lanes : 1)
+    total = merge(total, T(term(k)));
+  return shares ? merge(base, across_lanes<Lanes>(total, merge)) : total;
 }
 
 // Each output adds its totals, of which there is one for each of `pieces`.
@@ -35,7 +38,7 @@ template <int Lanes, class T, class Base, class Write>
 HELPER void add_totals(Base base, const T* totals, Write write, Numbering outputs, Index pieces) {
   outputs.for_each<Lanes>([&](Index line, Index i) {
     const auto total = [&](Index piece) { return totals[piece * outputs.count + outputs.number(line, i)]; };
-    const T sum = sum_of<Lanes, T>(base(line, i), total, 0, pieces);
+    const T sum = merged<Lanes, T>(base(line, i), total, Add(), 0, pieces);
     if (threadIdx.x % Lanes == 0) write(line, i, sum);
   });
 }
@@ -57,7 +60,8 @@ template <int Bits, class T> HELPER void add_to_bin(T* bins, int bin, T value) {
   }
 }
 
-// A block totals the updates of its piece, for lines of up to 2^`Bits` outputs.
+// A block totals the updates of its piece, for lines of up to 2^`Bits` outputs. It is a negative zero that changes no
+// sum.
 template <int Bits, int Warps, class T, class Target, class Update>
 HELPER void histogram(Target target, Update update, T* totals, Numbering outputs, Piece piece) {
   constexpr int threads = 32 * Warps, items = 8;
@@ -129,14 +133,15 @@ HELPER void put_last(Base base, Update update, IndexLine index_line, const T* la
   });
 }
 
-template <int Lanes, class T, class Base, class Update, class IndexLine, class Sorted, class Write>
-HELPER void add_sorted(Base base, Update update, IndexLine index_line, Sorted entry, const T* ends, Write write,
-                       Numbering outputs, Numbering distinct) {
+template <int Lanes, class T, class Base, class Update, class Merge, class IndexLine, class Sorted, class Write>
+HELPER void merge_sorted(Base base, Update update, Merge merge, IndexLine index_line, Sorted entry, const T* ends,
+                         Write write, Numbering outputs, Numbering distinct) {
   outputs.for_each<Lanes>([&](Index line, Index i) {
     const auto end_of = [&](Index place) { return place < 0 ? 0 : ends[distinct.number(index_line(line), place)]; };
     const auto term = [&](Index rank) { return update(line, entry(index_line(line), rank).place); };
-    const auto sum = sum_of<Lanes>(base(line, i), term, end_of(i - 1), end_of(i));
-    if (threadIdx.x % Lanes == 0) write(line, i, sum);
+    using Total = decltype(merge(0, 0));
+    const Total total = merged<Lanes, Total>(base(line, i), term, merge, end_of(i - 1), end_of(i));
+    if (threadIdx.x % Lanes == 0) write(line, i, total);
   });
 }
 )cuda";
