@@ -39,6 +39,8 @@ struct BlockedProducts {
   }
 };
 
+inline bool is_map_or_copy(const Stage& stage) { return stage.is_map() || stage.kind == StageKind::copy; }
+
 /// Undoes the splits of the products that read a matrix, directly or through maps. Blocks will split them anew.
 inline void rejoin_products(Stages& stages, int matrix, const CpuTarget& target) {
   std::vector<bool> is_reached(stages.size());
@@ -47,7 +49,7 @@ inline void rejoin_products(Stages& stages, int matrix, const CpuTarget& target)
     Stage& stage = stages[id];
     const std::vector<int> sources = sources_of(stage);
     if (std::none_of(sources.begin(), sources.end(), [&](int source) { return is_reached[source]; })) continue;
-    is_reached[id] = stage.is_map() || (stage.is_split() && stage.is_gemm());
+    is_reached[id] = is_map_or_copy(stage) || (stage.is_split() && stage.is_gemm());
     if (!merges_parts(stages, stage)) continue;
     const Stage& parts = stages[sources[0]];
     Access results = stage.operands[0];
@@ -80,8 +82,7 @@ inline bool find_products(const Stages& stages, BlockedProducts& blocks) {
       const bool keeps_a_side = std::any_of(blocks.sides.begin(), blocks.sides.end(), [&](const Dims& side) {
         return std::all_of(side.begin(), side.end(), [&](int64_t axis) { return axes[axis] < stage.rank; });
       });
-      const bool is_map = (stage.is_map() || stage.kind == StageKind::copy) && stage.rank == rank && !stage.stored() &&
-                          !stage.must_be_stored();
+      const bool is_map = is_map_or_copy(stage) && stage.rank == rank && !stage.stored() && !stage.must_be_stored();
       if (!is_map && !(stage.is_reduction() && stage.is_gemm() && keeps_a_side)) return false;
       if ((is_map ? maps : blocks.products).emplace(id, axes).first->second != axes) return false;
     }
