@@ -228,3 +228,42 @@ TEST_CASE("what a pad or a join would only copy is computed in its place") {
   CHECK_EQ(count_in_readers(nn::pad(x + 1, {1, 1})), 1);
   CHECK_EQ(count_in_readers(nn::pad((x + 1).expand(3, 64, 100), {1, 1})), 0);
 }
+
+TEST_CASE("a convolution with few filters goes through a plane with each, also where a map follows it") {
+  const auto plan = plan_of(nn::conv2d(empty(1, 3, 200, 640), empty(8, 3, 3, 3), {.padding = 1}).relu());
+  const auto convolution = std::ranges::find_if(plan->stages, &detail::Stage::reduces);
+  REQUIRE(convolution != plan->stages.end());
+  CHECK_EQ(convolution->extents[convolution->schedule.order[0]], 8);
+}
+
+TEST_CASE("medians run along the layout of their lines, whatever that of their results is") {
+  const Tensor pixels = sample(4, 9, 10, 12);
+  const Tensor planes = pixels.permute(0, 3, 1, 2);
+  CHECK(mentions(planes.median(2), "copy("));
+  CHECK_FALSE(mentions(pixels(0, Slice{}, 0).median(0), "copy("));
+  const Tensor found = planes.median(2);
+  for (int64_t i = 0; i < found.numel(); ++i) {
+    std::vector line = planes(i / 120, i / 10 % 12, Slice{}, i % 10).to_vector();
+    std::ranges::sort(line);
+    CHECK_EQ(found.at(i / 120, i / 10 % 12, i % 10), line[4]);
+  }
+}
+
+TEST_CASE("the medians of a few long columns are shared among tiles") {
+  CHECK_GT(plan_of(empty(50'000, 12).median(0))->nests.back().tiles, 1);
+}
+
+TEST_CASE("a tile does not need a whole computed table for the row of its totals") {
+  const auto sines = empty(256, 3, 4000).sin();
+  const auto table = sines - sines.mean(1, keepdim);
+  const auto plan = plan_of(cat(std::tuple{table, table.sum(0, keepdim)}, 0));
+  for (const detail::LoopProgram& program : plan->programs) {
+    CHECK(program.nest == nullptr);
+    CHECK_LE(program.scratch_bytes, 1 << 20);
+  }
+}
+
+TEST_CASE("running extremes that might have a gradient need no indices for their values") {
+  const Lazy<float, 1> series = sample(1000) + 1;
+  CHECK_FALSE(mentions(series.cummax(0).values, "gather"));
+}

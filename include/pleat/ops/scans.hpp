@@ -177,11 +177,12 @@ class ScanMethods {
     const auto x = lines();
     const auto places = along_axis<x.rank>(indices(x.size(axis)), axis);
     const auto found = scanned(operation, LastExtreme<Extreme, T>{}, axis, places, x.detach());
+    const auto extremes = scanned<Extreme>(x.detach(), axis);
     auto values = [&] {
       if constexpr (MayVary<Self>) {
-        return finish<T>(gathered(operation, x, axis, found));
+        return finish<T>(with_gradient_of(extremes, gathered(operation, x, axis, found)));
       } else {
-        return finish<T>(scanned<Extreme>(x, axis));
+        return finish<T>(extremes);
       }
     }();
     auto where_found = finish<int64_t>(found);

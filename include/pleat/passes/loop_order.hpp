@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <functional>
 #include <pleat/ir/bands.hpp>
 #include <pleat/ir/gemm.hpp>
 #include <pleat/ir/loop_steps.hpp>
@@ -41,6 +42,16 @@ inline double cycles_along(const Stage& stage, const LoopSteps& loops, int axis,
   return cycles * std::max(1.0, width / static_cast<double>(std::max<int64_t>(stage.size(), 1)));
 }
 
+/// Weights that are the same all along the vectors are spread over one for each tap. The loops that change them go
+/// outside those that do not, which then share that work.
+inline void move_weights_out(const Stage& stage, const LoopSteps& loops, Dims& order) {
+  for (int i = 0; i < std::ssize(stage.operands); ++i) {
+    const Dims& steps = loops.of(i);
+    if (steps[order.back()] != 0 || std::none_of(steps.begin() + stage.rank, steps.end(), std::identity())) continue;
+    order.sort_by([&](int64_t axis) { return axis >= stage.rank || steps[axis] == 0; });
+  }
+}
+
 inline Dims best_order(const Stages& stages, const Stage& stage, const Target& target) {
   Dims order;
   for (int axis = 0; axis < stage.extents.size(); ++axis) order.push_back(axis);
@@ -59,6 +70,8 @@ inline Dims best_order(const Stages& stages, const Stage& stage, const Target& t
     if (cycles(i) < cycles(best)) best = i;
   }
   order.push_back(order.erase(best));
+  if (target.packs_operands && stage.is_reduction() && !stage.stored() && order.back() < stage.rank)
+    move_weights_out(stage, loops, order);
   return order;
 }
 

@@ -29,6 +29,18 @@ uint8_t pop_channels(const Stage& stage, Loops<Arrays>& lines, const Region& sou
              : 1;
 }
 
+/// The place of the innermost loop that has at least `width` lines, or else of the longest. It is -1 if there is none.
+template <int Arrays>
+int place_of_rows(const Loops<Arrays>& lines, int64_t width) {
+  int at = lines.size() - 1;
+  for (int i = at - 1; i >= 0 && lines[at].extent < width; --i) at = lines[i].extent > lines[at].extent ? i : at;
+  return at;
+}
+
+/// The fewest lines that are worth a call of a kernel that takes them in turn: many, if they are short. Rows of pixels
+/// have to be those that `pop_channels` has found to share their indices.
+inline int64_t least_lines(int64_t length, int channels) { return channels == 1 && length < 4 * lanes ? lanes : 1; }
+
 class LineCalls {
  public:
   using Regions = std::array<Region, max_inputs>;
@@ -66,10 +78,11 @@ class LineCalls {
       if (axis == sliding) windows_ = loop;
       if (axis != stage.axis && axis != sliding) lines_.push_back(loop);
     }
-    // The rows of a gather had best share their indices.
+    // The rows of a gather had best share their indices. A select reads many elements for each that it writes.
     const bool gathers = stage.kind == StageKind::gather;
+    const int dense = stage.kind == StageKind::select ? 1 : 0;
     lines_.sort_by(
-        [&](const LineLoop& loop) { return std::pair(gathers && loop.steps[2] == 0, -std::abs(loop.steps[0])); });
+        [&](const LineLoop& loop) { return std::pair(gathers && loop.steps[2] == 0, -std::abs(loop.steps[dense])); });
     coalesce(lines_);
     call_ = {.routine = stage.kernel->run,
              .shape = {.taps = (stage.reduces() ? box.back() : stage.spans.back()).size()},
@@ -85,19 +98,16 @@ class LineCalls {
     return table;
   }
 
-  /// The fewest lines that are worth a call: a vector of them if each lane takes one, or if they are short.
+  /// The fewest lines that are worth a call. That is a vector of them, if each lane takes one.
   int64_t least_rows() const {
     if (stage_.kernel->width > 1) return stage_.kernel->width;
-    // The rows of pixels are those that `pop_channels` has found to share their indices.
-    if (call_.shape.channels > 1) return 1;
-    return (stage_.kind == StageKind::gather ? along_.extent : call_.shape.taps) < 4 * lanes ? lanes : 1;
+    return least_lines(stage_.kind == StageKind::gather ? along_.extent : call_.shape.taps, call_.shape.channels);
   }
 
-  /// The lines of one call: the innermost loop that has enough of them, or else the longest.
+  /// Chooses the lines of one call.
   void choose_rows() {
     const int64_t width = least_rows();
-    int at = lines_.size() - 1;
-    for (int i = at - 1; i >= 0 && lines_[at].extent < width; --i) at = lines_[i].extent > lines_[at].extent ? i : at;
+    const int at = place_of_rows(lines_, width);
     const bool fills_vectors = at >= 0 && lines_[at].extent >= width;
 
     if (windows_.extent > 1 && stage_.kind == StageKind::select) {

@@ -67,7 +67,10 @@ inline Region dense_region(Emitter& out, int base, const Stage& stage, const Box
     const int64_t unit = vector_bytes / std::gcd<int64_t>(vector_bytes, channels * std::min(size_of(stage.type), 4));
     // Nothing runs on from one row of a pad into the next anyway.
     int64_t& row = extents[axes.back()];
-    if (round_up(row, unit) - row <= row / (stage.kind == StageKind::pad ? 4 : 8)) row = round_up(row, unit);
+    // A map may go through short rows as one, but not across slack.
+    const bool runs_on = stage.is_map() && row == stage.extents[axes.back()] && row < 8 * unit;
+    if (!runs_on && round_up(row, unit) - row <= row / (stage.kind == StageKind::pad ? 4 : 8))
+      row = round_up(row, unit);
   }
   return region_in(out, base, stage, box, extents, copies);
 }

@@ -33,7 +33,8 @@ inline void emit_weighted_gather(Emitter& out, const Stage& stage, DType index_t
       [](const auto& loop) { return std::pair(loop.steps[2] == 0 && loop.steps[3] == 0, -std::abs(loop.steps[0])); });
   coalesce(lines);
   const uint8_t channels = pop_channels(stage, lines, source, to);
-  const auto rows = pop_loop(lines);
+  const int at = place_of_rows(lines, least_lines(box[stage.axis].size(), channels));
+  const Loop<4> rows = at < 0 ? pop_loop(lines) : lines.erase(at);
 
   BlockShape shape{rows.extent,          box[stage.axis].size(), rows.steps[0],
                    to.steps[stage.axis], count_points(taps),     out.keep(table)};

@@ -22,6 +22,10 @@ namespace pleat::PLEAT_DETAIL {
 /// A window that moves along a series is kept as a set of ranks, if it is so long that a network would be slower.
 inline bool is_long_to_roll(int64_t taps, DType type) { return taps > 7 * vector_bytes / size_of(type) + 16; }
 
+/// The longest lines that go through a network. Those that do not lie side by side reach the lanes an element at a
+/// time.
+inline int64_t longest_network(bool lie_side_by_side) { return lie_side_by_side ? 2048 : 512; }
+
 template <class T>
 class Selection {
  public:
@@ -30,9 +34,8 @@ class Selection {
     const auto [data, row_step, column_step] = block.inputs[0];
     const bool rolls = block.tap_offsets[0] == 1 && row_step == column_step && block.rows > 2;
     if (rolls && is_long_to_roll(block.taps, dtype_of<T>)) return selection.by_rolling();
-    // Lines that do not lie side by side reach the lanes an element at a time.
-    const int64_t longest_network = row_step == sizeof(T) ? 2048 : 512;
-    block.taps <= longest_network && 3 * block.rows >= width ? selection.in_lanes() : selection.line_by_line();
+    const bool suits_lanes = block.taps <= longest_network(row_step == sizeof(T)) && 3 * block.rows >= width;
+    suits_lanes ? selection.in_lanes() : selection.line_by_line();
   }
 
  private:

@@ -97,7 +97,10 @@ class Estimate {
       const int64_t updates = extents.pop_back();
       extents[stage.axis] = std::max(updates, extents[stage.axis] * updates / stage.taps());
     }
-    if (stage.stored()) cycles += memory_cycles(extents.first(stage.rank), stage.schedule.strides, stage.type);
+    if (stage.stored()) {
+      cycles += memory_cycles(extents.first(stage.rank), stage.schedule.strides, stage.type);
+      cycles += cycles_for_fields(stage, extents);
+    }
     for (int i = 0; i < std::ssize(stage.operands); ++i) {
       const Stage& source = stages_[stage.operands[i].source];
       if (source.kind != StageKind::load) continue;
@@ -164,6 +167,16 @@ class Estimate {
     const int64_t inner = stage.inner_axis();
     const bool cut = extents[inner] < std::min(width_of(stage), stage.extents[inner]);
     return cut ? target_.cycles.piece / static_cast<double>(extents[inner]) : 0;
+  }
+
+  /// If a tile has only some fields of short records, and its vectors run across those, it stores them one by one.
+  double cycles_for_fields(const Stage& stage, DimsRef extents) const {
+    for (int axis = 0; axis < stage.rank; ++axis) {
+      const bool is_cut = extents[axis] < std::min<int64_t>(stage.extents[axis], 4);
+      if (is_cut && stage.schedule.strides[axis] == 1 && axis != stage.inner_axis())
+        return target_.cycles.piece * static_cast<double>(product(extents.first(stage.rank)));
+    }
+    return 0;
   }
 
   /// Each index of a gather or a scatter fetches a whole cache line, also where a tile cuts its slice shorter.

@@ -32,6 +32,9 @@ inline double cycles_for_lines(const Stage& stage, DimsRef extents) {
   if (rolling)
     return stage.kernel->cost * (3 * static_cast<double>(lines) / static_cast<double>(width) + vectors * taps);
 
+  if (stage.kind == StageKind::select && stage.spans[0].size() > longest_network(true))
+    return stage.kernel->cost * taps * static_cast<double>(lines);
+
   // A vector that its lines do not fill is packed in several slow steps.
   const int64_t inner = stage.schedule.order[stage.rank - (stage.inner_axis() == stage.axis && stage.rank > 1 ? 2 : 1)];
   const double packing = extents[inner] < std::min(width, stage.extents[inner]) && inner != stage.axis ? 8 : 1;

@@ -15,17 +15,17 @@ class Probes {
 
   /// Calls `use` each time that the demands are those of another tile.
   void for_each(const auto& use) {
-    seen_.assign(demands.size(), false);
+    seen_.assign(demands.size(), 0);
     for_each_tile([&](const Box& tile) {
       demand_tile(nest_, tile, demands, Asking::wrapped);
-      for (const int id : nest_.members) seen_[id] = seen_[id] || demands[id].any;
+      for (const int id : nest_.members) seen_[id] = std::max(seen_[id], points_of(id));
       use();
     });
-    // What is left belongs to the operands of joins that lie elsewhere.
-    if (std::all_of(nest_.members.begin(), nest_.members.end(), [&](int id) { return seen_[id]; })) return;
+    // What is left belongs to the operands of joins that lie elsewhere. A row of totals may need much more of the rest.
+    if (std::all_of(nest_.members.begin(), nest_.members.end(), [&](int id) { return seen_[id] > 0; })) return;
     for_each_tile([&](const Box& tile) {
       demand_tile(nest_, tile, demands, Asking::all_pieces);
-      for (const int id : nest_.members) demands[id].any = demands[id].any && !seen_[id];
+      for (const int id : nest_.members) demands[id].any = points_of(id) > 4 * seen_[id];
       use();
     });
   }
@@ -40,7 +40,7 @@ class Probes {
       demand_tile(nest_, tile, demands, Asking::all_pieces);
       bool more = false;
       for (const int id : nest_.members) {
-        const int64_t points = demands[id].any ? product(extents_of(demands[id].box)) : 0;
+        const int64_t points = points_of(id);
         more = more || points > 4 * most[id];
         most[id] = std::max(most[id], points);
       }
@@ -66,6 +66,8 @@ class Probes {
     for (const int64_t axis : far_axes_) use(far_corner(nest_.tile, axis));
   }
 
+  int64_t points_of(int id) const { return demands[id].any ? product(extents_of(demands[id].box)) : 0; }
+
   bool has_shared_stage() const {
     const std::vector<int> reads = count_reads(nest_.stages);
     return std::any_of(nest_.members.begin(), nest_.members.end(), [&](int id) { return reads[id] > 1; });
@@ -90,7 +92,7 @@ class Probes {
   const LoopNest& nest_;
   const Stage& root_;
   Dims far_axes_;
-  std::vector<bool> seen_;  // for each stage, whether a tile has needed it
+  std::vector<int64_t> seen_;  // for each stage, the most points that a tile has needed
 };
 
 }  // namespace pleat::PLEAT_DETAIL
