@@ -47,7 +47,8 @@ TEST_CASE("a backward pass stores no windows, and gives the same bits on any thr
   check_lean(0, LAYER(avg_pool), deep);
   check_lean(0, LAYER(depthwise), deep, randn(32, 1, 3, 3), randn(32));
   check_lean(0, LAYER(local_norm), wide);
-  check_lean(0, LAYER(bilateral), wide, rand(5, 5));
+  constexpr int64_t border = int64_t{sizeof(float)} * 3 * (260 * 260 - 256 * 256);
+  check_lean(2 * border, LAYER(bilateral), wide, rand(5, 5));  // of the padded input, and of its gradient
   check_lean(0, LAYER(overlap_add), wide);
   check_lean(0, LAYER(conv3x3), deep, randn(32, 32, 3, 3), randn(32));
   check_lean(2 * 49 * 4 * 2 * 56 * 56, LAYER(local_attention), deep, deep.clone(), deep.clone());

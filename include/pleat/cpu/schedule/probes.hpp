@@ -25,7 +25,7 @@ class Probes {
     if (std::all_of(nest_.members.begin(), nest_.members.end(), [&](int id) { return seen_[id] > 0; })) return;
     for_each_tile([&](const Box& tile) {
       demand_tile(nest_, tile, demands, Asking::all_pieces);
-      for (const int id : nest_.members) demands[id].any = points_of(id) > 4 * seen_[id];
+      for (const int id : nest_.members) demands[id].any = points_of(id) > seen_[id];
       use();
     });
   }
