@@ -11,6 +11,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <pleat/core/layout.hpp>
 #include <pleat/cpu/kernels/along_axis.hpp>
 #include <pleat/cpu/kernels/byte_taps.hpp>
 #include <pleat/cpu/kernels/float_taps.hpp>

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <pleat/core/layout.hpp>
 #include <pleat/cpu/kernels/along_axis.hpp>
 #include <pleat/cpu/kernels/ways.hpp>
 #include <type_traits>
