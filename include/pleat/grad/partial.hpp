@@ -148,7 +148,7 @@ class Path<Apply<Op, T, Operands...>, Target> {
       return V(0);
     } else {
       return Op::derivative(Wrt<position>{}, g, as_parameter<V>(result),
-                            as_parameter<V>(operand<I, C, P, Operands>(source))...);
+                            as_parameter<V, (int{P} < Op::conditions)>(operand<I, C, P, Operands>(source))...);
     }
   }
 
@@ -161,9 +161,9 @@ class Path<Apply<Op, T, Operands...>, Target> {
     }
   }
 
-  template <class V, class Given>
+  template <class V, bool IsCondition = false, class Given>
   PLEAT_INLINE static auto as_parameter(const Given& given) {
-    return std::conditional_t<is_value<Given>, V, Unused>(given);
+    return std::conditional_t<is_value<Given> && !IsCondition, V, Given>(given);
   }
 
   /// The derivative is linear in the gradient, so that can be the operand's tangent.

@@ -17,6 +17,10 @@ struct Unused {
   Unused(const auto& /*value*/) {}
 };
 
+/// A parameter of a derivative that keeps its own type, so that a mask stays one.
+template <class V>
+concept Condition = !std::is_same_v<V, Unused>;
+
 /// What an operation on integers does with a C++ integer that their type cannot hold.
 enum class Misfit : uint8_t {
   wrapped,      // which gives the wrapped result, as in a sum

@@ -123,13 +123,15 @@ struct Simd {
     if constexpr (sizeof(T) == 8) {
       const T* typed = reinterpret_cast<const T*>(from);
       return {xsimd::load_unaligned(typed), xsimd::load_unaligned(typed + lanes / 2)};
-    } else if constexpr (sizeof(T) == 4) {
+    } else if constexpr (std::is_same_v<T, float>) {
       return {xsimd::load_unaligned(reinterpret_cast<const T*>(from))};
     } else {
       Vector<Stored<T>> stored;
       std::memcpy(&stored, from, sizeof stored);
       if constexpr (Reduced16<T>) {
         return {batch<float>(decoded_lanes<T>(stored))};
+      } else if constexpr (sizeof(T) == 4) {
+        return {batch<T>(stored)};
       } else {
         return {batch<int32_t>(extended_lanes<Stored<T>>(stored))};
       }

@@ -1,22 +1,15 @@
-// The calls that add a fold's windows up. A kernel sums the taps along the axes where none is missing, and
-// the others land one at a time.
+// The calls that add a fold's windows up. A kernel sums the taps that meet on a result. Only at the borders of long
+// windows, and where the taps come in chunks, are they added one at a time.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <pleat/cpu/codegen/box_sweep.hpp>
+#include <pleat/cpu/codegen/landings.hpp>
 #include <pleat/cpu/codegen/loop_driver.hpp>
 #include <span>
 
 namespace pleat::PLEAT_DETAIL {
-
-/// The results along one folded axis on which all the taps land that land anywhere, if a kernel could sum those.
-inline Range fully_covered(const Stage& stage, int folding) {
-  const auto [axis, step, dilation] = stage.foldings[folding];
-  const int64_t taps = stage.tap_extents()[folding];
-  if (step > taps || (step > 1 && dilation > 1)) return {0, 0};
-  return {(taps - 1) * dilation + 1 - step, stage.operand_extents[axis] * step};
-}
 
 /// The results along a folded axis that give each tap a whole vector, both to compute and to write.
 inline int64_t vector_along(const Stage& stage, const Region& to, Folding folding) {
@@ -24,12 +17,20 @@ inline int64_t vector_along(const Stage& stage, const Region& to, Folding foldin
   return ceil_div(lanes * int64_t{size_of(stage.type)}, std::max<int64_t>(to.steps[folding.axis], 1));
 }
 
-/// Cuts a box into borders and a middle that is `fully_covered`, along each axis where the middle is worth it.
+inline bool has_short_borders(const Stage& stage) {
+  for (int folding = 0; folding < std::ssize(stage.foldings); ++folding) {
+    if (!FoldedAxis(stage, folding).has_short_borders()) return false;
+  }
+  return true;
+}
+
+/// Cuts a box into long borders and a middle, along each axis where the middle is worth it.
 inline void for_each_part(const Stage& stage, const Region& to, Box box, const auto& use) {
+  if (has_short_borders(stage)) return use(box);
   for (int folding = std::ssize(stage.foldings) - 1; folding >= 0; --folding) {
     const int axis = stage.foldings[folding].axis;
     const Range all = box[axis];
-    Range middle = overlap(all, fully_covered(stage, folding));
+    Range middle = overlap(all, FoldedAxis(stage, folding).middle());
     // A border has at least a vector, and the middle begins with one.
     const int64_t vector = vector_along(stage, to, stage.foldings[folding]);
     if (vector > 1 && middle.begin > all.begin)
@@ -44,15 +45,17 @@ inline void for_each_part(const Stage& stage, const Region& to, Box box, const a
 ///
 /// Along the axis of the vectors, windows with a step would land on every so many elements. There, each phase of that
 /// step gets a dense plane of its own, and the planes are interleaved once at the end.
-class Landing {
+class FoldCalls {
  public:
   /// The taps come `at_once`, or else in chunks. The planes are scratch at `base`.
-  Landing(Emitter& out, const Stage& stage, const Region& to, const Box& box, int base, bool at_once)
+  FoldCalls(Emitter& out, const Stage& stage, const Region& to, const Box& box, int base, bool at_once)
       : out_(out), stage_(stage), axis_(stage.inner_axis()), to_(to), box_(box), sums_(to) {
     int64_t step = 1;
+    const bool sums_borders = has_short_borders(stage);
     for (int i = 0; const Folding folding : stage.foldings) {
       if (folding.step <= stage.tap_extents()[i] && folding.axis == axis_) step = folding.step;
-      summed_.push_back(at_once && overlap(box[folding.axis], fully_covered(stage, i)) == box[folding.axis]);
+      const Range results = box[folding.axis];
+      summed_.push_back(at_once && (sums_borders || overlap(results, FoldedAxis(stage, i).middle()) == results));
       adds_ = adds_ || !summed_[i++];
     }
     if (step == 1 || box[axis_].size() < step * lanes) {
@@ -62,7 +65,7 @@ class Landing {
     phases_ = step;
     const int64_t size = size_of(stage.type);
     Box plane = box;
-    plane[axis_] = {box[axis_].begin / step, ceil_div(box[axis_].end, step)};
+    plane[axis_] = {0, ceil_div(box[axis_].size(), step)};
     sums_ = dense_region(out, base, stage, plane, step);
     for (int axis = 0; axis < stage.rank; ++axis)
       plane_bytes_ = std::max(plane_bytes_, plane[axis].size() * sums_.steps[axis]);
@@ -73,65 +76,76 @@ class Landing {
                 std::span<const Range> taps) const {
     const bool combines = adds_ && !stage_.computes_windows();
     const Kernel* kernel = combines ? stage_.kernel->combine : stage_.kernel;
-    const Dims one_tap(static_cast<int>(taps.size()), 1);
-    Box firsts = box_;
-    for (int i = 0; i < summed_.size(); ++i) firsts.push_back(summed_[i] ? Range{0, stage_.foldings[i].step} : taps[i]);
-    for (int64_t index = 0, count = count_tiles(firsts.from(stage_.rank), one_tap); index < count; ++index) {
-      Box landed = windows_over(stage_, nth_tile(firsts, stage_.rank, one_tap, stage_.schedule.order, index));
-      if (is_empty(landed)) continue;
-      const Region sums = of_tap(landed.from(stage_.rank));
-      for (int i = 0; i < summed_.size(); ++i) {
-        Range& tap = landed[stage_.rank + i];
-        if (summed_[i]) tap.end = tap.begin + ceil_div(taps[i].end - tap.begin, stage_.foldings[i].step);
+    for_each_landing(taps, {}, [&](const Landings& landings) {
+      Box counts = box_;
+      for (int i = 0; const Landing& landing : landings) {
+        counts[stage_.foldings[i++].axis] = {0, landing.count};
+        counts.push_back({0, landing.taps});
       }
-      BoxSweep adding(stage_, landed, kernel, stage_.computes_windows() ? constants : zero_words(), sums);
+      const Region sums = sums_of(landings);
+      if (is_empty(counts)) return fill_box(out_, zero_words(), sums, counts, stage_.type);
+      BoxSweep adding(stage_, counts, kernel, stage_.computes_windows() ? constants : zero_words(), sums);
       adding.sweep.adds = adds_ && !combines;
-      for (const Region& windows : operands.first(stage_.operands.size())) adding.add(meeting_taps(windows, landed));
+      for (const Region& windows : operands.first(stage_.operands.size())) adding.add(taps_of(landings, windows));
       if (adds_) adding.add(sums);
       driver.across_results(adding.sweep);
-    }
+    });
   }
 
   void finish() const {
     if (phases_ == 1) return;
     Region from = sums_;
     from.steps.push_back(plane_bytes_);
-    Region to = to_;
+    Region to{to_.origin + box_[axis_].begin * to_.steps[axis_], to_.steps};
     to.steps.push_back(to_.steps[axis_]);
     to.steps[axis_] = to_.steps[axis_] * phases_;
-    Box piece = box_;
-    piece.push_back({});
-    for (Range rest = box_[axis_]; rest.size() > 0; rest.begin += piece[axis_].size() * piece.back().size()) {
-      const int64_t round = rest.begin / phases_;
-      const int64_t phase = rest.begin % phases_;
-      piece[axis_] = {round, phase == 0 ? std::max(rest.end / phases_, round + 1) : round + 1};
-      piece.back() = {phase, std::min(phases_, phase + rest.size())};
-      copy_box(out_, from, to, piece, stage_.type);
-    }
+    const auto interleave = [&](Range rounds, int64_t phases) {
+      Box piece = box_;
+      piece[axis_] = rounds;
+      piece.push_back({0, phases});
+      if (!is_empty(piece)) copy_box(out_, from, to, piece, stage_.type);
+    };
+    const int64_t whole = box_[axis_].size() / phases_;
+    interleave({0, whole}, phases_);
+    interleave({whole, whole + 1}, box_[axis_].size() % phases_);
   }
 
  private:
-  /// Makes a step along a summed axis of taps go to the earlier window whose next tap lands on the same result.
-  Region meeting_taps(Region windows, const Box& landed) const {
-    for (int i = 0; i < summed_.size(); ++i) {
-      if (!summed_[i]) continue;
-      const auto [axis, step, dilation] = stage_.foldings[i];
-      const int tap = stage_.rank + i;
-      const int64_t more = (step - 1) * windows.steps[tap] - dilation * windows.steps[axis];
-      windows.steps[tap] += more;
-      windows.origin.offset -= landed[tap].begin * more;
+  using Landings = SmallVector<Landing>;  // one for each folded axis
+
+  /// Calls `use` with each way to go on from the landings that are `chosen` along the first axes.
+  void for_each_landing(std::span<const Range> taps, const Landings& chosen, const auto& use) const {
+    const int folding = chosen.size();
+    if (folding == summed_.size()) return use(chosen);
+    const auto go_on = [&](const Landing& landing) {
+      Landings more = chosen;
+      more.push_back(landing);
+      for_each_landing(taps, more, use);
+    };
+    const FoldedAxis along(stage_, folding);
+    if (!summed_[folding]) return along.for_each_tap(box_[along.axis], taps[folding], go_on);
+    along.for_each_sum(box_[along.axis], ceil_div(vector_along(stage_, to_, along), along.step), go_on);
+  }
+
+  /// An operand, by the results and the taps of some landings.
+  Region taps_of(const Landings& landings, Region windows) const {
+    for (int i = 0; i < landings.size(); ++i) {
+      const FoldedAxis along(stage_, i);
+      const int64_t next_window = windows.steps[along.axis];
+      int64_t& next_tap = windows.steps[stage_.rank + i];
+      windows.origin.offset += along.first_window(landings[i]) * next_window + landings[i].first_tap * next_tap;
+      next_tap = along.step * next_tap - along.dilation * next_window;
     }
     return windows;
   }
 
-  /// Where one tap of each window lands, by the window's index.
-  Region of_tap(std::span<const Range> tap) const {
+  Region sums_of(const Landings& landings) const {
     Region region = sums_;
-    for (size_t i = 0; i < tap.size(); ++i) {
+    for (int i = 0; i < landings.size(); ++i) {
       const auto [axis, step, dilation] = stage_.foldings[i];
       const int64_t phases = axis == axis_ ? phases_ : 1;
-      const int64_t position = tap[i].begin * dilation;
-      region.origin.offset += position / phases * sums_.steps[axis] + position % phases * plane_bytes_;
+      const int64_t place = landings[i].first - (phases > 1 ? box_[axis].begin : 0);
+      region.origin.offset += place / phases * sums_.steps[axis] + place % phases * plane_bytes_;
       region.steps[axis] *= step / phases;
     }
     return region;

@@ -313,21 +313,21 @@ class TileCompiler {
   /// The thread owns the whole box, so nothing has to be atomic.
   void fold(int id, const Region& to, const Box& box) {
     const Stage& stage = stages_[id];
-    const auto land = [&](const Landing& landing, const Box& chunk) {
+    const auto add = [&](const FoldCalls& sums, const Box& chunk) {
       std::array<Region, max_inputs> operands;
       for (int i = 0; i < std::ssize(stage.operands); ++i) operands[i] = operand(id, i);
-      landing.add_taps(driver_, operands, constants(stage.slot), chunk.from(stage.rank));
+      sums.add_taps(driver_, operands, constants(stage.slot), chunk.from(stage.rank));
     };
     if (count_tiles(with_taps(stage, box).from(stage.rank), nest_.tilings[id].chunk) != 1) {
-      const Landing landing(out_, stage, to, box, bases(id).spare(), false);
-      for_each_ready_chunk(id, box, [&](const Box& chunk) { land(landing, chunk); });
-      return landing.finish();
+      const FoldCalls sums(out_, stage, to, box, bases(id).spare(), false);
+      for_each_ready_chunk(id, box, [&](const Box& chunk) { add(sums, chunk); });
+      return sums.finish();
     }
     for_each_ready_chunk(id, box, [&](const Box& chunk) {
       for_each_part(stage, to, box, [&](const Box& part) {
-        const Landing landing(out_, stage, to, part, bases(id).spare(), true);
-        land(landing, chunk);
-        landing.finish();
+        const FoldCalls sums(out_, stage, to, part, bases(id).spare(), true);
+        add(sums, chunk);
+        sums.finish();
       });
     });
   }

@@ -88,7 +88,7 @@ template <class Formula>
   const int64_t columns = block.columns;
   const bool one_by_one = block.has_short_splats;
   const int64_t output_gap = block.output_row_step - columns * size;
-  const auto gaps = registers.gaps_between_rows(block);
+  const auto gaps = registers.distance(block, 1, -columns);
   for (int64_t plane = 0; plane < block.planes; ++plane) {
     auto inputs = registers.start_of(block, plane, 0);
     std::byte* output = block.output_at(plane, 0);

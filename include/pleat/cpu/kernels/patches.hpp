@@ -43,20 +43,37 @@ constexpr bool takes_every_other() {
 /// With `PLEAT_INLINE`, g++ 12 would not flatten `use` into the kernel.
 template <class T>
 void for_each_patch(const Block& block, const auto& registers, int64_t rows, int64_t columns, const auto& use) {
+  constexpr int64_t size = sizeof(T);
   const int64_t last_row = block.rows - rows;
   const int64_t last_column = block.columns - columns;
+  const int64_t output_row_step = block.output_row_step;
+  // Rows are often a patch or two, so the usual moves are worked out once.
+  const auto across = registers.distance(block, 0, columns);
+  const auto down = registers.distance(block, rows, -last_column);
   for (int64_t plane = 0; plane < block.planes; ++plane) {
-    for (int64_t next_row = 0; next_row < block.rows; next_row += rows) {
-      const int64_t row = std::min(next_row, last_row);
-      auto start = registers.start_of(block, plane, row);
-      std::byte* output = block.output_at(plane, row);
-      for (int64_t left = last_column;;) {
-        use(start, output);
-        if (left == 0) break;
-        const int64_t move = std::min(left, columns);
-        left -= move;
-        registers.advance(start, move);
-        output += move * int64_t{sizeof(T)};
+    auto start = registers.start_of(block, plane, 0);
+    std::byte* output = block.output_at(plane, 0);
+    for (int64_t below = last_row, left = last_column;;) {
+      use(start, output);
+      if (left >= columns) [[likely]] {
+        registers.skip(start, across);
+        output += columns * size;
+        left -= columns;
+      } else if (left > 0) {
+        registers.advance(start, left);
+        output += std::exchange(left, 0) * size;
+      } else if (below >= rows) [[likely]] {
+        registers.skip(start, down);
+        output += rows * output_row_step - last_column * size;
+        below -= rows;
+        left = last_column;
+      } else if (below > 0) {
+        start = registers.start_of(block, plane, last_row);
+        output = block.output_at(plane, last_row);
+        below = 0;
+        left = last_column;
+      } else {
+        break;
       }
     }
   }

@@ -44,12 +44,12 @@ class Registers {
     for (int i = 0; i < inputs; ++i) addresses[i] += columns * steps_[i];
   }
 
-  /// The bytes from the end of a row to the start of the next, in each input.
-  PLEAT_INLINE std::array<int64_t, inputs> gaps_between_rows(const Block& block) const {
-    std::array<int64_t, inputs> gaps;
+  /// The bytes that so many rows and columns are in each input.
+  PLEAT_INLINE std::array<int64_t, inputs> distance(const Block& block, int64_t rows, int64_t columns) const {
+    std::array<int64_t, inputs> bytes;
     PLEAT_UNROLL
-    for (int i = 0; i < inputs; ++i) gaps[i] = block.inputs[i].row_step - block.columns * steps_[i];
-    return gaps;
+    for (int i = 0; i < inputs; ++i) bytes[i] = rows * block.inputs[i].row_step + columns * steps_[i];
+    return bytes;
   }
 
   PLEAT_INLINE static void skip(Addresses& addresses, const std::array<int64_t, inputs>& bytes) {
