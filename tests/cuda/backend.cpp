@@ -110,6 +110,7 @@ void check_graphs(uint64_t first_seed, uint64_t count, bool tiny, const char* le
       target.sorted_in_block = int64_t{1} << random.between(1, 5);
       target.narrow_indices = random.one_in(4) ? 0 : 1 << 30;
       target.histogram_bins = random.between(0, 16);
+      target.whole_aggregate_taps = target.whole_fold_taps = 2;
     });
     INFO("seed ", seed, ": ", detail::Devices::backend(gpu()).explain(graph.graph));
     run_on_gpu(graph.graph);

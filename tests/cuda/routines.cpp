@@ -114,6 +114,14 @@ TEST_CASE("long sums and scans have blocks for the whole GPU") {
   check(cuda_explain(unread<Half>(1, 1 << 24).median(1)));
 }
 
+TEST_CASE("a long window is aggregated in levels") {
+  for (const int step : {1, 10}) {
+    const Plan plan = cuda_explain(unread(1 << 20).unfold(0, 1000, step).argmax(1));
+    INFO(plan);
+    CHECK_EQ(plan.passes, 4);
+  }
+}
+
 TEST_CASE("a product's result is reduced as any stored tensor is") {
   const auto logits = matmul(unread(8192, 256), unread(256, 16000));
   check_plan(cuda_explain(logits.log_softmax(1).diagonal()), 2, logits.numel() * 4);

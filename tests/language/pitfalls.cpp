@@ -177,3 +177,7 @@ TEST_CASE("steps that the elements cannot hold are refused") {
   CHECK_EQ(arange<uint8_t>(256)(-1).item(), 255);
   CHECK_VALUES(linspace(1.7e9, 1.7e9, 2), full(1.7e9, 2));
 }
+
+TEST_CASE("`empty` of a shape is a tensor, and not the standard library's answer") {
+  CHECK_EQ(empty(sample(2, 3).shape()).shape(), Shape{2, 3});
+}

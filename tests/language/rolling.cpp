@@ -81,10 +81,17 @@ TEST_CASE("rolling statistics agree with those of each window alone") {
     const int64_t taps = random.between(2, std::min<int64_t>(length, round % 2 == 0 ? 30 : 400));
     const Tensor<float, 2> x = random.one_in(2) ? sample(series, length) : sample(length, series).t();
     for (int gaps = random.below(8); gaps > 0; --gaps) x.at(random.below(series), random.below(length)) = test::nan;
-    const auto windows = x.unfold(1, taps, 1);
+    const int64_t step = random.one_in(2) ? 1 : random.between(2, 12);
+    const int64_t dilation = random.one_in(3) ? random.between(1, (length - 1) / (taps - 1)) : 1;
+    const bool mirrored = random.one_in(4);
+    const auto windows_of = [&](const Tensor<float, 2>& all) {
+      const auto forwards = all.unfold(1, taps, step, dilation);
+      return mirrored ? Lazy<float, 3>(forwards.flip(2)) : Lazy<float, 3>(forwards);
+    };
+    const auto windows = windows_of(x);
     const Tensor rows = windows.clone().view(-1, taps);
     const double q = random.below(11) / 10.0;
-    CAPTURE(text(x.shape(), x.strides(), taps, ' ', q));
+    CAPTURE(text(x.shape(), x.strides(), Shape{taps, step, dilation}, mirrored, ' ', q));
 
     CHECK_VALUES(windows.median(-1).flatten(), quantiles_by_sorting(rows, 0.5, false, false));
     CHECK_VALUES(windows.nanquantile(q, -1).flatten(), quantiles_by_sorting(rows, q, true, true));
@@ -95,13 +102,31 @@ TEST_CASE("rolling statistics agree with those of each window alone") {
       firsts.push_back(std::max_element(begin, begin + taps, is_less) - begin);
     }
     CHECK_VALUES(windows.argmax(-1).flatten(), from_vector(firsts));
+    CHECK_VALUES(windows.logsumexp(-1).flatten(), rows.exp().sum(1).log());
 
     // The offset is exact, and must cost nothing.
     const Tensor<float, 2> shifted = x + 20000;
     const Tensor squares = (rows - rows.nanmean(1, keepdim)).square().nansum(1);
-    CHECK_VALUES(shifted.unfold(1, taps, 1).nanvar(-1, Correction{0}).flatten(), squares / (~rows.isnan()).sum(1));
-    CHECK_VALUES(covariance(shifted.unfold(1, taps, 1), windows, -1).flatten(), rows.var(1));
+    CHECK_VALUES(windows_of(shifted).nanvar(-1, Correction{0}).flatten(), squares / (~rows.isnan()).sum(1));
+    CHECK_VALUES(covariance(windows_of(shifted), windows, -1).flatten(), rows.var(1));
   }
+}
+
+TEST_CASE("a rolling logsumexp takes large numbers and infinities") {
+  const Tensor x = 100 * sample(2, 90);
+  x(0, Slice{10, 40}) = -inf;
+  x.at(1, 30) = x.at(1, 33) = static_cast<float>(inf);
+  x.at(1, 70) = test::nan;
+  const Torch torch(x);
+  CHECK_TORCH("x.unfold(1, 14, 1).logsumexp(2)", x.unfold(1, 14, 1).logsumexp(2));
+}
+
+TEST_CASE("the merged windows of a picture are reduced in their order") {
+  const Tensor x = sample(1, 2, 30, 34);
+  x.at(0, 1, 4, 20) = test::nan;
+  const Torch torch(x);
+  CHECK_TORCH("F.unfold(x, 13).argmax(1)", nn::unfold(x, {.kernel = 13}).argmax(1));
+  CHECK_TORCH("F.unfold(x, 13, stride=3).nanmean(1)", nn::unfold(x, {.kernel = 13, .stride = 3}).nanmean(1));
 }
 
 TEST_CASE("a constant window has no spread") {

@@ -30,7 +30,7 @@ int count_of(const std::string& part, const std::string& text) {
 template <class Value>
 struct Composition {
   void apply(const char* name, const std::function<Value(const Value&)>& layer) {
-    stored_work += work_of(layer(pleat::empty(lazy.shape())));
+    stored_work += work_of(layer(empty(lazy.shape())));
     lazy = layer(lazy);
     story += std::string(" ") + name + detail::text(lazy.shape());
   }

@@ -62,6 +62,28 @@ TEST_CASE("any one allocation may fail") {
   }
 }
 
+TEST_CASE("a scatter's mean finds the memory for its counts before it writes") {
+  const Tensor x = ones(1 << 20);
+  const Tensor places = tensor({3, 3, 5});
+  const auto scatter = [&] { x.scatter_reduce_(0, places, full(4.F, 3), Reduction::mean, false); };
+  scatter();
+  std::vector<float> kept;  // after each tensor that could not be allocated
+  bool failed = true;
+  for (int64_t index = 0; failed; ++index) {
+    x.fill_(1);
+    failed = with_failed_allocation(index, [&] {
+      try {
+        scatter();
+      } catch (const DeviceError&) {
+        kept.push_back(x.at(3));
+      } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a few bytes, and not the counts
+      }
+    });
+  }
+  CHECK_EQ(x.at(3), 4);
+  CHECK_VALUES(from_vector(kept), ones(std::max<size_t>(kept.size(), 1)));
+}
+
 TEST_CASE("an exception from a user's function on any thread reaches the caller, and nothing is written") {
   const Tensor x = arange(1e6);
   for (const float bad : {0.F, 500'000.F, 999'999.F}) {

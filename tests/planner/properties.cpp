@@ -100,6 +100,11 @@ TEST_CASE("random graphs of butterflies agree with the plain evaluator") {
   check_graphs(16'000'000, graph_count() / 40, true, RandomGraph::butterflies);
 }
 
+TEST_CASE("random graphs of rolling windows agree with the plain evaluator") {
+  check_graphs(17'000'000, graph_count() / 8, false, RandomGraph::rolling);
+  check_graphs(18'000'000, graph_count() / 3, true, RandomGraph::rolling);
+}
+
 TEST_CASE("random graphs of stored steps agree with the plain evaluator when their nests are joined") {
   int reads = 0;
   int parts = 0;
@@ -136,6 +141,7 @@ TEST_CASE("random graphs reach each rewrite, and agree with the plain evaluator 
     const RandomGraph::Kind kind = seed % 9 == 0    ? RandomGraph::folded_products
                                    : seed % 9 == 1  ? RandomGraph::pixels
                                    : seed % 18 == 2 ? RandomGraph::pairs
+                                   : seed % 9 == 3  ? RandomGraph::rolling
                                                     : RandomGraph::anything;
     RandomGraph random(seed, kind);
     const bool tiny = seed % 2 == 0;

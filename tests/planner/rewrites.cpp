@@ -203,6 +203,44 @@ s5[12] = copy(s4[i0])
 )");
 }
 
+TEST_CASE("factor_folds") {
+  const auto sums = [](const auto& x) { return x.unfold(0, 6, 2).square().sum(1); };
+  CHECK_EQ(after(detail::factor_folds, get<0>(vjp(sums, empty(8), empty(21)))), R"(
+s2[20] = fold(s1[i0]) over [6], along i0 by 2
+s3[20] = gradient(s2[i0], s0[i0])
+s4[21] = pad(s3[i0]) of [20] at [0]
+s5[21] = copy(s4[i0])
+)");
+}
+
+TEST_CASE("box_folds") {
+  CHECK_EQ(after(detail::box_folds, empty(30, 1).expand(30, 100).fold(0, 158, 2)), R"(
+s1[59] = fold(s0[i0]) over [1], along i0 by 2
+s2[257] = pad(s1[i0]) of [59] at [99]
+s3[158] = sum(s2[i0+r0]) over [100]
+s4[158] = copy(s3[i0])
+)");
+}
+
+TEST_CASE("separable_aggregates") {
+  CHECK_EQ(after(detail::separable_aggregates, empty(1000).unfold(0, 103, 10).nanmean(1)), R"(
+s1[99, 2] = aggregate(s0[10*i0+i1]) over [10]
+s2[90, 2] = aggregate(s1[i0+i1, 0], s1[i0+i1, 1]) over [10]
+s3[90, 2] = aggregate(s0[10*i0+i1+100]) over [3]
+s4[90, 2, 2] = join(s2[i0, i2], s3[i0, i2])
+s5[90, 2] = aggregate(s4[i0, i1, 0], s4[i0, i1, 1]) over [2]
+s6[90] = cast(div(s5[i0, 0], s5[i0, 1]))
+s7[90] = copy(s6[i0])
+)");
+}
+
+TEST_CASE("roll_windows") {
+  CHECK_EQ(after(detail::roll_windows, empty(5000).unfold(0, 1000, 2).median(1)), R"(
+s1[4001, 1] = select(s0[i0+i1]) over [1000]
+s2[2001] = copy(s1[2*i0, 0])
+)");
+}
+
 TEST_CASE("fuse_folds") {
   CHECK_EQ(after(detail::fuse_folds, (empty(40, 50, 1, 1) * empty(3, 3)).fold(1, 52, 1).fold(0, 42, 1)), R"(
 s2[42, 52] = fold(mul(s0[50*i0+i1], s1[3*r0+r1])) over [3, 3], along i0 by 1, along i1 by 1

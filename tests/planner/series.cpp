@@ -25,10 +25,35 @@ TEST_CASE("a rolling statistic stores nothing, and its work hardly grows with th
   check([](const auto& windows) { return windows.median(-1); });
 }
 
+TEST_CASE("windows share their work whatever their stride, dilation and direction") {
+  const Tensor x = empty<float>(1'000'000);
+  const auto check = [&](const auto& statistic) {
+    const double plain = work_of(statistic(x.unfold(0, 1000, 1)));
+    for (const auto& [step, dilation] : {std::pair{2, 1}, {7, 1}, {1, 3}})
+      CHECK_LT(work_of(statistic(x.unfold(0, 1000, step, dilation))), 2 * plain);
+    CHECK_LT(work_of(statistic(x.unfold(0, 1000, 1).flip(1))), 2 * plain);
+  };
+  check([](const auto& windows) { return windows.sum(-1); });
+  check([](const auto& windows) { return windows.argmax(-1); });
+  check([](const auto& windows) { return windows.median(-1); });
+}
+
+TEST_CASE("the gradient of a long window's sum takes little more work than that of a short one's") {
+  const Tensor x = empty<float>(1'000'000);
+  for (const int step : {1, 10}) {
+    const auto gradient = [&](int taps) {
+      const auto energy = [&](const auto& all) { return all.unfold(0, taps, step).square().sum(-1); };
+      return get<0>(vjp(energy, empty(energy(x).shape()), x));
+    };
+    CHECK_LT(work_of(gradient(2003)), 2 * work_of(gradient(200)));
+  }
+}
+
 TEST_CASE("windows of two axes share their rows, or are read in place") {
   const Tensor image = empty<float>(1000, 1000);
   const auto windows = [&](int size) { return image.unfold(0, size, 1).unfold(1, size, 1); };
   CHECK_LT(work_of(windows(40).nanmean(-2, -1)), 2 * work_of(windows(10).nanmean(-2, -1)));
+  CHECK_LT(work_of(windows(40).flatten(2_c).nanmean(-1)), 2 * work_of(windows(10).nanmean(-2, -1)));
   CHECK_EQ(plan_of(windows(5).median(-2, -1))->stages.size(), 2);
 }
 

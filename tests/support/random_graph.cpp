@@ -27,6 +27,9 @@ struct Horner : Reducer<Types<int32_t, int32_t>> {
   }
 };
 
+using Product = Apply<op::Mul, float, Input<float>, Input<float>>;
+constexpr const Kernel& slope_kernel = map_kernel<Partial<Product, Path<Product, 0>, false>>;
+
 struct Kernels {
   const Kernel* add;
   const Kernel* multiply;
@@ -169,6 +172,7 @@ CpuTarget RandomGraph::tiny_target() {
   target.tolerated_waste = random_.one_in(2) ? 0 : max_elements;
   target.cached_bytes = target.streamed_bytes = target.unpadded_percent = target.narrowed_points = 0;
   target.streamed_run = 1;
+  target.whole_aggregate_taps = target.whole_fold_taps = 2;
   target.unpadded_row = random_.one_in(2) ? 0 : 16;
   target.gemm_extent = random_.between(1, 3);
   // Without a program each buffer of scratch is an allocation of its own, whose ends the sanitizers can watch.
@@ -228,7 +232,7 @@ double RandomGraph::largest_in(int id) {
     const Kernels kernels = kernels_of(node.type);
     const bool multiplies = node.kernel == kernels.multiply || node.kernel == kernels.sum_of_products ||
                             node.kernel == kernels.sum_of_triples || node.kernel == &weighing_kernel<float> ||
-                            node.kernel == &weighing_kernel<float, true>;
+                            node.kernel == &weighing_kernel<float, true> || node.kernel == &slope_kernel;
     const bool adds = node.kernel == kernels.add || node.primitive == Primitive::scatter;
     double largest = node.primitive == Primitive::iota ? static_cast<double>(node.shape[0]) : multiplies ? 1 : 10;
     for (const int64_t operand : node.operands) {
@@ -305,6 +309,7 @@ int RandomGraph::grow(int id) {
   if (kind_ == resampling && random_.one_in(2)) return resample(id);
   if (kind_ == pairs && !random_.one_in(5)) return work_on_pairs(id);
   if (kind_ == butterflies && !random_.one_in(16)) return butterfly(id);
+  if (kind_ == rolling && random_.one_in(2)) return roll(id);
   if (kind_ == pixels && !random_.one_in(5)) return work_on_pixels(id);
   if (kind_ == folded_products && !random_.one_in(4)) return fold_product(id);
   return (this->*steps[random_.below(steps.size())])(id);
@@ -719,8 +724,49 @@ int RandomGraph::summarise(int id) {
   for (int axis = 0; axis < kept.size(); ++axis)
     kept[axis] = axis >= plane.size() || random_.one_in(5) ? 1 : kept[axis];
   const int gains = graph.compute(map_kernel<Constant<int32_t>>, {.constants = {3}}, shape, shape);
-  const Kernel* kernel = &aggregate_kernel<Horner>;
-  return Composing::aggregate(graph, {kernel, kernel, 0, random_.between(1, 2), 0}, Dims{id, gains}, kept);
+  return Composing::aggregate(graph, {&aggregate_kernel<Horner>, 0, random_.between(1, 2), 0}, Dims{id, gains}, kept);
+}
+
+/// Cuts windows of any stride, dilation and direction. It then reduces them, perhaps as one line, or folds a gradient.
+int RandomGraph::roll(int id) {
+  const Dims plane = shape_of(id);
+  if (plane.empty() || product(plane) == 0 || product(plane) > most_elements / 8) return id;
+  const bool folds = graph.nodes[id].type == DType::float32 && random_.one_in(2);
+  if (!folds) id = graph.compute(*kernels_of(graph.nodes[id].type).to_int32, {{id}}, plane, plane);
+  std::vector<Folding> foldings;
+  for (int axis = plane.size() - 1; axis >= 0 && foldings.size() < 2; --axis) {
+    if (axis > 0 && random_.one_in(3)) continue;
+    const Folding folding{axis, random_.one_in(2) ? 1 : random_.between(2, 5), random_.one_in(4) ? 3 : 1};
+    const int64_t most = std::min<int64_t>((plane[axis] - 1) / folding.dilation + 1, foldings.empty() ? 40 : 4);
+    id = graph.restride(id,
+                        movement::unfold(shape_of(id), axis, random_.between(1, most), folding.step, folding.dilation));
+    if (!folds && random_.one_in(3))
+      id = graph.restride(id, movement::flip(shape_of(id), Dims{random_.one_in(2) ? axis : shape_of(id).size() - 1}));
+    foldings.insert(foldings.begin(), folding);
+  }
+  Dims shape = shape_of(id);
+  Dims kept = shape.first(plane.size());
+  kept.resize(shape.size(), 1);
+  if (folds) {
+    const int upstream = input(DType::float32, random_.one_in(4) ? shape : kept);
+    id = random_.one_in(3) ? graph.restride(upstream, movement::expand("", shape_of(upstream), shape))
+                           : graph.compute(slope_kernel, {{upstream, id}}, shape, shape);
+    for (const Folding& folding : foldings) {
+      shape.pop_back();
+      shape[folding.axis] = plane[folding.axis];
+      id = graph.fold(id, shape, folding, kernels_of(DType::float32).sum);
+    }
+    return id;
+  }
+  if (random_.one_in(2)) {
+    shape = shape.first(plane.size());
+    shape.push_back(product(shape_of(id)) / product(kept));
+    kept.resize(shape.size());
+    id = graph.reshape(id, shape);
+  }
+  if (random_.one_in(3)) return graph.compute(*kernels_of(DType::int32).sum, {{id}, {0, 0}}, shape, kept);
+  const int gains = graph.compute(map_kernel<Constant<int32_t>>, {.constants = {3}}, shape, shape);
+  return Composing::aggregate(graph, {&aggregate_kernel<Horner>, 0, 2, 0}, Dims{id, gains}, kept);
 }
 
 /// Repeats the elements to fill a plane. It then takes a long rolling quantile, the medians of large squares of bytes,

@@ -19,7 +19,7 @@ class RandomGraph {
   /// elements in a line than others have. One of `pixels` begins with long rows of a few channels. One of
   /// `stored_steps` materializes most of its steps, and has several outputs. One of `pairs` works on all
   /// pairs of a vector's elements, and ends in reductions of those. One of `butterflies` splits a long axis again
-  /// and again.
+  /// and again. Half the steps of a `rolling` one work on windows of any geometry.
   enum Kind {
     anything,
     deep,
@@ -30,7 +30,8 @@ class RandomGraph {
     pixels,
     stored_steps,
     pairs,
-    butterflies
+    butterflies,
+    rolling
   };
 
   explicit RandomGraph(uint64_t seed, Kind kind = anything);
@@ -87,6 +88,7 @@ class RandomGraph {
   int transposed_filter(int id);
   int along(int id);
   int summarise(int id);
+  int roll(int id);
   int resample(int id);
   int work_on_lines(int id);
   int spread(int id);

@@ -17,6 +17,7 @@
 #include <pleat/cpu/schedule/narrow_indices.hpp>
 #include <pleat/cpu/schedule/online_softmax.hpp>
 #include <pleat/cpu/schedule/order_nests.hpp>
+#include <pleat/cpu/schedule/roll_windows.hpp>
 #include <pleat/cpu/schedule/split_reductions.hpp>
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <pleat/cpu/schedule/traffic.hpp>
@@ -24,8 +25,10 @@
 #include <pleat/cpu/schedule/unshare_distant_reads.hpp>
 #include <pleat/cpu/schedule/unshare_huge_windows.hpp>
 #include <pleat/cpu/schedule/weigh_gathers.hpp>
+#include <pleat/passes/box_folds.hpp>
 #include <pleat/passes/distribute_folds.hpp>
 #include <pleat/passes/drop_repeats.hpp>
+#include <pleat/passes/factor_folds.hpp>
 #include <pleat/passes/fuse_folds.hpp>
 #include <pleat/passes/gather_folds.hpp>
 #include <pleat/passes/hoist_factors.hpp>
@@ -35,6 +38,7 @@
 #include <pleat/passes/pipeline.hpp>
 #include <pleat/passes/polyphase_filters.hpp>
 #include <pleat/passes/polyphase_folds.hpp>
+#include <pleat/passes/separable_aggregates.hpp>
 #include <pleat/passes/separable_reductions.hpp>
 #include <pleat/passes/sink_pads.hpp>
 #include <pleat/passes/transpose_small_planes.hpp>
@@ -49,12 +53,16 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"hoist_factors", hoist_factors},
     {"transpose_small_planes", transpose_small_planes},
     {"join_short_rows", join_short_rows},
+    {"factor_folds", factor_folds},
     {"polyphase_folds", polyphase_folds},
     {"distribute_folds", distribute_folds},
+    {"box_folds", box_folds},
     {"fuse_folds", fuse_folds},
     {"fold_products", fold_products},
     {"gather_folds", gather_folds},
     {"separable_reductions", separable_reductions},
+    {"roll_windows", roll_windows},
+    {"separable_aggregates", separable_aggregates},
     {"sink_pads", sink_pads},
     {"polyphase_filters", polyphase_filters},
     {"hoist_packing", hoist_packing},

@@ -7,8 +7,11 @@
 #include <pleat/cuda/schedule/fill_gpu.hpp>
 #include <pleat/cuda/schedule/fuse.hpp>
 #include <pleat/cuda/schedule/pack_operands.hpp>
+#include <pleat/passes/box_folds.hpp>
 #include <pleat/passes/drop_repeats.hpp>
+#include <pleat/passes/factor_folds.hpp>
 #include <pleat/passes/pipeline.hpp>
+#include <pleat/passes/separable_aggregates.hpp>
 #include <pleat/passes/separable_reductions.hpp>
 #include <pleat/passes/write_outputs_directly.hpp>
 #include <utility>
@@ -18,7 +21,10 @@ namespace pleat::PLEAT_DETAIL::gpu {
 
 inline constexpr auto gpu_rewrites = std::to_array<Rewrite>({
     {"drop_repeats", drop_repeats},
+    {"factor_folds", factor_folds},
+    {"box_folds", box_folds},
     {"separable_reductions", separable_reductions},
+    {"separable_aggregates", separable_aggregates},
     {"fuse_softmax", fuse_softmax<suits_online_softmax>},
     {"write_outputs_directly", write_outputs_directly},
     {"pack_operands", pack_operands},

@@ -10,7 +10,11 @@ namespace pleat::PLEAT_DETAIL::gpu {
 struct GpuTarget : Target {
   /// A thread has only a few neighbouring results, so each level of a window tree takes another launch.
   GpuTarget()
-      : Target{.packs_operands = false, .interleaved_planes = 0, .least_tree_taps = 128, .wants_shallow_trees = true} {}
+      : Target{.packs_operands = false,
+               .interleaved_planes = 0,
+               .least_tree_taps = 128,
+               .wants_shallow_trees = true,
+               .whole_fold_taps = 128} {}
 
   // These can change the order of a sum, and so they are those of one large GPU, whatever the card.
 

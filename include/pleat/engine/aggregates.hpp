@@ -17,7 +17,7 @@ namespace pleat::PLEAT_DETAIL {
 class Aggregates {
  public:
   Aggregates(Graph& graph, const Composing::Aggregation& how, const Dims& operands)
-      : graph_(graph), how_(how), kernel_(how.first), operands_(operands) {}
+      : graph_(graph), how_(how), kernel_(how.kernel), operands_(operands) {}
 
   int reduce_to(DimsRef kept) {
     Dims axes;
@@ -43,7 +43,7 @@ class Aggregates {
   static constexpr int64_t enough_lines = 1024;
 
   Dims shape() const { return graph_.nodes[operands_[0]].shape; }
-  int64_t all_parts() const { return std::ssize(how_.first->reducer->state); }
+  int64_t all_parts() const { return std::ssize(kernel_->reducer->state); }
 
   int64_t part_length(int axis) const {
     const int64_t length = shape()[axis];
@@ -83,7 +83,7 @@ class Aggregates {
       operands_.push_back(graph_.restride(
           states, drops_axis ? movement::select(all, axis, part) : movement::narrow(all, axis, part, 1)));
     }
-    kernel_ = how_.resumed;
+    kernel_ = kernel_->resumed;
   }
 
   Graph& graph_;

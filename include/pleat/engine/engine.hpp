@@ -40,8 +40,7 @@ struct Composing {
   PLEAT_ENGINE static int gather(Graph& graph, const Kernel* kernel, Terms terms, int axis, DimsRef shape);
 
   struct Aggregation {
-    const Kernel* first;    // of the operands
-    const Kernel* resumed;  // of states
+    const Kernel* kernel;
     Word reducer;
     int64_t parts;  // how many of a state's first values are wanted by anyone
     int64_t part;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <memory>
 #include <pleat/cpu/kernels/reducers.hpp>
 #include <pleat/expr/lines.hpp>
@@ -56,39 +57,53 @@ struct Aggregate : ReducerNode<R, Carrier<R>, Rank, How> {
   int64_t part;
 
   int lower(Graph& graph) const {
-    // A user's states are also elements, and so often need no second kernel.
-    constexpr bool resumes_itself =
-        std::is_same_v<typename R::Inputs, typename R::State> && is_uniform(R::State::dtypes);
-    const Kernel* resumed = &aggregate_kernel<std::conditional_t<resumes_itself, R, Resumed<R>>>;
     const Terms terms = this->collect(graph);
-    return Composing::aggregate(graph, {&aggregate_kernel<R>, resumed, terms.constants[0], parts, part}, terms.operands,
+    return Composing::aggregate(graph, {&aggregate_kernel<R>, terms.constants[0], parts, part}, terms.operands,
                                 this->shape);
   }
 };
 
-/// Whether a node, or what it is a map of, has windows with their taps along `axis` that move by one element.
-inline bool has_sliding_windows(const Graph& graph, int64_t id, int axis) {
-  const Node& node = graph.nodes[id];
-  for (int other = 0; other < node.shape.size(); ++other) {
-    if (other == axis || node.shape[other] == 1) continue;
-    if (node.primitive == Primitive::load && node.strides[other] == node.strides[axis]) return true;
-    if (node.primitive != Primitive::restride) continue;
-    const Walk taps = node.restriding.walks[axis];
-    const Walk positions = node.restriding.walks[other];
-    if (taps.axis != Walk::none && taps.axis == positions.axis && taps.step == positions.step) return true;
-  }
-  if (node.primitive != Primitive::map && !node.is_mark()) return false;
-  const auto is_whole = [&](int64_t operand) { return graph.nodes[operand].shape == node.shape; };
-  const int64_t* const whole = std::find_if(node.operands.begin(), node.operands.end(), is_whole);
-  return whole != node.operands.end() && has_sliding_windows(graph, *whole, axis);
+/// The windows that share an element, if they move by `stride` and their `taps` are `step` apart.
+inline int64_t sharing_windows(int64_t taps, int64_t step, int64_t stride) {
+  return step == 0 || stride == 0 ? 1
+         : stride % step == 0     ? taps / std::abs(stride / step)
+         : step % stride == 0     ? taps
+                                  : 1;
 }
 
-/// One of two forms of a constant reduction. Only the graph shows which suits the operand.
-template <class T, int Rank>
+/// The same for the windows that have their taps along `axis` of a node, or of what that is a view or a map of.
+inline int64_t sharing_windows(const Graph& graph, int64_t id, int axis) {
+  const Node& node = graph.nodes[id];
+  const int64_t taps = node.shape[axis];
+  int64_t most = 1;
+  for (int other = 0; other < node.shape.size(); ++other) {
+    if (other == axis || node.shape[other] == 1) continue;
+    int64_t sharing = 1;
+    if (node.primitive == Primitive::load) sharing = sharing_windows(taps, node.strides[axis], node.strides[other]);
+    if (const auto& walks = node.restriding.walks; !walks.empty() && walks[axis].axis == walks[other].axis)
+      sharing = sharing_windows(taps, walks[axis].step, walks[other].step);
+    most = std::max(most, std::min(sharing, node.shape[other]));
+  }
+  for (const int64_t operand : node.operands) {
+    const Dims& own = graph.nodes[operand].shape;
+    int along = Walk::none;
+    if (node.primitive == Primitive::map && own == node.shape) along = axis;
+    if (node.primitive == Primitive::restride) along = node.restriding.walks[axis].axis;
+    for (int i = 0; node.primitive == Primitive::reshape && i < own.size(); ++i) {
+      if (own[i] > 1 && product(own.from(i + 1)) == product(node.shape.from(axis + 1))) along = i;
+    }
+    if (along != Walk::none) return std::max(most, std::min(taps, sharing_windows(graph, operand, along)));
+  }
+  return most;
+}
+
+/// One of two forms of a reduction. Only the graph shows which suits the operand. Only the plain one has a gradient.
+template <class T, int Rank, Varies How>
 struct IfSliding : NodeBase<T, Rank> {
   static constexpr bool has_seals = true;
-  /// Shorter windows are quicker one by one.
-  static constexpr int64_t least_taps = 12;
+  static constexpr Varies varies = How;
+  /// Windows that overlap less are quicker one by one.
+  static constexpr int64_t least_sharing = 12;
   Erased operand;
   Erased sliding;
   Erased plain;
@@ -96,11 +111,9 @@ struct IfSliding : NodeBase<T, Rank> {
   int lower(Graph& graph) const {
     const int id = operand.lower(graph);
     bool slides = false;
-    for (int axis = 0; axis < Rank; ++axis) {
-      const bool is_long = this->shape[axis] == 1 && graph.nodes[id].shape[axis] >= least_taps;
-      slides = slides || (is_long && has_sliding_windows(graph, id, axis));
-    }
-    return (slides ? sliding : plain).lower(graph);
+    for (int axis = 0; axis < Rank; ++axis)
+      slides = slides || (this->shape[axis] == 1 && sharing_windows(graph, id, axis) >= least_sharing);
+    return (slides && !graph.varies(id) ? sliding : plain).lower(graph);
   }
 
   void list_seals(Seals& found) const { operand.list_seals(found); }
@@ -108,7 +121,7 @@ struct IfSliding : NodeBase<T, Rank> {
 
 template <Expression E>
 auto if_sliding(const Expression auto& x, const Expression auto& sliding, const E& plain) {
-  return lazy(IfSliding<typename E::value_type, E::rank>{
+  return lazy(IfSliding<typename E::value_type, E::rank, TreeOf<E>::varies>{
       {plain.shape(), placement_of(x)}, erased(Trees::of(x)), erased(Trees::of(sliding)), erased(Trees::of(plain))});
 }
 

@@ -163,7 +163,7 @@ class Path<Apply<Op, T, Operands...>, Target> {
 
   template <class V, bool IsCondition = false, class Given>
   PLEAT_INLINE static auto as_parameter(const Given& given) {
-    return std::conditional_t<is_value<Given> && !IsCondition, V, Given>(given);
+    return std::conditional_t < is_value<Given> && !IsCondition, V, Given > (given);
   }
 
   /// The derivative is linear in the gradient, so that can be the operand's tangent.
@@ -252,6 +252,7 @@ class Partial {
     std::array<Token, 1 + inputs.size()> all{};
     all.fill({"x", 0});
     all[0] = {"gradient", inputs.size()};
+    all[0].is_linear = true;
     all[0].keeps_zero = Way::has_finite_slope(ResultKept);
     return all;
   }();

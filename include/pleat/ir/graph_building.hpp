@@ -95,7 +95,7 @@ PLEAT_ENGINE int Graph::fold(int operand, DimsRef shape, Folding folding, const 
               .operands = {operand},
               .kernel = sum,
               .folding = folding},
-             std::array{Word{0}});
+             std::array<Word, reduction_constants>{});
 }
 
 PLEAT_ENGINE int Graph::compute(const Kernel& kernel, const Terms& terms, DimsRef domain, DimsRef shape) {

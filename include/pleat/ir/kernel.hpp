@@ -63,6 +63,8 @@ struct Kernel {
   Routine fold = nullptr;
   /// For a scan or an aggregate.
   const ReducerKernels* reducer = nullptr;
+  /// For an aggregate: the one whose elements are its states.
+  const Kernel* resumed = nullptr;
   /// For a gather: its form that sums a few elements times weights.
   const Kernel* weighted = nullptr;
   /// For a map, a sum or an extreme of what comes from small integers: its forms in narrower lanes, the fastest first.

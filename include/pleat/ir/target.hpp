@@ -24,6 +24,11 @@ struct Target {
   int64_t least_tree_taps = 0;
   /// Whether a level of a window tree is so costly that two large ones beat several small ones.
   bool wants_shallow_trees = false;
+  /// An aggregate of up to this many taps is never separated, nor is a fold in which so many meet.
+  int64_t whole_aggregate_taps = 24;
+  int64_t whole_fold_taps = 12;
+  /// Whether an aggregate's kernel shares the work of windows that move by one element.
+  bool slides_aggregates = false;
 
   /// A matrix product has at least this many rows, columns and terms.
   int64_t gemm_extent = 4;

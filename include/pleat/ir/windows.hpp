@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <pleat/ir/stage.hpp>
 
@@ -17,29 +18,31 @@ inline int64_t window_stride(const Access& access, int64_t position, int64_t tap
   return access.steps[position] == scaled(unit, stride) ? stride : 0;
 }
 
-/// The stride of such windows if all operands have them and they overlap, and else 0.
-inline int64_t overlapping_stride(const Stage& stage, int position, int tap) {
+/// That stride if all operands have it, and else 0.
+inline int64_t common_stride(const Stage& stage, int position, int tap) {
   int64_t stride = 0;
   for (const Access& access : stage.operands) {
     if (stride == 0) stride = window_stride(access, position, tap);
   }
-  if (stride < 1 || stride >= stage.extents[tap]) return 0;
-  for (const Access& access : stage.operands) {
-    if (access.steps[position] != scaled(access.steps[tap], stride)) return 0;
-  }
-  return stride;
+  const auto has_it = [&](const Access& access) { return access.steps[position] == scaled(access.steps[tap], stride); };
+  return std::all_of(stage.operands.begin(), stage.operands.end(), has_it) ? stride : 0;
 }
 
-/// The axis along which the lines of an aggregate or a select are windows that move by one element, if there is one.
-inline std::optional<int> sliding_lines(const Stage& stage) {
+/// Windows that move by one element along `axis`. Every `dilation`th of them makes a series that moves by one tap.
+struct Sliding {
+  int axis;
+  int64_t dilation;
+};
+
+/// How the lines of an aggregate or a select slide, if they do.
+inline std::optional<Sliding> sliding_lines(const Stage& stage) {
   if (!stage.summarises_lines() || std::ssize(stage.operands[0].steps) != stage.rank) return std::nullopt;
+  std::optional<Sliding> best;
   for (int axis = 0; axis < stage.rank; ++axis) {
-    const auto slides = [&](const Access& access) { return access.steps[axis] == access.steps[stage.axis]; };
-    if (axis != stage.axis && stage.extents[axis] > 1 &&
-        std::all_of(stage.operands.begin(), stage.operands.end(), slides))
-      return axis;
+    const int64_t dilation = axis == stage.axis ? 0 : common_stride(stage, stage.axis, axis);
+    if (dilation > 0 && dilation < stage.extents[axis] && (!best || dilation < best->dilation)) best = {axis, dilation};
   }
-  return std::nullopt;
+  return best;
 }
 
 /// Shrinks a map, reduction, aggregate, copy or fold to the results that differ. It drops the axes along which nothing
@@ -63,9 +66,13 @@ inline Access keep_distinct_results(Stage& stage) {
     if (is_line(axis) || std::any_of(stage.foldings.begin(), stage.foldings.end(), is_folded)) return false;
     if (std::none_of(stage.operands.begin(), stage.operands.end(), moves)) return drop(axis), true;
     for (int tap = 0; tap < stage.rank && stage.kind != StageKind::fold; ++tap) {
-      const int64_t stride = tap == axis || is_line(tap) ? 0 : overlapping_stride(stage, axis, tap);
-      if (stride == 0) continue;
-      stage.extents[tap] += stride * (stage.extents[axis] - 1);
+      const int64_t stride = tap == axis || is_line(tap) ? 0 : common_stride(stage, axis, tap);
+      if (stride == 0 || std::abs(stride) >= stage.extents[tap]) continue;
+      const int64_t last = stride * (stage.extents[axis] - 1);
+      const int64_t first = std::min<int64_t>(last, 0);
+      stage.extents[tap] += std::abs(last);
+      for (Access& access : stage.operands) add_scaled(access.origin, access.steps[tap], first);
+      results.origin[tap] += stride * results.origin[axis] - first;
       for (Dims& step : results.steps) step[tap] += stride * step[axis];
       return drop(axis), true;
     }

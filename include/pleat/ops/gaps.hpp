@@ -49,7 +49,9 @@ class GapMethods {
     const auto [sum, count] =
         aggregated<2>("nanmean", SumOfNumbers<Wide>{}, axes.kept, never_empty(fixed, axes.kept, not_a_number));
     if constexpr (MayVary<Self>) {
-      return finish(with_slopes_of_numbers(sum / count, own_stage(1 / count), axes.kept), axes);
+      const auto numbers = where(fixed.isnan(), 0, own_stage(real()));
+      const auto stand_in = reduced<op::Sum>(numbers, 0, axes.kept) / own_stage(as<Wide>(count));
+      return finish(with_gradient_of(as<Wide>(sum / count), stand_in), axes);
     } else {
       return finish(sum / count, axes);
     }

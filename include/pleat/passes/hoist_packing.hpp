@@ -53,16 +53,20 @@ inline std::optional<int> packed_after_widening(const Builder& builder, const St
 }
 
 inline std::optional<Access> hoist_packing(Builder& builder, const Stage& stage) {
-  if ((!stage.is_reduction() && !stage.is_map()) || stage.is_gemm() || stage.extents.empty()) return std::nullopt;
+  const bool folds = stage.kind == StageKind::fold;
+  if ((!stage.is_reduction() && !stage.is_map() && !folds) || stage.is_gemm() || stage.extents.empty())
+    return std::nullopt;
   if (const auto band = band_of(stage, builder.target); band && band->of_results) return std::nullopt;
   const LoopSteps loops(builder.stages, stage);
+  Stage points = stage;  // at which it reads its operands
+  if (folds) points.extents = stage.operand_extents;
   Stage result = stage;
   for (int i = 0; i < std::ssize(stage.operands); ++i) {
     Access& operand = result.operands[i];
     if (const std::optional<int> axis = packed_after_widening(builder, stage, operand, loops.of(i))) {
       operand.source = add_with_inner_axis(builder, builder.source_of(operand), *axis).source;
-    } else if (is_packed_often(stage, operand, loops.of(i)) || is_shared_field(builder, stage, operand, loops.of(i))) {
-      operand = transposed(builder, operand, stage.extents, stage.inner_axis());
+    } else if (is_packed_often(points, operand, loops.of(i)) || is_shared_field(builder, stage, operand, loops.of(i))) {
+      operand = transposed(builder, operand, points.extents, stage.inner_axis());
     }
   }
   return builder.add_if_changed(result, stage);

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <optional>
 #include <pleat/ir/bounds.hpp>
+#include <pleat/passes/box_folds.hpp>
 #include <pleat/passes/polyphase_layout.hpp>
 
 namespace pleat::PLEAT_DETAIL {
@@ -27,7 +28,7 @@ class PolyphaseFold {
       const Access results = rewritten ? *rewritten : builder_.add(split);
       return *axis >= stage.rank || stage.stored() ? results : merged(results, stage.type, split.shape(), *axis);
     }
-    return stage.kind == StageKind::fold ? in_phases(stage) : std::nullopt;
+    return stage.kind == StageKind::fold && !is_long_box(stage, builder_.target) ? in_phases(stage) : std::nullopt;
   }
 
  private:
@@ -41,7 +42,7 @@ class PolyphaseFold {
 
     Stage fold = stage;
     Access& windows = fold.operands[0];
-    windows = resized(windows, fold, fold.operand_extents, fold.rank, round_up(taps, step));
+    windows = with_zeros(builder_, windows, fold, fold.operand_extents, fold.rank, round_up(taps, step));
     const Dims tap = windows.steps.back();
     windows.steps.back() = scaled(tap, step);
     windows.steps.insert(windows.steps.begin() + axis + 1, tap);
@@ -64,15 +65,8 @@ class PolyphaseFold {
     }
     Dims shape = stage.shape();
     shape[axis] = fold.extents[axis] * step;
-    return resized(merged(phases, stage.type, fold.shape(), axis), stage, shape, axis, stage.extents[axis]);
-  }
-
-  /// What `read` gives over `shape`, with zeros added to the end of one axis, or with that cropped.
-  Access resized(const Access& read, const Stage& fold, const Dims& shape, int axis, int64_t extent) {
-    if (shape[axis] == extent) return read;
-    Stage pad{StageKind::pad, fold.type, shape, shape.size(), {read}, nullptr, fold.slot, shape, scaled(shape, 0)};
-    pad.extents[axis] = extent;
-    return builder_.add(pad);
+    return with_zeros(builder_, merged(phases, stage.type, fold.shape(), axis), stage, shape, axis,
+                      stage.extents[axis]);
   }
 
   /// What `read` gives over `shape`, with `axis` and the next as one.

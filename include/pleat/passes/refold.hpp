@@ -16,6 +16,15 @@ inline std::optional<int> walker_of(const Access& read, int axis) {
   return static_cast<int>(own - read.steps.begin());
 }
 
+/// What `read` gives over `shape`, with a fold's zeros added to the end of one axis, or with that cropped.
+inline Access with_zeros(Builder& builder, const Access& read, const Stage& fold, const Dims& shape, int axis,
+                         int64_t extent) {
+  if (shape[axis] == extent) return read;
+  Stage pad{StageKind::pad, fold.type, shape, shape.size(), {read}, nullptr, fold.slot, shape, scaled(shape, 0)};
+  pad.extents[axis] = extent;
+  return builder.add(pad);
+}
+
 /// A fold that has the axes of its reader, and then its own taps. The reader may take just a part of a folded axis.
 struct Refolded {
   /// `read` goes over `extents`. Each folded axis must be one of those, and none of `taken`.

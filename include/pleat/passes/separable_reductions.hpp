@@ -15,6 +15,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 #include <numeric>
 #include <optional>
@@ -81,7 +82,7 @@ class SeparableReduction {
     }
     // Windows with a stride share the blocks between their starts.
     for (int position = 0; position < stage.rank; ++position) {
-      const int64_t stride = window_stride(stage.operands[0], position, axis);
+      const int64_t stride = std::abs(window_stride(stage.operands[0], position, axis));
       if (stride > 1 && sizes.size() < 7) sizes.append(Dims{std::gcd(stride, extent), stride});
     }
     return sizes;

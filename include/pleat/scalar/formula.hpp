@@ -42,6 +42,7 @@ struct Token {
   DType result{};
   bool has_state = false;   // whether an operation takes a constant of its own
   bool divides = false;     // whether it is a division of integers
+  bool is_linear = false;   // whether it is a gradient, and so linear in its first operand
   bool keeps_zero = false;  // whether it is a gradient that is 0 where its first operand is, if the others are finite
 };
 

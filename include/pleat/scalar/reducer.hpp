@@ -168,4 +168,14 @@ struct Resumed : Reducer<Repeated<Carrier<R>, R::State::dtypes.size()>, typename
   }
 };
 
+template <class R>
+inline constexpr bool resumes_itself =
+    std::is_same_v<typename R::Inputs, typename R::State>&& is_uniform(R::State::dtypes);
+template <class R>
+inline constexpr bool resumes_itself<Resumed<R>> = true;
+
+/// A user's states are also elements, and so often need no second kernel.
+template <class R>
+using ResumerOf = std::conditional_t<resumes_itself<R>, R, Resumed<R>>;
+
 }  // namespace pleat::PLEAT_DETAIL

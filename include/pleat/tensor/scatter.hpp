@@ -106,14 +106,21 @@ class ScatterMethods {
         read_first<int64_t>(operation, self(), checked_indices<"scatter_reduce_">(index, target.size(axis)));
     const auto values = read_first<T>(operation, self(), cropped(operation, source, index.shape()));
     const auto everywhere = [&](auto value) { return filled(operation, value, places.shape(), placement_of(target)); };
-    const auto [merge, identity] = merging_of<How, T>();
-    if (!include_self) scatter_into<Put>(operation, target, axis, places, everywhere(identity));
-    scatter_into<std::remove_const_t<decltype(merge)>>(operation, target, axis, places, values);
+    const auto merge_values = [&] {
+      const auto [merge, identity] = merging_of<How, T>();
+      if (!include_self) scatter_into<Put>(operation, target, axis, places, everywhere(identity));
+      scatter_into<std::remove_const_t<decltype(merge)>>(operation, target, axis, places, values);
+    };
     if constexpr (How == Reducing::mean) {
+      // The counts are as large as the target, and nothing may be written if memory runs out.
       const auto selves = filled(operation, int64_t{include_self}, target.shape());
-      const auto counts = scattered<op::Add>(operation, selves, axis, places, everywhere(int64_t{1}));
+      const auto counts = read_first<int64_t>(
+          operation, target, scattered<op::Add>(operation, selves, axis, places, everywhere(int64_t{1})));
+      merge_values();
       using Divide = std::conditional_t<Floating<T>, op::Div, op::FloorDivide>;
       target.copy_(elementwise(Divide{}, widened(target), counts.clamp_min(1)));
+    } else {
+      merge_values();
     }
     return self();
   }

@@ -38,6 +38,12 @@ auto empty(const Parts&... parts) {
   return detail::allocate<T>("empty", detail::list_of(parts...), detail::option_in(cpu, parts...));
 }
 
+/// Without this, `empty(x.shape())` would call `std::empty`.
+template <class T = float, int Rank>
+auto empty(const Shape<Rank>& shape) {
+  return empty<T>(shape, cpu);
+}
+
 template <class T = float, size_t Rank>
 auto empty(detail::Braced<Rank> shape, Device device = cpu) {
   return empty<T>(detail::to_shape<Rank>(shape), device);

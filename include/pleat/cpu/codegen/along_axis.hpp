@@ -53,7 +53,15 @@ class LineCalls {
         copy_box(out, operands[0], to, box, stage.type, CopyKind::may_be_in_place);
       if (stage.spans.back().size() == 0) return;
     }
-    LineCalls calls(stage, operands, to, box);
+    // The series of dilated windows have to be of one length. What that leaves over comes first.
+    Box even = box;
+    if (const std::optional<Sliding> rolling = rolling_lines(stage)) {
+      Range& windows = even[rolling->axis];
+      const int64_t spare = windows.size() > rolling->dilation ? windows.size() % rolling->dilation : 0;
+      peel_borders(even, rolling->axis, {windows.begin + spare, windows.end},
+                   [&](const Box& first) { emit(out, stage, index_type, operands, constants, to, first, table); });
+    }
+    LineCalls calls(stage, operands, to, even);
     if (stage.kind == StageKind::select) calls.call_.shape.tap_offsets = out.keep(taps_of(stage, operands[0], table));
     if (stage.kind == StageKind::gather)
       calls.call_.shape.reads_memory = stage.spans[0].size() * std::abs(operands[0].steps[stage.axis]) > 64 << 10;
@@ -68,15 +76,18 @@ class LineCalls {
 
   LineCalls(const Stage& stage, const Regions& operands, const Region& to, const Box& box)
       : stage_(stage), count_(static_cast<int>(stage.operands.size())) {
-    const std::optional<int> sliding = rolling_axis(stage);
+    const std::optional<Sliding> rolling = rolling_lines(stage);
     for (int axis = 0; axis < stage.rank; ++axis) {
       LineLoop loop{box[axis].size(), {to.steps[axis]}};
       for (int i = 0; i < count_; ++i)
         loop.steps[1 + i] =
             operands[i].steps[axis <= stage.axis ? axis : axis + operands[i].steps.size() - stage.extents.size()];
+      if (rolling && axis == rolling->axis && loop.extent > rolling->dilation) {
+        windows_ = loop.by(rolling->dilation, loop.extent / rolling->dilation);
+        loop.extent = rolling->dilation;
+      }
       if (axis == stage.axis) along_ = loop;
-      if (axis == sliding) windows_ = loop;
-      if (axis != stage.axis && axis != sliding) lines_.push_back(loop);
+      if (axis != stage.axis) lines_.push_back(loop);
     }
     // The rows of a gather had best share their indices. A select reads many elements for each that it writes.
     const bool gathers = stage.kind == StageKind::gather;

@@ -192,14 +192,16 @@ inline constexpr ReducerKernels reducer_kernels = [] {
 }();
 
 template <class R>
-constexpr Kernel reducer_kernel(Routine run, DType result, const ReducerKernels& functions) {
+constexpr Kernel reducer_kernel(Routine run, DType result, const ReducerKernels& functions,
+                                const Kernel* resumed = nullptr) {
   return {.run = run,
           .width = WidestWay<R>::width,
           .result = result,
           .inputs = R::Inputs::dtypes,
           .tokens = {},
           .cost = R::cost,
-          .reducer = &functions};
+          .reducer = &functions,
+          .resumed = resumed};
 }
 
 template <class R>
@@ -207,6 +209,7 @@ inline constexpr Kernel scan_kernel = reducer_kernel<R>(&scan_lines<R>, dtype_of
                                                         reducer_kernels<R, true>);
 template <class R>
 inline constexpr Kernel aggregate_kernel = reducer_kernel<R>(&aggregate_lines<R>, dtype_of<Carrier<R>>,
-                                                             reducer_kernels<R, false>);
+                                                             reducer_kernels<R, false>,
+                                                             &aggregate_kernel<ResumerOf<R>>);
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -10,20 +10,20 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// The axis along which a stage's kernel shares work among windows, if they are long enough for that to pay.
-inline std::optional<int> rolling_axis(const Stage& stage) {
-  const std::optional<int> axis = sliding_lines(stage);
-  if (!axis) return axis;
+/// How a stage's kernel shares work among windows, if they are long enough for that to pay.
+inline std::optional<Sliding> rolling_lines(const Stage& stage) {
+  const std::optional<Sliding> sliding = sliding_lines(stage);
+  if (!sliding) return sliding;
   const int64_t taps = stage.spans[0].size();
-  return (stage.kind == StageKind::select ? is_long_to_roll(taps, stage.type) : taps > 6) ? axis : std::nullopt;
+  return (stage.kind == StageKind::select ? is_long_to_roll(taps, stage.type) : taps > 6) ? sliding : std::nullopt;
 }
 
 inline double cycles_for_lines(const Stage& stage, DimsRef extents) {
   const int64_t width = stage.kernel->width;
   const auto taps = static_cast<double>(stage.spans[0].size());
   const int64_t lines = product(extents) / extents[stage.axis];
-  const std::optional<int> rolling = rolling_axis(stage);
-  const int64_t series = rolling ? lines / extents[*rolling] : lines;
+  const std::optional<Sliding> rolling = rolling_lines(stage);
+  const int64_t series = rolling ? lines / ceil_div(extents[rolling->axis], rolling->dilation) : lines;
   const auto vectors = static_cast<double>(ceil_div(series, width));
 
   // Each series begins with a whole window. After that, a window takes a few steps however long it is.
