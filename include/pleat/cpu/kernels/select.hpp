@@ -11,6 +11,7 @@
 #include <pleat/cpu/kernels/block.hpp>
 #include <pleat/cpu/kernels/brackets.hpp>
 #include <pleat/cpu/kernels/networks.hpp>
+#include <pleat/cpu/kernels/panels.hpp>
 #include <pleat/cpu/kernels/prefetch.hpp>
 #include <pleat/cpu/kernels/rolling_ranks.hpp>
 #include <pleat/cpu/runtime/scratch.hpp>
@@ -22,9 +23,10 @@ namespace pleat::PLEAT_DETAIL {
 /// A window that moves along a series is kept as a set of ranks, if it is so long that a network would be slower.
 inline bool is_long_to_roll(int64_t taps, DType type) { return taps > 7 * vector_bytes / size_of(type) + 16; }
 
-/// The longest lines that go through a network. Those that do not lie side by side reach the lanes an element at a
-/// time.
-inline int64_t longest_network(bool lie_side_by_side) { return lie_side_by_side ? 2048 : 512; }
+/// The longest lines that go through a network.
+inline constexpr int64_t longest_network = 2048;
+/// A comparator takes several vectors, which hides the time to find its places.
+inline constexpr int network_vectors = 4;
 
 template <class T>
 class Selection {
@@ -34,7 +36,9 @@ class Selection {
     const auto [data, row_step, column_step] = block.inputs[0];
     const bool rolls = block.tap_offsets[0] == 1 && row_step == column_step && block.rows > 2;
     if (rolls && is_long_to_roll(block.taps, dtype_of<T>)) return selection.by_rolling();
-    const bool suits_lanes = block.taps <= longest_network(row_step == sizeof(T)) && 3 * block.rows >= width;
+    // A network's work for each element grows with the line, so long lines have to fill more of its lanes.
+    const bool suits_lanes = block.taps <= longest_network && 3 * block.rows >= width &&
+                             (block.taps <= longest_network / 4 || block.rows >= 24);
     suits_lanes ? selection.in_lanes() : selection.line_by_line();
   }
 
@@ -139,9 +143,8 @@ class Selection {
   int64_t first_of(int64_t vector) const { return std::min(vector * width, block_.rows - lines()); }
   bool is_adjacent() const { return lines() == width && block_.inputs[0].row_step == sizeof(T); }
 
-  /// A comparator takes several vectors, which hides the time to find its places.
   void by_network(const int64_t* offsets) const {
-    constexpr int together = 4;
+    constexpr int together = network_vectors;
     const int64_t taps = block_.taps;
     const Lease<Scratch> scratch;
     using Tap = std::array<V, together>;
@@ -150,13 +153,14 @@ class Selection {
     // Where NaN is skipped, a line may want any lower rank.
     const std::vector<Comparator>& network =
         networks->of(taps, {skips_ ? 0 : rank_of(0, taps), rank_of(block_.parts - 1, taps) + 1});
+    Panel panel;
+    panel.point_at(line(0), block_.inputs[0].row_step, block_.tap_offsets[2], dtype_of<T>, width);
 
     for (int64_t vector = 0; vector * width < block_.rows; vector += together) {
       std::array<Mask, together> nans{};
       for (int i = 0; i < together; ++i) {
-        const std::byte* const start = line(first_of(vector + i));
-        for (int64_t tap = 0; tap < taps; ++tap)
-          values[tap][i] = without_nans(across_lines(start + offsets[tap]), nans[i]);
+        for_each_vector(first_of(vector + i), offsets, panel,
+                        [&](int64_t tap, V value) { values[tap][i] = without_nans(value, nans[i]); });
       }
       for (const Comparator comparator : network) {
         PLEAT_UNROLL
@@ -169,6 +173,20 @@ class Selection {
         for (int64_t part = 0; part < block_.parts && !skips_; ++part)
           store(row, part, values[rank_of(part, taps)][i], nans[i]);
       }
+    }
+  }
+
+  /// Calls `use` with each tap of the vector of lines from `first` on. Long lines are transposed in a panel.
+  PLEAT_INLINE void for_each_vector(int64_t first, const int64_t* offsets, Panel& panel, const auto& use) const {
+    const int64_t taps = block_.taps;
+    if (is_adjacent() || block_.tap_offsets[0] > 1 || taps < width) {
+      for (int64_t tap = 0; tap < taps; ++tap) use(tap, across_lines(line(first) + offsets[tap]));
+      return;
+    }
+    for (int64_t begin = 0; begin < taps; begin += Panel::length) {
+      const Range places{begin, std::min(begin + Panel::length, taps)};
+      const Strip strip = panel.read(first, lines(), places);
+      for (int64_t i = 0; i < places.size(); ++i) use(begin + i, load(strip.at(i)));
     }
   }
 

@@ -32,14 +32,15 @@ inline double cycles_for_lines(const Stage& stage, DimsRef extents) {
   if (rolling)
     return stage.kernel->cost * (3 * static_cast<double>(lines) / static_cast<double>(width) + vectors * taps);
 
-  if (stage.kind == StageKind::select && stage.spans[0].size() > longest_network(true))
+  if (stage.kind == StageKind::select && stage.spans[0].size() > longest_network)
     return stage.kernel->cost * taps * static_cast<double>(lines);
 
   // A vector that its lines do not fill is packed in several slow steps.
   const int64_t inner = stage.schedule.order[stage.rank - (stage.inner_axis() == stage.axis && stage.rank > 1 ? 2 : 1)];
   const double packing = extents[inner] < std::min(width, stage.extents[inner]) && inner != stage.axis ? 8 : 1;
   const double steps = stage.kind == StageKind::select ? 1 + std::pow(std::log2(taps), 2) / 16 : 1;
-  return stage.kernel->cost * packing * steps * taps * vectors;
+  const double together = stage.kind == StageKind::select ? network_vectors : 1;
+  return stage.kernel->cost * packing * steps * taps * together * std::ceil(vectors / together);
 }
 
 }  // namespace pleat::PLEAT_DETAIL
