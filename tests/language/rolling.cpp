@@ -112,6 +112,14 @@ TEST_CASE("rolling statistics agree with those of each window alone") {
   }
 }
 
+TEST_CASE_TEMPLATE("the quantiles of many rows", T, float, double, uint8_t) {
+  for (const int length : {70, 701}) {
+    const Tensor rows = sample<T>(runs_on_gpu ? 3 : 75, length);
+    CHECK_VALUES(rows.median(1), quantiles_by_sorting(rows, 0.5, false, false));
+    CHECK_VALUES(rows.flip(1).median(1), quantiles_by_sorting(rows, 0.5, false, false));
+  }
+}
+
 TEST_CASE("a rolling logsumexp takes large numbers and infinities") {
   const Tensor x = 100 * sample(2, 90);
   x(0, Slice{10, 40}) = -inf;

@@ -249,6 +249,18 @@ TEST_CASE("medians run along the layout of their lines, whatever that of their r
   }
 }
 
+TEST_CASE("small planes have the medians and the folds that a few of them have") {
+  // Three planes are too few to be transposed.
+  const Tensor planes = sample(70, 9, 7);
+  const auto squares = [](const auto& x) { return x.unfold(1, 3, 1).unfold(2, 3, 1); };
+  const auto check = [&](const auto& layer) {
+    const Tensor all = layer(planes);
+    for (const int first : {0, 30, 67}) CHECK_VALUES(all.narrow(0, first, 3), layer(planes.narrow(0, first, 3)));
+  };
+  check([&](const auto& x) { return squares(x).flatten(3_c).median(3); });
+  check([&](const auto& x) { return (squares(x) * sample(3, 3)).fold(2, 7, 1).fold(1, 9, 1); });
+}
+
 TEST_CASE("the medians of a few long columns are shared among tiles") {
   CHECK_GT(plan_of(empty(50'000, 12).median(0))->nests.back().tiles, 1);
 }

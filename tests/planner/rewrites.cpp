@@ -241,6 +241,21 @@ s2[2001] = copy(s1[2*i0, 0])
 )");
 }
 
+TEST_CASE("transpose_short_rows") {
+  const auto squares = empty(32, 7, 7).unfold(1, 3, 1).unfold(2, 3, 1).flatten(3_c);
+  const auto plan = [](const auto& x) { return after(detail::transpose_short_rows, x); };
+  CHECK_EQ(plan(squares.median(3)), R"(
+s1[32, 7, 7] = copy(s0[49*i0+7*i1+i2])
+s2[32, 5, 5, 1] = select(s1[i0, i1+i3, i2+i4]) over [9]
+s3[32, 5, 5] = copy(s2[i0, i1, i2, 0])
+)");
+  CHECK_EQ(plan(empty(32, 3, 7).mT().fold(1, 9, 1)), R"(
+s1[32, 7, 3] = copy(s0[21*i0+i1+7*i2])
+s2[32, 9] = fold(s1[i0, i1, r0]) over [3], along i1 by 1
+s3[32, 9] = copy(s2[i0, i1])
+)");
+}
+
 TEST_CASE("fuse_folds") {
   CHECK_EQ(after(detail::fuse_folds, (empty(40, 50, 1, 1) * empty(3, 3)).fold(1, 52, 1).fold(0, 42, 1)), R"(
 s2[42, 52] = fold(mul(s0[50*i0+i1], s1[3*r0+r1])) over [3, 3], along i0 by 1, along i1 by 1

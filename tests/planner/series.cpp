@@ -38,6 +38,10 @@ TEST_CASE("windows share their work whatever their stride, dilation and directio
   check([](const auto& windows) { return windows.median(-1); });
 }
 
+TEST_CASE("the columns of a table are not taken for dilated windows") {
+  CHECK_FALSE(mentions(empty(500, 16).argmax(0), "aggregate"));
+}
+
 TEST_CASE("the gradient of a long window's sum takes little more work than that of a short one's") {
   const Tensor x = empty<float>(1'000'000);
   for (const int step : {1, 10}) {

@@ -22,6 +22,7 @@
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <pleat/cpu/schedule/traffic.hpp>
 #include <pleat/cpu/schedule/transpose_short_lines.hpp>
+#include <pleat/cpu/schedule/transpose_short_rows.hpp>
 #include <pleat/cpu/schedule/unshare_distant_reads.hpp>
 #include <pleat/cpu/schedule/unshare_huge_windows.hpp>
 #include <pleat/cpu/schedule/weigh_gathers.hpp>
@@ -60,6 +61,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"fuse_folds", fuse_folds},
     {"fold_products", fold_products},
     {"gather_folds", gather_folds},
+    {"transpose_short_rows", transpose_short_rows},
     {"separable_reductions", separable_reductions},
     {"roll_windows", roll_windows},
     {"separable_aggregates", separable_aggregates},

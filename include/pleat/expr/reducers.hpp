@@ -63,12 +63,11 @@ struct Aggregate : ReducerNode<R, Carrier<R>, Rank, How> {
   }
 };
 
-/// The windows that share an element, if they move by `stride` and their `taps` are `step` apart.
-inline int64_t sharing_windows(int64_t taps, int64_t step, int64_t stride) {
-  return step == 0 || stride == 0 ? 1
-         : stride % step == 0     ? taps / std::abs(stride / step)
-         : step % stride == 0     ? taps
-                                  : 1;
+/// How many of `count` windows share an element, if they move by `stride` and their `taps` are `step` apart.
+inline int64_t sharing_windows(int64_t taps, int64_t step, int64_t count, int64_t stride) {
+  if (step == 0 || stride == 0 || (stride % step != 0 && step % stride != 0)) return 1;
+  const int64_t period = std::max(std::abs(step), std::abs(stride));
+  return std::min(taps / (period / std::abs(step)), count / (period / std::abs(stride)));
 }
 
 /// The same for the windows that have their taps along `axis` of a node, or of what that is a view or a map of.
@@ -77,12 +76,13 @@ inline int64_t sharing_windows(const Graph& graph, int64_t id, int axis) {
   const int64_t taps = node.shape[axis];
   int64_t most = 1;
   for (int other = 0; other < node.shape.size(); ++other) {
-    if (other == axis || node.shape[other] == 1) continue;
-    int64_t sharing = 1;
-    if (node.primitive == Primitive::load) sharing = sharing_windows(taps, node.strides[axis], node.strides[other]);
-    if (const auto& walks = node.restriding.walks; !walks.empty() && walks[axis].axis == walks[other].axis)
-      sharing = sharing_windows(taps, walks[axis].step, walks[other].step);
-    most = std::max(most, std::min(sharing, node.shape[other]));
+    if (other == axis) continue;
+    const int64_t count = node.shape[other];
+    if (node.primitive == Primitive::load)
+      most = std::max(most, sharing_windows(taps, node.strides[axis], count, node.strides[other]));
+    if (const auto& walks = node.restriding.walks;
+        !walks.empty() && walks[axis].axis == walks[other].axis && walks[axis].axis != Walk::none)
+      most = std::max(most, sharing_windows(taps, walks[axis].step, count, walks[other].step));
   }
   for (const int64_t operand : node.operands) {
     const Dims& own = graph.nodes[operand].shape;

@@ -8,7 +8,7 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// Adds a copy, a pad or a map whose innermost axis is `inner`.
+/// Adds a stage whose innermost axis is `inner`.
 inline Access add_with_inner_axis(Builder& builder, Stage stage, int inner) {
   stage.schedule = {.order = best_order(builder.stages, stage, builder.target), .is_pinned = true};
   stage.schedule.order.sort_by([&](int64_t axis) { return axis == inner; });

@@ -18,10 +18,11 @@ inline bool drops_line(const Access& read, const Stage& stage) {
   return read == others;
 }
 
-/// Whether a select's lines lie side by side along another axis than an output's elements do. It would then have to
-/// gather its vectors or scatter them, where a copy transposes whole blocks.
-inline bool selects_across(const Builder& builder, const Stage& select, const Stage& output) {
-  if (select.kind != StageKind::select || !builder.target.packs_operands || !output.is_root()) return false;
+/// Whether the vectors of a select, or those that a rewrite has chosen for a fold, run along another axis than an
+/// output's elements do. It would then have to gather or scatter them, where a copy transposes whole blocks.
+inline bool runs_across(const Builder& builder, const Stage& stage, const Stage& output) {
+  const bool is_bound = stage.kind == StageKind::select || (stage.kind == StageKind::fold && stage.schedule.is_pinned);
+  if (!is_bound || !builder.target.packs_operands || !output.is_root()) return false;
   const Dims& strides = output.schedule.strides;
   const Dims steps = memory_steps(builder.stages, output.operands[0]);
   for (int axis = 0; axis < output.rank; ++axis) {
@@ -34,7 +35,7 @@ inline std::optional<Access> write_outputs_directly(Builder& builder, const Stag
   if (!output.is_root() && !output.schedule.is_materialized) return std::nullopt;
   const Access& read = output.operands[0];
   Stage direct = builder.source_of(read);
-  if (direct.stored() || builder.is_shared(read) || selects_across(builder, direct, output)) return std::nullopt;
+  if (direct.stored() || builder.is_shared(read) || runs_across(builder, direct, output)) return std::nullopt;
   // A kernel can go over the output's own axes, unless it would then repeat work for a broadcast.
   const bool repeats = direct.reduces() ? distinct_reads(output, read) < output.size() : direct.size() < output.size();
   if (direct.kind == StageKind::compute && (!repeats || direct.operands.empty())) {

@@ -17,9 +17,11 @@ inline int64_t vector_along(const Stage& stage, const Region& to, Folding foldin
   return ceil_div(lanes * int64_t{size_of(stage.type)}, std::max<int64_t>(to.steps[folding.axis], 1));
 }
 
+/// A row that is shorter than a vector is packed, and a sum would pack it for each of its taps.
 inline bool has_short_borders(const Stage& stage) {
   for (int folding = 0; folding < std::ssize(stage.foldings); ++folding) {
-    if (!FoldedAxis(stage, folding).has_short_borders()) return false;
+    const FoldedAxis along(stage, folding);
+    if (!along.has_short_borders(along.axis == stage.inner_axis() ? lanes * along.step : 0)) return false;
   }
   return true;
 }

@@ -24,8 +24,8 @@ class FoldedAxis : public Folding {
   /// Whether the taps that meet on a result are evenly spaced, so that a kernel can sum them.
   bool can_sum() const { return step <= taps_ && (step == 1 || dilation == 1); }
 
-  /// Whether so few meet that each result at a border can have a sum of its own.
-  bool has_short_borders() const { return can_sum() && taps_ <= 4 * step; }
+  /// Whether so few meet that each result at a border can have a sum of its own, beside a middle of `least` results.
+  bool has_short_borders(int64_t least) const { return can_sum() && taps_ <= 4 * step && middle().size() >= least; }
 
   /// The results that lack no tap, if a kernel can sum those.
   Range middle() const { return can_sum() ? Range{(taps_ - 1) * dilation + 1 - step, windows_ * step} : Range{0, 0}; }

@@ -28,9 +28,14 @@ PLEAT_INLINE void merge_into(T& element, const T& update) {
   }
 }
 
+/// Whether the output's lines lie side by side.
+inline bool lie_abreast(const Block& block) {
+  return block.rows > 1 && std::abs(block.output_row_step) < std::abs(block.output_column_step);
+}
+
 /// Visits the first `count` points of each line in order: line by line, or abreast where memory runs that way.
 PLEAT_INLINE void visit_lines(const Block& block, int64_t count, const auto& visit) {
-  if (block.rows > 1 && std::abs(block.output_row_step) < std::abs(block.output_column_step)) {
+  if (lie_abreast(block)) {
     for (int64_t column = 0; column < count; ++column) {
       for (int64_t row = 0; row < block.rows; ++row) visit(row, column);
     }
@@ -79,7 +84,7 @@ void merge_widely(const Block& block, Range rows, int64_t together) {
 
 template <class T, class Merge>
 void scatter_halves(const Block& block) {
-  const bool abreast = std::abs(block.output_row_step) < std::abs(block.output_column_step);
+  const bool abreast = lie_abreast(block);
   const int64_t together = abreast ? std::min<int64_t>(block.rows, cache_line / sizeof(T)) : 1;
   const int64_t whole = abreast && scatters_slices<T>(block) ? block.rows - block.rows % lanes : 0;
   merge_widely<T, Merge, Abreast>(block, {0, whole}, together - together % lanes);
