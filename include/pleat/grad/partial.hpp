@@ -163,7 +163,8 @@ class Path<Apply<Op, T, Operands...>, Target> {
 
   template <class V, bool IsCondition = false, class Given>
   PLEAT_INLINE static auto as_parameter(const Given& given) {
-    return std::conditional_t < is_value<Given> && !IsCondition, V, Given > (given);
+    using Parameter = std::conditional_t<!IsCondition && is_value<Given>, V, Given>;
+    return Parameter(given);
   }
 
   /// The derivative is linear in the gradient, so that can be the operand's tangent.

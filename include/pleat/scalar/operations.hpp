@@ -175,8 +175,12 @@ struct Where : Operation {
   static constexpr bool fits = true;
   static constexpr int conditions = 1;
   PLEAT_APPLY("where", V condition, V a, V b) { return select(condition == V(0), b, a); }
-  PLEAT_DERIVATIVE(1, V g, Unused, Condition auto condition, Unused, Unused) { return where(condition, g, 0); }
-  PLEAT_DERIVATIVE(2, V g, Unused, Condition auto condition, Unused, Unused) { return where(condition, 0, g); }
+  PLEAT_DERIVATIVE(1, V g, Unused, Condition auto condition, Unused, Unused) {
+    return where(cast<bool>(condition), g, 0);
+  }
+  PLEAT_DERIVATIVE(2, V g, Unused, Condition auto condition, Unused, Unused) {
+    return where(cast<bool>(condition), 0, g);
+  }
 };
 
 struct Eq : Predicate {
