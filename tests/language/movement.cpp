@@ -54,6 +54,20 @@ void check_movement(const Expression auto& x) {
   CHECK_SAME(x.tril(-1));
 }
 
+TEST_CASE("triu and tril take any diagonal, and sides past 32 bits") {
+  const Tensor x = sample(3, 4);
+  for (const int64_t far : {int64_t{4}, int64_t{1} << 32, std::numeric_limits<int64_t>::max()}) {
+    CHECK_VALUES(x.triu(-far - 1), x);
+    CHECK_VALUES(x.tril(far), x);
+    CHECK_VALUES(x.triu(far), zeros(3, 4));
+    CHECK_VALUES(x.tril(-far - 1), zeros(3, 4));
+  }
+  const int64_t side = int64_t{1} << 33;
+  const Tensor corner = tensor({{0.f, 1.f, 1.f}, {0.f, 0.f, 1.f}});
+  CHECK_VALUES(ones(2, side).triu(side - 2).slice(1, -3), corner);
+  CHECK_VALUES(ones(side, 2).tril(2 - side).slice(0, -3), corner.t());
+}
+
 void check_subscripts(const Expression auto& x) {
   const Torch torch(x);
   CHECK_TORCH("x[1, 2, -1]", x(1, 2, -1));

@@ -73,6 +73,10 @@ TEST_CASE("a fold's middle and its borders meet, for any steps, dilations and la
   }
 }
 
+TEST_CASE("a cast to the same type is no stage") {
+  CHECK_FALSE(mentions(cast<float>(empty(500, 500)).unfold(1, 3, 1).sum(2), "cast"));
+}
+
 TEST_CASE("a depthwise transposed convolution is one fold, which computes its products") {
   const auto y = nn::conv_transpose2d(empty(2, 16, 40, 40), empty(16, 1, 3, 3), {.stride = 2, .groups = 16});
   CHECK(mentions(y, "fold(mul(in0, in1)) over [3, 3]"));

@@ -154,6 +154,8 @@ struct Map : NodeBase<typename Op::template Result<T>, std::max({Children::rank.
                          "use custom_vjp");
       }
       return graph.compute(element_kernel<Op, typename Children::value_type...>, terms, this->shape, this->shape);
+    } else if constexpr (std::is_same_v<Formula, Apply<op::Cast<T>, T, Input<T>>>) {
+      return static_cast<int>(terms.operands[0]);
     } else {
       const int id =
           graph.compute(narrowable_kernel_of<Map::has_small_integers, Formula>(), terms, this->shape, this->shape);

@@ -1,6 +1,8 @@
 // The parts of a matrix above, on and below a diagonal.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <pleat/expr/expression.hpp>
 #include <pleat/ops/forward.hpp>
 
@@ -11,8 +13,8 @@ template <class Self, class T, int Rank>
 class TriangleMethods {
  public:
   /// Zeros below, or above, a diagonal of the last two axes. A positive `diagonal` is above the main one.
-  auto triu(Integer diagonal = 0) const { return where(diagonal_numbers() >= diagonal.value, self(), T{}); }
-  auto tril(Integer diagonal = 0) const { return where(diagonal_numbers() <= diagonal.value, self(), T{}); }
+  auto triu(Integer diagonal = 0) const { return where(right_of(diagonal) >= 0, self(), T{}); }
+  auto tril(Integer diagonal = 0) const { return where(right_of(diagonal) <= 0, self(), T{}); }
 
   /// A diagonal of a matrix, or the square matrix that has a list on that diagonal and zeros elsewhere.
   auto diag(Integer diagonal = 0) const {
@@ -30,9 +32,15 @@ class TriangleMethods {
  private:
   const Self& self() const { return static_cast<const Self&>(*this); }
 
-  auto diagonal_numbers() const {
+  /// Numbers whose signs say which elements are to the right of a diagonal. They have 32 bits, as those compare much
+  /// faster. Rows and columns count from the diagonal's start, and no matrix has 2^30 of both, so clamps keep the sign.
+  auto right_of(int64_t diagonal) const {
     static_assert(Rank >= 2, "pleat: triu and tril need at least 2 axes");
-    return indices(self().size(-1)) - indices<1>(self().size(-2));
+    const auto from = [](const auto& places, int64_t start) {
+      return own_stage(cast<int32_t>((places - std::max<int64_t>(start, 0)).clamp(-1, 1 << 30)));
+    };
+    return from(indices(self().size(-1)), diagonal) -
+           from(indices<1>(self().size(-2)), -std::max(diagonal, -max_elements));
   }
 };
 
