@@ -16,6 +16,7 @@
 #include <pleat/engine/engine.hpp>
 #include <pleat/engine/generator.hpp>
 #include <pleat/engine/overlay.hpp>
+#include <pleat/engine/overwrite.hpp>
 #include <pleat/engine/picking.hpp>
 #include <pleat/engine/printer.hpp>
 #include <pleat/ir/aliasing.hpp>
@@ -25,34 +26,6 @@
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {
-
-/// A result of up to this many bytes is cheaper to copy than its indices are to try.
-inline constexpr int64_t most_copied_bytes = 1 << 20;
-
-/// Whether all indices are known to be in range. It tries them only if that is much less work than a copy of the
-/// result.
-inline bool has_good_indices(const Graph& graph) {
-  if (graph.checks.empty()) return true;
-  // A trial that is only recorded gives no answer.
-  if (graph.device().is_cuda() && Devices::backend(graph.device()).is_capturing()) return false;
-  const Node& result = graph.nodes[graph.outputs[0].node];
-  if (product(result.shape) * size_of(result.type) <= most_copied_bytes) return false;
-  Graph trial = graph;
-  trial.outputs.clear();
-  std::vector<std::shared_ptr<Storage>> indices;
-  for (const int id : graph.checks) {
-    const Dims& shape = graph.nodes[id].shape;
-    if (product(shape) > product(result.shape) / 8 || !is_moved_load(graph, graph.nodes[id].operands[0])) return false;
-    indices.push_back(allocate_storage(product(shape) * size_of(DType::int64), graph.device()));
-    trial.store(id, indices.back()->data, row_major_strides(shape));
-  }
-  try {
-    Engine::run(trial);
-    return true;
-  } catch (const IndexError&) {
-    return false;  // The result may not read that index.
-  }
-}
 
 // NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
 
@@ -73,23 +46,6 @@ PLEAT_ENGINE std::shared_ptr<const CpuPlan> Engine::plan(const Graph& graph, con
 PLEAT_ENGINE void Engine::run(Graph& graph, const CpuPlan& plan) { run_on_cpu(graph, plan); }
 
 PLEAT_ENGINE int64_t Engine::most_direct_elements() { return 8192; }
-
-PLEAT_ENGINE void Engine::overwrite(Graph& graph) {
-  Output& output = graph.outputs[0];
-  if (!graph.may_fail && !endangers_inputs(graph, output) && has_good_indices(graph)) return run(graph);
-
-  const DType type = graph.nodes[output.node].type;
-  const Dims shape = graph.nodes[output.node].shape;
-  const Device device = graph.device();
-  const std::shared_ptr<Storage> result = allocate_storage(product(shape) * size_of(type), device);
-  std::byte* destination = std::exchange(graph.buffers[output.buffer], result->data);
-  const Dims strides = std::exchange(output.strides, row_major_strides(shape));
-  run(graph);
-  graph.clear();
-  graph.placement = device;
-  graph.store(graph.load(type, result->data, shape, row_major_strides(shape)), destination, strides);
-  run(graph);
-}
 
 PLEAT_ENGINE Plan Engine::explain(const Graph& graph) {
   if (graph.device().is_cuda()) return Devices::backend(graph.device()).explain(graph);

@@ -3,20 +3,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <pleat/core/layout.hpp>
 #include <pleat/core/lease.hpp>
+#include <pleat/core/overlap.hpp>
 #include <pleat/ir/graph.hpp>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {
-
-inline Range addresses_of(const std::byte* data, DType type, DimsRef shape, DimsRef strides) {
-  const Range offsets = reach("write", shape, strides);
-  const auto start = reinterpret_cast<intptr_t>(data);
-  return {start + offsets.begin * size_of(type), start + offsets.end * size_of(type)};
-}
-
-inline bool are_apart(Range a, Range b) { return a.end <= b.begin || b.end <= a.begin; }
 
 /// Whether only elementwise maps of its own shape read node `id`, all the way to the output.
 inline bool flows_straight(const Graph& graph, int id) {
@@ -42,21 +34,21 @@ inline bool is_moved_load(const Graph& graph, int64_t id) {
   return before_moves(graph, id).primitive == Primitive::load;
 }
 
-/// Whether writing `output` could change an element before it is read. `a = a * 2` cannot; `a = a.t()` can.
-inline bool endangers_inputs(const Graph& graph, const Output& output) {
+/// The loads whose elements writing `output` could change before they are read. `a = a * 2` has none; `a = a.t()` has.
+inline std::vector<int> endangered_loads(const Graph& graph, const Output& output) {
   const Node& result = graph.nodes[output.node];
-  const std::byte* data = graph.buffers[output.buffer];
-  const Range written = addresses_of(data, result.type, result.shape, output.strides);
+  const Footprint written{graph.buffers[output.buffer], size_of(result.type), result.shape, output.strides};
+  std::vector<int> endangered;
   for (int id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
     if (node.primitive != Primitive::load) continue;
-    const Range read = addresses_of(graph.buffers[node.slot], node.type, node.shape, node.strides);
-    if (are_apart(read, written)) continue;
-    const bool same_elements = graph.buffers[node.slot] == data && node.type == result.type &&
-                               node.shape == result.shape && node.strides == output.strides;
-    if (!same_elements || id == output.node || !flows_straight(graph, id)) return true;
+    const Footprint read{graph.buffers[node.slot], size_of(node.type), node.shape, node.strides};
+    const bool same_elements = read.data == written.data && node.type == result.type && node.shape == result.shape &&
+                               node.strides == output.strides;
+    if (same_elements ? id == output.node || !flows_straight(graph, id) : may_overlap(read, written))
+      endangered.push_back(id);
   }
-  return false;
+  return endangered;
 }
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -1,8 +1,8 @@
 // Writing into a tensor at indices. Where an index repeats, the elements are put or merged in their order.
 #pragma once
 
+#include <pleat/core/overlap.hpp>
 #include <pleat/expr/lines.hpp>
-#include <pleat/ir/aliasing.hpp>
 #include <pleat/ops/picking.hpp>
 #include <pleat/ops/reduction.hpp>
 #include <pleat/tensor/methods.hpp>
@@ -13,9 +13,9 @@
 namespace pleat::PLEAT_DETAIL {
 
 template <class T, int Rank>
-Range addresses_of(const Tensor<T, Rank>& x) {
-  return addresses_of(reinterpret_cast<const std::byte*>(x.data()), dtype_of<std::remove_const_t<T>>, x.shape(),
-                      x.strides());
+Footprint footprint_of(const Tensor<T, Rank>& x) {
+  const auto& leaf = Trees::of(x);
+  return {leaf.data, sizeof(T), leaf.shape, leaf.strides};
 }
 
 /// What is to be written to `target`, in its element type, on its device, and in memory that the write cannot change.
@@ -26,7 +26,7 @@ auto read_first(const char* operation, const Expression auto& target, const Sour
   } else {
     const Device device = *common_placement(operation, {placement_of(target), placement_of(source)});
     if constexpr (std::is_same_v<Source, Tensor<T, Source::rank>>) {
-      if (source.device() == device && are_apart(addresses_of(source), addresses_of(target))) return source;
+      if (source.device() == device && !may_overlap(footprint_of(source), footprint_of(target))) return source;
     }
     auto copy = allocate<T>(operation, source.shape(), device);
     evaluate_into(Trees::of(as<T>(source)), copy.data(), device);

@@ -34,6 +34,8 @@ inline void expect(Emitter& out, const Region& region, const Box& box) {
       outer.insert(0, {extent, steps});
     }
   }
+  // A burst would fetch one line many times. The processor's own prefetcher follows a column's stride.
+  if (run < cache_line / 2) return;
   if (count_points(outer) > std::min<int64_t>(most_bytes / run, Upcoming::most_runs)) return;
   const Loop<1> rows = pop_loop(outer);
   for_each_point(outer, [&](const auto& offsets) {

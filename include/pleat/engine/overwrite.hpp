@@ -1,0 +1,90 @@
+// Writes into a tensor that exists, and that the expression may read. The write goes straight there where that is safe,
+// and else through a copy: of the inputs that are in its way, or of the result.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <pleat/core/storage.hpp>
+#include <pleat/engine/engine.hpp>
+#include <pleat/ir/aliasing.hpp>
+#include <utility>
+#include <vector>
+
+namespace pleat::PLEAT_DETAIL {
+
+/// A result of up to this many bytes is cheaper to copy than its indices are to try.
+inline constexpr int64_t most_copied_bytes = 1 << 20;
+
+inline int64_t bytes_of(const Node& node) { return product(node.shape) * size_of(node.type); }
+
+/// Whether all indices are known to be in range. It tries them only if that is much less work than a copy of the
+/// result.
+inline bool has_good_indices(const Graph& graph) {
+  if (graph.checks.empty()) return true;
+  // A trial that is only recorded gives no answer.
+  if (graph.device().is_cuda() && Devices::backend(graph.device()).is_capturing()) return false;
+  const Node& result = graph.nodes[graph.outputs[0].node];
+  if (bytes_of(result) <= most_copied_bytes) return false;
+  Graph trial = graph;
+  trial.outputs.clear();
+  std::vector<std::shared_ptr<Storage>> indices;
+  for (const int id : graph.checks) {
+    const Dims& shape = graph.nodes[id].shape;
+    if (product(shape) > product(result.shape) / 8 || !is_moved_load(graph, graph.nodes[id].operands[0])) return false;
+    indices.push_back(allocate_storage(product(shape) * size_of(DType::int64), graph.device()));
+    trial.store(id, indices.back()->data, row_major_strides(shape));
+  }
+  try {
+    Engine::run(trial);
+    return true;
+  } catch (const IndexError&) {
+    return false;  // The result may not read that index.
+  }
+}
+
+/// Runs a graph on copies of some of its `loads`.
+inline void run_on_copies(Graph& graph, const std::vector<int>& loads) {
+  std::vector<std::shared_ptr<Storage>> copies;
+  Graph copying;
+  copying.placement = graph.device();
+  for (const int id : loads) {
+    Node& load = graph.nodes[id];
+    const int original = copying.load(load.type, graph.buffers[load.slot], load.shape, load.strides);
+    copies.push_back(allocate_storage(bytes_of(load), graph.device()));
+    load.slot = static_cast<int>(graph.buffers.size());
+    load.strides = row_major_strides(load.shape);
+    graph.buffers.push_back(copies.back()->data);
+    copying.store(original, copies.back()->data, load.strides);
+  }
+  Engine::run(copying);
+  Engine::run(graph);
+}
+
+/// Computes a graph's output aside, and copies it to its place.
+inline void run_aside(Graph& graph) {
+  Output& output = graph.outputs[0];
+  const DType type = graph.nodes[output.node].type;
+  const Dims shape = graph.nodes[output.node].shape;
+  const Device device = graph.device();
+  const std::shared_ptr<Storage> result = allocate_storage(bytes_of(graph.nodes[output.node]), device);
+  std::byte* destination = std::exchange(graph.buffers[output.buffer], result->data);
+  const Dims strides = std::exchange(output.strides, row_major_strides(shape));
+  Engine::run(graph);
+  graph.clear();
+  graph.placement = device;
+  graph.store(graph.load(type, result->data, shape, row_major_strides(shape)), destination, strides);
+  Engine::run(graph);
+}
+
+// NOLINTNEXTLINE(misc-definitions-in-headers): it is inline, or else only one file includes it
+PLEAT_ENGINE void Engine::overwrite(Graph& graph) {
+  const std::vector<int> endangered = endangered_loads(graph, graph.outputs[0]);
+  // What is left of the bytes that are worth copying, if the result then need not be.
+  int64_t allowance = bytes_of(graph.nodes[graph.outputs[0].node]) / 2;
+  const auto fits = [&](int id) { return (allowance -= bytes_of(graph.nodes[id])) >= 0; };
+  if (graph.may_fail || !std::ranges::all_of(endangered, fits) || !has_good_indices(graph)) return run_aside(graph);
+  endangered.empty() ? run(graph) : run_on_copies(graph, endangered);
+}
+
+}  // namespace pleat::PLEAT_DETAIL
