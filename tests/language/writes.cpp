@@ -41,7 +41,13 @@ TEST_CASE("a write behaves as if its right side were read first") {
     check([](const auto& a) { return a * 2 + a; });
     check([](const auto& a) { return a + a.flip(0); });
     check([](const auto& a) { return a - a.amax(1, keepdim); });
+    check([](const auto& a) { return (a - a.mean(0)) / (a.std(1, keepdim) + a(0, 0).abs() + 1); });
+    check([](const auto& a) { return a - outer(a.diagonal(), a.median(1)) + a(-1).cumsum(0); });
     check([](const auto& a) { return a.roll(1, 0); });
+    const auto bytes = sample<uint8_t>(n, n);
+    const auto stretched = [](const auto& a) { return cast<uint8_t>((cast<int>(a) * 3 + sum<int>(a, 0) % 5) >> 1); };
+    const Tensor picture = bytes.clone();
+    CHECK_VALUES(picture.copy_(stretched(picture)), stretched(bytes));
     const Tensor shifted = x.clone();
     shifted(Slice{1}) = shifted(Slice{0, -1});
     CHECK_VALUES(shifted(Slice{1}), x(Slice{0, -1}));

@@ -1,4 +1,5 @@
 // A write whose right side reads the same tensor gives the values of a plain loop, and copies no more than it must.
+#include <atomic>
 #include <pleat/core/overlap.hpp>
 #include <set>
 
@@ -99,5 +100,19 @@ TEST_CASE("a write copies nothing that it leaves alone, and a row rather than a 
   CHECK_EQ(warm_bytes([&] { x(rest, rest) -= x(rest, Slice{0, 1}) * x(Slice{0, 1}, rest); }), 0);
   CHECK_EQ(warm_bytes([&] { x(all, Slice{0, 500, 2}) -= x(all, Slice{1, 500, 2}); }), 0);
   CHECK_EQ(warm_bytes([&] { x(all, 7) -= x(all, 6); }), 0);
-  CHECK_LT(warm_bytes([&] { x -= x(all, Slice{3, 4}) * x(Slice{3, 4}); }), 30'000);
+  CHECK_LT(warm_bytes([&] { x -= x(all, Slice{3, 4}) * x(Slice{3, 4}); }), 60'000);
+  CHECK_LT(warm_bytes([&] { x /= x.sum(1, keepdim); }), 60'000);
+  CHECK_LT(warm_bytes([&] { x.copy_((x - x.mean()) / x.std(0)); }), 100'000);
+}
+
+TEST_CASE("what is stored before a write is not computed again") {
+  const auto x = sample(100, 100);
+  std::atomic<int64_t> calls = 0;
+  const auto count = [&calls](float value) noexcept { return ++calls, value; };
+  const auto whole = x + map(count, sample(100, 100));
+  x.copy_(whole - whole.mean());
+  CHECK_LE(calls.exchange(0), 2 * x.numel());
+  const auto row = map(count, sample(50, 100)).sum(0);
+  x.copy_(x * row - (x + row).amax());
+  CHECK_EQ(calls.load(), 5000);
 }

@@ -1,5 +1,5 @@
 // Writes into a tensor that exists, and that the expression may read. The write goes straight there where that is safe,
-// and else through a copy: of the inputs that are in its way, or of the result.
+// and else through a copy: of the few values that it would change, or of the result.
 #pragma once
 
 #include <algorithm>
@@ -15,8 +15,6 @@ namespace pleat::PLEAT_DETAIL {
 
 /// A result of up to this many bytes is cheaper to copy than its indices are to try.
 inline constexpr int64_t most_copied_bytes = 1 << 20;
-
-inline int64_t bytes_of(const Node& node) { return product(node.shape) * size_of(node.type); }
 
 /// Whether all indices are known to be in range. It tries them only if that is much less work than a copy of the
 /// result.
@@ -43,21 +41,24 @@ inline bool has_good_indices(const Graph& graph) {
   }
 }
 
-/// Runs a graph on copies of some of its `loads`.
-inline void run_on_copies(Graph& graph, const std::vector<int>& loads) {
-  std::vector<std::shared_ptr<Storage>> copies;
-  Graph copying;
-  copying.placement = graph.device();
-  for (const int id : loads) {
-    Node& load = graph.nodes[id];
-    const int original = copying.load(load.type, graph.buffers[load.slot], load.shape, load.strides);
-    copies.push_back(allocate_storage(bytes_of(load), graph.device()));
-    load.slot = static_cast<int>(graph.buffers.size());
-    load.strides = row_major_strides(load.shape);
-    graph.buffers.push_back(copies.back()->data);
-    copying.store(original, copies.back()->data, load.strides);
+/// Stores the nodes `ids`, and then runs the graph with loads in their place.
+inline void run_after_storing(Graph& graph, const std::vector<int>& ids) {
+  std::vector<std::shared_ptr<Storage>> stored;
+  Graph early = graph;
+  early.outputs.clear();
+  for (const int id : ids) {
+    Node& node = graph.nodes[id];
+    stored.push_back(allocate_storage(bytes_of(node), graph.device()));
+    node = Node{.primitive = Primitive::load,
+                .type = node.type,
+                .shape = node.shape,
+                .slot = static_cast<int>(graph.buffers.size()),
+                .strides = row_major_strides(node.shape)};
+    graph.buffers.push_back(stored.back()->data);
+    early.outputs.push_back({id, node.slot, node.strides});
   }
-  Engine::run(copying);
+  early.buffers = graph.buffers;
+  Engine::run(early);
   Engine::run(graph);
 }
 
@@ -79,12 +80,12 @@ inline void run_aside(Graph& graph) {
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): it is inline, or else only one file includes it
 PLEAT_ENGINE void Engine::overwrite(Graph& graph) {
-  const std::vector<int> endangered = endangered_loads(graph, graph.outputs[0]);
-  // What is left of the bytes that are worth copying, if the result then need not be.
+  const std::vector<int> first = nodes_to_store_first(graph, graph.outputs[0]);
+  // Storing is worth it up to half of what a copy of the result would take.
   int64_t allowance = bytes_of(graph.nodes[graph.outputs[0].node]) / 2;
   const auto fits = [&](int id) { return (allowance -= bytes_of(graph.nodes[id])) >= 0; };
-  if (graph.may_fail || !std::ranges::all_of(endangered, fits) || !has_good_indices(graph)) return run_aside(graph);
-  endangered.empty() ? run(graph) : run_on_copies(graph, endangered);
+  if (graph.may_fail || !std::ranges::all_of(first, fits) || !has_good_indices(graph)) return run_aside(graph);
+  first.empty() ? run(graph) : run_after_storing(graph, first);
 }
 
 }  // namespace pleat::PLEAT_DETAIL

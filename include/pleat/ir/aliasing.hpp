@@ -1,4 +1,4 @@
-// Whether an output can be written while the inputs are still being read.
+// What must be stored first, so that an output can be written while its own elements are among the inputs.
 #pragma once
 
 #include <algorithm>
@@ -10,20 +10,6 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// Whether only elementwise maps of its own shape read node `id`, all the way to the output.
-inline bool flows_straight(const Graph& graph, int id) {
-  const Lease<std::vector<bool>> lease;
-  std::vector<bool>& depends = *lease;
-  depends.assign(graph.nodes.size(), false);
-  depends[id] = true;
-  for (size_t reader = id + 1; reader < graph.nodes.size(); ++reader) {
-    const Node& node = graph.nodes[reader];
-    depends[reader] = std::any_of(node.operands.begin(), node.operands.end(), [&](int64_t i) { return depends[i]; });
-    if (depends[reader] && (node.primitive != Primitive::map || node.shape != graph.nodes[id].shape)) return false;
-  }
-  return true;
-}
-
 /// The node whose elements node `id` has, with nothing computed.
 inline const Node& before_moves(const Graph& graph, int64_t id) {
   while (graph.nodes[id].only_moves()) id = graph.nodes[id].operands[0];
@@ -34,21 +20,62 @@ inline bool is_moved_load(const Graph& graph, int64_t id) {
   return before_moves(graph, id).primitive == Primitive::load;
 }
 
-/// The loads whose elements writing `output` could change before they are read. `a = a * 2` has none; `a = a.t()` has.
-inline std::vector<int> endangered_loads(const Graph& graph, const Output& output) {
+inline int64_t bytes_of(const Node& node) { return product(node.shape) * size_of(node.type); }
+
+/// What a write knows of a node.
+struct Hazard {
+  enum class Use : uint8_t { none, elementwise, any };
+
+  int64_t bytes = 0;      // that must be stored, of it or of its operands, so that the write cannot change it
+  Use use = Use::none;    // by the write. Elementwise, each of its elements serves only the result in the same place.
+  bool is_early = false;  // whether something that is stored first needs it
+};
+
+/// Nodes that are small, and whose stored values leave nothing for `output` to change before it is read. `a = a * 2`
+/// has none, `a = a / a.sum()` has the sum, and `a = a.t()` has all of `a`. No other node is computed both before the
+/// write and during it.
+inline std::vector<int> nodes_to_store_first(const Graph& graph, const Output& output) {
+  using Use = Hazard::Use;
   const Node& result = graph.nodes[output.node];
   const Footprint written{graph.buffers[output.buffer], size_of(result.type), result.shape, output.strides};
-  std::vector<int> endangered;
-  for (int id = 0; id < std::ssize(graph.nodes); ++id) {
+  const auto is_destination = [&](const Node& node) {
+    return node.primitive == Primitive::load && graph.buffers[node.slot] == written.data && node.type == result.type &&
+           node.shape == result.shape && node.strides == output.strides;
+  };
+  const auto is_overwritten = [&](const Node& node) {
+    return node.primitive == Primitive::load &&
+           may_overlap({graph.buffers[node.slot], size_of(node.type), node.shape, node.strides}, written);
+  };
+
+  const Lease<std::vector<Hazard>> lease;
+  std::vector<Hazard>& hazards = *lease;
+  hazards.resize(output.node + 1);
+  for (int id = 0; id <= output.node; ++id) {
     const Node& node = graph.nodes[id];
-    if (node.primitive != Primitive::load) continue;
-    const Footprint read{graph.buffers[node.slot], size_of(node.type), node.shape, node.strides};
-    const bool same_elements = read.data == written.data && node.type == result.type && node.shape == result.shape &&
-                               node.strides == output.strides;
-    if (same_elements ? id == output.node || !flows_straight(graph, id) : may_overlap(read, written))
-      endangered.push_back(id);
+    const int64_t own = bytes_of(node);
+    int64_t& bytes = hazards[id].bytes;
+    if (is_destination(node) || is_overwritten(node)) bytes = own;
+    for (const int64_t operand : node.operands) bytes = std::min(own, bytes + hazards[operand].bytes);
   }
-  return endangered;
+
+  std::vector<int> stored;
+  hazards[output.node].use = result.primitive == Primitive::map ? Use::elementwise : Use::any;
+  for (int id = output.node; id >= 0; --id) {
+    const Node& node = graph.nodes[id];
+    const auto [bytes, use, is_early] = hazards[id];
+    const bool is_safe = use == Use::elementwise && node.shape == result.shape &&
+                         (node.primitive == Primitive::map || is_destination(node));
+    const bool is_least = !is_safe && bytes > 0 && bytes == bytes_of(node);
+    const bool is_shared = is_early && !node.operands.empty() && !node.only_moves();
+    const bool stores = use != Use::none && (is_least || is_shared);
+    if (stores) stored.push_back(id);
+    for (const int64_t operand : node.operands) {
+      Hazard& next = hazards[operand];
+      next.is_early = next.is_early || is_early || stores;
+      if (use != Use::none && !stores) next.use = std::max(next.use, is_safe ? Use::elementwise : Use::any);
+    }
+  }
+  return stored;
 }
 
 }  // namespace pleat::PLEAT_DETAIL
