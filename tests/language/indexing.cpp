@@ -130,6 +130,14 @@ TEST_CASE("writes at indices") {
   CHECK_WRITE("x.index_add_(1, y.abs(), x + 0)", x.index_add_(1, y.abs(), x));
 }
 
+TEST_CASE("a few writes to a view whose axes do not merge") {
+  const Tensor x = zeros(9, 8);
+  x.t()(tensor({7, 1}), tensor({2, -1})) = tensor({3.0F, 4.0F});
+  CHECK_EQ(x.at(2, 7), 3);
+  CHECK_EQ(x.at(8, 1), 4);
+  CHECK_EQ(x.sum().item(), 7);
+}
+
 TEST_CASE("a bad index is an IndexError, and nothing is written") {
   const auto x = sample(5, 40);
   const auto before = x.clone();

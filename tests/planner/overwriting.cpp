@@ -105,6 +105,33 @@ TEST_CASE("a write copies nothing that it leaves alone, and a row rather than a 
   CHECK_LT(warm_bytes([&] { x.copy_((x - x.mean()) / x.std(0)); }), 100'000);
 }
 
+TEST_CASE("a few writes by two indices or by a mask do not copy a view whose axes do not merge") {
+  const auto x = sample(300, 4, 200);
+  const Tensor expected = x.clone();
+  const Tensor rows = tensor({5, 290, 5, -1});
+  const Tensor columns = tensor({7, 0, 7, 150});
+  const auto values = sample(4, 4);
+  const Tensor mask = sample(198, 300) * sample(198, 300).flip(0) == 16;
+  const Slice all;
+  const auto upside_down = borrow(&x.at(299, 0, 0), {300, 200}, {-800, 1});
+  const auto write = [&] {
+    x(rows, all, columns) = values;
+    x(all, 2, Slice{1, -1}).t()(mask) = 99;
+    upside_down(rows, columns) = -9;
+  };
+  write();
+  CHECK_LT(bytes_allocated_in(write), 30'000);
+
+  for (int k = 0; k < 4; ++k) expected(rows.at(k), all, columns.at(k)) = values(k);
+  expected(all, 2, Slice{1, -1}).masked_fill_(mask.t(), 99);
+  for (int k = 0; k < 4; ++k) expected.at(299 - (rows.at(k) + 300) % 300, 0, columns.at(k)) = -9;
+  CHECK(mask.any().item());
+  CHECK(equal(x, expected));
+  CHECK_THROWS_AS(x(rows + 10, all, columns) = 1, IndexError);
+  x(rows(Slice{0, 0}), all, columns(Slice{0, 0})) = 1;
+  CHECK(equal(x, expected));
+}
+
 TEST_CASE("what is stored before a write is not computed again") {
   const auto x = sample(100, 100);
   std::atomic<int64_t> calls = 0;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <pleat/core/linkage.hpp>
+#include <pleat/core/overlap.hpp>
 #include <pleat/ir/graph.hpp>
 #include <pleat/ir/plan.hpp>
 #include <span>
@@ -36,6 +37,12 @@ struct Engine {
 struct Composing {
   /// An array of `shape` with the sum of the pieces, and zeros where none lies. It reorders them.
   PLEAT_ENGINE static int overlay(Graph& graph, std::span<Piece> pieces, DimsRef shape);
+
+  /// Finding the place in memory of a picked element takes about as long as copying this many.
+  static constexpr int64_t copies_per_pick = 16;
+  /// A list of where the elements lie that `index` picks along `axis` of `view`, if that is reshaped to `merged`. It
+  /// counts elements from the lowest address.
+  PLEAT_ENGINE static int offsets(Graph& graph, int index, int axis, DimsRef merged, const Footprint& view);
   /// A gather of `shape`, or one that has the same elements as a list, if that spares a copy of a large source.
   PLEAT_ENGINE static int gather(Graph& graph, const Kernel* kernel, Terms terms, int axis, DimsRef shape);
 

@@ -1,5 +1,6 @@
 // A few picks from a large view. Where no strides describe the view, lowering would copy all of it to merge its axes.
-// The indices are then taken through the view's movement, and the gather reads the tensor's own memory.
+// The indices are then taken through the view's movement, and the gather reads the tensor's own memory. A write
+// finds its places in the same way.
 //
 //   before:  t[1000 a + b] = x[a + b];   y[k] = t[index[k]]
 //   after:   y[k] = x[index[k] / 1000 + index[k] % 1000]
@@ -94,32 +95,46 @@ inline Dims operands_in_memory(Graph& graph, const Places& arithmetic, int sourc
       arithmetic.offsets(places, base.shape, base.strides, -memory.begin)};
 }
 
-// NOLINTNEXTLINE(misc-definitions-in-headers): it is inline, or else only one file includes it
+/// The row-major places in an array of `whole` that `index` picks along `axis`, for each element of `shape`.
+inline int places_of_picks(Graph& graph, int index, int axis, DimsRef shape, DimsRef whole) {
+  const int64_t count = product(shape);
+  const int spread = graph.restride(index, movement::expand("gather", graph.nodes[index].shape, shape));
+  const int listed = graph.reshape(spread, Dims{count});
+  // The index moves along `axis`, and the result's own place along the others.
+  Dims strides = row_major_strides(whole);
+  for (int other = 0; other < strides.size(); ++other) {
+    if (whole[other] == 1) strides[other] = 0;  // it may be broadcast
+  }
+  const int64_t step = std::exchange(strides[axis], 0);
+  const Places arithmetic(graph, count);
+  return arithmetic.plus_quotient(arithmetic.offsets(arithmetic.counted(), shape, strides, 0), listed, 1, step);
+}
+
+// NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
+
+PLEAT_ENGINE int Composing::offsets(Graph& graph, int index, int axis, DimsRef merged, const Footprint& view) {
+  Dims shape = merged;
+  shape[axis] = graph.nodes[index].shape[axis];
+  const int places = places_of_picks(graph, index, axis, shape, merged);
+  const int64_t lowest = reach("subscript", view.shape, view.strides).begin;
+  return Places(graph, product(shape)).offsets(places, view.shape, view.strides, -lowest);
+}
+
 PLEAT_ENGINE int Composing::gather(Graph& graph, const Kernel* kernel, Terms terms, int axis, DimsRef shape) {
-  // Finding an element's place takes about as long as copying this many.
-  constexpr int64_t copies_per_pick = 16;
   const auto source = static_cast<int>(terms.operands[0]);
   const int64_t count = product(shape);
-  const bool few = count > 0 && count < product(graph.nodes[source].shape) / copies_per_pick;
+  const Dims whole = graph.nodes[source].shape;
+  const bool few = count > 0 && count < product(whole) / copies_per_pick;
   if (!few || !is_moved_load(graph, source) || strides_in_memory(graph, source) ||
       !is_copied_to_gather(graph, source, axis)) {
     return graph.along(Primitive::gather, axis, kernel, terms, shape);
   }
 
-  const auto given = static_cast<int>(terms.operands[1]);
-  const int spread = graph.restride(given, movement::expand("gather", graph.nodes[given].shape, shape));
-  const int index = graph.reshape(spread, Dims{count});
-  // The index moves along `axis`, and the result's own place along the others.
-  Dims strides = row_major_strides(graph.nodes[source].shape);
-  for (int other = 0; other < strides.size(); ++other) {
-    if (graph.nodes[source].shape[other] == 1) strides[other] = 0;  // it may be broadcast
-  }
-  const int64_t step = std::exchange(strides[axis], 0);
-  const Places arithmetic(graph, count);
-  const int places =
-      arithmetic.plus_quotient(arithmetic.offsets(arithmetic.counted(), shape, strides, 0), index, 1, step);
-  terms.operands = operands_in_memory(graph, arithmetic, source, places);
+  const int places = places_of_picks(graph, static_cast<int>(terms.operands[1]), axis, shape, whole);
+  terms.operands = operands_in_memory(graph, Places(graph, count), source, places);
   return graph.along(Primitive::gather, 0, kernel, terms, Dims{count});
 }
+
+// NOLINTEND(misc-definitions-in-headers)
 
 }  // namespace pleat::PLEAT_DETAIL

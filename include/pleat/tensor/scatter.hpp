@@ -47,6 +47,25 @@ void scatter_into(const char* operation, const Tensor<T, Rank>& target, int axis
   Engine::run(*graph);
 }
 
+/// Puts a list of values where `picked` reads, as a scatter into all the memory that its view spans.
+template <Expression List>
+void write_at_offsets(const auto& picked, const List& values) {
+  const auto& view = picked.view;
+  const auto offsets = allocate<int64_t>("subscript", values.shape(), view.device());
+  {
+    const Lease<Graph> graph;
+    graph->placement = view.device();
+    const int index = graph->lower("subscript", Trees::of(picked.index));
+    graph->store(Composing::offsets(*graph, index, picked.axis, picked.merged_shape, footprint_of(view)),
+                 offsets.data(), offsets.strides());
+    Engine::run(*graph);
+  }
+  const Range memory = reach("subscript", view.shape(), view.strides());
+  const Leaf<typename List::value_type, 1> all{
+      {Shape{memory.size()}, view.device()}, {1}, view.data() + memory.begin, Trees::of(view).storage};
+  scatter_into<Put>("subscript", Trees::tensor(all), 0, offsets, values);
+}
+
 template <class Tree, class View, class Index>
 void write_through(const Picked<Tree, View, Index>& picked, const ExpressionOrScalar auto& source) {
   const View& view = picked.view;
@@ -57,9 +76,12 @@ void write_through(const Picked<Tree, View, Index>& picked, const ExpressionOrSc
                 "pleat: the right side of a write has more axes than the destination");
   const auto spread =
       restrided<Tree::rank>("subscript", values, movement::expand("subscript", values.shape(), picked.shape));
+  check_writable("subscript", view.shape(), view.strides());
+  const bool few = product(shape) < view.numel() / Composing::copies_per_pick;
+  if (few && !reshaped_strides(view.shape(), view.strides(), picked.merged_shape))
+    return write_at_offsets(picked, reshaped(spread, Shape{product(shape)}));
   // Where the picked axes cannot be seen as one, this is a copy, and is written back.
   const View merged = reshaped(view, picked.merged_shape);
-  check_writable("subscript", view.shape(), view.strides());
   scatter_into<Put>("subscript", merged, picked.axis, picked.index, reshaped(spread, shape));
   if (merged.data() != view.data()) view.copy_(reshaped(merged, view.shape()));
 }
