@@ -43,6 +43,22 @@ s4[6, 8] = copy(s3[i0, i1])
 )");
 }
 
+TEST_CASE("crop_unread") {
+  const auto scores = (empty(40, 1, 8) - empty(30, 8)).sum(2).cumsum(1);
+  CHECK_EQ(after(no_rewrite, scores.select(0, 39).exp()), R"(
+s2[30] = sum(sub(s0[r0+312], s1[8*i0+r0])) over [8]
+s3[30] = scan(s2[i0])
+s4[30] = exp(s3[i0])
+s5[30] = copy(s4[i0])
+)");
+  CHECK_EQ(after(no_rewrite, scores.narrow(0, 5, 4) * scores.narrow(0, 7, 4)), R"(
+s2[6, 30] = sum(sub(s0[8*i0+r0+40], s1[8*i1+r0])) over [8]
+s3[6, 30] = scan(s2[i0, i1])
+s4[4, 30] = mul(s3[i0, i1], s3[i0+2, i1])
+s5[4, 30] = copy(s4[i0, i1])
+)");
+}
+
 TEST_CASE("join_views") {
   const auto x = empty(10, 4).exp();
   CHECK_EQ(after(detail::join_views, stack(std::tuple{x.select(1, 2), x.select(1, 1), x.select(1, 0)}, 1)), R"(

@@ -11,6 +11,7 @@
 #include <pleat/ir/print.hpp>
 #include <pleat/ir/verify.hpp>
 #include <pleat/passes/builder.hpp>
+#include <pleat/passes/crop_unread.hpp>
 #include <pleat/passes/fusion.hpp>
 #include <pleat/passes/lower.hpp>
 #include <pleat/passes/renumbering.hpp>
@@ -70,6 +71,7 @@ inline Stages lower_and_rewrite(const Graph& graph, const Target& target, std::s
   Stages stages = lower(graph, target);
   prune(stages);
   report("lower", stages);
+  if (crop_unread(stages, target)) report("crop_unread", stages);
   Builder builder(graph, target);
   builder.stages.reserve(2 * stages.size());
   for (const Rewrite& rewrite : rewrites) {

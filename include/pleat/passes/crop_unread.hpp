@@ -1,0 +1,85 @@
+// Results that nothing reads. A stage of which at most half is read shrinks to that box, and so do its sources in turn.
+// Tiles would compute no more than they need, but a stage that is stored is computed whole. Unlike a rewrite, this goes
+// from the last stage to the first.
+//
+//   before:  t[i, j] = sum(k) x[i, k] * w[j, k];   y[j] = softmax(t[511, j])
+//   after:   t[j] = sum(k) x[511, k] * w[j, k];    y[j] = softmax(t[j])
+#pragma once
+
+#include <map>
+#include <optional>
+#include <pleat/ir/bounds.hpp>
+#include <pleat/passes/loop_order.hpp>
+#include <utility>
+#include <vector>
+
+namespace pleat::PLEAT_DETAIL {
+
+/// Whether a stage treats all indices along one of its result's axes alike, and each on its own.
+inline bool is_batch_axis(const Stage& stage, int axis) {
+  if (stage.kind == StageKind::pad)
+    return stage.before[axis] == 0 && stage.extents[axis] == stage.operand_extents[axis];
+  if (stage.works_along_axis()) return axis != stage.axis && !stage.merges_axes();
+  return stage.kind == StageKind::compute || stage.kind == StageKind::copy;
+}
+
+/// Leaves a stage with a box of its results, and drops the batch axes along which that has one index. Returns the
+/// access that finds an old result among the new ones.
+inline Access crop(Stage& stage, int id, const Box& box) {
+  Access old_points = identity_access(id, stage.rank);
+  Access new_points = old_points;
+  for (int axis = stage.rank - 1; axis >= 0; --axis) {
+    if (!is_batch_axis(stage, axis)) continue;
+    old_points.origin[axis] = box[axis].begin;
+    new_points.origin[axis] = -box[axis].begin;
+    stage.extents[axis] = box[axis].size();
+    if (stage.kind == StageKind::pad) stage.operand_extents[axis] = box[axis].size();
+    if (box[axis].size() > 1) continue;
+
+    old_points.steps.erase(old_points.steps.begin() + axis);
+    new_points.origin.erase(axis);
+    for (Dims& step : new_points.steps) step.erase(axis);
+    for (Dims* each : {&stage.extents, &stage.operand_extents, &stage.before}) {
+      if (!each->empty()) each->erase(axis);
+    }
+    --stage.rank;
+    if (axis < stage.axis) --stage.axis;
+  }
+  stage.operands = compose(old_points, std::move(stage.operands));
+  return new_points;
+}
+
+/// It takes the stages as lowering leaves them. Returns whether any has changed.
+inline bool crop_unread(Stages& stages, const Target& target) {
+  std::vector<std::optional<Box>> wanted(stages.size());
+  std::map<int, Access> cropped;
+  for (auto id = static_cast<int>(stages.size()) - 1; id >= 0; --id) {
+    Stage& stage = stages[id];
+    if (wanted[id]) {
+      int64_t kept = 1;
+      for (int axis = 0; axis < stage.rank; ++axis)
+        kept *= is_batch_axis(stage, axis) ? (*wanted[id])[axis].size() : stage.extents[axis];
+      if (2 * kept <= stage.size()) cropped.emplace(id, crop(stage, id, *wanted[id]));
+    }
+    for (int i = 0; i < std::ssize(stage.operands); ++i) {
+      const Access& access = stage.operands[i];
+      const Stage& source = stages[access.source];
+      if (source.kind == StageKind::load) continue;
+      const Box points = stage.operand_extents.empty() ? operand_box(stage, i, whole_box(stage.extents))
+                                                       : whole_box(stage.operand_extents);
+      const Box read = is_empty(points) ? whole_box(source.shape()) : image(access, points);
+      wanted[access.source] = hull(read, wanted[access.source].value_or(read));
+    }
+  }
+  if (cropped.empty()) return false;
+
+  for (Stage& stage : stages) {
+    for (Access& access : stage.operands) {
+      if (cropped.contains(access.source)) access = compose(access, cropped.at(access.source));
+    }
+    if (stage.kind != StageKind::load) order_loops(stages, stage, target);
+  }
+  return true;
+}
+
+}  // namespace pleat::PLEAT_DETAIL
