@@ -6,6 +6,7 @@
 //   after:   t[j] = sum(k) x[511, k] * w[j, k];    y[j] = softmax(t[j])
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <pleat/ir/bounds.hpp>
@@ -17,36 +18,45 @@ namespace pleat::PLEAT_DETAIL {
 
 /// Whether a stage treats all indices along one of its result's axes alike, and each on its own.
 inline bool is_batch_axis(const Stage& stage, int axis) {
+  if (stage.kind == StageKind::load || stage.kind == StageKind::iota) return false;
   if (stage.kind == StageKind::pad)
     return stage.before[axis] == 0 && stage.extents[axis] == stage.operand_extents[axis];
-  if (stage.works_along_axis()) return axis != stage.axis && !stage.merges_axes();
-  return stage.kind == StageKind::compute || stage.kind == StageKind::copy;
+  if (stage.works_along_axis() || stage.merges_axes()) return axis != stage.axis;
+  return std::ranges::find(stage.foldings, axis, &Folding::axis) == stage.foldings.end();
+}
+
+/// Takes a batch axis out of all but a stage's accesses. `read` is its place among the `operand_extents`.
+inline void erase_axis(Stage& stage, int axis, int read) {
+  stage.extents.erase(axis);
+  --stage.rank;
+  if (!stage.operand_extents.empty()) stage.operand_extents.erase(read);
+  if (stage.kind == StageKind::pad) stage.before.erase(axis);
+  if (axis < stage.axis) --stage.axis;
+  for (Folding& folding : stage.foldings) folding.axis -= axis < folding.axis ? 1 : 0;
 }
 
 /// Leaves a stage with a box of its results, and drops the batch axes along which that has one index. Returns the
 /// access that finds an old result among the new ones.
 inline Access crop(Stage& stage, int id, const Box& box) {
-  Access old_points = identity_access(id, stage.rank);
-  Access new_points = old_points;
+  const bool has_own_points = !stage.operand_extents.empty();
+  Access old_points = identity_access(id, has_own_points ? stage.operand_extents.size() : stage.rank);
+  Access new_results = identity_access(id, stage.rank);
   for (int axis = stage.rank - 1; axis >= 0; --axis) {
     if (!is_batch_axis(stage, axis)) continue;
-    old_points.origin[axis] = box[axis].begin;
-    new_points.origin[axis] = -box[axis].begin;
+    const int read = stage.merges_axes() && axis > stage.axis ? axis + length(merged_extents(stage)) - 1 : axis;
+    old_points.origin[read] = box[axis].begin;
+    new_results.origin[axis] = -box[axis].begin;
     stage.extents[axis] = box[axis].size();
-    if (stage.kind == StageKind::pad) stage.operand_extents[axis] = box[axis].size();
+    if (has_own_points) stage.operand_extents[read] = box[axis].size();
     if (box[axis].size() > 1) continue;
 
-    old_points.steps.erase(old_points.steps.begin() + axis);
-    new_points.origin.erase(axis);
-    for (Dims& step : new_points.steps) step.erase(axis);
-    for (Dims* each : {&stage.extents, &stage.operand_extents, &stage.before}) {
-      if (!each->empty()) each->erase(axis);
-    }
-    --stage.rank;
-    if (axis < stage.axis) --stage.axis;
+    old_points.steps.erase(old_points.steps.begin() + read);
+    new_results.origin.erase(axis);
+    for (Dims& step : new_results.steps) step.erase(axis);
+    erase_axis(stage, axis, read);
   }
   stage.operands = compose(old_points, std::move(stage.operands));
-  return new_points;
+  return new_results;
 }
 
 /// It takes the stages as lowering leaves them. Returns whether any has changed.
