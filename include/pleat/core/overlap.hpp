@@ -1,4 +1,5 @@
-// Whether two strided arrays share memory. Parts of one tensor often interleave and do not, as two of its columns.
+// Whether the elements of a strided array share memory with one another, or with those of a second. Parts of one tensor
+// often interleave and do not, as two of its columns.
 #pragma once
 
 #include <algorithm>
@@ -6,8 +7,45 @@
 #include <cstdlib>
 #include <pleat/core/layout.hpp>
 #include <span>
+#include <vector>
 
 namespace pleat::PLEAT_DETAIL {
+
+/// Whether two indices share one address.
+inline bool overlaps_itself(DimsRef shape, DimsRef strides) {
+  if (is_row_major(shape, strides)) return false;
+  Dims axes;
+  for (int axis = 0; axis < length(shape); ++axis) {
+    if (shape[axis] > 1) axes.push_back(axis);
+  }
+  axes.sort_by([&](int64_t axis) { return std::abs(strides[axis]); });
+  bool nested = true;
+  int64_t covered = 1;
+  for (const int64_t axis : axes) {
+    nested = nested && std::abs(strides[axis]) >= covered;
+    covered += std::abs(strides[axis]) * (shape[axis] - 1);
+  }
+  if (nested) return false;
+  if (product(shape) > covered) return true;
+
+  // The axes interleave, as those of dilated windows can, and only a visit to each element tells.
+  const int64_t first = reach("write", shape, strides).begin;
+  std::vector<bool> seen(covered);
+  Dims index(length(shape), 0);
+  do {
+    auto mark = seen[dot(index, strides) - first];
+    if (mark) return true;
+    mark = true;
+  } while (advance(index, shape));
+  return false;
+}
+
+inline void check_writable(const char* operation, DimsRef shape, DimsRef strides) {
+  if (overlaps_itself(shape, strides)) {
+    fail(operation, ": elements of the destination share memory (shape ", Dims(shape), ", strides ", Dims(strides),
+         ")");
+  }
+}
 
 /// Where the elements of an array lie.
 struct Footprint {

@@ -19,7 +19,6 @@
 #include <pleat/engine/overwrite.hpp>
 #include <pleat/engine/picking.hpp>
 #include <pleat/engine/printer.hpp>
-#include <pleat/ir/aliasing.hpp>
 #include <pleat/ir/graph_building.hpp>
 #include <pleat/ir/plan_cache.hpp>
 #include <pleat/scalar/recording.hpp>

@@ -23,7 +23,7 @@ inline bool has_good_indices(const Graph& graph) {
   // A trial that is only recorded gives no answer.
   if (graph.device().is_cuda() && Devices::backend(graph.device()).is_capturing()) return false;
   const Node& result = graph.nodes[graph.outputs[0].node];
-  if (bytes_of(result) <= most_copied_bytes) return false;
+  if (result.bytes() <= most_copied_bytes) return false;
   Graph trial = graph;
   trial.outputs.clear();
   std::vector<std::shared_ptr<Storage>> indices;
@@ -48,7 +48,7 @@ inline void run_after_storing(Graph& graph, const std::vector<int>& ids) {
   early.outputs.clear();
   for (const int id : ids) {
     Node& node = graph.nodes[id];
-    stored.push_back(allocate_storage(bytes_of(node), graph.device()));
+    stored.push_back(allocate_storage(node.bytes(), graph.device()));
     node = Node{.primitive = Primitive::load,
                 .type = node.type,
                 .shape = node.shape,
@@ -68,7 +68,7 @@ inline void run_aside(Graph& graph) {
   const DType type = graph.nodes[output.node].type;
   const Dims shape = graph.nodes[output.node].shape;
   const Device device = graph.device();
-  const std::shared_ptr<Storage> result = allocate_storage(bytes_of(graph.nodes[output.node]), device);
+  const std::shared_ptr<Storage> result = allocate_storage(graph.nodes[output.node].bytes(), device);
   std::byte* destination = std::exchange(graph.buffers[output.buffer], result->data);
   const Dims strides = std::exchange(output.strides, row_major_strides(shape));
   Engine::run(graph);
@@ -82,8 +82,8 @@ inline void run_aside(Graph& graph) {
 PLEAT_ENGINE void Engine::overwrite(Graph& graph) {
   const std::vector<int> first = nodes_to_store_first(graph, graph.outputs[0]);
   // Storing is worth it up to half of what a copy of the result would take.
-  int64_t allowance = bytes_of(graph.nodes[graph.outputs[0].node]) / 2;
-  const auto fits = [&](int id) { return (allowance -= bytes_of(graph.nodes[id])) >= 0; };
+  int64_t allowance = graph.nodes[graph.outputs[0].node].bytes() / 2;
+  const auto fits = [&](int id) { return (allowance -= graph.nodes[id].bytes()) >= 0; };
   if (graph.may_fail || !std::ranges::all_of(first, fits) || !has_good_indices(graph)) return run_aside(graph);
   first.empty() ? run(graph) : run_after_storing(graph, first);
 }

@@ -11,7 +11,6 @@
 #include <pleat/core/layout.hpp>
 #include <pleat/cpu/kernels/kernels.hpp>
 #include <pleat/engine/engine.hpp>
-#include <pleat/ir/aliasing.hpp>
 #include <pleat/passes/view.hpp>
 #include <utility>
 #include <vector>

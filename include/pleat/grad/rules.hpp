@@ -5,7 +5,6 @@
 #include <pleat/grad/backward.hpp>
 #include <pleat/grad/partial.hpp>
 #include <pleat/ir/access.hpp>
-#include <pleat/ir/aliasing.hpp>
 #include <utility>
 
 namespace pleat::PLEAT_DETAIL {

@@ -10,18 +10,6 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// The node whose elements node `id` has, with nothing computed.
-inline const Node& before_moves(const Graph& graph, int64_t id) {
-  while (graph.nodes[id].only_moves()) id = graph.nodes[id].operands[0];
-  return graph.nodes[id];
-}
-
-inline bool is_moved_load(const Graph& graph, int64_t id) {
-  return before_moves(graph, id).primitive == Primitive::load;
-}
-
-inline int64_t bytes_of(const Node& node) { return product(node.shape) * size_of(node.type); }
-
 /// What a write knows of a node.
 struct Hazard {
   enum class Use : uint8_t { none, elementwise, any };
@@ -52,7 +40,7 @@ inline std::vector<int> nodes_to_store_first(const Graph& graph, const Output& o
   hazards.resize(output.node + 1);
   for (int id = 0; id <= output.node; ++id) {
     const Node& node = graph.nodes[id];
-    const int64_t own = bytes_of(node);
+    const int64_t own = node.bytes();
     int64_t& bytes = hazards[id].bytes;
     if (is_destination(node) || is_overwritten(node)) bytes = own;
     for (const int64_t operand : node.operands) bytes = std::min(own, bytes + hazards[operand].bytes);
@@ -65,7 +53,7 @@ inline std::vector<int> nodes_to_store_first(const Graph& graph, const Output& o
     const auto [bytes, use, is_early] = hazards[id];
     const bool is_safe = use == Use::elementwise && node.shape == result.shape &&
                          (node.primitive == Primitive::map || is_destination(node));
-    const bool is_least = !is_safe && bytes > 0 && bytes == bytes_of(node);
+    const bool is_least = !is_safe && bytes > 0 && bytes == node.bytes();
     const bool is_shared = is_early && !node.operands.empty() && !node.only_moves();
     const bool stores = use != Use::none && (is_least || is_shared);
     if (stores) stored.push_back(id);

@@ -58,6 +58,7 @@ struct Node {
   bool materializes = false;         // restride: it moves nothing, and asks that its operand be stored
 
   bool operator==(const Node&) const = default;
+  int64_t bytes() const { return product(shape) * size_of(type); }
   bool is_mark() const { return primitive == Primitive::restride && slot != 0; }
   bool only_moves() const { return primitive == Primitive::restride || primitive == Primitive::reshape; }
 };
@@ -199,6 +200,16 @@ class Graph {
   std::vector<std::optional<Rule>> rules_;  // each node that varies has one, which may be empty
   std::vector<std::shared_ptr<const void>> kept_;
 };
+
+/// The node whose elements node `id` has, with nothing computed.
+inline const Node& before_moves(const Graph& graph, int64_t id) {
+  while (graph.nodes[id].only_moves()) id = graph.nodes[id].operands[0];
+  return graph.nodes[id];
+}
+
+inline bool is_moved_load(const Graph& graph, int64_t id) {
+  return before_moves(graph, id).primitive == Primitive::load;
+}
 
 }  // namespace pleat::PLEAT_DETAIL
 

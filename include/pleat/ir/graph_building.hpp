@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <pleat/core/layout.hpp>
+#include <pleat/core/overlap.hpp>
 #include <pleat/ir/graph.hpp>
 
 namespace pleat::PLEAT_DETAIL {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <map>
-#include <pleat/core/layout.hpp>
+#include <pleat/core/overlap.hpp>
 #include <pleat/structure/walk.hpp>
 #include <pleat/tensor/generated.hpp>
 #include <pleat/tensor/stored.hpp>
