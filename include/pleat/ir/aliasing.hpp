@@ -31,9 +31,11 @@ inline std::vector<int> nodes_to_store_first(const Graph& graph, const Output& o
            node.shape == result.shape && node.strides == output.strides;
   };
   const auto is_overwritten = [&](const Node& node) {
-    return node.primitive == Primitive::load &&
-           may_overlap({graph.buffers[node.slot], size_of(node.type), node.shape, node.strides}, written);
+    if (node.primitive != Primitive::load) return false;
+    const Footprint read{graph.buffers[node.slot], size_of(node.type), node.shape, node.strides};
+    return is_destination(node) || may_overlap(read, written);
   };
+  if (std::ranges::none_of(graph.nodes, is_overwritten)) return {};
 
   const Lease<std::vector<Hazard>> lease;
   std::vector<Hazard>& hazards = *lease;
@@ -42,7 +44,7 @@ inline std::vector<int> nodes_to_store_first(const Graph& graph, const Output& o
     const Node& node = graph.nodes[id];
     const int64_t own = node.bytes();
     int64_t& bytes = hazards[id].bytes;
-    if (is_destination(node) || is_overwritten(node)) bytes = own;
+    if (is_overwritten(node)) bytes = own;
     for (const int64_t operand : node.operands) bytes = std::min(own, bytes + hazards[operand].bytes);
   }
 
