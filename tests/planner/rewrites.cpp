@@ -43,6 +43,11 @@ s4[6, 8] = copy(s3[i0, i1])
 )");
 }
 
+TEST_CASE("the median of interleaved pixels leaves their channels where they are") {
+  const auto medians = empty<uint8_t>(200, 300, 3).unfold(0, 3, 1).unfold(1, 3, 1).median(-2, -1);
+  CHECK_EQ(after(detail::transpose_short_rows, medians), after(no_rewrite, medians));
+}
+
 TEST_CASE("crop_unread") {
   const auto scores = (empty(40, 1, 8) - empty(30, 8)).sum(2).cumsum(1);
   CHECK_EQ(after(no_rewrite, scores.select(0, 39).exp()), R"(

@@ -23,6 +23,11 @@ inline std::optional<Access> transpose_short_rows(Builder& builder, const Stage&
     row -= (stage.tap_extents()[folding - stage.foldings.begin()] - 1) * folding->dilation / folding->step;
   } else if (!selects) {
     return std::nullopt;
+  } else {
+    // Vectors run on through rows that follow one another, as the channels of pixels do.
+    const Dims steps = memory_steps(builder.stages, stage.operands[0]);
+    const int64_t* next = std::ranges::find(steps, row * steps[stage.inner_axis()]);
+    if (next - steps.begin() < stage.axis) row *= stage.extents[next - steps.begin()];
   }
 
   for (int at = stage.schedule.order.size() - 2; at >= 0 && row < width; --at) {
