@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <optional>
+#include <pleat/ir/batch_axes.hpp>
 #include <pleat/ir/stage.hpp>
 
 namespace pleat::PLEAT_DETAIL {
@@ -49,24 +50,12 @@ inline std::optional<Sliding> sliding_lines(const Stage& stage) {
 /// changes, and merges each window's taps with its position. Returns where each old result is among the new ones.
 inline Access keep_distinct_results(Stage& stage) {
   Access results = identity_access(0, stage.rank);
-  const auto drop = [&](int axis) {
-    for (Access& access : stage.operands) access.steps.erase(access.steps.begin() + axis);
-    for (Dims& step : results.steps) step.erase(axis);
-    for (Folding& folding : stage.foldings) folding.axis -= folding.axis > axis ? 1 : 0;
-    if (stage.kind == StageKind::fold) stage.operand_extents.erase(axis);
-    if (axis < stage.axis) --stage.axis;
-    results.origin.erase(axis);
-    stage.extents.erase(axis);
-    --stage.rank;
-  };
-  const auto is_line = [&](int axis) { return stage.works_along_axis() && axis == stage.axis; };
   const auto try_to_drop = [&](int axis) {
-    const auto is_folded = [&](Folding folding) { return folding.axis == axis; };
     const auto moves = [&](const Access& access) { return access.moves_along(axis); };
-    if (is_line(axis) || std::any_of(stage.foldings.begin(), stage.foldings.end(), is_folded)) return false;
-    if (std::none_of(stage.operands.begin(), stage.operands.end(), moves)) return drop(axis), true;
+    if (!is_batch_axis(stage, axis)) return false;
+    if (std::none_of(stage.operands.begin(), stage.operands.end(), moves)) return drop_axis(stage, axis, results), true;
     for (int tap = 0; tap < stage.rank && stage.kind != StageKind::fold; ++tap) {
-      const int64_t stride = tap == axis || is_line(tap) ? 0 : common_stride(stage, axis, tap);
+      const int64_t stride = tap == axis || !is_batch_axis(stage, tap) ? 0 : common_stride(stage, axis, tap);
       if (stride == 0 || std::abs(stride) >= stage.extents[tap]) continue;
       const int64_t last = stride * (stage.extents[axis] - 1);
       const int64_t first = std::min<int64_t>(last, 0);
@@ -74,7 +63,7 @@ inline Access keep_distinct_results(Stage& stage) {
       for (Access& access : stage.operands) add_scaled(access.origin, access.steps[tap], first);
       results.origin[tap] += stride * results.origin[axis] - first;
       for (Dims& step : results.steps) step[tap] += stride * step[axis];
-      return drop(axis), true;
+      return drop_axis(stage, axis, results), true;
     }
     return false;
   };

@@ -6,57 +6,29 @@
 //   after:   t[j] = sum(k) x[511, k] * w[j, k];    y[j] = softmax(t[j])
 #pragma once
 
-#include <algorithm>
 #include <map>
 #include <optional>
+#include <pleat/ir/batch_axes.hpp>
 #include <pleat/ir/bounds.hpp>
 #include <pleat/passes/loop_order.hpp>
-#include <utility>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {
 
-/// Whether a stage treats all indices along one of its result's axes alike, and each on its own.
-inline bool is_batch_axis(const Stage& stage, int axis) {
-  if (stage.kind == StageKind::load || stage.kind == StageKind::iota) return false;
-  if (stage.kind == StageKind::pad)
-    return stage.before[axis] == 0 && stage.extents[axis] == stage.operand_extents[axis];
-  if (stage.works_along_axis() || stage.merges_axes()) return axis != stage.axis;
-  return std::ranges::find(stage.foldings, axis, &Folding::axis) == stage.foldings.end();
-}
-
-/// Takes a batch axis out of all but a stage's accesses. `read` is its place among the `operand_extents`.
-inline void erase_axis(Stage& stage, int axis, int read) {
-  stage.extents.erase(axis);
-  --stage.rank;
-  if (!stage.operand_extents.empty()) stage.operand_extents.erase(read);
-  if (stage.kind == StageKind::pad) stage.before.erase(axis);
-  if (axis < stage.axis) --stage.axis;
-  for (Folding& folding : stage.foldings) folding.axis -= axis < folding.axis ? 1 : 0;
-}
-
 /// Leaves a stage with a box of its results, and drops the batch axes along which that has one index. Returns the
 /// access that finds an old result among the new ones.
 inline Access crop(Stage& stage, int id, const Box& box) {
-  const bool has_own_points = !stage.operand_extents.empty();
-  Access old_points = identity_access(id, has_own_points ? stage.operand_extents.size() : stage.rank);
-  Access new_results = identity_access(id, stage.rank);
+  Access results = identity_access(id, stage.rank);
   for (int axis = stage.rank - 1; axis >= 0; --axis) {
     if (!is_batch_axis(stage, axis)) continue;
-    const int read = stage.merges_axes() && axis > stage.axis ? axis + length(merged_extents(stage)) - 1 : axis;
-    old_points.origin[read] = box[axis].begin;
-    new_results.origin[axis] = -box[axis].begin;
+    const int read = operand_axis(stage, axis);
+    for (Access& access : stage.operands) add_scaled(access.origin, access.steps[read], box[axis].begin);
+    results.origin[axis] = -box[axis].begin;
     stage.extents[axis] = box[axis].size();
-    if (has_own_points) stage.operand_extents[read] = box[axis].size();
-    if (box[axis].size() > 1) continue;
-
-    old_points.steps.erase(old_points.steps.begin() + read);
-    new_results.origin.erase(axis);
-    for (Dims& step : new_results.steps) step.erase(axis);
-    erase_axis(stage, axis, read);
+    if (!stage.operand_extents.empty()) stage.operand_extents[read] = box[axis].size();
+    if (box[axis].size() == 1) drop_axis(stage, axis, results);
   }
-  stage.operands = compose(old_points, std::move(stage.operands));
-  return new_results;
+  return results;
 }
 
 /// It takes the stages as lowering leaves them. Returns whether any has changed.
