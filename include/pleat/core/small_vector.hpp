@@ -22,8 +22,9 @@ class SmallVector {
   SmallVector(int count, const T& value) { resize(count, value); }
   SmallVector(std::span<const T> items) { append(items); }
   SmallVector(std::initializer_list<T> items) { append({items.begin(), items.size()}); }
-  SmallVector(const SmallVector& other) { *this = other; }
-  SmallVector& operator=(const SmallVector& other) {
+  // Without `noexcept`, a growing `std::vector` would copy all that has one of these as a member, and not move it.
+  SmallVector(const SmallVector& other) noexcept { *this = other; }
+  SmallVector& operator=(const SmallVector& other) noexcept {
     size_ = other.size_;
     for (int i = 0; i < size_; ++i) items_[i] = other.items_[i];
     return *this;
