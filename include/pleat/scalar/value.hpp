@@ -63,6 +63,8 @@ PLEAT_INLINE auto compute(const Value<Ts, Machine>&... operands) {
     return Value<bool, Machine>(std::in_place, Truths::apply(Op{}, convert<T>(operands).raw...));
   } else if constexpr (HasMasks<Machine> && std::is_same_v<Op, op::Where>) {
     return choose<T>(operands...);
+  } else if constexpr (HasMasks<Machine> && std::is_same_v<Op, op::Cast<T>>) {
+    return convert<T>(operands...);
   } else if constexpr (std::derived_from<Op, op::Predicate>) {
     const auto truth = Machine::template apply<Op, T>(convert<T>(operands).raw...);
     return Value<bool, Machine>(std::in_place, Machine::template convert<int32_t>(truth));
