@@ -75,7 +75,10 @@ void check_all_within(Bounds bounds, const auto& function, const auto& exact) {
     const Tensor y = spread * randn<T>(200, 64);
     check_within<T>(bounds, x, y, function, exact);
     check_within<T>(bounds, x.abs(), y, function, exact);
-    check_within<T>(bounds, x.abs(), (y(Slice{}, Slice{0, 1}).round() / 2).expand(200, 64), function, exact);
+    const auto halves = (y(Slice{}, Slice{0, 1}).round() / 2).expand(200, 64);
+    check_within<T>(bounds, x.abs(), halves, function, exact);
+    check_within<T>(bounds, x, halves, function, exact);
+    check_within<T>(bounds, whole_range<T>(3)(Slice{0, 200}), halves, function, exact);
   }
 }
 

@@ -25,10 +25,15 @@ struct DoubleDouble {
     return {rounded, fma(a.high, b.low, fma(a.low, b.high, fma(a.high, b.high, -rounded)))};
   }
 
-  PLEAT_INLINE friend DoubleDouble operator/(V a, DoubleDouble b) {
-    const V inverse = over(V(1), b.high);
+  PLEAT_INLINE friend DoubleDouble over(V a, DoubleDouble b) {
+    const V inverse = op::over(V(1), b.high);
     const V rounded = times(a, inverse);
     return {rounded, times(fma(-rounded, b.low, fma(-rounded, b.high, a)), inverse)};
+  }
+
+  PLEAT_INLINE friend DoubleDouble root(DoubleDouble a) {
+    const V rounded = op::root(a.high);
+    return {rounded, op::over(fma(-rounded, rounded, a.high) + a.low, rounded + rounded)};
   }
 
   V high;

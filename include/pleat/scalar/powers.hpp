@@ -42,14 +42,6 @@ PLEAT_INLINE V rough_power(V base, V exponent) {
          polynomial(octaves.rest, 1., 1., 0.5, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320);
 }
 
-/// For a base that is not negative, and an exponent that is the same in all lanes.
-template <class V>
-PLEAT_INLINE V power_of_halves(V base, int halves) {
-  V result = halves % 2 == 0 ? V(1) : root(base);
-  for (int i = std::abs(halves); i >= 2; i -= 2) result *= base;
-  return halves < 0 ? over(V(1), result) : result;
-}
-
 /// e^(exponent log base) for `double`s, within one unit in the last place, and exact where it can be. It gives NaN
 /// where the base or the result is not finite, or is near the ends of the range.
 template <std::same_as<Batch<double>> V>
@@ -58,7 +50,7 @@ PLEAT_INLINE V fine_power(V base, V exponent) {
   const Wide ln2{V(std::numbers::ln2), V(2.3190468138462996e-17)};
   // log m = 2 s + 2 s^3 / 3 + 2 s^5 / 5 + ...
   const auto [m, e] = mantissa_and_exponent(base);
-  const Wide s = (m - V(1)) / Wide::sum(m, V(1));
+  const Wide s = over(m - V(1), Wide::sum(m, V(1)));
   const Wide square = s * s;
   const V later = polynomial(square.high, 2. / 5, 2. / 7, 2. / 9, 2. / 11, 2. / 13, 2. / 15, 2. / 17, 2. / 19, 2. / 21,
                              2. / 23, 2. / 25);
@@ -83,16 +75,9 @@ template <class C>
   using V = Batch<C>;
   const auto by_lanes = [&] { return per_lane(base, exponent, [](C x, C y) { return std::pow(x, y); }); };
   const auto is_whole = [](V x) { return trunc(x) == x; };
-  if (xsimd::all(exponent == V(-1))) return over(V(1), base);
   V size;
-  if (xsimd::all(exponent == V(0.5))) {
-    size = root(abs(base));
-  } else if constexpr (std::is_same_v<C, float>) {
-    const float first = exponent.get(0);
-    const bool simple = xsimd::all((exponent == V(first)) & is_whole(exponent + exponent) & (abs(exponent) <= V(7)));
-    size = in_doubles(abs(base), exponent, [&](auto x, auto y) {
-      return simple ? power_of_halves(x, static_cast<int>(2 * first)) : rough_power(x, y);
-    });
+  if constexpr (std::is_same_v<C, float>) {
+    size = in_doubles(abs(base), exponent, [](auto x, auto y) { return rough_power(x, y); });
   } else if constexpr (has_fma) {
     size = fine_power(abs(base), exponent);
   } else {
@@ -103,6 +88,37 @@ template <class C>
   return xsimd::any(is_special) ? select(is_special, by_lanes(), result) : result;
 }
 
+/// `base` to the power of `halves / 2`, by repeated squaring. A `Number` has more digits than the result keeps.
+template <class Number>
+PLEAT_INLINE Number power_by_squaring(Number base, int halves) {
+  const Batch<double> one(1);
+  Number result = halves % 2 == 0 ? Number{one} : root(base);
+  for (int bits = std::abs(halves) / 2; bits != 0; bits >>= 1) {
+    if ((bits & 1) != 0) result = result * base;
+    if (bits > 1) base = base * base;
+  }
+  return halves < 0 ? over(one, result) : result;
+}
+
+/// `pow` for an exponent of `halves / 2` in all lanes. The lanes that meet NaN, or leave the range, go to `real_power`.
+template <class C>
+[[gnu::noinline, gnu::flatten]] Batch<C> power_of_halves(Batch<C> base, int halves) {
+  using V = Batch<C>;
+  const V x = halves % 2 == 0 ? base : base + V(0);  // The root of -0 would be -0.
+  V result(std::numeric_limits<C>::quiet_NaN());
+  if (halves == 1 || halves == -2) {
+    result = halves == 1 ? root(x) : over(V(1), x);
+  } else if constexpr (std::is_same_v<C, float>) {
+    result = in_doubles(x, x, [&](auto wide, auto /*same*/) { return power_by_squaring(wide, halves); });
+  } else if constexpr (has_fma) {
+    const auto [high, low] = power_by_squaring(DoubleDouble{x}, halves);
+    const auto has_all_digits = (min(abs(x), abs(high)) > V(0x1p-900)) & (abs(high) < V(0x1p900));
+    result = select(has_all_digits, high + low, select(x == V(0), high, result));
+  }
+  if (!xsimd::any(isnan(result))) return result;
+  return select(isnan(result), real_power(base, V(static_cast<C>(halves) / 2)), result);
+}
+
 template <class C>
 PLEAT_INLINE Batch<C> power(Batch<C> base, Batch<C> exponent) {
   if (xsimd::all(exponent == Batch<C>(2))) return times(base, base);
@@ -111,7 +127,10 @@ PLEAT_INLINE Batch<C> power(Batch<C> base, Batch<C> exponent) {
   if constexpr (std::is_integral_v<C>) {
     return per_lane(base, exponent, integer_power<C>);
   } else {
-    return real_power(base, exponent);
+    const C first = std::bit_cast<Vector<C, Batch<C>::size>>(exponent)[0];
+    const int halves = std::abs(first) <= 32 ? static_cast<int>(2 * first) : 0;
+    const bool is_simple = xsimd::all(exponent + exponent == Batch<C>(static_cast<C>(halves)));
+    return is_simple ? power_of_halves(base, halves) : real_power(base, exponent);
   }
 }
 
