@@ -368,6 +368,14 @@ s4[100] = copy(s3[i0])
   CHECK_EQ(plan[1].inner_axis(), 0);  // The cast's vectors run along the pixels.
 }
 
+TEST_CASE("transpose_batches") {
+  CHECK_EQ(after(detail::transpose_batches, matmul(empty(8, 20, 30), empty(30, 40, 8).permute(2, 0, 1))), R"(
+s2[8, 40, 30] = copy(s1[i0+8*i1+320*i2])
+s3[8, 20, 40] = sum(mul(s0[600*i0+30*i1+r0], s2[i0, i2, r0])) over [30]
+s4[8, 20, 40] = copy(s3[i0, i1, i2])
+)");
+}
+
 TEST_CASE("split_reductions") {
   CHECK_EQ(after(detail::split_reductions, empty(1'000'000).sum()), R"(
 s1[32] = sum(s0[r0]) over [31250]

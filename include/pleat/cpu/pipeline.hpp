@@ -21,6 +21,7 @@
 #include <pleat/cpu/schedule/split_reductions.hpp>
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <pleat/cpu/schedule/traffic.hpp>
+#include <pleat/cpu/schedule/transpose_batches.hpp>
 #include <pleat/cpu/schedule/transpose_short_lines.hpp>
 #include <pleat/cpu/schedule/transpose_short_rows.hpp>
 #include <pleat/cpu/schedule/unshare_distant_reads.hpp>
@@ -68,6 +69,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"sink_pads", sink_pads},
     {"polyphase_filters", polyphase_filters},
     {"hoist_packing", hoist_packing},
+    {"transpose_batches", transpose_batches},
     {"fuse_softmax", fuse_softmax<suits_online_softmax>},
     {"split_reductions", split_reductions},
     {"unshare_generated", unshare_generated},

@@ -1,0 +1,49 @@
+// Batches, transposed. A batch of matrix products takes one matrix at a time. If the batch is an operand's innermost
+// axis, as the modes of a spectral convolution are, each element of a matrix has a cache line of its own. A copy
+// transposes whole vectors of matrices at once.
+//
+//   before:  y[b, i, j] = sum(k) a[b, i, k] * x[k, j, b]
+//   after:   t[b, k, j] = x[k, j, b];   y[b, i, j] = sum(k) a[b, i, k] * t[b, k, j]
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <optional>
+#include <pleat/passes/builder.hpp>
+
+namespace pleat::PLEAT_DETAIL {
+
+/// Whether the matrices of an operand with these `steps` interleave, so that no two of their elements are near.
+inline bool has_batch_innermost(const Stage& product, const Dims& steps) {
+  constexpr int64_t near = 4;
+  bool has_adjacent_batch = false;
+  for (int axis = 0; axis < steps.size(); ++axis) {
+    if (steps[axis] == 0 || std::abs(steps[axis]) > near || product.extents[axis] == 1) continue;
+    if (gemm_role(product, axis) != GemmRole::batch) return false;
+    has_adjacent_batch = true;
+  }
+  return has_adjacent_batch;
+}
+
+inline std::optional<Access> transpose_batches(Builder& builder, const Stage& stage) {
+  if (stage.kind != StageKind::compute || !stage.is_gemm()) return std::nullopt;
+  Stage result = stage;
+  for (Access& operand : result.operands) {
+    if (!has_batch_innermost(stage, memory_steps(builder.stages, operand))) continue;
+    Stage copy{StageKind::copy, stage.type, stage.extents, stage.extents.size(), {operand}};
+    const Access results = keep_distinct_results(copy);
+    const auto is_within_matrix = [&](int64_t own) {
+      for (int axis = 0; axis < stage.rank; ++axis) {
+        if (results.steps[axis][own] != 0 && gemm_role(stage, axis) == GemmRole::batch) return false;
+      }
+      return true;
+    };
+    copy.schedule = {.order = best_order(builder.stages, copy, builder.target), .is_pinned = true};
+    copy.schedule.order.sort_by(is_within_matrix);
+    operand = compose(results, builder.add(copy));
+  }
+  return builder.add_if_changed(result, stage);
+}
+
+}  // namespace pleat::PLEAT_DETAIL
