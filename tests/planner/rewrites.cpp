@@ -389,6 +389,24 @@ s3[1000] = copy(s2[i0])
 )");
 }
 
+TEST_CASE("split_scatters") {
+  const auto added_to = [](const auto& base) {
+    return after(detail::split_scatters,
+                 detail::scattered<detail::op::Add>("test", base, 0, empty<int64_t>(40'003), empty(40'003)));
+  };
+  CHECK_EQ(added_to(zeros(100)), R"(
+s0[100] = c
+s3[4, 100] = pad(s0[i1]) of [1, 100] at [0, 0]
+s4[4, 100] = scatter(s3[i0, i1], s1[10000*i0+i1], s2[10000*i0+i1])
+s5[4, 100] = copy(s4[i0, i1])
+s6[100] = sum(s5[r0, i0]) over [4]
+s7[100] = scatter(s6[i0], s1[i0+40000], s2[i0+40000])
+s8[100] = copy(s7[i0])
+)");
+  CHECK_EQ(added_to(zeros(10'000)).find("sum"), std::string::npos);
+  CHECK_EQ(added_to(empty(100)).find("sum"), std::string::npos);
+}
+
 TEST_CASE("unshare_generated") {
   CHECK_EQ(after(detail::unshare_generated, arange(16).unsqueeze(1) * arange(16)), R"(
 s0[16] = iota()

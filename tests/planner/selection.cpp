@@ -115,6 +115,18 @@ TEST_CASE("a long bincount") {
   CHECK_FAILS(IndexError, "bincount: index -1 is out of range for an extent of 32", (cast<int>(x) - 1).bincount());
 }
 
+TEST_CASE("many rows that were picked from a small table all add to its gradient") {
+  const Tensor index = sample<int64_t>(70'001).abs();
+  const Tensor given = cast<float>(sample<int32_t>(70'001, 3));  // Whole numbers add up exactly in any order.
+  const Tensor expected = zeros(33, 3);
+  for (int64_t i = 0; i < index.size(0); ++i) {
+    for (int64_t j = 0; j < 3; ++j) expected.at(index.at(i), j) += given.at(i, j);
+  }
+  const auto [gradient] = vjp([&](const auto& table) { return table(index); }, given, sample(33, 3));
+  CHECK(equal(gradient, expected));
+  CHECK(equal(index.bincount(given.select(1, 0), 33), expected.select(1, 0)));
+}
+
 TEST_CASE("index_add_ does not copy a source that lies apart from its target") {
   const Tensor rows = sample(1000, 256);
   const Tensor index = sample<int64_t>(1000).abs();

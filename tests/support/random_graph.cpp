@@ -166,6 +166,7 @@ CpuTarget RandomGraph::tiny_target() {
   target.tile_outputs = random_.between(1, 200);
   target.chunk_taps = random_.between(1, 8);
   target.part_taps = random_.between(1, 30);
+  target.scatter_hits = 0;
   target.scratch_limit = int64_t{1} << random_.between(6, 16);
   target.pack_bytes = int64_t{1} << random_.between(4, 12);
   target.nest_stages = int64_t{1} << random_.between(2, 7);

@@ -19,6 +19,7 @@
 #include <pleat/cpu/schedule/order_nests.hpp>
 #include <pleat/cpu/schedule/roll_windows.hpp>
 #include <pleat/cpu/schedule/split_reductions.hpp>
+#include <pleat/cpu/schedule/split_scatters.hpp>
 #include <pleat/cpu/schedule/tap_order.hpp>
 #include <pleat/cpu/schedule/traffic.hpp>
 #include <pleat/cpu/schedule/transpose_batches.hpp>
@@ -72,6 +73,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"transpose_batches", transpose_batches},
     {"fuse_softmax", fuse_softmax<suits_online_softmax>},
     {"split_reductions", split_reductions},
+    {"split_scatters", split_scatters},
     {"unshare_generated", unshare_generated},
     {"write_outputs_directly", write_outputs_directly},
     {"transpose_short_lines", transpose_short_lines},

@@ -42,7 +42,7 @@ struct Kernel {
   /// Gives the formula to the current `Recorder`, and returns the instruction of its result.
   int (*trace)() = nullptr;
 
-  /// For a reduction: the same reduction of a plain input of the result's type.
+  /// For a reduction: the same reduction of a plain input of the result's type. A scatter that adds has the sum.
   const Kernel* merge = nullptr;
   /// For a reduction or a scatter that merges: the map that combines two values. Its constants start at the
   /// combining function.

@@ -76,16 +76,9 @@ class IndexingMethods {
   /// A tensor of how often each of 0, 1, 2 and so on occurs.
   auto bincount(Integer minlength = 0) const {
     const int64_t count = count_bins(minlength);
-    const auto add_up = [&](const auto& bins, const auto& values) {
-      return scattered<op::Add>("bincount", bins, values.dim() - 1, bin_numbers(values, count),
-                                filled("bincount", int64_t{1}, values.shape()));
-    };
-    // On the CPU, parts with bins of their own stay in the cache, and threads can share them.
-    const int64_t part = std::max<int64_t>(1 << 13, 32 * std::min(count, self().numel()));
-    const int64_t parts = self().device().is_cuda() ? 0 : self().numel() / part;
-    const auto of_parts = add_up(filled("bincount", later<Self>(int64_t{0}), Shape{parts, count}),
-                                 reshaped(self().narrow(0, 0, parts * part), Shape{parts, part}));
-    return add_up(of_parts.sum(0), self().narrow(0, parts * part, self().numel() - parts * part)).eval();
+    return scattered<op::Add>("bincount", filled("bincount", int64_t{0}, later<Self>(Shape{count})), 0,
+                              bin_numbers(self(), count), filled("bincount", int64_t{1}, self().shape()))
+        .eval();
   }
 
   /// The same, but each occurrence adds its weight. As in PyTorch, weights other than `float` give `double`.

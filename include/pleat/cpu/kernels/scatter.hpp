@@ -137,8 +137,12 @@ template <class T, class Merge>
 }
 
 template <class T, class Merge>
-inline constexpr Kernel scatter_kernel = line_kernel<T, T, int64_t, T>(
-    &scatter_lines<T, Merge>, 2, combine_kernel<Merge, std::conditional_t<Reduced16<T>, float, T>>);
+inline constexpr Kernel scatter_kernel = [] {
+  Kernel kernel = line_kernel<T, T, int64_t, T>(&scatter_lines<T, Merge>, 2,
+                                                combine_kernel<Merge, std::conditional_t<Reduced16<T>, float, T>>);
+  if constexpr (std::is_same_v<Merge, op::Add> && sizeof(T) >= 4) kernel.merge = &reduce_kernel<op::Sum, Input<T>>;
+  return kernel;
+}();
 template <class T>
 inline constexpr Kernel scatter_kernel<T, Put> = line_kernel<T, T, int64_t, T>(&scatter_lines<T, Put>, 2);
 
