@@ -194,3 +194,16 @@ TEST_CASE("explain shows where the time goes, and what is repeated") {
   INFO(plan);
   CHECK_GE(count_of("times over", plan.loops), 1);
 }
+
+TEST_CASE("an activation that two passes need is stored, and not its input") {
+  const auto features = nn::silu(nn::conv2d(empty(8, 240, 28, 28), empty(240, 1, 5, 5), {.padding = 2, .groups = 240}));
+  const auto gates = nn::linear(features.mean(2, 3), empty(240, 240));
+  const auto plan = plan_of(nn::conv2d(features * gates(ellipsis, newaxis, newaxis), empty(40, 240, 1, 1)));
+  const auto is_activation = [](const detail::Stage& stage) {
+    return stage.is_map() && std::string_view(stage.kernel->tokens[0].name) == "silu";
+  };
+  const auto activation = std::ranges::find_if(plan->stages, is_activation);
+  REQUIRE(activation != plan->stages.end());
+  CHECK(activation->stored());
+  CHECK_FALSE(plan->stages[activation->operands[0].source].stored());
+}

@@ -25,12 +25,10 @@ class Fusion {
       for (const int id : partition_.shared_stages()) store(id);
     } while (!tile_nests());
     // The huge temporaries go first, so that what is decided for the others does not count on their being stored.
-    for (const bool all : {false, true}) {
-      for (auto id = static_cast<int>(stages_.size()) - 1; id >= 0; --id) {
-        if (partition_.is_temporary(id) && !stages_[id].must_be_stored() && (all || !partition_.is_ordinary(id)))
-          try_to_merge(id);
-      }
-    }
+    try_to_merge_each([&](int id) { return !partition_.is_ordinary(id); });
+    // Of a stage and its map, which cost as much to store, it is the map that should stay. Else each reader repeats it.
+    try_to_merge_each([&](int id) { return only_feeds_stored_map(id); });
+    try_to_merge_each([](int /*id*/) { return true; });
     std::erase_if(nests_, [](const LoopNest& nest) { return nest.roots.empty(); });
     return std::move(nests_);
   }
@@ -172,6 +170,20 @@ class Fusion {
 
   /// Where the estimates are this close, the plan with less memory wins.
   static constexpr double merging_favour = 0.97;
+
+  /// Whether just one nest reads a temporary, and that makes a temporary map which is no larger.
+  bool only_feeds_stored_map(int id) const {
+    const std::vector<int> readers = partition_.nests_reading(id);
+    if (readers.size() != 1 || !partition_.is_temporary(readers[0])) return false;
+    return stages_[readers[0]].is_map() && stages_[readers[0]].bytes() <= stages_[id].bytes();
+  }
+
+  /// From the last temporary to the first.
+  void try_to_merge_each(const auto& is_chosen) {
+    for (auto id = static_cast<int>(stages_.size()) - 1; id >= 0; --id) {
+      if (partition_.is_temporary(id) && !stages_[id].must_be_stored() && is_chosen(id)) try_to_merge(id);
+    }
+  }
 
   /// Computes a temporary in each nest that reads it, if that is expected to take less time.
   void try_to_merge(int id) {
