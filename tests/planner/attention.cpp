@@ -153,6 +153,19 @@ TEST_CASE("the memory of attention is linear in the length, also for the gradien
   }
 }
 
+TEST_CASE("attention whose heads come last stores no more than with its heads first") {
+  const Tensor last = empty(1500, 32, 8);
+  const auto stored_for = [](const auto& x) {
+    const auto attend = [](const auto& q, const auto& k, const auto& v) {
+      return einsum<"ijh,jdh->idh">(einsum<"idh,jdh->ijh">(q, k).softmax(1), v);
+    };
+    const auto [queries, keys, values] = vjp(attend, x, x, x, x);
+    CHECK_EQ(explain(attend(x, x, x)).temporary_bytes, 0);
+    return explain(queries, keys, values).temporary_bytes;
+  };
+  CHECK_LE(stored_for(last), stored_for(empty(8, 1500, 32).permute(1, 2, 0)));
+}
+
 TEST_CASE("a gradient still stores the logits of a wide layer") {
   const auto loss = [](const Rows& x, const Rows& words) { return product(x, words).log_softmax(1).diagonal(); };
   const auto [dx, dw] = vjp(loss, empty(2048), empty(2048, 512), empty(32'000, 512));

@@ -26,8 +26,15 @@ inline bool has_batch_innermost(const Stage& product, const Dims& steps) {
   return has_adjacent_batch;
 }
 
+/// Whether a product makes or takes the scores of all pairs. It then goes by blocks, which pack their own operands.
+inline bool meets_scores(const Builder& builder, const Stage& product) {
+  const auto is_huge = [&](const Stage& stage) { return stage.size() > builder.ordinary_size; };
+  return product.takes_softmax || is_huge(product) || is_huge(builder.stages[product.operands[0].source]) ||
+         is_huge(builder.stages[product.operands[1].source]);
+}
+
 inline std::optional<Access> transpose_batches(Builder& builder, const Stage& stage) {
-  if (stage.kind != StageKind::compute || !stage.is_gemm()) return std::nullopt;
+  if (stage.kind != StageKind::compute || !stage.is_gemm() || meets_scores(builder, stage)) return std::nullopt;
   Stage result = stage;
   for (Access& operand : result.operands) {
     if (!has_batch_innermost(stage, memory_steps(builder.stages, operand))) continue;
