@@ -62,6 +62,9 @@ TEST_CASE_TEMPLATE("a scatter that takes its updates in chunks adds them as a pl
     }
     detail::CpuTarget target = small_chunks(!random.one_in(4));
     target.scratch_limit = 16 << 10;
+    // Parts add in another order, and so round differently.
+    CHECK(allclose(eval_for(target, found), expected, 0, 20'000 * std::numeric_limits<T>::epsilon()));
+    target.left_out = "split_scatters";
     CHECK(equal(eval_for(target, found), expected));
     const auto plan = plan_of(found, target);
     for (const detail::LoopNest& nest : plan->nests) {
