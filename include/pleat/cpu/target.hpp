@@ -24,6 +24,8 @@ struct CpuTarget : Target {
   int64_t chunk_taps = 256;
   /// The least work that is worth a part of its own, when a reduction has too few outputs to share among threads.
   int64_t part_taps = 1 << 15;
+  /// So many parts are enough for the threads.
+  int64_t enough_parts = 64;
   /// A part of a scatter has at least this many updates for each of its totals.
   int64_t scatter_hits = 8;
   /// Scratch beyond this many bytes is all but forbidden.

@@ -42,8 +42,10 @@ struct Kernel {
   /// Gives the formula to the current `Recorder`, and returns the instruction of its result.
   int (*trace)() = nullptr;
 
-  /// For a reduction: the same reduction of a plain input of the result's type. A scatter that adds has the sum.
+  /// For a reduction: the same reduction of a plain input of the result's type.
   const Kernel* merge = nullptr;
+  /// For a scatter that adds: the sum of a plain input of the result's type.
+  const Kernel* sum = nullptr;
   /// For a reduction or a scatter that merges: the map that combines two values. Its constants start at the
   /// combining function.
   const Kernel* combine = nullptr;

@@ -192,6 +192,11 @@ inline bool merges_parts(const Stages& stages, const Stage& stage) {
   return stage.operands.size() == 1 && stages[stage.operands[0].source].is_split();
 }
 
+/// Whether a scatter's base is a tensor, which it may then change where it is.
+inline bool scatters_into_tensor(const Stages& stages, const Stage& scatter) {
+  return stages[scatter.operands[0].source].kind == StageKind::load;
+}
+
 /// Strides that pack a box of `extents` in the stage's order.
 inline Dims dense_strides(const Stage& stage, DimsRef extents) {
   const Dims& order = stage.schedule.order;

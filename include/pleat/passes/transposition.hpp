@@ -5,14 +5,19 @@
 #include <cstdint>
 #include <optional>
 #include <pleat/passes/builder.hpp>
+#include <utility>
 
 namespace pleat::PLEAT_DETAIL {
 
-/// Adds a stage whose innermost axis is `inner`.
-inline Access add_with_inner_axis(Builder& builder, Stage stage, int inner) {
+/// Adds a stage whose innermost axes are those that are `is_inner`.
+inline Access add_with_inner_axes(Builder& builder, Stage stage, const auto& is_inner) {
   stage.schedule = {.order = best_order(builder.stages, stage, builder.target), .is_pinned = true};
-  stage.schedule.order.sort_by([&](int64_t axis) { return axis == inner; });
+  stage.schedule.order.sort_by(is_inner);
   return builder.add(stage);
+}
+
+inline Access add_with_inner_axis(Builder& builder, Stage stage, int inner) {
+  return add_with_inner_axes(builder, std::move(stage), [&](int64_t axis) { return axis == inner; });
 }
 
 /// The one axis that `step` moves along, if it moves by one.

@@ -140,7 +140,7 @@ template <class T, class Merge>
 inline constexpr Kernel scatter_kernel = [] {
   Kernel kernel = line_kernel<T, T, int64_t, T>(&scatter_lines<T, Merge>, 2,
                                                 combine_kernel<Merge, std::conditional_t<Reduced16<T>, float, T>>);
-  if constexpr (std::is_same_v<Merge, op::Add> && sizeof(T) >= 4) kernel.merge = &reduce_kernel<op::Sum, Input<T>>;
+  if constexpr (std::is_same_v<Merge, op::Add> && sizeof(T) >= 4) kernel.sum = &reduce_kernel<op::Sum, Input<T>>;
   return kernel;
 }();
 template <class T>

@@ -16,8 +16,8 @@ inline std::optional<Access> chunk_scatters(Builder& builder, const Stage& stage
   if (stage.kind != StageKind::scatter || (is_floating(stage.type) && size_of(stage.type) == 2)) return std::nullopt;
   const int64_t updates = stage.spans.back().size();
   // A tensor may be scattered into where it is, and must then stay unchanged if any index is bad.
-  const bool may_be_in_place = builder.stages[stage.operands[0].source].kind == StageKind::load;
-  if (updates <= builder.target_as<CpuTarget>().chunk_taps || may_be_in_place) return std::nullopt;
+  if (updates <= builder.target_as<CpuTarget>().chunk_taps || scatters_into_tensor(builder.stages, stage))
+    return std::nullopt;
   Stage chunked = stage;
   chunked.extents.push_back(updates);
   for (Access& access : chunked.operands) access.steps.push_back(access.no_step());

@@ -48,19 +48,18 @@ inline bool reduces_columns(const Stages& stages, const Stage& stage, const CpuT
 
 /// It is 1 for a stage that is not worth splitting.
 inline int64_t parts_wanted(const Stage& stage, const CpuTarget& target, bool of_columns = false) {
-  constexpr int64_t enough_for_threads = 64;
   constexpr int64_t most = 1024;
   if (!stage.is_reduction() || stage.takes_softmax) return 1;
   int64_t wanted = std::min(stage.taps() / (8 * target.part_taps), most);
   const int64_t independent = stage.reduces_along_vectors() ? stage.size() : stage.size() / (8 * target.vector_width);
   if (independent < 8 || of_columns) {
     const int64_t worthwhile = std::min(product(stage.extents) / target.part_taps, stage.taps() / target.chunk_taps);
-    wanted = std::max(wanted, std::min(worthwhile, enough_for_threads));
+    wanted = std::max(wanted, std::min(worthwhile, target.enough_parts));
   }
   if (stage.is_gemm()) {
     // Small tiles of a product's results would each read the operands again.
     const int64_t tiles = ceil_div(stage.size(), target.chunk_taps * target.chunk_taps / 4 + 1);
-    wanted = std::max(wanted, std::min(enough_for_threads / 2 / tiles, stage.taps() / (4 * target.chunk_taps)));
+    wanted = std::max(wanted, std::min(target.enough_parts / 2 / tiles, stage.taps() / (4 * target.chunk_taps)));
   }
   return wanted < 4 ? 1 : wanted;
 }

@@ -18,18 +18,16 @@ namespace pleat::PLEAT_DETAIL {
 
 /// It is less than 2 for a scatter that is not worth splitting.
 inline int64_t parts_of_scatter(const Stage& stage, const CpuTarget& target) {
-  constexpr int64_t enough_for_threads = 64;
   const int64_t elements = stage.extents[stage.axis];
   if (stage.size() == 0 || stage.size() / elements > 4 * target.vector_width) return 1;
   const int64_t worthwhile =
       stage.spans.back().size() / std::max(ceil_div(target.part_taps, 4), target.scatter_hits * elements);
-  return static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(worthwhile, enough_for_threads)));
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(worthwhile, target.enough_parts)));
 }
 
 inline std::optional<Access> split_scatters(Builder& builder, const Stage& stage) {
   // A write into a tensor adds in the order of its updates, as PyTorch does.
-  if (stage.kind != StageKind::scatter || stage.kernel->merge == nullptr ||
-      builder.stages[stage.operands[0].source].kind == StageKind::load)
+  if (stage.kind != StageKind::scatter || stage.kernel->sum == nullptr || scatters_into_tensor(builder.stages, stage))
     return std::nullopt;
   const int64_t count = parts_of_scatter(stage, builder.target_as<CpuTarget>());
   if (count < 2) return std::nullopt;
@@ -60,7 +58,9 @@ inline std::optional<Access> split_scatters(Builder& builder, const Stage& stage
   stored.schedule.is_materialized = true;
   Access totals = builder.add(stored);
   std::rotate(totals.steps.begin(), totals.steps.begin() + 1, totals.steps.end());
-  rest.operands[0] = builder.add(merging(stage, totals, Dims{count}));
+  Stage merge = merging(stage, totals, Dims{count});
+  merge.kernel = stage.kernel->sum;
+  rest.operands[0] = builder.add(merge);
   return updates % count == 0 ? rest.operands[0] : builder.add(rest);
 }
 

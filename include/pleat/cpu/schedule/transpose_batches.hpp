@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <optional>
-#include <pleat/passes/builder.hpp>
+#include <pleat/passes/transposition.hpp>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -46,9 +46,7 @@ inline std::optional<Access> transpose_batches(Builder& builder, const Stage& st
       }
       return true;
     };
-    copy.schedule = {.order = best_order(builder.stages, copy, builder.target), .is_pinned = true};
-    copy.schedule.order.sort_by(is_within_matrix);
-    operand = compose(results, builder.add(copy));
+    operand = compose(results, add_with_inner_axes(builder, copy, is_within_matrix));
   }
   return builder.add_if_changed(result, stage);
 }
