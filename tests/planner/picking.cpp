@@ -66,3 +66,26 @@ TEST_CASE("the gradient of picks from a view is no larger than the tensor") {
   x(4099) = 4;
   CHECK_VALUES(gradient, x);
 }
+
+TEST_CASE("a few rows of a computed table are computed from those rows of its operands") {
+  const Tensor table = sample(600, 48);
+  const Tensor bytes = cast<int8_t>(table * 20);
+  const Tensor scales = sample(600, 1);
+  const auto ids = tensor({{599, 0, 7}, {7, 301, 2}});
+  const auto check_rows = [&](const auto& computed, int64_t largest) {
+    CHECK_EQ(largest_stage(nn::embedding(ids, computed)), largest);
+    CHECK(allclose(nn::embedding(ids, computed), nn::embedding(ids, computed.eval()), 1e-5, 1e-5));
+  };
+  check_rows(cast<float>(bytes) * scales, 6 * 48);
+  check_rows(nn::layer_norm(table), 6 * 48);
+  check_rows((matmul(table, sample(48, 48)).relu() + table).softmax(1), 6 * 48);
+  check_rows(sample(659).unfold(0, 60, 1).std(1, keepdim), 6 * 60);
+  CHECK_FAILS(IndexError, "embedding: index 600 is out of range for an extent of 600",
+              nn::embedding(tensor({600}), table * 2).eval());
+}
+
+TEST_CASE("a product that something else reads whole is not computed again for its picks") {
+  const auto scores = matmul(sample(40, 300), sample(300, 500));
+  const Tensor best = scores.argmax(1, keepdim);
+  CHECK((scores - scores.amax(1, keepdim)).gather(1, best).equal(zeros(40, 1)));
+}

@@ -86,6 +86,19 @@ s2[5, 6] = copy(s1[i1])
 )");
 }
 
+TEST_CASE("hoist_gathers") {
+  const auto table = empty(100, 16) * empty(100, 1);
+  CHECK_EQ(after(detail::hoist_gathers, table.index_select(0, empty<int64_t>(5))), R"(
+s3[5] = index_select(s2[i0], c, c)
+s4[5, 16] = gather(s0[16*i0+i1], s3[i0])
+s5[5] = gather(s1[i0], s3[i0])
+s6[5, 16] = mul(s4[i0, i1], s5[i0])
+s7[5, 16] = copy(s6[i0, i1])
+)");
+  const auto most = table.index_select(0, empty<int64_t>(80));
+  CHECK_EQ(after(detail::hoist_gathers, most), after(no_rewrite, most));
+}
+
 TEST_CASE("hoist_factors") {
   const auto weights = empty(1, 50, 7) / empty(50, 1);
   CHECK_EQ(after(detail::hoist_factors, (weights * empty(16, 56).unfold(1, 7, 1)).sum(2)), R"(

@@ -690,6 +690,7 @@ int RandomGraph::along(int id) {
     return graph.along(Primitive::sort, axis, kernels.sort, {{id}, {to_word(random_.one_in(2)), to_word(first)}},
                        shape);
   }
+  if (choice == 2 && random_.one_in(3)) return pick_few(id);
   if (choice == 2 && is_floating(type)) return resample(id);
   if (choice == 2) {
     shape[axis] = others[axis];
@@ -809,6 +810,23 @@ int RandomGraph::work_on_lines(int id) {
   const int source = input(DType::int32, {random_.between(1, 40), plane[1]});
   return graph.along(Primitive::scatter, 0, kernels.scatter_add,
                      {{id, indices({shape_of(source)[0], 1}, rows), source}, {0, 0}}, plane);
+}
+
+/// Gathers one or two slices along the longest axis of a table that is computed for that, often with its sums.
+int RandomGraph::pick_few(int id) {
+  const DType type = graph.nodes[id].type;
+  const Kernels kernels = kernels_of(type);
+  Dims shape = shape_of(id);
+  const auto axis = static_cast<int>(std::max_element(shape.begin(), shape.end()) - shape.begin());
+  id = graph.compute(*kernels.add, {{id, input(type, shape)}}, shape, shape);
+  Dims kept = shape;
+  kept[random_.below(shape.size())] = 1;
+  if (random_.one_in(2) && kept != shape)
+    id = graph.compute(*kernels.add, {{id, graph.compute(*kernels.sum, {{id}, {0, 0}}, shape, kept)}}, shape, shape);
+  Dims picks = random_.one_in(4) ? shape : Dims(shape.size(), 1);
+  const int64_t extent = std::exchange(shape[axis], picks[axis] = random_.between(1, 2));
+  return graph.along(Primitive::gather, axis, kernels.gather, {{id, widened(indices(picks, extent), extent)}, {0, 0}},
+                     shape);
 }
 
 /// Gathers a few taps for each result along an axis, at places that mostly rise, and often sums them with weights.

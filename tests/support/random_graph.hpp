@@ -89,6 +89,7 @@ class RandomGraph {
   int along(int id);
   int summarise(int id);
   int roll(int id);
+  int pick_few(int id);
   int resample(int id);
   int work_on_lines(int id);
   int spread(int id);

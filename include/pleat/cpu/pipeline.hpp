@@ -12,6 +12,7 @@
 #include <pleat/cpu/schedule/fuse.hpp>
 #include <pleat/cpu/schedule/fuse_sums.hpp>
 #include <pleat/cpu/schedule/gemm_packing.hpp>
+#include <pleat/cpu/schedule/hoist_gathers.hpp>
 #include <pleat/cpu/schedule/join_nests.hpp>
 #include <pleat/cpu/schedule/masks.hpp>
 #include <pleat/cpu/schedule/narrow_indices.hpp>
@@ -53,6 +54,7 @@ namespace pleat::PLEAT_DETAIL {
 inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"join_views", join_views},
     {"drop_repeats", drop_repeats},
+    {"hoist_gathers", hoist_gathers},
     {"hoist_factors", hoist_factors},
     {"transpose_small_planes", transpose_small_planes},
     {"join_short_rows", join_short_rows},

@@ -329,8 +329,11 @@ inline constexpr Kernel weighted_gather_kernel =
     line_kernel<typename Loops::Result, T, int64_t, typename Loops::Result>(&Loops::run, 1);
 
 template <class T>
+inline constexpr Kernel plain_gather_kernel_of = line_kernel<T, T, int64_t>(&GatherLoops<Bits<T>, false>::run, 1);
+
+template <class T>
 constexpr Kernel gather_with_weighted_form() {
-  Kernel kernel = line_kernel<T, T, int64_t>(&GatherLoops<Bits<T>, false>::run, 1);
+  Kernel kernel = plain_gather_kernel_of<T>;
   if constexpr (Floating<T> || std::is_same_v<T, uint8_t>) kernel.weighted = &weighted_gather_kernel<T>;
   return kernel;
 }
