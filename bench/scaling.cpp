@@ -7,7 +7,6 @@
 #include <chrono>
 #include <cstdio>
 #include <functional>
-#include <thread>
 
 #include "layers.hpp"
 
@@ -60,18 +59,19 @@ void threads(const char* name, const Expression auto& layer) {
   report(name, on_threads(1, call), on_threads(2, call));
 }
 
-/// A rolling z-score of a thousand series. A new thread has no plans yet.
+/// A rolling z-score of series of about 2000 to 3000 elements. Their lengths are so far apart that each call has new
+/// ones.
 void ragged_series() {
-  const Tensor series = cast<double>(randn(3000));
-  const auto scores = [=](int64_t shortest, int64_t growth) -> Call {
-    return [=] {
-      for (int64_t i = 0; i < 1000; ++i) eval(layers::rolling_zscore(series.narrow(0, 0, shortest + growth * i)));
-    };
+  const Tensor series = cast<double>(randn(3100));
+  const auto scores = [=](int64_t shortest, int64_t growth) {
+    for (int64_t i = 0; i < 16; ++i) eval(layers::rolling_zscore(series.narrow(0, 0, shortest + growth * i)));
   };
-  report("1000 series: of known lengths, of one", scores(2000, 1), scores(2500, 0));
+  const Call of_one = [&] { scores(2500, 0); };
+  int64_t shortest = 2000;
   report(
-      "1000 series: of new lengths, of one", [ragged = scores(2000, 1)] { std::thread(ragged).join(); },
-      scores(2500, 0));
+      "16 series: of new lengths, of one", [&] { scores(shortest++, 64); }, of_one);
+  report(
+      "16 series: of known lengths, of one", [&] { scores(2000, 64); }, of_one);
 }
 
 void tiny_expression() {
