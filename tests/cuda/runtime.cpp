@@ -186,6 +186,16 @@ TEST_CASE("work goes on while another stream is being captured") {
   });
 }
 
+TEST_CASE("a copy from another stream is refused during a capture, which goes on") {
+  const OwnStream captured;
+  const OwnStream other;
+  const Tensor x = arange(100).to(other.device);
+  const Captured graph(captured, [&] {
+    CHECK_FAILS(DeviceError, "to: a stream that is being captured cannot wait for another; copy the tensor beforehand",
+                x.to(captured.device));
+  });
+}
+
 TEST_CASE("a tensor that is made in a capture outlives it, and the graph") {
   const OwnStream stream;
   const auto x = empty(20'000, stream.device);

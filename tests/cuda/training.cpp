@@ -6,9 +6,9 @@ using namespace test;
 
 TEST_CASE("a structure trains on its device as on the CPU" * doctest::test_suite("device")) {
   const auto trained = [](Device device) {
-    const Dense layer = tree_map([&](const auto& x) { return x.to(device); }, Dense(3, 2));
-    const Tensor x = sample(5, 3).to(device);
-    optim::AdamW optimiser(layer, {.lr = 0.1});
+    const auto moved = [&](const auto& x) { return x.to(device); };
+    const Dense layer = tree_map(moved, Dense(3, 2));
+    auto optimiser = tree_map(moved, optim::AdamW(Dense(3, 2), {.lr = 0.1}));
     for (int step = 0; step < 3; ++step) {
       const auto [gradients] =
           grad([&](auto own) { return nn::linear(x, own.weight, own.bias).square().sum(); }, layer);

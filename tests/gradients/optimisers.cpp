@@ -89,3 +89,15 @@ TEST_CASE("options out of range are refused") {
   CHECK_FAILS(Error, "AdamW: each of betas must be at least 0 and below 1, not 1",
               optim::AdamW(w, {.betas = {0.9, 1}}));
 }
+
+TEST_CASE("SGD leaves an infinite parameter as it is") {
+  const auto bias = tensor({-double{inf}, 1.0});
+  optim::SGD(bias, {.lr = 0.1}).step(bias, tensor({0.0, 1.0}));
+  CHECK_VALUES(bias, tensor({-double{inf}, 0.9}));
+}
+
+TEST_CASE("clipping scales 16-bit gradients by a factor that they could not hold") {
+  const Tensor gradient = full<Half>(60'000, 1'000'000);
+  nn::clip_grad_norm_(1, gradient);
+  CHECK_VALUES(gradient.min(), full<Half>(0.001, Shape<0>{}));
+}

@@ -43,11 +43,13 @@ class Optimiser {
   /// Updates the parameters in place. If they or the gradients do not fit, it throws and changes nothing.
   void step(const Parameters& parameters, const auto& gradients) {
     check(parameters, gradients);
-    const int64_t number = ++*steps.data();
+    const int64_t number = step_count() + 1;
+    const double rate = get_lr();
+    steps.fill_(number);
     const auto update = [&]<class E>(const KeyPath& /*path*/, const E& parameter, const auto& gradient,
                                      const auto& own) {
       if constexpr (Trainable<E>) {
-        rule_.update(parameter, as<typename Average<E>::value_type>(gradient), own, *lr.data(), number);
+        rule_.update(parameter, as<typename Average<E>::value_type>(gradient), own, rate, number);
       }
     };
     for_each_leaf({Rule::name}, update, parameters, gradients, state);
@@ -58,7 +60,7 @@ class Optimiser {
   double get_lr() const { return lr.item(); }
   void set_lr(double value) {
     check_option(Rule::name, "lr", value);
-    *lr.data() = value;
+    lr.fill_(value);
   }
 
   PLEAT_FIELDS(steps, lr, state)

@@ -42,7 +42,14 @@ class SGDRule {
 
   template <class E>
   void update(const E& parameter, const auto& gradient, const State<E>& state, double lr, int64_t /*step*/) const {
-    const auto slope = gradient + options_.weight_decay * widened(parameter);
+    // A decay of 0 would make NaN of an infinite parameter, such as a bias that masks.
+    if (options_.weight_decay == 0) return descend(parameter, gradient, state, lr);
+    descend(parameter, gradient + options_.weight_decay * widened(parameter), state, lr);
+  }
+
+ private:
+  template <class E>
+  void descend(const E& parameter, const auto& slope, const State<E>& state, double lr) const {
     const auto& velocity = state.momentum_buffer;
     if (velocity) velocity->copy_(options_.momentum * *velocity + slope);
     if (!velocity) {
@@ -54,7 +61,6 @@ class SGDRule {
     }
   }
 
- private:
   optim::SGDOptions options_;
 };
 

@@ -120,7 +120,9 @@ struct Fault {
 
   // Only the first report is kept. In a CUDA graph, which the host does not check, it also stops the GPU.
   HELPER ~Fault() {
-    if (cause == 0 || atomicCAS(reinterpret_cast<uint64*>(report), 0, cause) != 0) return;
+    // The report is in the host's memory, where the atomics of millions of threads would take seconds.
+    if (cause == 0 || *static_cast<volatile int64*>(report) != 0) return;
+    if (atomicCAS(reinterpret_cast<uint64*>(report), 0, cause) != 0) return;
     report[1] = index, report[2] = extent;
     __threadfence_system();
     assert(!report[3] && "pleat: a CUDA graph has met an index out of range, or an integer division by zero");

@@ -39,6 +39,8 @@ class Stream final : public Backend {
   void fetch(void* to, const Backend& source, const void* from, int64_t size) const override {
     if (size == 0) return;
     const auto& other = static_cast<const Stream&>(source);
+    if (is_capturing() && !other.is_capturing())
+      fail<DeviceError>("to: a stream that is being captured cannot wait for another; copy the tensor beforehand");
     follow(other);
     const OnDevice current(index());
     check(other.index() == index() ? cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToDevice, handle_.get())

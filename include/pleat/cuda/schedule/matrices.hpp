@@ -65,8 +65,9 @@ inline std::optional<BlasCall> blas_call(const Work& work, const Stage& product,
   const auto a = operand(1 - sides.left, sides.columns, sides.depth);
   const auto b = operand(sides.left, sides.depth, sides.rows);
   const auto c = matrices_in(work, result, 0, strides, sides.batch, sides.columns, sides.rows);
+  constexpr int64_t most_batches = 65'535;  // its kernels count them along a short axis of their grid
   if (!a || !b || !c || c->transposed || a->type != b->type || (c->type != a->type && c->type != product.type) ||
-      product.is_split() || sides.batch.size() > highest<int32_t>()) {
+      product.is_split() || sides.batch.size() > most_batches) {
     return std::nullopt;
   }
   return BlasCall{{*a, *b, *c}, sides.batch.size()};
