@@ -191,3 +191,11 @@ TEST_CASE("attention over sliding windows runs as banded products, and a NaN spo
     CHECK_VALUES(eval_for(small_chunks(), result), expected);
   }
 }
+
+TEST_CASE("a softmax of integers that is written by hand keeps their values") {
+  const Tensor scores = sample<int32_t>(32, 512).floor_divide(8);
+  const Tensor values = sample(512, 16);
+  const auto powers = (scores - scores.amax(1, keepdim)).exp();
+  const auto weights = powers * powers.sum(1, keepdim).reciprocal();
+  CHECK(allclose(matmul(weights, values), matmul(weights.eval(), values), 1e-4, 1e-5));
+}

@@ -217,3 +217,12 @@ TEST_CASE("blocks also take the products that would be split for their long sums
   CHECK_EQ(count_block_nests(gradients(8, 1024, 1024), {}), 1);
   CHECK_EQ(count_block_nests(gradients(1, 300, 60'000), {}), 1);
 }
+
+TEST_CASE("a second softmax of the weights is not taken for attention's own result") {
+  const StoredHeads q = sample(1, 600, 16) / 4;
+  const StoredHeads k = q.flip(1);
+  const OfScores plain = [](const Heads& scores) { return scores; };
+  const Heads twice = matmul(weights_of(q, k, plain).softmax(2), k);
+  const auto [result, gradient] = eval(twice, std::get<0>(gradients_under(plain, q, q, k, k)));
+  CHECK(allclose(result, twice, 1e-4, 1e-5));
+}

@@ -144,6 +144,8 @@ struct Stage {
   }
   /// Whether fusion has no choice but to store it.
   bool must_be_stored() const { return is_split() || schedule.is_materialized; }
+  /// Whether its readers may compute it themselves.
+  bool may_be_fused() const { return !stored() && !must_be_stored(); }
   /// Whether it is computed and stored, as the graph's outputs and the temporaries are.
   bool is_root() const { return stored() && kind != StageKind::load; }
   bool is_gemm() const { return schedule.gemm.has_value(); }

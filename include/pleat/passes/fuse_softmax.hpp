@@ -52,10 +52,11 @@ class SoftmaxPattern {
 
   const Token& token_of(const Access& access, int index) const { return stages_[access.source].kernel->tokens[index]; }
 
-  /// Whether an access reads a stage that has this formula, and no more than so many readers.
+  /// Whether an access reads a stage that has this formula in the product's type, and no more than so many readers.
   bool reads(const Access& access, std::initializer_list<std::string_view> formula, int readers = 1) const {
     const Stage& source = stages_[access.source];
-    return source.kind == StageKind::compute && !source.must_be_stored() && readers_[access.source] <= readers &&
+    return source.kind == StageKind::compute && source.type == product_.type && !source.must_be_stored() &&
+           readers_[access.source] <= readers &&
            std::equal(formula.begin(), formula.end(), source.kernel->tokens.begin(), source.kernel->tokens.end(),
                       [](std::string_view name, const Token& token) { return name == token.name; });
   }

@@ -12,7 +12,7 @@ namespace pleat::PLEAT_DETAIL {
 
 /// Whether a stage is made from no tensor, by a tree of fewer than `budget` stages. It spends those from the budget.
 inline bool is_generated(const Stages& stages, int id, int& budget) {
-  if (--budget <= 0 || stages[id].stored() || stages[id].must_be_stored()) return false;
+  if (--budget <= 0 || !stages[id].may_be_fused()) return false;
   for (const Access& access : stages[id].operands) {
     if (!is_generated(stages, access.source, budget)) return false;
   }

@@ -125,7 +125,9 @@ class OnlineStatistics {
 
   /// If a stage is the product of the weights with the values, it becomes a copy.
   void replace_result(Stage& stage, const Dims& weights) {
-    if (!stage.is_gemm() || stage.kind != StageKind::compute || stage.is_split() || stage.rank != keys_ + 1) return;
+    const bool is_plain =
+        stage.is_gemm() && stage.kind == StageKind::compute && !stage.is_split() && !stage.takes_softmax;
+    if (!is_plain || stage.rank != keys_ + 1) return;
     const int index = stage.operands[0].source == attention_.weights.source ? 0 : 1;
     const Access& read = stage.operands[index];
     if (read.source != attention_.weights.source) return;

@@ -82,7 +82,7 @@ inline bool find_products(const Stages& stages, BlockedProducts& blocks) {
       const bool keeps_a_side = std::any_of(blocks.sides.begin(), blocks.sides.end(), [&](const Dims& side) {
         return std::all_of(side.begin(), side.end(), [&](int64_t axis) { return axes[axis] < stage.rank; });
       });
-      const bool is_map = is_map_or_copy(stage) && stage.rank == rank && !stage.stored() && !stage.must_be_stored();
+      const bool is_map = is_map_or_copy(stage) && stage.rank == rank && stage.may_be_fused();
       if (!is_map && !(stage.is_reduction() && stage.is_gemm() && keeps_a_side)) return false;
       if ((is_map ? maps : blocks.products).emplace(id, axes).first->second != axes) return false;
     }
@@ -123,7 +123,7 @@ inline std::optional<std::vector<int>> stages_in_blocks(const Stages& stages, co
       const Stage& source = stages[access.source];
       Shifts shifts;
       for (const int side : {0, 1}) shifts[side] = displacement(access, *shift_of_reads(stages[id], i, own[side]));
-      if (source.stored() || source.must_be_stored()) continue;
+      if (!source.may_be_fused()) continue;
       const bool is_pairwise = source.size() > target.chunk_taps * target.chunk_taps &&
                                std::count(shifts.begin(), shifts.end(), access.no_step()) == 0;
       if (source.kind == StageKind::iota ||

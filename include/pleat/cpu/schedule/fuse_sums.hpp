@@ -15,7 +15,7 @@ inline std::optional<Access> fuse_sums(Builder& builder, const Stage& stage) {
   if (!stage.is_reduction() || stage.kernel != &real_sum_kernel(stage.type)) return std::nullopt;
   const Access& terms = stage.operands[0];
   const Stage map = builder.source_of(terms);
-  if (!map.is_map() || map.kernel->fold == nullptr || map.stored() || map.must_be_stored()) return std::nullopt;
+  if (!map.is_map() || map.kernel->fold == nullptr || !map.may_be_fused()) return std::nullopt;
   // A map that has other readers, or fewer results than the sum has terms, would be computed more than once.
   const int64_t parts = stage.is_split() ? stage.shape().back() : 1;
   if (builder.is_shared(terms) || map.size() < product(stage.extents) / parts) return std::nullopt;

@@ -13,8 +13,7 @@ namespace pleat::PLEAT_DETAIL {
 
 /// The same indices, from where they were narrower.
 inline Access before_widening(Builder& builder, Access indices) {
-  if (Stage source = builder.source_of(indices);
-      source.kind == StageKind::regroup && !source.stored() && !source.must_be_stored()) {
+  if (Stage source = builder.source_of(indices); source.kind == StageKind::regroup && source.may_be_fused()) {
     source.operands[0] = before_widening(builder, source.operands[0]);
     const DType type = builder.stages[source.operands[0].source].type;
     if (std::exchange(source.type, type) != type) indices.source = builder.add(source).source;

@@ -8,16 +8,14 @@
 #include <cstdint>
 #include <cstdlib>
 #include <optional>
-#include <pleat/passes/builder.hpp>
+#include <pleat/passes/transposition.hpp>
 
 namespace pleat::PLEAT_DETAIL {
 
 /// Adds a stage whose results have a plane for each index of `axis`.
 inline Access add_in_planes(Builder& builder, Stage stage, int axis) {
   stage.schedule = {};
-  stage.schedule = {.order = best_order(builder.stages, stage, builder.target), .is_pinned = true};
-  stage.schedule.order.sort_by([&](int64_t own) { return own != axis; });
-  return builder.add(stage);
+  return add_with_inner_axes(builder, stage, [&](int64_t own) { return own != axis; });
 }
 
 inline std::optional<Access> transpose_short_lines(Builder& builder, const Stage& stage) {

@@ -19,7 +19,7 @@ namespace pleat::PLEAT_DETAIL {
 inline std::optional<Stage> as_weighted_gather(const Stages& stages, const Stage& sum, int factor) {
   const Access taps = before_cast(stages, sum.operands[factor]);
   const Stage& gather = stages[taps.source];
-  if (gather.kind != StageKind::gather || gather.stored() || gather.must_be_stored()) return std::nullopt;
+  if (gather.kind != StageKind::gather || !gather.may_be_fused()) return std::nullopt;
   const Kernel* kernel = gather.kernel->weighted;
   // A gather that is smaller than the sum's box would be done more than once.
   if (kernel == nullptr || kernel->result != sum.type || gather.size() < product(sum.extents)) return std::nullopt;
