@@ -205,3 +205,8 @@ TEST_CASE("max_unpool2d") {
                         nn::max_unpool2d(x, z, {.kernel = 2, .output_size = {4, width}}));
   }
 }
+
+TEST_CASE("the gradient of resizing keeps all its terms where positions are rounded" * doctest::test_suite("cpu")) {
+  const auto total = [](auto x) { return nn::interpolate(x, {18'000'000}).sum(); };
+  CHECK_EQ(sum<double>(std::get<0>(grad(total, ones(1, 1, 1'125'000)))).item(), 18e6);
+}

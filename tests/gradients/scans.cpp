@@ -46,3 +46,8 @@ TEST_CASE("gradients of recurrences") {
   CHECK_OWN_SLOPES(scan(
       x, [](auto before, auto next) { return before + next + before * next; }, 0));
 }
+
+TEST_CASE("a filter's feedback has a gradient when nothing else is a variable") {
+  const auto total = [](auto a) { return lfilter(tensor({1.0}), a, tensor({1.0, 2.0, 3.0, 4.0})).sum(); };
+  CHECK_VALUES(std::get<0>(grad(total, tensor({1.0, -0.5}))), tensor({-18.75, -9.75}));
+}

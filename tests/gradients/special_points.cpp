@@ -115,3 +115,23 @@ TEST_CASE("an infinite weight of a filter reaches only the gradients that it mul
     CHECK_VALUES(std::get<0>(vjp(filter, ones(198), sample(200))), expected);
   }
 }
+
+TEST_CASE("an infinite gradient reaches only the elements that are chosen") {
+  const auto x = tensor({0.F, -1.F, 1.F});
+  CHECK_VALUES(std::get<0>(grad([](auto v) { return v.median().sqrt(); }, x)), tensor({float{inf}, 0.F, 0.F}));
+  CHECK_VALUES(std::get<0>(grad([](auto v) { return (v.max() - 1).sqrt(); }, x)), tensor({0.F, 0.F, float{inf}}));
+}
+
+TEST_CASE("losses keep NaN and small terms in their gradients") {
+  const auto slopes = [](auto loss, const auto& x) { return std::get<0>(vjp(loss, ones(3), x)); };
+  const auto x = tensor({test::nan, 0.5F, 3.F});
+  const auto expected = tensor({test::nan, 0.5F, 1.F});
+  CHECK_VALUES(slopes([](auto v) { return nn::smooth_l1_loss(v, zeros(3), Reduction::none); }, x), expected);
+  CHECK_VALUES(slopes([](auto v) { return nn::huber_loss(v, zeros(3), Reduction::none); }, x), expected);
+  CHECK_VALUES(nn::huber_loss(x, zeros(3), Reduction::none, inf), tensor({test::nan, 0.125F, 4.5F}));
+
+  const auto targets = tensor({0.F, 0.F, 1.F});
+  const auto entropy = [&](auto v) { return nn::binary_cross_entropy_with_logits(v, targets, Reduction::none); };
+  const auto exact = tensor({2.0611536e-9F, 0.5F, -2.0611536e-9F});
+  CHECK_VALUES(slopes(entropy, tensor({-20.F, 0.F, 20.F})) / exact, ones(3));
+}

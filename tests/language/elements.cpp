@@ -82,3 +82,19 @@ TEST_CASE("any contiguous range is borrowed") {
   CHECK_VALUES(borrow(plain, {1, 2}), tensor({{7, 8}}));
   CHECK_VALUES(borrow(&plain[2]), tensor(9));
 }
+
+TEST_CASE("a tensor of rank 0 keeps its precision beside 16-bit floats, as a number does") {
+  const Tensor x = full<Half>(128, 4);
+  CHECK_VALUES(x / tensor(131072.F) * 1024, ones<Half>(4));
+  CHECK_VALUES(tensor(0x1p-27) * x * 1048576, ones<Half>(4));
+  CHECK_VALUES(x / tensor(131072) * 1024, ones<Half>(4));
+}
+
+TEST_CASE("generated numbers stay in their range, and in that of their type") {
+  CHECK_FAILS(Error, "linspace: 300 does not fit the element type uint8", linspace<uint8_t>(0, 300, 4));
+  CHECK_FAILS(Error, "randint: the range from 0 to 100000 does not fit the element type float16",
+              randint<Half>(0, 100'000, 1));
+  const Tensor drawn = cast<float>(randint<BFloat16>(-999, 1000, 20'000));
+  CHECK_EQ(drawn.min().item(), -996);
+  CHECK_EQ(drawn.max().item(), 996);
+}

@@ -226,3 +226,13 @@ TEST_CASE("rearrange") {
   CHECK_FAILS(ShapeError, "rearrange: [-1, 5] does not fit 6 elements of shape [2, 3, 4, 6]",
               rearrange<"... (w q) -> ... q w">(x, axis<"q">(5)));
 }
+
+TEST_CASE("a subscript of rank 0 places the other subscripts' axes as an integer does") {
+  const Tensor x = arange(72).reshape(2, 3, 4, 3);
+  const auto one = tensor(1);
+  const auto list = tensor({2, 0, 1});
+  CHECK_VALUES(x(one, Slice{}, list), x(1, Slice{}, list));
+  CHECK_VALUES(x(Slice{}, list, Slice{}, one), x(Slice{}, list, Slice{}, 1));
+  CHECK_VALUES(x(Slice{}, list, one, list), x(Slice{}, list, 1, list));
+  CHECK_VALUES(x(one, Slice{}, one), x(1, Slice{}, 1));
+}

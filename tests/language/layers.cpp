@@ -66,3 +66,8 @@ TEST_CASE("layers without windows") {
   CHECK_TORCH("F.cross_entropy(y[0], z[0, 0])", nn::cross_entropy(y(0), z(0, 0)));
   CHECK_TORCH("F.cross_entropy(y, (y * 2).softmax(1))", nn::cross_entropy(y, (y * 2).softmax(1)));
 }
+
+TEST_CASE("a bias does not broadcast the results of a linear layer") {
+  CHECK_FAILS(ShapeError, "linear: a bias of shape [5] does not fit results of shape [1, 1]",
+              nn::linear(ones(1, 2), ones(1, 2), ones(5)));
+}

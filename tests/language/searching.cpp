@@ -62,3 +62,7 @@ TEST_CASE("scatter_reduce_") {
   CHECK_TORCH("x.scatter_reduce(0, y[:, :6] + 1, z, 'sum')",
               x.clone().scatter_reduce_(0, y.narrow(1, 0, 6) + 1, z, Reduction::sum));
 }
+
+TEST_CASE("a real of rank 0 is searched for in the type of the list") {
+  CHECK_EQ(searchsorted(tensor({0.1F, 0.2F}), tensor(0.1), {.right = true}).item(), 1);
+}

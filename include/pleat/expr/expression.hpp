@@ -225,10 +225,16 @@ decltype(auto) operand_node(Given&& operand) {
   }
 }
 
+/// Whether an operand is a tensor of rank 0 that keeps its precision beside 16-bit floats `T`, as a C++ scalar does.
+template <class A, class Op, class T>
+concept StaysWide = Reduced16<T> && Op::wide_scalars && A::rank == 0 && !Reduced16<typename A::value_type>;
+
 template <class Op, class... As>
 requires(Expression<As> || ...) auto elementwise(Op /*op*/, As&&... operands) {
   using T = OperandType<Op, std::remove_cvref_t<As>...>;
-  if constexpr (accepts<Op, std::remove_cvref_t<As>...>()) {
+  if constexpr ((StaysWide<std::remove_cvref_t<As>, Op, T> || ...)) {
+    return lazy(map_node<op::Cast<T>, T>(map_node<Op, float>(operand_node<Op, float>(std::forward<As>(operands))...)));
+  } else if constexpr (accepts<Op, std::remove_cvref_t<As>...>()) {
     constexpr bool ends_in_scalar = !Expression<std::tuple_element_t<sizeof...(As) - 1, std::tuple<As...>>>;
     auto node = map_node<Op, T>(operand_node<Op, T>(std::forward<As>(operands))...);
     if constexpr (Op::divides && !Floating<T>) {

@@ -45,7 +45,7 @@ auto clip_grad_norm_(double max_norm, const Gradients& gradients) {
   const Tensor norm = squares.sqrt();
   const Tensor factor = detail::clipping_factor(max_norm, norm);
   const auto scale = [&]<class E>(const detail::KeyPath& /*path*/, const E& gradient) {
-    if constexpr (detail::Trainable<E>) gradient.mul_(detail::as<detail::Compute<typename E::value_type>>(factor));
+    if constexpr (detail::Trainable<E>) gradient.mul_(factor);
   };
   detail::for_each_leaf({"clip_grad_norm_"}, scale, gradients);
   return norm;

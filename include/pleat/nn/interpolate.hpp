@@ -42,6 +42,9 @@ struct Resampling {
   int64_t readers;  // the most results that read one element
 };
 
+/// How many more of `count` results may read one element, because their positions are rounded to `float`.
+inline int64_t rounded_readers(int64_t count) { return count >> 21; }
+
 /// From `extent` elements to `count`, by the nearest one. As in PyTorch, the step is a `float`.
 template <class Real>
 Resampling<Real> by_nearest(int64_t extent, int64_t count, bool by_centres) {
@@ -49,7 +52,7 @@ Resampling<Real> by_nearest(int64_t extent, int64_t count, bool by_centres) {
   const auto positions = (cast<float>(numbered(later<Real>(Shape{1, count}))) + (by_centres ? 0.5 : 0)) * step;
   const bool exact = count % extent == 0 && std::has_single_bit<uint64_t>(count / extent);
   return {cast<int64_t>(positions).clamp_max(extent - 1), filled("interpolate", Real{1}, positions.shape()),
-          ceil_div(count, extent) + (exact ? 0 : 1)};
+          ceil_div(count, extent) + (exact ? 0 : 1) + rounded_readers(count)};
 }
 
 /// From `extent` elements to `count`, by a triangle or a cubic.
@@ -75,7 +78,7 @@ Resampling<Real> by_filter(int64_t extent, int64_t count, const nn::InterpolateO
     weights = sealed(inside / inside.sum(0));
   }
   const auto readers = step == 0 ? count : static_cast<int64_t>(std::ceil(static_cast<Real>(tap_count) / step));
-  return {cast<int64_t>(taps).clamp(0, extent - 1), weights, readers};
+  return {cast<int64_t>(taps).clamp(0, extent - 1), weights, readers + rounded_readers(count)};
 }
 
 /// The resampling that takes a gradient back to `extent` elements. Each has the results that read it as its taps.

@@ -15,7 +15,11 @@ auto linear(const Expression auto& x, const Expression auto& weight) { return x.
 template <Expression X, Expression Bias>
 auto linear(const X& x, const Expression auto& weight, const Bias& bias) {
   detail::check_same_elements<X, Bias>();
-  return detail::as<typename X::value_type>(detail::wide_matmul("linear", x, weight.t()) + detail::factor(bias));
+  const auto products = detail::wide_matmul("linear", x, weight.t());
+  const auto sums = products + detail::factor(bias);
+  if (detail::Dims(sums.shape()) != detail::Dims(products.shape()))
+    detail::fail("linear: a bias of shape ", bias.shape(), " does not fit results of shape ", products.shape());
+  return detail::as<typename X::value_type>(sums);
 }
 
 /// A new last axis of `int64_t`, with a 1 at each label.

@@ -38,7 +38,16 @@ struct SmoothL1 : Real {
   PLEAT_APPLY("smooth_l1", V x, V beta) {
     return select(abs(x) < beta, over(times(x, x) * V(0.5), beta), abs(x) - beta * V(0.5));
   }
-  PLEAT_DERIVATIVE(0, V g, Unused, V x, V beta) { return g * where(x.abs() < beta, x / beta, x.sign()); }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x, V beta) { return g * where(x.abs() >= beta, x.sign(), x / beta); }
+};
+
+/// Of a difference: `x^2 / 2` within `delta` of zero, and with a slope of `delta` beyond.
+struct Huber : Real {
+  static constexpr int cost = 4;
+  PLEAT_APPLY("huber", V x, V delta) {
+    return select(abs(x) < delta, times(x * V(0.5), x), times(abs(x) - delta * V(0.5), delta));
+  }
+  PLEAT_DERIVATIVE(0, V g, Unused, V x, V delta) { return g * x.clamp(-delta, delta); }
 };
 
 }  // namespace op
@@ -133,7 +142,7 @@ template <Expression X, Expression Target, detail::Reducing How = detail::Reduci
 auto huber_loss(const X& x, const Target& target, detail::ReductionTag<How> /*reduction*/ = {}, double delta = 1) {
   using namespace detail;
   if (!(delta > 0)) fail<Error>("huber_loss: delta must be positive, but is ", delta);
-  return elementwise_loss<X, Target, How>(elementwise(op::SmoothL1{}, widened(x) - target, delta) * delta);
+  return elementwise_loss<X, Target, How>(elementwise(op::Huber{}, widened(x) - target, delta));
 }
 
 /// `x` holds the logarithms of probabilities, and so does `target` with `log_target`. `Reduction::batchmean` divides
@@ -160,8 +169,11 @@ auto binary_cross_entropy_with_logits(const X& x, const Target& target, const W&
   const char* operation = "binary_cross_entropy_with_logits";
   const auto logits = sealed(widened(x));
   const auto ones = as<Compute<typename X::value_type>>(target);
-  const auto losses = times_if_given(
-      (1 - ones) * logits - logsigmoid(logits) * (times_if_given(ones, pos_weight) + (1 - ones)), weight);
+  const auto of_ones = times_if_given(ones, pos_weight);
+  // On either side of 0, a loss is a linear term and a small one. Neither cancels, nor do their gradients.
+  const auto linear = where(logits < 0, -of_ones, 1 - ones) * logits;
+  const auto small = logsigmoid(where(logits < 0, -logits, logits)) * (of_ones + (1 - ones));
+  const auto losses = times_if_given(linear - small, weight);
   if (target.shape() != x.shape() || losses.shape() != x.shape())
     fail(operation, ": a target of shape ", target.shape(), " and its weights do not fit an input of shape ",
          x.shape());

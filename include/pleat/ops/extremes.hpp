@@ -96,15 +96,16 @@ auto shared_by_equals(const E& x, const Expression auto& values) {
   using T = typename E::value_type;
   if constexpr (MayVary<E>) {
     const auto fixed = x.detach();
-    const auto wins = [&] {
-      if constexpr (NansShare) {
-        return (fixed == values) | (fixed.isnan() & values.isnan());
-      } else {
-        return fixed == values;
-      }
-    }();
-    const auto winners = reduced<op::Sum>(cast<Compute<T>>(wins), 0, values.shape());
-    return with_gradient_of(values, as<T>(reduced<op::Sum>(own_stage(widened(x)) * wins, 0, values.shape()) / winners));
+    const auto shared_among = [&](const auto& wins, const auto& terms) {
+      const auto winners = reduced<op::Sum>(cast<Compute<T>>(wins), 0, values.shape());
+      return with_gradient_of(values, as<T>(reduced<op::Sum>(terms, 0, values.shape()) / winners));
+    };
+    if constexpr (NansShare) {
+      const auto wins = (fixed == values) | (fixed.isnan() & values.isnan());
+      return shared_among(wins, where(wins, own_stage(widened(x)), 0));
+    } else {
+      return shared_among(fixed == values, own_stage(widened(x)) * (fixed == values));
+    }
   } else {
     return values;
   }

@@ -5,6 +5,7 @@
 #include <pleat/expr/lines.hpp>
 #include <pleat/ops/indexing.hpp>
 #include <type_traits>
+#include <utility>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -16,6 +17,12 @@ template <class T>
 constexpr int picked_axes() {
   if constexpr (Mask<T>) return T::rank;
   return Expression<T> ? 1 : 0;
+}
+
+template <class T>
+constexpr bool is_list_of_picks() {
+  if constexpr (Expression<T>) return T::rank > 0;
+  return false;
 }
 
 /// Takes in one more subscript. The result indexes the picked axes so far, merged. `extents` starts at the next ones.
@@ -58,12 +65,25 @@ struct Picked : Tree {
   Index index;
 };
 
-/// Picks from the axes `axes` of `view`. As in NumPy, the index's axes take their place if they are neighbours, and
-/// else come first.
+/// As in NumPy, the index's axes take the place of the picked `axes` if those are neighbours, and else come first. As
+/// in PyTorch, subscripts of rank 0 have no say, unless there are no others.
+template <class... Ts>
+int place_of_index(const Dims& axes) {
+  constexpr bool has_lists = (is_list_of_picks<Ts>() || ...);
+  Dims places;  // among the axes that are left
+  int i = 0;
+  for (const auto& [count, is_list] : {std::pair(picked_axes<Ts>(), is_list_of_picks<Ts>())...}) {
+    if (count > 0 && is_list == has_lists) places.push_back(axes[i] - i);
+    i += count;
+  }
+  return places[0] == places.back() ? static_cast<int>(places[0]) : 0;
+}
+
+/// Picks from the axes `axes` of `view`.
 template <Expression E, class... Ts>
 auto picked(const E& view, const Dims& axes, const Ts&... subscripts) {
   constexpr int count = (picked_axes<Ts>() + ...);
-  const int axis = axes.back() - axes[0] == count - 1 ? static_cast<int>(axes[0]) : 0;
+  const int axis = place_of_index<Ts...>(axes);
   Dims places;
   for (int i = 0; i < count; ++i) places.push_back(axis + i);
   const auto moved = view.movedim(to_shape<count>(axes), to_shape<count>(places));

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <pleat/expr/lines.hpp>
+#include <type_traits>
 
 namespace pleat {
 
@@ -22,7 +23,10 @@ auto searchsorted(const Sorted& sorted, const Values& values, SearchOptions opti
   if (to_shape<axis>(sorted.shape()) != to_shape<axis>(values.shape()))
     fail("searchsorted: shapes ", sorted.shape(), " and ", values.shape(), " may differ only along the last axis");
   const auto lines = sealed(sorted.detach());
-  const auto wanted = sealed(values.detach().flatten(hana::int_c<axis>));
+  // As in any comparison, a real of rank 0 is rounded to the type of the other side.
+  constexpr bool is_rounded = Values::rank == 0 && Floating<typename Sorted::value_type>;
+  using Wanted = typename std::conditional_t<is_rounded, Sorted, Values>::value_type;
+  const auto wanted = sealed(as<Wanted>(values.detach()).flatten(hana::int_c<axis>));
   const auto goes_after = [&](const auto& place) {
     const auto element = gathered("searchsorted", lines, axis, place);
     return ~((element > wanted) | ((element == wanted) & !options.right));

@@ -42,7 +42,7 @@ struct Operation {
   static constexpr int costly = 8;
   /// How many leading operands are conditions, and so have no say in promotion.
   static constexpr int conditions = 0;
-  /// Whether a C++ scalar keeps the precision of `float` beside a 16-bit float.
+  /// Whether a C++ scalar, or a tensor of rank 0, keeps the precision of `float` beside a 16-bit float.
   static constexpr bool wide_scalars = false;
   static constexpr Misfit misfit = Misfit::wrapped;
   /// Whether its result always fits its operands' type, and so needs no rounding or wrapping.

@@ -119,7 +119,11 @@ auto linspace(double start, double stop, detail::Integer steps) {
   detail::check_shape("linspace", Shape{steps.value});
   const auto last = static_cast<double>(std::max<int64_t>(steps - 1, 1));
   const double step = (stop - start) / last;
-  if constexpr (detail::Floating<T>) detail::check_steps<T>("linspace", start, step, steps);
+  if constexpr (detail::Floating<T>) {
+    detail::check_steps<T>("linspace", start, step, steps);
+  } else {
+    for (const double end : {start, stop}) detail::fitted<T>("linspace", std::trunc(end));
+  }
   const auto index = cast<double>(detail::indices(detail::later<T>(steps)));
   return detail::own_stage(cast<T>(where(index < last / 2, start + index * step, stop - (last - index) * step)));
 }

@@ -3,6 +3,9 @@
 // A call picks its numbers at once, even if its result is lazy. So that result has the same values wherever it is used.
 #pragma once
 
+#include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstdint>
 #include <pleat/engine/engine.hpp>
 #include <pleat/scalar/random.hpp>
@@ -46,6 +49,23 @@ auto drawn_like(const char* operation, const E& x) {
   return own_stage(drawn<Op<Element>>(operation, x.shape(), placement_of(x)));
 }
 
+/// The largest integer up to this one for which `T` has enough digits. No smaller one is rounded to beyond it.
+template <class T>
+int64_t held_up_to(int64_t integer) {
+  if constexpr (Floating<T>) {
+    const int digits = 64 - std::countl_zero<uint64_t>(integer < 0 ? ~integer : integer);
+    return integer & -(int64_t{1} << std::max(digits - digits_of<T>, 0));
+  }
+  return integer;
+}
+
+template <class T>
+bool is_in_range(int64_t integer) {
+  if constexpr (Floating<T>)
+    return std::isfinite(static_cast<Compute<T>>(static_cast<T>(static_cast<double>(integer))));
+  return integer >= lowest<T>() && integer <= highest<T>();
+}
+
 }  // namespace PLEAT_DETAIL
 
 /// Restarts the one generator that all threads draw from. Without this, each process draws other numbers.
@@ -72,13 +92,15 @@ template <class T = int64_t, detail::ListPartOr<Device>... Parts>
 auto randint(detail::Integer low, detail::Integer high, const Parts&... parts) {
   if (low.value >= high.value)
     detail::fail<Error>("randint: the range from ", low.value, " to ", high.value, " is empty");
-  if (!detail::Floating<T> && (low.value < detail::lowest<T>() || high.value - 1 > detail::highest<T>())) {
+  const int64_t first = low.value == detail::lowest<int64_t>() ? low.value : -detail::held_up_to<T>(-low.value);
+  const int64_t last = detail::held_up_to<T>(high.value - 1);
+  if (first > last || !detail::is_in_range<T>(first) || !detail::is_in_range<T>(last)) {
     detail::fail<Error>("randint: the range from ", low.value, " to ", high.value, " does not fit the element type ",
                         detail::name_of(detail::dtype_of<T>));
   }
-  const auto count = static_cast<int64_t>(static_cast<uint64_t>(high.value) - static_cast<uint64_t>(low.value));
+  const auto count = static_cast<int64_t>(static_cast<uint64_t>(last) - static_cast<uint64_t>(first) + 1);
   return detail::stored_draw<detail::op::UniformInteger<T>>("randint", detail::list_of(parts...),
-                                                            detail::option_in(cpu, parts...), low.value, count);
+                                                            detail::option_in(cpu, parts...), first, count);
 }
 
 template <class T = float, size_t Rank>
