@@ -204,3 +204,10 @@ TEST_CASE("Eigen sees a tensor's memory") {
   CHECK_EQ(to_eigen(Tensor<const float, 2>(x(1))).data(), &x.at(1, 0, 0));
   CHECK_SAYS(ShapeError, "use contiguous()", to_eigen(x(0, 0).expand(2, 4)));
 }
+
+TEST_CASE("a tensor takes over the only map of a lazy result") {
+  const Tensor back = from_eigen(to_eigen(ones(100) + 1));
+  const Tensor other = zeros(100);
+  CHECK_NE(back.data(), other.data());
+  CHECK_EQ(back.to_vector(), std::vector(100, 2.F));
+}

@@ -79,6 +79,9 @@ TEST_CASE("what OpenCV and pleat cannot share is refused") {
   CHECK_SAYS(Error, "from_opencv: the tensor holds uint8, not float32", from_opencv<float, 3>(colour));
   CHECK_SAYS(ShapeError, "has shape [2, 4, 3], which is not of rank 2", from_opencv<uint8_t, 2>(colour));
   CHECK_SAYS(Error, "the cv::Mat is unset", from_opencv<uint8_t, 3>(cv::Mat()));
+  cv::Mat released = colour;
+  released.release();
+  CHECK_SAYS(Error, "the cv::Mat is unset", from_opencv<uint8_t, 3>(released));
   CHECK_SAYS(ShapeError, "use contiguous()", to_opencv(counting().permute(1, 2, 0)));
   CHECK_SAYS(ShapeError, "use contiguous()", to_opencv(counting().narrow(2, 0, 3)));
   CHECK_SAYS(ShapeError, "use contiguous()", to_opencv(empty(1, 4).expand(3, 4)));

@@ -101,3 +101,10 @@ TEST_CASE("clipping scales 16-bit gradients by a factor that they could not hold
   nn::clip_grad_norm_(1, gradient);
   CHECK_VALUES(gradient.min(), full<Half>(0.001, Shape<0>{}));
 }
+
+TEST_CASE("AdamW without averages takes a small gradient after a large one") {
+  const Tensor w = zeros(1);
+  optim::AdamW optimiser(w, {.lr = 1, .betas = {0, 0}, .weight_decay = 0});
+  for (const float gradient : {1e4F, 1e-4F}) optimiser.step(w, full(gradient, 1).eval());
+  CHECK_VALUES(w, tensor({-1.9999F}));
+}

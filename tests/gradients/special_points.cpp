@@ -135,3 +135,9 @@ TEST_CASE("losses keep NaN and small terms in their gradients") {
   const auto exact = tensor({2.0611536e-9F, 0.5F, -2.0611536e-9F});
   CHECK_VALUES(slopes(entropy, tensor({-20.F, 0.F, 20.F})) / exact, ones(3));
 }
+
+TEST_CASE("a gradient stays finite where its derivative is") {
+  const auto softplus = [](auto x) { return map([](auto a) { return (1 + a.exp()).log(); }, x).sum() * 65536; };
+  CHECK_VALUES(std::get<0>(grad(softplus, tensor({80.F}))), tensor({65536.F}));
+  CHECK_VALUES(std::get<0>(grad([](auto x) { return x.exp().norm(); }, tensor({-90.F, -95.F, -200.F}))), zeros(3));
+}

@@ -198,3 +198,14 @@ TEST_CASE("equal and allclose") {
   CHECK_FALSE(allclose(x, x));
   CHECK_FALSE(allclose(tensor(1.F), tensor(inf)));
 }
+
+TEST_CASE("a number wraps before it is shifted") {
+  const auto counts = tensor<uint8_t>({0, 1, 4, 9});
+  CHECK_VALUES(cast<double>(-1 >> counts), tensor({255.0, 127.0, 15.0, 0.0}));
+  CHECK_VALUES(cast<double>(map([](auto n) { return 1000 >> n; }, counts)), tensor({232.0, 116.0, 14.0, 0.0}));
+}
+
+TEST_CASE("a remainder of 16-bit floats rounds its divisor, and a floored quotient keeps the sign of its zero") {
+  CHECK_VALUES(full<Half>(360, 1) % 6.283185307, full<Half>(1.96875, 1));
+  CHECK_VALUES(floor_divide(tensor({-1.F, -0.F}), tensor({-2.F, 2.F})).reciprocal(), tensor({1.F, -1.F}) * inf);
+}

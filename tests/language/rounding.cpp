@@ -60,3 +60,9 @@ TEST_CASE("the maximum of a product gets its gradient") {
   const auto [slope] = grad([](auto v) { return (v * 1.7 + 0.3).amax(1).sum(); }, x);
   CHECK_VALUES(slope.sum(1), full(1.7, 40));
 }
+
+TEST_CASE_TEMPLATE("a power does not depend on its neighbours' exponents", T, float, double) {
+  const Tensor bases = linspace<T>(1.1, 7.7, 64).unsqueeze(1);
+  const Tensor exponents = arange<T>(-4, 12, 0.25);
+  CHECK(bases.pow(exponents).eval().t().equal(bases.t().pow(exponents.unsqueeze(1))));
+}

@@ -129,3 +129,13 @@ TEST_CASE("a chain of operators keeps its temporary tensors alive, and leaves a 
   CHECK_VALUES(chain * 2 + chain, tensor({1.5F, 3.0F, 4.5F}));
   CHECK_VALUES(chain, tensor({0.5F, 1.0F, 1.5F}));
 }
+
+TEST_CASE("numbers are written alike in any locale") {
+  struct Grouping : std::numpunct<char> {
+    std::string do_grouping() const override { return "\3"; }
+  };
+  const std::locale before = std::locale::global({std::locale::classic(), new Grouping});
+  const std::string written = text(Shape{1000, 2});
+  std::locale::global(before);
+  CHECK_EQ(written, "[1000, 2]");
+}

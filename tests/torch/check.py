@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch.autograd import forward_ad
 from torch.testing import assert_close
 from torch.utils.cpp_extension import CUDA_HOME, load
 
@@ -113,11 +114,14 @@ class Sharing(unittest.TestCase):
             (torch.ones(2, device="meta"), "meta is neither the CPU nor CUDA"),
             (torch.ones(2).to_sparse(), "not dense"),
             (torch.ones(2, dtype=torch.complex64).conj().imag, "resolve_neg"),
+            (torch.autograd.grad((y := leaf(2)).sgn().sum(), y)[0], "zeros that have no memory"),
             (torch.ones(2, requires_grad=True), "requires a gradient"),
             (torch.frombuffer(bytearray(9), dtype=torch.float32, offset=1), "not a multiple of 4"),
         ]:
             with self.subTest(message), self.assertRaisesRegex(RuntimeError, f"^from_torch: .*{message}"):
                 pleat.total(x)
+        with forward_ad.dual_level(), self.assertRaisesRegex(RuntimeError, "has a tangent"):
+            pleat.total(forward_ad.make_dual(torch.ones(2), torch.ones(2)))
         with self.assertRaisesRegex(RuntimeError, "negative strides"):
             pleat.reversed()
 
@@ -283,6 +287,15 @@ class Operators(unittest.TestCase):
                 expected = layer(x.to(dtype), w.to(dtype))
                 ours, theirs = ((z, *torch.autograd.grad(z.sum(), (x, w))) for z in (y, expected))
                 assert_close(ours, theirs, rtol=0.03, atol=0.03)
+
+    def test_many_results(self):
+        x = leaf(2, 3)
+        assert_close(torch.autograd.grad(sum(ops.copies(x)).sum(), x)[0], torch.full_like(x, 17))
+        self.assertEqual([y.shape for y in ops.copies(x.to("meta"))], 17 * [x.shape])
+
+    def test_an_upstream_gradient_without_memory(self):
+        x, w = leaf(4, 13), leaf(3)
+        assert_close(torch.autograd.grad(ops.layer(x, w).sgn().sum(), x)[0], torch.zeros_like(x))
 
     def test_inference_mode(self):
         x, w = leaf(4, 13), leaf(3)

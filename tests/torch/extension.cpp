@@ -48,6 +48,8 @@ TORCH_LIBRARY(pleat_check, library) {
   torch_operator<2, 1>(library, "layer", layer);
   torch_operator<2, 1>(library, "quick_layer", layer, Autocast::lower_precision);
   torch_operator<2, indices, argument<double>, argument<int>, argument<bool>>(library, "pick", pick);
+  torch_operator<2>(library, "copies",
+                    [](auto x) { return std::array{x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x}; });
   torch_operator<argument<Tensor<uint8_t, 2>>>(library, "head", [](auto x) { return x.flatten().slice(0, 0, 40); });
   torch_operator<argument<Tensor<uint8_t, 2>>>(library, "flat", [](auto x) { return x.flatten(); });
 }

@@ -64,6 +64,7 @@ class Printable {
 
 [[gnu::cold, gnu::noinline]] inline std::string joined(std::initializer_list<Printable> parts) {
   std::ostringstream stream;
+  stream.imbue(std::locale::classic());  // The program's own may group digits, and this also writes CUDA C++.
   for (const Printable& part : parts) part.print_to(stream);
   return stream.str();
 }

@@ -141,9 +141,9 @@ class Path<Apply<Op, T, Operands...>, Target> {
     if constexpr (Stateful<Op>) {
       using Machine = typename MachineOf<V>::type;
       const auto y = source.template function<typename Op::Function, C>()(
-          lift<Machine, P == position>(operand<I, C, P, Operands>(source), g)...);
+          lift<Machine, P == position>(operand<I, C, P, Operands>(source))...);
       if constexpr (is_value<std::remove_const_t<decltype(y)>>) {
-        if (y.raw.moves) return V(std::in_place, y.raw.tangent);
+        if (y.raw.moves) return where(g == 0, 0, g * V(std::in_place, y.raw.tangent));
       }
       return V(0);
     } else {
@@ -167,11 +167,11 @@ class Path<Apply<Op, T, Operands...>, Target> {
     return Parameter(given);
   }
 
-  /// The derivative is linear in the gradient, so that can be the operand's tangent.
+  /// The tangent begins as 1. As the gradient, it could leave the range where the derivative does not.
   template <class Machine, bool Moves, class U>
-  PLEAT_INLINE static Value<U, Dual<Machine>> lift(const Value<U, Machine>& value, const auto& g) {
+  PLEAT_INLINE static Value<U, Dual<Machine>> lift(const Value<U, Machine>& value) {
     if constexpr (Moves) {
-      return {std::in_place, {value.raw, convert<Compute<U>>(g).raw, true}};
+      return {std::in_place, {value.raw, Machine::splat(Compute<U>{1}), true}};
     } else {
       return {std::in_place, {value.raw, value.raw, false}};
     }

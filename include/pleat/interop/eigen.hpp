@@ -51,7 +51,7 @@ struct EigenLayout {
   static Map map(const Tensor<T, Rank>& x) {
     if (!x.device().is_cpu()) fail<DeviceError>("to_eigen: the tensor is on ", x.device(), "; use to(cpu)");
     for (int axis = 0; axis < Rank; ++axis) {
-      if (x.stride(axis) == 0 && x.size(axis) > 1) {
+      if (x.stride(axis) == 0 && x.size(axis) > 1 && x.numel() > 0) {
         fail("to_eigen: Eigen::Ref would take the 0 of strides ", x.strides(), " for a default; use contiguous()");
       }
     }
@@ -78,6 +78,11 @@ class EigenView : public Map {
   Tensor<T, Rank> tensor_;
 };
 
+template <class M>
+inline constexpr bool owns_memory = std::is_base_of_v<Eigen::PlainObjectBase<M>, M>;
+template <class T, int Rank, class Map>
+inline constexpr bool owns_memory<EigenView<T, Rank, Map>> = true;
+
 }  // namespace PLEAT_DETAIL
 
 /// A tensor over the memory of a matrix, an array, or a block or map of one: of rank 1 if its type is a vector's, else
@@ -88,7 +93,7 @@ auto from_eigen(M&& matrix) {
   using Plain = std::remove_cvref_t<M>;
   if constexpr ((Plain::Flags & Eigen::DirectAccessBit) == 0) {
     static_assert(detail::never<M>, "pleat: this Eigen expression has no memory to share; call its eval()");
-  } else if constexpr (!std::is_reference_v<M> && std::is_base_of_v<Eigen::PlainObjectBase<Plain>, Plain>) {
+  } else if constexpr (!std::is_reference_v<M> && detail::owns_memory<Plain>) {
     const auto owner = std::make_shared<Plain>(std::forward<M>(matrix));
     return detail::adopt_eigen(*owner, owner);
   } else {

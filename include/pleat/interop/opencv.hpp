@@ -94,7 +94,8 @@ inline cv::Mat mat_over(void* data, DType type, const Dims& shape, const Dims& s
 /// The channels are its last axis, which may be left out of `Rank` if there is just one: an image has rank 3 or 2.
 template <class T, int Rank>
 Tensor<T, Rank> from_opencv(const cv::Mat& mat) {
-  if (mat.dims == 0 && mat.empty()) detail::fail<Error>("from_opencv: the cv::Mat is unset, as after a failed imread");
+  if (mat.data == nullptr && mat.rows == 0 && mat.cols == 0)
+    detail::fail<Error>("from_opencv: the cv::Mat is unset, as after a failed imread");
   detail::Dims shape;
   detail::Dims strides;
   for (int axis = 0; axis < mat.dims; ++axis) {

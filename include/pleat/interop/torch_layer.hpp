@@ -65,20 +65,22 @@ struct AnyExpression {
 /// The root of a backward pass from several results. It sends each of them its own gradient, and has no other use.
 struct JointResult : NodeBase<float, 0> {
   static constexpr Varies varies = Varies::yes;
-  std::vector<Erased> results_and_gradients{};  // by turns
+  std::vector<std::pair<Erased, Erased>> results_and_gradients{};
 
   int lower(Graph& graph) const {
-    Dims operands{Fill<float, 0>{{}, 0}.lower(graph)};
-    for (const Erased& each : results_and_gradients) operands.push_back(each.lower(graph));
-    const int id = graph.mark(operands, Graph::Mark::unique);
-    graph.set_rule(id, {&distribute});
+    int id = Fill<float, 0>{{}, 0}.lower(graph);
+    for (const auto& [result, gradient] : results_and_gradients) {
+      id = graph.mark({id, result.lower(graph), gradient.lower(graph)}, Graph::Mark::unique);
+      graph.set_rule(id, {&distribute});
+    }
     return id;
   }
 
  private:
-  static void distribute(Backward& backward, int id, int /*g*/) {
+  static void distribute(Backward& backward, int id, int g) {
     const Dims operands = backward.graph.nodes[id].operands;
-    for (int i = 1; i < operands.size(); i += 2) backward.send(operands[i], static_cast<int>(operands[i + 1]));
+    backward.send(operands[0], g);
+    backward.send(operands[1], static_cast<int>(operands[2]));
   }
 };
 
@@ -242,10 +244,9 @@ class LambdaLayer final : public TorchLayer {
       const std::optional<at::Tensor> given = upstream.get(index++);
       if constexpr (Floating<T>) {
         if (!given) return;
-        const auto dy = from_torch<T, Y::rank>(given->resolve_neg());
+        const auto dy = from_torch<T, Y::rank>(given->_is_zerotensor() ? given->clone() : given->resolve_neg());
         check_upstream(dy, y);
-        joint.results_and_gradients.push_back(seal(Trees::of(y)));
-        joint.results_and_gradients.push_back(seal(Trees::of(as<Compute<T>>(dy))));
+        joint.results_and_gradients.emplace_back(seal(Trees::of(y)), seal(Trees::of(as<Compute<T>>(dy))));
       }
     };
     std::apply([&](const auto&... ys) { (add(ys), ...); }, results);

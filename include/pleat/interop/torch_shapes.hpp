@@ -29,6 +29,8 @@ inline int64_t present_value(const c10::SymInt& extent) {
 }
 
 class ShapeInference {
+  using Extents = std::vector<int64_t>;  // of all results
+
  public:
   ShapeInference(const TorchLayer& layer, TorchArguments arguments) : layer_(layer), arguments_(arguments) {
     for (size_t index = 0; index < arguments.size(); ++index) {
@@ -45,7 +47,7 @@ class ShapeInference {
   /// Tensors on the meta device.
   std::vector<at::Tensor> results() const {
     const std::vector<AnyExpression> present = call_on(shapes_);
-    const Dims plain = extents_of(present);
+    const Extents plain = extents_of(present);
     std::vector<c10::SymInt> extents(plain.begin(), plain.end());
     for (const Symbol& symbol : symbols_) {
       if (!express_by(symbol, extents)) symbol.extent.guard_int(__FILE__, __LINE__);
@@ -100,8 +102,8 @@ class ShapeInference {
   bool express_by(const Symbol& symbol, std::vector<c10::SymInt>& extents) const {
     std::vector<std::map<int64_t, int64_t>> samples(extents.size());
     for (const int64_t n : symbol.trials()) {
-      const Dims found = extents_if(symbol, n).value_or(Dims());
-      for (int i = 0; i < found.size(); ++i) samples[i][n] = found[i];
+      const Extents found = extents_if(symbol, n).value_or(Extents());
+      for (size_t i = 0; i < found.size(); ++i) samples[i][n] = found[i];
     }
     std::vector<c10::SymInt> expressed = extents;
     for (size_t i = 0; i < extents.size(); ++i) {
@@ -114,7 +116,7 @@ class ShapeInference {
   }
 
   /// The extents of all results, if `symbol` were `n` and the layer took that.
-  std::optional<Dims> extents_if(const Symbol& symbol, int64_t n) const {
+  std::optional<Extents> extents_if(const Symbol& symbol, int64_t n) const {
     std::vector<Dims> shapes = shapes_;
     for (const Axis& axis : symbol.axes) shapes[axis.argument][axis.dim] = n;
     try {
@@ -133,8 +135,8 @@ class ShapeInference {
     });
   }
 
-  static Dims extents_of(const std::vector<AnyExpression>& results) {
-    Dims extents;
+  static Extents extents_of(const std::vector<AnyExpression>& results) {
+    Extents extents;
     for (const AnyExpression& y : results) {
       for (const int64_t extent : y.shape) extents.push_back(extent);
     }

@@ -46,6 +46,8 @@ inline Foreign foreign_from(const std::string& operation, const at::Tensor& x) {
   if (!x.is_cpu() && !x.is_cuda()) fail<DeviceError>(operation, ": ", x.device(), " is neither the CPU nor CUDA");
   if (x.layout() != at::kStrided || x.is_nested()) fail<Error>(operation, ": the tensor is not dense");
   if (x.is_neg()) fail<Error>(operation, ": the tensor's negation is pending; use resolve_neg()");
+  if (x._is_zerotensor()) fail<Error>(operation, ": the tensor is zeros that have no memory; use clone()");
+  if (x._fw_grad(0).defined()) fail<Error>(operation, ": the tensor has a tangent, which would be lost; use detach()");
   if (x.requires_grad() && at::GradMode::is_enabled()) {
     fail<Error>(operation, ": the tensor requires a gradient, which would be lost; use torch_function, or detach()");
   }
@@ -60,7 +62,8 @@ inline Foreign foreign_from(const std::string& operation, const at::Tensor& x) {
 
 }  // namespace PLEAT_DETAIL
 
-/// A tensor that shares the memory of `x`, and keeps it alive. On CUDA, it is on PyTorch's current stream.
+/// A tensor that shares the memory of `x`, and keeps it alive unless PyTorch moves it, as `resize_` may. On CUDA, it is
+/// on PyTorch's current stream.
 template <class T, int Rank>
 Tensor<T, Rank> from_torch(const at::Tensor& x) {
   return detail::adopt<T, Rank>("from_torch", detail::foreign_from("from_torch", x));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <pleat/expr/expression.hpp>
 #include <pleat/ops/axes.hpp>
 #include <pleat/ops/extremes.hpp>
@@ -19,8 +20,11 @@ auto with_slopes(const E& x, const Expression auto& slopes, const Shape<E::rank>
   return reduced<op::Sum>(own_stage(x) * slopes, 0, kept);
 }
 
-/// As in PyTorch, a root of a sum of squares has the gradient 0 where it is 0.
-auto reciprocal_or_zero(const Expression auto& x) { return own_stage(where(x == 0, 0, x.reciprocal())); }
+/// As in PyTorch, a root of a sum of squares has the gradient 0 where it is 0, or too small to divide by.
+template <Expression E>
+auto reciprocal_or_zero(const E& x) {
+  return own_stage(where(x < std::numeric_limits<typename E::value_type>::min(), 0, x.reciprocal()));
+}
 
 /// The sums of the squares of a constant, as `double`.
 template <class Op = op::SumOfSquares, Expression E>

@@ -46,7 +46,7 @@ class AdamWRule {
   void update(const E& parameter, const auto& gradient, const State<E>& state, double lr, int64_t step) const {
     const auto& [mean, power] = state;
     const auto [beta1, beta2] = options_.betas;
-    mean += (1 - beta1) * (gradient - mean);
+    mean.copy_(mean.lerp(gradient, 1 - beta1));
     power.copy_(beta2 * power + (1 - beta2) * gradient * gradient);
     // Both averages began at zero, and so fall short by these factors.
     const double mean_share = 1 - std::pow(beta1, step);

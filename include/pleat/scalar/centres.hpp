@@ -60,7 +60,7 @@ struct MomentsOfNumbers : Reducer<Types<T>, Repeated<double, 4>> {
     const auto pivot = compute<op::Where, double>(count, own_pivot, later_pivot);
     const auto gap = Centre{pivot, distance}.gap_to({later_pivot, later_distance});
     const auto move = gap * (later_count / (count + later_count).clamp_min(1));
-    return std::array{squares + (later_squares + move * (gap * count)), count + later_count, pivot, distance + move};
+    return std::array{squares + (later_squares + move * count * gap), count + later_count, pivot, distance + move};
   }
 };
 

@@ -71,6 +71,12 @@ constexpr bool accepts() {
   return !bits_of_floats && !shifts_no_integer && !negative_bools;
 }
 
+/// Only a count is kept where the elements cannot hold it. A number that is shifted wraps first.
+template <Scalar S, class Counts, class T = OperandType<op::ShiftRight, S, Counts>>
+requires(!std::is_same_v<S, T>) PLEAT_INLINE auto elementwise(op::ShiftRight op, const S& x, const Counts& counts) {
+  return elementwise(op, static_cast<T>(x), counts);
+}
+
 template <class Self>
 class ElementwiseMethods : public Operand {
  public:

@@ -75,6 +75,7 @@ struct Div : Real {
 };
 
 struct Fmod : Division {
+  static constexpr bool wide_scalars = false;
   PLEAT_APPLY("fmod", V a, V b) { return modulo(a, b); }
   PLEAT_DERIVATIVE(0, V g, Unused, Unused, Unused) { return g; }
   PLEAT_DERIVATIVE(1, V g, Unused, V a, V b) { return -g * a.trunc_divide(b); }
@@ -87,6 +88,7 @@ PLEAT_INLINE auto overshoots(V rest, V divisor) {
 }
 
 struct Remainder : Division {
+  static constexpr bool wide_scalars = false;
   PLEAT_APPLY("remainder", V a, V b) {
     const V rest = modulo(a, b);
     return select(overshoots(rest, b), rest + b, rest);
@@ -99,7 +101,8 @@ struct FloorDivide : Stepped<Division> {
   PLEAT_APPLY("floor_divide", V a, V b) {
     if constexpr (Floating<T>) {
       const V rest = modulo(a, b);
-      return select(b == V(0), over(a, b), nearbyint(over(a - rest, b) - truth<V>(overshoots(rest, b))));
+      const V whole = nearbyint(over(a - rest, b) - truth<V>(overshoots(rest, b)));
+      return select(b == V(0), over(a, b), select(whole == V(0), times(over(a, b), V(0)), whole));
     } else {
       const V whole = quotient(a, b);
       return whole - truth<V>(overshoots(a - times(whole, b), b));

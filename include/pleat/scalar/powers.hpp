@@ -119,6 +119,30 @@ template <class C>
   return select(isnan(result), real_power(base, V(static_cast<C>(halves) / 2)), result);
 }
 
+/// `pow` for exponents that are the same in all lanes, and a multiple of a half up to 32.
+template <class C>
+PLEAT_INLINE Batch<C> simple_power(Batch<C> base, C exponent) {
+  if (exponent == 2) return times(base, base);
+  if (exponent == 1) return base;
+  if (exponent == 3) return times(times(base, base), base);
+  return power_of_halves(base, static_cast<int>(2 * exponent));
+}
+
+/// `pow` for any exponents. Each lane takes the way that it would take alone, so its bits do not depend on the others.
+template <class C>
+[[gnu::noinline]] Batch<C> mixed_power(Batch<C> base, Batch<C> exponent) {
+  using V = Batch<C>;
+  auto is_waiting = (trunc(exponent + exponent) == exponent + exponent) & (abs(exponent) <= V(32));
+  V result = xsimd::all(is_waiting) ? base : real_power(base, exponent);
+  for (size_t lane = 0; xsimd::any(is_waiting); ++lane) {
+    const C own = std::bit_cast<Vector<C, V::size>>(exponent)[lane];
+    const auto is_alike = is_waiting & (exponent == V(own));
+    if (xsimd::any(is_alike)) result = select(is_alike, simple_power(base, own), result);
+    is_waiting = is_waiting & ~is_alike;
+  }
+  return result;
+}
+
 template <class C>
 PLEAT_INLINE Batch<C> power(Batch<C> base, Batch<C> exponent) {
   if (xsimd::all(exponent == Batch<C>(2))) return times(base, base);
@@ -127,10 +151,7 @@ PLEAT_INLINE Batch<C> power(Batch<C> base, Batch<C> exponent) {
   if constexpr (std::is_integral_v<C>) {
     return per_lane(base, exponent, integer_power<C>);
   } else {
-    const C first = std::bit_cast<Vector<C, Batch<C>::size>>(exponent)[0];
-    const int halves = std::abs(first) <= 32 ? static_cast<int>(2 * first) : 0;
-    const bool is_simple = xsimd::all(exponent + exponent == Batch<C>(static_cast<C>(halves)));
-    return is_simple ? power_of_halves(base, halves) : real_power(base, exponent);
+    return mixed_power(base, exponent);
   }
 }
 
