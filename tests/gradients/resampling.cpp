@@ -210,3 +210,10 @@ TEST_CASE("the gradient of resizing keeps all its terms where positions are roun
   const auto total = [](auto x) { return nn::interpolate(x, {18'000'000}).sum(); };
   CHECK_EQ(sum<double>(std::get<0>(grad(total, ones(1, 1, 1'125'000)))).item(), 18e6);
 }
+
+TEST_CASE("a point outside an image takes no NaN from its border") {
+  const Tensor image = ones(1, 1, 3, 3);
+  image(0, 0, 0, 1) = test::nan;
+  const auto total = [&](auto grid) { return nn::grid_sample(image, grid).sum(); };
+  CHECK_VALUES(std::get<0>(grad(total, tensor({0.1F, -5.F}).reshape(1, 1, 1, 2))), zeros(1, 1, 1, 2));
+}

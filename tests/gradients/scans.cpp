@@ -50,4 +50,6 @@ TEST_CASE("gradients of recurrences") {
 TEST_CASE("a filter's feedback has a gradient when nothing else is a variable") {
   const auto total = [](auto a) { return lfilter(tensor({1.0}), a, tensor({1.0, 2.0, 3.0, 4.0})).sum(); };
   CHECK_VALUES(std::get<0>(grad(total, tensor({1.0, -0.5}))), tensor({-18.75, -9.75}));
+  const auto sealed_total = [&](auto a) { return Lazy<double, 0>(total(a)); };
+  CHECK_VALUES(std::get<1>(value_and_grad(sealed_total, tensor({1.0, -0.5}))), tensor({-18.75, -9.75}));
 }

@@ -71,3 +71,14 @@ TEST_CASE("a bias does not broadcast the results of a linear layer") {
   CHECK_FAILS(ShapeError, "linear: a bias of shape [5] does not fit results of shape [1, 1]",
               nn::linear(ones(1, 2), ones(1, 2), ones(5)));
 }
+
+TEST_CASE("sampling keeps large labels, and a running variance stays infinite") {
+  const Tensor labels = tensor({16'777'217, 2'147'483'001}).reshape(1, 1, 1, 2);
+  const Tensor grid = tensor({-0.5F, 0.F, 0.5F, 0.F}).reshape(1, 1, 2, 2);
+  CHECK_VALUES(nn::grid_sample(labels, grid, {.mode = Interpolation::nearest}), labels);
+
+  const Tensor mean = zeros(1);
+  const Tensor variance = full(inf, 1);
+  nn::batch_norm(tensor({{0.F}, {2.F}}), mean, variance, {}, {}, true);
+  CHECK_EQ(variance.item(), inf);
+}

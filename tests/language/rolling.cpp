@@ -154,3 +154,7 @@ TEST_CASE_TEMPLATE("median filters", T, uint8_t, float) {
     }
   }
 }
+
+TEST_CASE("an empty batch of long windows has the logarithm of an empty sum") {
+  CHECK_EQ(empty(0, 100).unfold(1, 50, 1).logsumexp().item(), -inf);
+}

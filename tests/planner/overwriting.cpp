@@ -143,3 +143,10 @@ TEST_CASE("what is stored before a write is not computed again") {
   x.copy_(x * row - (x + row).amax());
   CHECK_EQ(calls.load(), 5000);
 }
+
+TEST_CASE("a large write may have a constant index") {
+  const Tensor rows = sample(10, 1024);
+  const Tensor written = zeros(512, 1024);
+  written.copy_(rows.index_select(0, full(3, 512)));
+  CHECK(written.equal(rows(3).expand(512, 1024)));
+}

@@ -89,3 +89,13 @@ TEST_CASE("a product that something else reads whole is not computed again for i
   const Tensor best = scores.argmax(1, keepdim);
   CHECK((scores - scores.amax(1, keepdim)).gather(1, best).equal(zeros(40, 1)));
 }
+
+TEST_CASE("picks of picks keep apart from an equal stage that is wanted whole") {
+  const Tensor table = sample(4096, 16) / 4;
+  const Tensor rows = arange(512) * 7;
+  const Tensor again = (arange(16) * 29).unsqueeze(0);
+  const auto powers = table.exp();
+  const auto products = (powers.unsqueeze(2) * powers.unsqueeze(1)).sum(2);
+  const auto [whole, picked] = eval(table.index_select(0, rows).exp(), products.index_select(0, rows).gather(0, again));
+  CHECK_VALUES(picked, (whole * whole.sum(1, keepdim)).eval().gather(0, again));
+}

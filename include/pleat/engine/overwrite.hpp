@@ -29,7 +29,10 @@ inline bool has_good_indices(const Graph& graph) {
   std::vector<std::shared_ptr<Storage>> indices;
   for (const int id : graph.checks) {
     const Dims& shape = graph.nodes[id].shape;
-    if (product(shape) > product(result.shape) / 8 || !is_moved_load(graph, graph.nodes[id].operands[0])) return false;
+    const Dims& operands = graph.nodes[id].operands;
+    const auto is_stored = [&](int64_t operand) { return is_moved_load(graph, operand); };
+    if (product(shape) > product(result.shape) / 8 || !std::all_of(operands.begin(), operands.end(), is_stored))
+      return false;
     indices.push_back(allocate_storage(product(shape) * size_of(DType::int64), graph.device()));
     trial.store(id, indices.back()->data, row_major_strides(shape));
   }

@@ -120,7 +120,8 @@ struct Materialized : NodeBase<typename Child::value_type, Child::rank, Child> {
 template <class T>
 struct StandInRule;
 
-/// The values of one child with the gradient of the other, which is never computed, and reads no other variables.
+/// The values of one child with the gradient of the other, which is never computed. Lowering the first must meet a
+/// variable if the second has any.
 template <class Values, class StandIn>
 struct Substituted : NodeBase<typename Values::value_type, Values::rank, Values, StandIn> {
   Values values;

@@ -113,7 +113,7 @@ struct IfSliding : NodeBase<T, Rank> {
     bool slides = false;
     for (int axis = 0; axis < Rank; ++axis)
       slides = slides || (this->shape[axis] == 1 && sharing_windows(graph, id, axis) >= least_sharing);
-    return (slides && !graph.varies(id) ? sliding : plain).lower(graph);
+    return (slides && !graph.varies(id) && product(graph.nodes[id].shape) > 0 ? sliding : plain).lower(graph);
   }
 
   void list_seals(Seals& found) const { operand.list_seals(found); }

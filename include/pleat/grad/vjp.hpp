@@ -30,8 +30,6 @@ struct Differentiation {
 
   int lower(Graph& graph, size_t variable) const {
     graph.shared(this, [&] {
-      // A result may read a variable only through a stand-in, which is lowered if the graph has any.
-      for (const Erased& each : variables) each.lower(graph);
       const int root = result.lower(graph);
       const Backward backward(graph, root, upstream.lower(graph));
       for (const Erased& each : variables) graph.shared(&each, [&] { return backward.gradient_of(each.lower(graph)); });

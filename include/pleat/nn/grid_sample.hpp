@@ -16,11 +16,11 @@ template <Expression X, Expression Grid>
 auto grid_sample(const X& x, const Grid& grid, const GridSampleOptions& options = {}) {
   using namespace detail;
   using T = typename X::value_type;
-  using Real = Compute<typename Grid::value_type>;
+  using Real = std::common_type_t<Compute<typename Grid::value_type>, ResampledAs<T>>;
   constexpr int axes = X::rank - 2;
   static_assert((axes == 2 || axes == 3) && Grid::rank == X::rank,
                 "pleat: grid_sample needs an image and a grid that both have 4 axes, or both 5");
-  static_assert(Floating<Real>, "pleat: a grid needs floating-point elements");
+  static_assert(Floating<typename Grid::value_type>, "pleat: a grid needs floating-point elements");
   if (grid.size(0) != x.size(0) || grid.size(-1) != axes || product(last_extents<axes>(x.shape())) == 0)
     fail("grid_sample: a grid of shape ", grid.shape(), " cannot sample shape ", x.shape(),
          "; it needs [batch, results..., ", axes, "]");

@@ -151,7 +151,7 @@ template <Expression E, int N>
 auto interpolate(const E& x, const Shape<N>& extents, const InterpolateOptions& options = {}) {
   using namespace detail;
   using T = typename E::value_type;
-  using Real = std::conditional_t<sizeof(T) == 8 || std::is_same_v<T, int32_t>, double, float>;
+  using Real = ResampledAs<T>;
   static_assert(N > 0 && E::rank == N + 2,
                 "pleat: interpolate needs the axes batch, channels, and one for each extent");
   check_resize(x.shape(), extents, options);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pleat/scalar/operations.hpp>
+#include <type_traits>
 
 namespace pleat {
 
@@ -14,6 +15,10 @@ enum class Interpolation {
 };
 
 namespace PLEAT_DETAIL {
+
+/// The real type in which elements of `T` are weighed.
+template <class T>
+using ResampledAs = std::conditional_t<sizeof(T) == 8 || std::is_same_v<T, int32_t>, double, float>;
 
 /// The slope of the cubic filter at a distance of 1. As in PyTorch, it is Pillow's when antialiasing.
 constexpr double cubic_slope(bool antialias = false) { return antialias ? -0.5 : -0.75; }

@@ -48,8 +48,8 @@ auto track_statistics(const E& input, const Shape<E::rank>& kept, const Mean& me
     const auto x = detached(input).eval();
     const auto [own_mean, own_var] = eval(total(norm_operand(x), kept) / (x.numel() / product(kept)),
                                           moments_for_norm(x, kept).variance(Correction{1}));
-    mean.copy_(widened(mean).lerp(own_mean.flatten(), momentum));
-    var.copy_(widened(var).lerp(own_var.flatten(), momentum));
+    mean.copy_(widened(mean) * (1 - momentum) + own_mean.flatten() * momentum);
+    var.copy_(widened(var) * (1 - momentum) + own_var.flatten() * momentum);
     return sealed(with_backward(x, input, [](const auto& g) { return g; }));
   } else {
     if constexpr (Expression<Mean>) {

@@ -94,6 +94,10 @@ auto sampled(const char* operation, const X& x, const std::array<Positions, N>& 
     weights = sealed(weights * next.weights);
     touches = sealed(touches & next.touches);
   }
+  // So that NaN at a border stays out of the gradient of a position that is wholly outside.
+  if constexpr (MayVary<Positions>) {
+    if (options.padding_mode == PadMode::constant) weights = sealed(where(touches, weights, 0));
+  }
   const auto planes = x.reshape(x.size(0), x.size(1), uniform_shape<1 + axes>(1), product(extents));
   const auto elements = own_stage(as<Real>(gathered(operation, planes, 3 + axes, cast<int64_t>(places))));
   const auto sums = sealed((elements * weights).sum(axis_run<axes>(3)));

@@ -102,9 +102,12 @@ class IndexingMethods {
     check_positive("histc", "number of bins", bins);
     const auto x = widened(self().detach()).flatten();
     if (min == max && x.numel() > 0) std::tie(min, max) = std::pair(x.min().item(), x.max().item());
-    if (min == max) std::tie(min, max) = std::pair(min - 1, max + 1);
+    // A margin of 1 would be rounded away beside a large number.
+    if (const double margin = std::abs(min) < 0x1p22 ? 1 : std::abs(min); min == max)
+      std::tie(min, max) = std::pair(min - margin, max + margin);
     if (!std::isfinite(max - min) || min > max) fail<Error>("histc: there are no bins from ", min, " to ", max);
-    const auto bin = cast<int64_t>((x - min) * bins.value / (max - min)).clamp(0, bins - 1);
+    const auto width = static_cast<Compute<T>>(max) - static_cast<Compute<T>>(min);
+    const auto bin = cast<int64_t>((x - min) * bins.value / width).clamp(0, bins - 1);
     // The elements that are not counted all land in one spare bin.
     const auto counts =
         scattered<op::Add>("histc", filled("histc", int64_t{0}, later<Self>(Shape{bins + 1})), 0,

@@ -5,7 +5,9 @@
 #include <cmath>
 #include <cstdint>
 #include <pleat/tensor/tensor.hpp>
+#include <tuple>
 #include <type_traits>
+#include <utility>
 
 namespace pleat {
 namespace PLEAT_DETAIL {
@@ -100,11 +102,13 @@ template <class T = void, detail::Number Start, detail::Number Stop, detail::Num
 auto arange(Start start, Stop stop, Step step = 1) {
   constexpr bool real = detail::Floating<Start> || detail::Floating<Stop> || detail::Floating<Step>;
   using Wide = std::conditional_t<real, double, int64_t>;
-  const auto first = static_cast<Wide>(start);
-  const auto distance = static_cast<Wide>(step);
+  auto first = static_cast<Wide>(start);
+  auto distance = static_cast<Wide>(step);
   using Element = detail::Chosen<T, detail::DefaultType<Wide>>;
   const int64_t count = detail::count_steps(first, static_cast<Wide>(stop), distance);
   detail::check_steps<Element>("arange", first, distance, count);
+  if constexpr (real && detail::Integral<Element>)
+    std::tie(first, distance) = std::pair(std::trunc(first), std::trunc(distance));
   return detail::own_stage(detail::as<Element>(detail::as<Wide>(detail::indices(count)) * distance + first));
 }
 
@@ -118,12 +122,11 @@ template <class T = float>
 auto linspace(double start, double stop, detail::Integer steps) {
   detail::check_shape("linspace", Shape{steps.value});
   const auto last = static_cast<double>(std::max<int64_t>(steps - 1, 1));
-  const double step = (stop - start) / last;
-  if constexpr (detail::Floating<T>) {
-    detail::check_steps<T>("linspace", start, step, steps);
-  } else {
-    for (const double end : {start, stop}) detail::fitted<T>("linspace", std::trunc(end));
+  if constexpr (detail::Integral<T>) {
+    for (double* end : {&start, &stop}) detail::fitted<T>("linspace", *end = std::trunc(*end));
   }
+  const double step = (stop - start) / last;
+  if constexpr (detail::Floating<T>) detail::check_steps<T>("linspace", start, step, steps);
   const auto index = cast<double>(detail::indices(detail::later<T>(steps)));
   return detail::own_stage(cast<T>(where(index < last / 2, start + index * step, stop - (last - index) * step)));
 }

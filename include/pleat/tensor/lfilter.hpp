@@ -98,14 +98,18 @@ auto lfilter(const B& b, const A& a, const E& x, detail::Integer dim = -1) {
                  "; chain filters of lower orders");
   }
 
-  const auto drive = detail::fed_forward(detail::as<double>(x), axis, forward / poles[0]);
+  const auto drive_by = [&](const auto& gain) {
+    return detail::fed_forward(detail::as<double>(x), axis, forward / gain);
+  };
   using T = detail::RealType<typename E::value_type>;
   if constexpr (detail::MayVary<decltype(back)>) {
+    // The values read `a` itself, so that the graph knows of a variable in it.
+    const auto drive = drive_by(back.detach().select(0, 0));
     const auto values = detail::fed_back(drive.detach(), axis, poles);
     const auto stand_in = detail::fed_back(drive - detail::fed_forward(values, axis, back / poles[0]), axis, poles);
     return detail::as<T>(detail::with_gradient_of(values, stand_in));
   } else {
-    return detail::as<T>(detail::fed_back(drive, axis, poles));
+    return detail::as<T>(detail::fed_back(drive_by(poles[0]), axis, poles));
   }
 }
 

@@ -43,6 +43,9 @@ class GatherHoisting {
         const auto computed = picked.find(operand.source);
         operand = compose(picks->results, computed != picked.end() ? computed->second : builder_.add(picks->gather));
       }
+      // A later gather must know of these reads, as they may be of a stage that was there before.
+      builder_.readers.resize(builder_.stages.size(), 0);
+      for (const Access& operand : stage.operands) ++builder_.readers[operand.source];
       picked.emplace(id, builder_.add(std::move(stage)));
     }
     return picked.at(last_.operands[0].source);
@@ -64,7 +67,8 @@ class GatherHoisting {
       waiting.erase(id);
       const Stage& gather = gathers[0];
       const bool serves_all_readers = id < std::ssize(builder_.readers) &&
-                                      std::count(gathers.begin(), gathers.end(), gather) == builder_.readers[id];
+                                      std::ssize(gathers) == builder_.readers[id] &&
+                                      std::count(gathers.begin(), gathers.end(), gather) == std::ssize(gathers);
       if (builder_.stages[id].kind != StageKind::compute || !serves_all_readers) continue;
 
       const Stage stage = over_picks(gather);
