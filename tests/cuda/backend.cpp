@@ -342,6 +342,21 @@ TEST_CASE("each failure names its cause, and the GPU stays usable") {
   CHECK_EQ((odd % odd).sum().item(), 0);
 }
 
+TEST_CASE("an index is at fault if it is read, even where it makes no difference") {
+  const Tensor table = arange(8).to(gpu());
+  const Tensor padded = where(arange(256) < 101, 3, -1).to(gpu());
+  CHECK_EQ(table.index_select(0, padded).narrow(0, 0, 101).sum().item(), 303);
+  CHECK_FAILS(IndexError, "index_select: index 3 is out of range for an extent of 1",
+              table.narrow(0, 0, 1).index_select(0, padded.narrow(0, 0, 5)).to_vector());
+}
+
+TEST_CASE("threads that have different indices from a join do not share a reduction") {
+  const Tensor rows = arange(8).unsqueeze(1).expand(8, 64).to(gpu());
+  const Tensor some = (arange(40) % 8).to(gpu());
+  const auto indices = cat(std::tuple{some, zeros<int64_t>(24)}, 0);
+  CHECK(rows.sum(1).index_select(0, indices).equal(indices * 64));
+}
+
 TEST_CASE("work is ordered on its stream, and between streams and GPUs") {
   const OwnStream stream;
   const Device last = cuda_device(cuda_device_count() - 1);

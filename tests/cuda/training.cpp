@@ -9,6 +9,7 @@ TEST_CASE("a structure trains on its device as on the CPU" * doctest::test_suite
     const auto moved = [&](const auto& x) { return x.to(device); };
     const Dense layer = tree_map(moved, Dense(3, 2));
     auto optimiser = tree_map(moved, optim::AdamW(Dense(3, 2), {.lr = 0.1}));
+    const Tensor x = sample(5, 3).to(device);
     for (int step = 0; step < 3; ++step) {
       const auto [gradients] =
           grad([&](auto own) { return nn::linear(x, own.weight, own.bias).square().sum(); }, layer);

@@ -186,8 +186,10 @@ class Code {
     Ids results;
     for (size_t i = 0; i < nexts.size(); ++i) {
       const Value& next = values_[nexts[i]];
-      results.push_back(
-          push({{Kind::loop, next.type, "", {loop.totals[i]}, {}, counter}, {}, loop.parent, next.sources}));
+      // A branch that is not taken leaves the first value.
+      const uint64_t sources =
+          next.sources | values_[loop.starts[i]].sources | (loop.condition < 0 ? 0 : values_[loop.condition].sources);
+      results.push_back(push({{Kind::loop, next.type, "", {loop.totals[i]}, {}, counter}, {}, loop.parent, sources}));
     }
     return results;
   }

@@ -120,6 +120,13 @@ class Evaluator {
     }
   }
 
+  /// Whether a fault at a point counts. A tile may stick out of a stage, or out of the slice of it that is read.
+  Id is_needed(const Stage& stage, Point point) {
+    const Box box = with_taps(stage, work_.needed_of(stage));
+    for (size_t axis = 0; axis < point.size(); ++axis) point[axis] = point[axis] + -box[axis].begin;
+    return code_.inside(point, extents_of(box));
+  }
+
   /// For each point, its value in each operand.
   std::vector<Ids> inputs_at(const Stage& stage, const Points& points) {
     std::vector<Ids> inputs(points.size());
@@ -135,7 +142,7 @@ class Evaluator {
     const Trace& trace = work_.trace(*stage.kernel, stage.slot);
     Ids values;
     for (size_t i = 0; i < points.size(); ++i) {
-      values.push_back(play(code_, trace, inputs[i], [&] { return code_.inside(points[i], stage.extents); }));
+      values.push_back(play(code_, trace, inputs[i], [&] { return is_needed(stage, points[i]); }));
     }
     return values;
   }
@@ -211,7 +218,11 @@ class Evaluator {
     if (extent == 0)
       return each(indices, [&](Id index) { return code_.formula(register_type(stage.type), "#", {index}); });
     for (size_t i = 0; i < points.size(); ++i) points[i][stage.axis] = code_.from_value(indices[i], extent);
-    return read(stage.operands[0], points);
+    Ids values = read(stage.operands[0], points);
+    // So must one that makes no difference.
+    for (size_t i = 0; i < points.size() && !stage.operands[0].moves_along(stage.axis); ++i)
+      values[i] = code_.formula(register_type(stage.type), "((void)#, #)", {indices[i], values[i]});
+    return values;
   }
 
   /// Each output looks through the few updates of its line.
@@ -293,7 +304,7 @@ class Evaluator {
     const auto merge = [&] { return std::cref(work_.trace(*stage.kernel->merge, stage.slot)); };
     Ids totals = accumulate(stage, rounds, taps, identity, work_.trace(*stage.kernel, stage.slot), merge);
     for (size_t i = 0; together && i < totals.size(); ++i) {
-      totals[i] = group_.merged(code_, totals[i], merge(), [&] { return code_.inside(points[i], stage.extents); });
+      totals[i] = group_.merged(code_, totals[i], merge(), [&] { return is_needed(stage, points[i]); });
     }
     return totals;
   }
@@ -329,7 +340,7 @@ class Evaluator {
       const Id wanted = owners[i].second;
       Id& total = totals[owners[i].first];
       inputs[i].push_back(total);
-      const auto real = [&] { return code_.both(wanted, code_.inside(points[i], stage.extents)); };
+      const auto real = [&] { return code_.both(wanted, is_needed(stage, points[i])); };
       total = code_.select(wanted, play(code_, step, inputs[i], real), total);
     }
 

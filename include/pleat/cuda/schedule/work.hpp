@@ -6,10 +6,11 @@
 #include <bit>
 #include <cstdint>
 #include <pleat/cuda/codegen/traces.hpp>
+#include <pleat/cuda/schedule/temporaries.hpp>
 #include <pleat/cuda/target.hpp>
+#include <pleat/ir/bounds.hpp>
 #include <pleat/ir/gemm.hpp>
 #include <pleat/ir/graph.hpp>
-#include <pleat/passes/fusion.hpp>
 #include <utility>
 #include <vector>
 
@@ -36,6 +37,24 @@ inline constexpr int widest_load = 16;
 inline int alignment_of(uint64_t address) { return 1 << std::countr_zero(address | widest_load); }
 inline int alignment_of(const std::byte* buffer) { return alignment_of(reinterpret_cast<uintptr_t>(buffer)); }
 
+/// For each stage, a box around the results on which the outputs depend.
+inline std::vector<Box> needed_boxes(const Stages& stages) {
+  std::vector<Box> boxes;
+  for (const Stage& stage : stages) boxes.push_back(whole_box(stage.shape()));
+  std::vector<bool> is_read(stages.size(), false);
+  for (auto id = std::ssize(stages) - 1; id >= 0; --id) {
+    for (int i = 0; i < std::ssize(stages[id].operands); ++i) {
+      const Access& access = stages[id].operands[i];
+      const Box points = operand_box(stages[id], i, with_taps(stages[id], boxes[id]));
+      if (is_empty(points) || stages[access.source].stored()) continue;
+      const Box read = image(access, points);
+      boxes[access.source] = is_read[access.source] ? hull(boxes[access.source], read) : read;
+      is_read[access.source] = true;
+    }
+  }
+  return boxes;
+}
+
 class Work {
  public:
   /// It stores the stages that no kernel could compute in its registers, and those that are materialized.
@@ -43,7 +62,8 @@ class Work {
       : target(its_target),
         stages(std::move(given)),
         temporaries(stages, graph.buffers.size(), its_target),
-        constants(graph.constants) {
+        constants(graph.constants),
+        needed_(needed_boxes(stages)) {
     for (const std::byte* buffer : graph.buffers) alignments_.push_back(alignment_of(buffer));
     for (Stage& stage : stages) {
       if (stage.sums_moments()) stage.slot = traces.add_fixed(constants_of_moments(stage), constants);
@@ -54,6 +74,9 @@ class Work {
   }
 
   const Trace& trace(const Kernel& kernel, int slot) { return traces.of(kernel, slot, constants); }
+
+  /// The box of one of `stages` on which the outputs depend.
+  const Box& needed_of(const Stage& stage) const { return needed_[&stage - stages.data()]; }
 
   /// Whether a stage is a sort whose results start at rank 0, as those of `topk` do.
   bool starts_at_first_rank(const Stage& stage) const {
@@ -77,6 +100,7 @@ class Work {
   std::vector<Word> constants;
 
  private:
+  std::vector<Box> needed_;
   std::vector<int> alignments_;
 };
 
