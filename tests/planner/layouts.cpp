@@ -279,3 +279,15 @@ TEST_CASE("running extremes that might have a gradient need no indices for their
   const Lazy<float, 1> series = sample(1000) + 1;
   CHECK_FALSE(mentions(series.cummax(0).values, "gather"));
 }
+
+TEST_CASE("a fold of a few channels that come last adds each window once") {
+  for (const auto& [channels, width] : {std::array<int64_t, 2>{8, 40}, {3, 100}, {2, 301}, {12, 45}}) {
+    const Tensor x = sample(9, width, channels);
+    const Tensor weights = sample(7, 7, channels);
+    const Tensor expected = zeros(15, width + 6, channels);
+    for (int64_t tap = 0; tap < 49; ++tap)
+      expected.narrow(0, tap / 7, 9).narrow(1, tap % 7, width) += x * weights(tap / 7, tap % 7);
+    const auto windows = x(ellipsis, newaxis, newaxis) * weights.permute(2, 0, 1);
+    CHECK_VALUES(windows.fold(1, width + 6, 1).fold(0, 15, 1), expected);
+  }
+}

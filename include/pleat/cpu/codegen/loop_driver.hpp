@@ -117,9 +117,11 @@ class LoopDriver {
     }
     const int64_t group = round_up(ceil_div(4 * width, row.extent), width / std::gcd(width, row.extent));
     if (rows.extent < 2 * group) return;
-    if (rows.extent % group != 0) {
+    if (const int64_t left_over = rows.extent % group; left_over != 0) {
+      // The last group overlaps the one before it, unless that would add to a result twice.
+      const int64_t last_rows = sweep.adds ? left_over : group;
       Sweep last = sweep;
-      last.narrow(last.results[count - 2], rows.extent - group, group);
+      last.narrow(last.results[count - 2], rows.extent - last_rows, last_rows);
       across_results(last);
     }
     const SweepLoop groups = rows.by(group, rows.extent / group);
