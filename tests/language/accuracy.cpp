@@ -111,6 +111,10 @@ TEST_CASE_TEMPLATE("functions stay accurate where their result nearly cancels", 
   check_within<T>(
       {2.5, 2.5}, quarter_turns, y, [](const auto& a, const auto& /*b*/) { return sin(a); },
       [](long double a, long double /*b*/) { return std::sin(a); });
+  const Tensor many_turns = (counts * 9'973'001 % 100'000'000'000) * (std::numbers::pi / 2);
+  check_within<T>(
+      {2.5, 2.5}, many_turns, y, [](const auto& a, const auto& /*b*/) { return cos(a); },
+      [](long double a, long double /*b*/) { return std::cos(a); });
   const Tensor near_one = 1 + (nudges - 1) * counts / 8;
   check_within<T>(
       {1.5, 1.5}, near_one, y, [](const auto& a, const auto& /*b*/) { return log(a); },

@@ -158,3 +158,12 @@ TEST_CASE_TEMPLATE("median filters", T, uint8_t, float) {
 TEST_CASE("an empty batch of long windows has the logarithm of an empty sum") {
   CHECK_EQ(empty(0, 100).unfold(1, 50, 1).logsumexp().item(), -inf);
 }
+
+TEST_CASE("the covariances of all pairs of columns are those of each pair, at any offset") {
+  const Tensor table = sample(300, 12) + 30'000;
+  const auto left = table.unsqueeze(2);
+  const auto right = table.unsqueeze(1);
+  const Tensor each_left = left.expand(300, 12, 12).clone();
+  CHECK_VALUES(covariance(left, right, 0), covariance(each_left, right, 0));
+  CHECK_VALUES(correlation(left, right, 0), correlation(each_left, right, 0));
+}

@@ -66,3 +66,12 @@ TEST_CASE("scatter_reduce_") {
 TEST_CASE("a real of rank 0 is searched for in the type of the list") {
   CHECK_EQ(searchsorted(tensor({0.1F, 0.2F}), tensor(0.1), {.right = true}).item(), 1);
 }
+
+TEST_CASE("the distinct elements of a small range are those that a sort finds") {
+  const Tensor labels = sample<int8_t>(30, 40) * 2;
+  const auto [values, inverse, counts] = labels.unique();
+  const auto [real_values, real_inverse, real_counts] = cast<float>(labels).unique();
+  CHECK_VALUES(values, cast<int8_t>(real_values));
+  CHECK_VALUES(inverse, real_inverse);
+  CHECK_VALUES(counts, real_counts);
+}

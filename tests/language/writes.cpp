@@ -81,3 +81,15 @@ TEST_CASE("a small elementwise write, which needs no plan") {
     CHECK_VALUES(head, arange<float>(-3, 3 * count - 3, 3));
   }
 }
+
+TEST_CASE("a scatter by an expanded index writes what one by its copy does") {
+  const Tensor values = sample(50, 37);
+  const auto expanded = tensor<int64_t>({3, 0, 3, 8, 1}).repeat(10).eval().unsqueeze(1).expand(50, 37);
+  const auto check = [&](const auto& write) {
+    CHECK_VALUES(write(sample(9, 40), expanded), write(sample(9, 40), expanded.clone()));
+  };
+  check([&](const auto& x, const auto& index) { return x.scatter_(0, index, values); });
+  check([&](const auto& x, const auto& index) { return x.scatter_(0, index, 7); });
+  check([&](const auto& x, const auto& index) { return x.scatter_add_(0, index, values); });
+  check([&](const auto& x, const auto& index) { return x.scatter_reduce_(0, index, values, Reduction::mean, false); });
+}

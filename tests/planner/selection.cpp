@@ -145,3 +145,16 @@ TEST_CASE("index_add_ of rows") {
     CHECK((ones(33, width).eval().index_add_(0, index, rows).to_vector() == sums));
   }
 }
+
+TEST_CASE("the median of a large square of bytes is the middle one of its sorted elements") {
+  const Tensor image = cast<uint8_t>(sample<int32_t>(45, 115) * 3 + 128);
+  for (const int64_t size : {16, 17, 33}) {
+    const auto windows = image.unfold(0, size, 1).unfold(1, size, 1);
+    CHECK_VALUES(windows.median(2, 3), windows.flatten(2_c).sort().values.select(2, (size * size - 1) / 2));
+  }
+}
+
+TEST_CASE("a middle rank of a long line is that of a stable sort") {
+  const Tensor x = sample(3, 5000);
+  CHECK_VALUES(x.kthvalue(2345).indices, x.argsort().select(1, 2344));
+}

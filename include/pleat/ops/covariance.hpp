@@ -8,9 +8,22 @@
 #include <pleat/ops/spread.hpp>
 #include <pleat/scalar/centres.hpp>
 #include <tuple>
+#include <utility>
 
 namespace pleat {
 namespace PLEAT_DETAIL {
+
+/// An operand's deviations from its means along the axes that take `shape` to `kept`, and their sums of squares.
+template <Expression E, int Rank>
+auto deviations_and_squares(const char* operation, const E& x, const Shape<Rank>& shape, Shape<Rank> kept) {
+  auto own = reduced_extents(shape, kept);
+  broadcast_into(own, x.shape());
+  for (int axis = 0; axis < Rank; ++axis) kept[axis] = std::min(kept[axis], own[axis]);
+  const auto elements = broadcast_to(operation, x, own);
+  const auto [products, squares, same_squares, pivot, distance] =
+      aggregated<5>(operation, CoMoments<typename E::value_type>{}, kept, elements, elements);
+  return std::pair{own_stage(cast<double>(elements) - pivot - distance), squares};
+}
 
 template <bool Normalises, Expression X, Expression Y>
 auto co_moment(const char* operation, const X& given_x, const Y& given_y, const auto&... parts) {
@@ -28,16 +41,27 @@ auto co_moment(const char* operation, const X& given_x, const Y& given_y, const 
                    : 1 > (operation, CoMoments<Wide>{}, axes.kept, never_empty(x.detach(), axes.kept, not_a_number),
                           never_empty(y.detach(), axes.kept, not_a_number));
   const auto products = std::get<0>(state);
-  const auto divisor = [&] {
+  const auto divisor_of = [&]([[maybe_unused]] const auto&... squares) {
     if constexpr (Normalises) {
-      return std::get<1>(state).sqrt() * std::get<2>(state).sqrt();
+      return (squares.sqrt() * ...);
     } else {
       return std::max(static_cast<double>(axes.count) - option_in(Correction{1}, parts...).value, 0.0);
     }
-  }();
-  // Rounding must not take a correlation past 1.
-  const double bound = Normalises ? 1 : inf;
-  const auto values = as<Wide>((products / divisor).clamp(-bound, bound));
+  };
+  const auto divisor = divisor_of(std::get < Normalises ? 1 : 0 > (state), std::get < Normalises ? 2 : 0 > (state));
+  const auto quotients = [](const auto& above, const auto& below) {
+    // Rounding must not take a correlation past 1.
+    const double bound = Normalises ? 1 : inf;
+    return sealed(as<Wide>((above / below).clamp(-bound, bound)));
+  };
+  auto values = quotients(products, divisor);
+  // Where each line meets many others, each is centred once, and their sums are a matrix product.
+  if (x.numel() > 0 && x.numel() / 4 >= std::max(given_x.numel(), given_y.numel())) {
+    const auto [dx, xx] = deviations_and_squares(operation, as<Wide>(given_x.detach()), shape, axes.kept);
+    const auto [dy, yy] = deviations_and_squares(operation, as<Wide>(given_y.detach()), shape, axes.kept);
+    values =
+        sealed(if_sliding(x.detach(), values, quotients(reduced<op::Sum>(dx * dy, 0, axes.kept), divisor_of(xx, yy))));
+  }
   if constexpr (varies) {
     const auto& [xy, xx, yy, pivot_x, distance_x, pivot_y, distance_y] = state;
     const auto dx = own_stage(cast<double>(x.detach()) - pivot_x - distance_x);

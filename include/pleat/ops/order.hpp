@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <pleat/expr/lines.hpp>
 #include <pleat/ops/axes.hpp>
 #include <pleat/ops/extremes.hpp>
 #include <pleat/ops/forward.hpp>
 #include <pleat/ops/indexing.hpp>
+#include <utility>
 
 namespace pleat {
 
@@ -80,6 +82,9 @@ class OrderMethods {
   /// The distinct elements. As in PyTorch, each NaN is distinct.
   auto unique() const {
     const auto all = self().flatten().eval();
+    if constexpr (Integral<T>) {
+      if (const std::optional<int64_t> least = least_of_few(all)) return counted(cast<int64_t>(all) - *least, *least);
+    }
     const auto [firsts, inverse, counts] = unique_rows(all.unsqueeze(1), all.argsort());
     return result(gathered("unique", all, 0, firsts).eval(), inverse.view(self().shape()), counts);
   }
@@ -100,6 +105,23 @@ class OrderMethods {
 
  private:
   const Self& self() const { return static_cast<const Self&>(*this); }
+
+  /// The least of some integers, if their range is much smaller than their count, as that of labels or of pixels is.
+  static std::optional<int64_t> least_of_few(const auto& list) {
+    if (list.numel() < 64) return std::nullopt;
+    const int64_t least = list.min().item();
+    const uint64_t range = static_cast<uint64_t>(list.max().item()) - static_cast<uint64_t>(least);
+    return std::cmp_less(range, list.numel() / 4) ? std::optional(least) : std::nullopt;
+  }
+
+  /// The distinct elements, from a histogram of how far they are above the `least`.
+  auto counted(const auto& bins, int64_t least) const {
+    const auto counts = bins.bincount();
+    const auto present = positions_where(counts > 0);
+    const auto groups = (scanned<op::Add>(cast<int64_t>(counts > 0), 0) - 1).eval();
+    return result(cast<T>(present + least).eval(), gathered("unique", groups, 0, bins).eval().view(self().shape()),
+                  gathered("unique", counts, 0, present).eval());
+  }
 
   int axis_for(const char* operation, int64_t dim) const {
     static_assert(Rank > 0, "pleat: a tensor of rank 0 has no axis to sort along");

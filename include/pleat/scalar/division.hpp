@@ -48,7 +48,7 @@ template <std::floating_point C>
 [[gnu::noinline]] Batch<C> modulo(Batch<C> a, Batch<C> b) {
   using V = Batch<C>;
   using Limits = std::numeric_limits<C>;
-  if (xsimd::all((abs(a) < abs(b) * V(1 / Limits::epsilon())) & (abs(b) < V(Limits::infinity())))) {
+  if (!xsimd::any((abs(a) >= abs(b) * V(1 / Limits::epsilon())) | (abs(b) == V(Limits::infinity())))) {
     if constexpr (has_fma) {
       // The quotient may have rounded up to the next whole number. The rest is exact either way.
       const V rest = fma(-trunc(over(abs(a), abs(b))), abs(b), abs(a));
@@ -58,6 +58,8 @@ template <std::floating_point C>
       return copysign(in_doubles(a, b, [](auto x, auto y) { return x - trunc(over(x, y)) * y; }), a);
     }
   }
+  if constexpr (has_fma && std::is_same_v<C, float>)
+    return in_doubles(a, b, [](auto x, auto y) { return modulo(x, y); });
   return per_lane(a, b, [](C x, C y) { return std::fmod(x, y); });
 }
 

@@ -69,7 +69,7 @@ PLEAT_INLINE V fine_power(V base, V exponent) {
   return select(is_normal & (abs(t.high) < V(700)), result, select((base == V(0)) & (exponent > V(0)), base, nan));
 }
 
-/// C's `pow`. The lanes for which vectors give NaN, as they do for 0^0, go to `std::pow`.
+/// C's `pow`. The lanes for which vectors may wrongly give NaN, as they do for 0^0, go to `std::pow`.
 template <class C>
 [[gnu::noinline, gnu::flatten]] Batch<C> real_power(Batch<C> base, Batch<C> exponent) {
   using V = Batch<C>;
@@ -84,8 +84,11 @@ template <class C>
     return by_lanes();
   }
   const V result = select(is_whole(exponent) & ~is_whole(exponent * V(0.5)), copysign(size, base), size);
-  const auto is_special = isnan(size) | ((base < V(0)) & ~is_whole(exponent));
-  return xsimd::any(is_special) ? select(is_special, by_lanes(), result) : result;
+  const auto is_complex = (base < V(0)) & ~is_whole(exponent);
+  const auto is_surely_nan = (isnan(base) & (exponent != V(0))) | (is_complex & ~isinf(base));
+  const auto is_special = (isnan(size) | is_complex) & ~is_surely_nan;
+  return select(is_surely_nan, V(std::numeric_limits<C>::quiet_NaN()),
+                xsimd::any(is_special) ? select(is_special, by_lanes(), result) : result);
 }
 
 /// `base` to the power of `halves / 2`, by repeated squaring. A `Number` has more digits than the result keeps.

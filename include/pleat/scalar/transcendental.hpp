@@ -190,8 +190,15 @@ PLEAT_INLINE Batch<C> wave(Batch<C> x) {
   const auto quarters = bits_of(shifted);
   const auto sign = (quarters >> 1 << (8 * sizeof(C) - 1)) ^ (Cosine ? BitsOf<C>{} : bits_of(x) ^ bits_of(size));
   const V result = from_bits<C>(((quarters & 1) == 0 ? bits_of(sine) : bits_of(cosine)) ^ sign);
-  return or_else(size < V(sizeof(C) == 4 ? 0x1p15 : 0x1p20), result, x,
-                 [](V y) { return Cosine ? xsimd::cos(y) : xsimd::sin(y); });
+  // A fused product need not be exact, and so serves far more turns.
+  constexpr C longest = sizeof(C) == 4 ? 0x1p15 : has_fma ? 0x1p40 : 0x1p20;
+  return or_else(~(size >= V(longest)), result, x, [](V y) {
+    if constexpr (sizeof(C) == 4) {
+      return in_doubles(y, y, [](auto wide, auto /*same*/) { return wave<Cosine>(wide); });
+    } else {
+      return Cosine ? xsimd::cos(y) : xsimd::sin(y);
+    }
+  });
 }
 
 template <class C>

@@ -1,6 +1,7 @@
 // Writing into a tensor at indices. Where an index repeats, the elements are put or merged in their order.
 #pragma once
 
+#include <algorithm>
 #include <pleat/core/overlap.hpp>
 #include <pleat/expr/lines.hpp>
 #include <pleat/ops/picking.hpp>
@@ -31,6 +32,20 @@ auto read_first(const char* operation, const Expression auto& target, const Sour
     auto copy = allocate<T>(operation, source.shape(), device);
     evaluate_into(Trees::of(as<T>(source)), copy.data(), device);
     return copy;
+  }
+}
+
+/// An index without the copies of itself that `expand` has made across `axis`. Each element then serves a whole slice.
+template <Expression E>
+auto without_repeats(const char* operation, const E& index, int axis) {
+  auto shape = index.shape();
+  if constexpr (is_tensor<E>) {
+    for (int other = 0; other < E::rank; ++other) {
+      if (other != axis && index.stride(other) == 0) shape[other] = std::min<int64_t>(shape[other], 1);
+    }
+    return cropped(operation, index, shape);
+  } else {
+    return index;
   }
 }
 
@@ -124,8 +139,9 @@ class ScatterMethods {
     const char* operation = "scatter_reduce_";
     const int axis = wrap_axis(operation, dim, self().shape());
     const auto target = cropped(operation, self(), index.shape(), axis);
-    const auto places =
-        read_first<int64_t>(operation, self(), checked_indices<"scatter_reduce_">(index, target.size(axis)));
+    const auto places = read_first<int64_t>(
+        operation, self(),
+        checked_indices<"scatter_reduce_">(without_repeats(operation, index, axis), target.size(axis)));
     const auto values = read_first<T>(operation, self(), cropped(operation, source, index.shape()));
     const auto everywhere = [&](auto value) { return filled(operation, value, places.shape(), placement_of(target)); };
     const auto merge_values = [&] {
@@ -134,8 +150,10 @@ class ScatterMethods {
       scatter_into<std::remove_const_t<decltype(merge)>>(operation, target, axis, places, values);
     };
     if constexpr (How == Reducing::mean) {
-      // The counts are as large as the target, and nothing may be written if memory runs out.
-      const auto selves = filled(operation, int64_t{include_self}, target.shape());
+      // The counts may be as large as the target, and nothing may be written if memory runs out.
+      auto counted = places.shape();
+      counted[axis] = target.size(axis);
+      const auto selves = filled(operation, int64_t{include_self}, counted);
       const auto counts = read_first<int64_t>(
           operation, target, scattered<op::Add>(operation, selves, axis, places, everywhere(int64_t{1})));
       merge_values();
@@ -180,7 +198,7 @@ class ScatterMethods {
       }
     }();
     scatter_into<Merge>(operation, cropped(operation, self(), index.shape(), axis), axis,
-                        checked_indices<Caller>(index, self().size(axis)), values);
+                        checked_indices<Caller>(without_repeats(operation, index, axis), self().size(axis)), values);
     return self();
   }
 };

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <pleat/core/layout.hpp>
 #include <pleat/cpu/kernels/along_axis.hpp>
@@ -18,7 +19,7 @@ struct Put {};
 template <class Merge, class Way, class T>
 PLEAT_INLINE void merge_into(T& element, const T& update) {
   if constexpr (std::is_same_v<Merge, Put>) {
-    element = update;
+    std::memcpy(&element, &update, Way::width * sizeof(T));
   } else if constexpr (std::is_same_v<Merge, op::Add> && Integral<T> && Way::width == 1) {
     // A count waits for the one before it, which takes longer through a vector.
     element = static_cast<T>(static_cast<uint64_t>(element) + static_cast<uint64_t>(update));
@@ -120,10 +121,8 @@ void count_indices(const Block& block) {
 template <class T, class Merge>
 [[gnu::flatten]] void scatter_lines(const Block& given) {
   const Block block = given;
-  if constexpr (!std::is_same_v<Merge, Put>) {
-    if constexpr (Reduced16<T>) return scatter_halves<T, Merge>(block);
-    if (scatters_slices<T>(block)) return merge_slices<T, Merge>(block);
-  }
+  if constexpr (Reduced16<T> && !std::is_same_v<Merge, Put>) return scatter_halves<T, Merge>(block);
+  if (scatters_slices<T>(block)) return merge_slices<T, Merge>(block);
   with_index_type(block.index_type, [&]<class Index>(Index) PLEAT_INLINE_LAMBDA {
     if constexpr (std::is_same_v<Merge, op::Add> && std::is_same_v<T, int64_t>) {
       const bool is_dense = block.output_column_step == sizeof(T) && block.inputs[1].column_step == sizeof(Index);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -25,6 +26,8 @@ inline bool is_long_to_roll(int64_t taps, DType type) { return taps > 7 * vector
 
 /// The longest lines that go through a network.
 inline constexpr int64_t longest_network = 2048;
+/// The longest lines of bytes whose bits are tried one by one, which is a window of 128 x 128.
+inline constexpr int64_t longest_by_bits = 1 << 14;
 /// A comparator takes several vectors, which hides the time to find its places.
 inline constexpr int network_vectors = 4;
 
@@ -39,7 +42,7 @@ class Selection {
     // A network's work for each element grows with the line, so long lines have to fill more of its lanes.
     const bool suits_lanes = block.taps <= longest_network && 3 * block.rows >= width &&
                              (block.taps <= longest_network / 4 || block.rows >= 24);
-    suits_lanes ? selection.in_lanes() : selection.line_by_line();
+    suits_lanes || selection.tries_bits() ? selection.in_lanes() : selection.line_by_line();
   }
 
  private:
@@ -128,14 +131,18 @@ class Selection {
     offsets->clear();
     for_each_tap([&](int64_t offset) { offsets->push_back(offset); });
     const int64_t* const table = offsets->data();
-    if (is_adjacent() && !skips_ && block_.parts == 1) {
-      if (quantile_ == 0.5 && (unrolled<3>(table) || unrolled<5>(table) || unrolled<9>(table) || unrolled<25>(table)))
-        return;
-      if constexpr (std::is_same_v<T, uint8_t>) {
-        if (block_.taps > 16 && block_.taps <= highest<uint8_t>()) return bit_by_bit(table);
-      }
+    if (is_adjacent() && !skips_ && block_.parts == 1 && quantile_ == 0.5) {
+      if (unrolled<3>(table) || unrolled<5>(table) || unrolled<9>(table) || unrolled<25>(table)) return;
+    }
+    if constexpr (std::is_same_v<T, uint8_t>) {
+      if (tries_bits()) return bit_by_bit(table);
     }
     by_network(table);
+  }
+
+  bool tries_bits() const {
+    return std::is_same_v<T, uint8_t> && block_.inputs[0].row_step == 1 && block_.rows >= 4 && block_.parts == 1 &&
+           block_.taps > 16 && block_.taps <= longest_by_bits;
   }
 
   int64_t lines() const { return std::min<int64_t>(width, block_.rows); }
@@ -202,23 +209,40 @@ class Selection {
 
   /// A byte of some rank is the largest that has no more than that many below it. Its bits are tried from the top.
   void bit_by_bit(const int64_t* offsets) const {
-    const auto rank = static_cast<T>(rank_of(0, block_.taps));
+    using Pairs = Vector<uint16_t, width / 2>;
     constexpr int counts = 4;  // which grow side by side
-    const int64_t taps = block_.taps;
-    std::array<V, round_up(highest<uint8_t>(), counts)> values;  // aligned, and followed by bytes that are below none
-    std::fill(values.begin() + taps, values.begin() + round_up(taps, counts), ~V{});
+    constexpr int64_t most_counted = highest<uint8_t>() / counts * counts;
+    const auto rank = static_cast<uint16_t>(rank_of(0, block_.taps));
+    const int64_t taps = round_up(block_.taps, counts);
+    const Lease<Scratch> scratch;
+    V* const values = reinterpret_cast<V*>(scratch->reserve(taps * int64_t{sizeof(V)}));
+    std::fill(values + block_.taps, values + taps, ~V{});  // They are below none.
     for (int64_t vector = 0; vector * width < block_.rows; ++vector) {
       const std::byte* const start = line(first_of(vector));
-      for (int64_t tap = 0; tap < taps; ++tap) values[tap] = load(start + offsets[tap]);
+      if (lines() == width) {
+        for (int64_t tap = 0, count = block_.taps; tap < count; ++tap) values[tap] = load(start + offsets[tap]);
+      } else {
+        std::fill_n(values, block_.taps, V{});
+        for (int64_t tap = 0; tap < block_.taps; ++tap) std::memcpy(values + tap, start + offsets[tap], lines());
+      }
       V found{};
       for (T bit = 128; bit > 0; bit /= 2) {
         const V trial = found | bit;
-        std::array<V, counts> below{};
-        for (int64_t tap = 0; tap < taps; tap += counts) {
-          PLEAT_UNROLL
-          for (int i = 0; i < counts; ++i) below[i] = values[tap + i] < trial ? below[i] + 1 : below[i];
+        // Before the counts outgrow their bytes, those of even and of odd lanes go to totals of 16 bits.
+        Pairs even{};
+        Pairs odd{};
+        for (int64_t tap = 0; tap < taps;) {
+          std::array<V, counts> below{};
+          for (const int64_t end = std::min(tap + most_counted, taps); tap < end; tap += counts) {
+            PLEAT_UNROLL
+            for (int i = 0; i < counts; ++i) below[i] = values[tap + i] < trial ? below[i] + 1 : below[i];
+          }
+          const auto both = std::bit_cast<Pairs>((below[0] + below[1]) + (below[2] + below[3]));
+          even += both & 0xff;
+          odd += both >> 8;
         }
-        found = (below[0] + below[1]) + (below[2] + below[3]) <= rank ? trial : found;
+        const Pairs fits = (even <= rank ? Pairs{} + 0xff : Pairs{}) | (odd <= rank ? Pairs{} + 0xff00 : Pairs{});
+        found |= std::bit_cast<V>(fits) & bit;
       }
       store(first_of(vector), 0, found, Mask{});
     }

@@ -237,8 +237,9 @@ PLEAT_INLINE void order_line(const Block& block, int64_t row, Range wanted, int 
     std::sort(keys.begin() + wanted.begin, keys.begin() + wanted.end);
   } else {
     keys.resize(block.taps);
-    spare.resize(block.taps);
     for (int64_t i = 0; i < block.taps; ++i) keys[i] = {sort_key(input_at<T>(block, 0, row, i)) ^ reverse, i};
+    if (wanted.size() == 1) return std::nth_element(keys.begin(), keys.begin() + wanted.begin, keys.end());
+    spare.resize(block.taps);
     radix_sort(std::span(keys), std::span(spare));
   }
 }

@@ -32,7 +32,8 @@ inline double cycles_for_lines(const Stage& stage, DimsRef extents) {
   if (rolling)
     return stage.kernel->cost * (3 * static_cast<double>(lines) / static_cast<double>(width) + vectors * taps);
 
-  if (stage.kind == StageKind::select && stage.spans[0].size() > longest_network)
+  const bool filters_bytes = stage.type == DType::uint8 && stage.operand_extents.size() > stage.rank;
+  if (stage.kind == StageKind::select && stage.spans[0].size() > (filters_bytes ? longest_by_bits : longest_network))
     return stage.kernel->cost * taps * static_cast<double>(lines);
 
   // A vector that its lines do not fill is packed in several slow steps.
