@@ -1,6 +1,7 @@
 // The primitives that work along one axis. Their operands have one rank, and broadcast along the other axes.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <boost/hana/at.hpp>
 #include <cstdint>
@@ -43,12 +44,21 @@ struct Along : NodeBase<TypeOf<Code->result>, Rank, Children...> {
   }
 };
 
+template <class N>
+inline constexpr bool is_leaf = false;
+template <class T, int Rank>
+inline constexpr bool is_leaf<Leaf<T, Rank>> = true;
+
 template <class Child>
 struct Join : NodeBase<typename Child::value_type, Child::rank, Child> {
   std::shared_ptr<const std::vector<Child>> children;
   int axis;
 
   int lower(Graph& graph) const {
+    if constexpr (is_leaf<Child>) {
+      // Larger parts are better read where they are.
+      if (is_quicker_copied(1024)) return load_copy(graph);
+    }
     std::vector<int64_t> parts;
     parts.reserve(children->size());
     for (const Child& child : *children) parts.push_back(child.lower(graph));
@@ -57,6 +67,40 @@ struct Join : NodeBase<typename Child::value_type, Child::rank, Child> {
 
   void list_seals(Seals& found) const {
     for (const Child& child : *children) list_seals_of(child, found);
+  }
+
+  /// Whether the parts are many plain tensors, of fewer elements than `limit` on average. A part takes as long to plan
+  /// as some thousands of elements take to copy, or some hundreds of rows.
+  bool is_quicker_copied(int64_t limit = max_elements) const {
+    const int64_t count = product(this->shape);
+    const int64_t parts = std::ssize(*children);
+    const int64_t most = Engine::most_direct_elements();
+    const auto is_plain = [](const Child& part) {
+      return part.placement == cpu && is_row_major(part.shape, part.strides);
+    };
+    return parts > max_axes && count > 0 && count / parts < std::min(most, limit) && 32 * rows() < most &&
+           std::all_of(children->begin(), children->end(), is_plain);
+  }
+
+  /// Writes such parts in row-major order.
+  void copy_to(typename Child::value_type* data) const {
+    const int64_t count = rows();
+    const int64_t step = product(this->shape) / count;
+    for (const Child& part : *children) {
+      const int64_t row = product(part.shape) / count;
+      for (int64_t i = 0; i < count; ++i) std::copy_n(part.data + i * row, row, data + i * step);
+      data += row;
+    }
+  }
+
+  int64_t rows() const { return product(DimsRef(this->shape).first(axis)); }
+
+  int load_copy(Graph& graph) const {
+    using T = typename Child::value_type;
+    const auto storage = allocate_storage(product(this->shape) * int64_t{sizeof(T)}, cpu);
+    graph.keep(storage);
+    copy_to(reinterpret_cast<T*>(storage->data));
+    return graph.load(dtype_of<T>, storage->data, this->shape, row_major_strides(this->shape));
   }
 };
 

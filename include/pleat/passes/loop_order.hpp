@@ -59,6 +59,12 @@ inline Dims best_order(const Stages& stages, const Stage& stage, const Target& t
 
   const LoopSteps loops(stages, stage);
   order.sort_by([&](int64_t axis) { return -loops.distance(static_cast<int>(axis)); });
+  // Where a gather copies long slices, the loops that only choose among those go outside them.
+  if (stage.kind == StageKind::gather && target.packs_operands && !stage.stored() &&
+      std::abs(loops.of(0)[stage.axis]) >= 64 * target.vector_width) {
+    const auto distance = [&](int64_t axis) { return loops.distance(static_cast<int>(axis)); };
+    order.sort_by([&](int64_t axis) { return -distance(loops.of(0)[axis] == 0 ? stage.axis : axis); });
+  }
   // The few values that a line gives each have a plane of their own.
   if (stage.summarises_lines()) order.sort_by([&](int64_t axis) { return axis != stage.axis; });
   // A stage that only moves data keeps the order of its source, and leaves the choice to its consumer.

@@ -15,15 +15,19 @@
 
 namespace pleat::PLEAT_DETAIL::op {
 
+/// `pow` of integers, by repeated squaring. It wraps.
 template <class C>
-C integer_power(C base, C exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
-  uint64_t result = 1;
-  auto factor = static_cast<uint64_t>(base);
-  for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1, factor *= factor) {
-    if ((bits & 1) != 0) result *= factor;
+[[gnu::noinline]] Batch<C> whole_power(Batch<C> base, Batch<C> exponent) {
+  using V = Batch<C>;
+  // Only 1 and -1 have reciprocals that are not truncated to 0, and their powers alternate.
+  const auto is_negative = exponent < V(0);
+  V result = select(is_negative & (base != V(1)) & (base != V(-1)), V(0), V(1));
+  for (V bits = select(is_negative, exponent & V(1), exponent); xsimd::any(bits != V(0));
+       bits = shifted_right(bits, V(1))) {
+    result = select((bits & V(1)) == V(0), result, times(result, base));
+    base = times(base, base);
   }
-  return static_cast<C>(result);
+  return result;
 }
 
 /// e^(exponent log base) for `float`s, to 30 bits. Half as many terms as in `double`'s own functions give those.
@@ -66,7 +70,8 @@ PLEAT_INLINE V fine_power(V base, V exponent) {
   const V result = times(octaves.scale(), line.high + (curve + fma(r.low, line.high + curve, line.low)));
   const V nan(std::numeric_limits<double>::quiet_NaN());
   const auto is_normal = (base >= V(std::numeric_limits<double>::min())) & (base <= V(0x1p1023));
-  return select(is_normal & (abs(t.high) < V(700)), result, select((base == V(0)) & (exponent > V(0)), base, nan));
+  const auto vanishes = ((base == V(0)) & (exponent > V(0))) | (is_normal & (t.high < V(-746)));
+  return select(is_normal & (abs(t.high) < V(700)), result, select(vanishes, V(0), nan));
 }
 
 /// C's `pow`. The lanes for which vectors may wrongly give NaN, as they do for 0^0, go to `std::pow`.
@@ -152,7 +157,7 @@ PLEAT_INLINE Batch<C> power(Batch<C> base, Batch<C> exponent) {
   if (xsimd::all(exponent == Batch<C>(1))) return base;
   if (xsimd::all(exponent == Batch<C>(3))) return times(times(base, base), base);
   if constexpr (std::is_integral_v<C>) {
-    return per_lane(base, exponent, integer_power<C>);
+    return whole_power(base, exponent);
   } else {
     return mixed_power(base, exponent);
   }

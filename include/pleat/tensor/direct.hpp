@@ -14,11 +14,6 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-template <class N>
-inline constexpr bool is_leaf = false;
-template <class T, int Rank>
-inline constexpr bool is_leaf<Leaf<T, Rank>> = true;
-
 /// Whether a tree is one formula of nothing but tensors and constants.
 template <class N>
 inline constexpr bool is_one_formula = false;
@@ -99,23 +94,11 @@ bool ran_directly(const N& tree, typename N::value_type* data) {
 
 template <class T, int Rank>
 bool ran_directly(const Join<Leaf<T, Rank>>& join, std::remove_const_t<T>* data) {
-  const auto& parts = *join.children;
-  const int64_t count = product(join.shape);
-  const int64_t rows = product(DimsRef(join.shape).first(join.axis));
-  // A part takes as long to plan as some thousands of elements take to copy, or some hundreds of rows.
-  const int64_t most = Engine::most_direct_elements();
-  if (std::ssize(parts) <= max_axes || count == 0 || count / std::ssize(parts) >= most || 32 * rows >= most)
-    return false;
-  const auto is_plain = [&](const Leaf<T, Rank>& part) {
-    return part.placement == cpu && is_row_major(part.shape, part.strides) &&
-           lie_apart(part.data, product(part.shape), data, count);
+  const auto is_apart = [&](const Leaf<T, Rank>& part) {
+    return lie_apart(part.data, product(part.shape), data, product(join.shape));
   };
-  if (!std::all_of(parts.begin(), parts.end(), is_plain)) return false;
-  for (const Leaf<T, Rank>& part : parts) {
-    const int64_t row = product(part.shape) / rows;
-    for (int64_t i = 0; i < rows; ++i) std::copy_n(part.data + i * row, row, data + i * (count / rows));
-    data += row;
-  }
+  if (!join.is_quicker_copied() || !std::all_of(join.children->begin(), join.children->end(), is_apart)) return false;
+  join.copy_to(data);
   return true;
 }
 
