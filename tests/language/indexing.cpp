@@ -239,5 +239,5 @@ TEST_CASE("a subscript of rank 0 places the other subscripts' axes as an integer
 
 TEST_CASE("a histogram rounds its ends as its elements are rounded") {
   CHECK_VALUES(tensor({0.3F, 0.4F, 0.5F, 0.6F, 0.7F}).histc(4, 0.3, 0.7), tensor({1.F, 1.F, 1.F, 2.F}));
-  CHECK_VALUES(full(1e8F, 3).histc(4), tensor({0.F, 0.F, 3.F, 0.F}));
+  CHECK_VALUES(full(1e38F, 3).histc(4), tensor({0.F, 0.F, 3.F, 0.F}));
 }

@@ -166,4 +166,5 @@ TEST_CASE("the covariances of all pairs of columns are those of each pair, at an
   const Tensor each_left = left.expand(300, 12, 12).clone();
   CHECK_VALUES(covariance(left, right, 0), covariance(each_left, right, 0));
   CHECK_VALUES(correlation(left, right, 0), correlation(each_left, right, 0));
+  CHECK(detail::placement_of(covariance(ones(300, 12, 1), right, 0)).has_value());
 }

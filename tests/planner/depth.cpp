@@ -43,11 +43,3 @@ TEST_CASE("a variance and a product of a long formula keep their values and thei
   const std::string loops = explain(x + nn::linear(hidden, weights.t(), bias)).loops;
   CHECK_NE(loops.find("a matrix product"), loops.rfind("a matrix product"));
 }
-
-TEST_CASE("a stack of many small tensors is one input of the plan that reads it") {
-  std::vector<Tensor<float, 1>> parts;
-  for (int i = 0; i < 500; ++i) parts.emplace_back(tensor({1.F, 2.F}) * i);
-  const auto means = stack(parts, 1).mean(1);
-  CHECK_LE(plan_of(means)->stages.size(), 4);
-  CHECK_VALUES(means, tensor({249.5F, 499.F}));
-}

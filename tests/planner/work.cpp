@@ -209,3 +209,11 @@ TEST_CASE("a large lookup is written in place, unless an index is bad") {
   out.narrow(0, 0, 900).copy_(lookup.narrow(0, 0, 900));
   CHECK_VALUES(out.narrow(0, 0, 900), table.repeat(18, 1));
 }
+
+TEST_CASE("a stack of many small tensors is one input of the plan that reads it") {
+  std::vector<Tensor<float, 1>> parts;
+  for (int i = 0; i < 500; ++i) parts.emplace_back(tensor({1.F, 2.F}) * i);
+  const auto means = stack(parts, 1).mean(1);
+  CHECK_LE(plan_of(means)->stages.size(), 4);
+  CHECK_VALUES(means, tensor({249.5F, 499.F}));
+}

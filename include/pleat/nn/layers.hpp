@@ -17,7 +17,7 @@ auto linear(const X& x, const Expression auto& weight, const Bias& bias) {
   detail::check_same_elements<X, Bias>();
   const auto products = detail::wide_matmul("linear", x, weight.t());
   const auto sums = products + detail::factor(bias);
-  if (detail::Dims(sums.shape()) != detail::Dims(products.shape()))
+  if (sums.numel() != products.numel())
     detail::fail("linear: a bias of shape ", bias.shape(), " does not fit results of shape ", products.shape());
   return detail::as<typename X::value_type>(sums);
 }

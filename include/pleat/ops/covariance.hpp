@@ -35,32 +35,32 @@ auto co_moment(const char* operation, const X& given_x, const Y& given_y, const 
   const auto axes = axes_of(operation, shape, parts...);
   const auto x = broadcast_to(operation, as<Wide>(given_x), shape);
   const auto y = broadcast_to(operation, as<Wide>(given_y), shape);
+  constexpr int wanted = varies ? 7 : Normalises ? 3 : 1;
   const auto state =
-      aggregated < varies ? 7
-      : Normalises        ? 3
-                   : 1 > (operation, CoMoments<Wide>{}, axes.kept, never_empty(x.detach(), axes.kept, not_a_number),
-                          never_empty(y.detach(), axes.kept, not_a_number));
+      aggregated<wanted>(operation, CoMoments<Wide>{}, axes.kept, never_empty(x.detach(), axes.kept, not_a_number),
+                         never_empty(y.detach(), axes.kept, not_a_number));
   const auto products = std::get<0>(state);
-  const auto divisor_of = [&]([[maybe_unused]] const auto&... squares) {
+  const auto divisor_of = [&]([[maybe_unused]] const auto& sums) {
     if constexpr (Normalises) {
-      return (squares.sqrt() * ...);
+      return std::get<1>(sums).sqrt() * std::get<2>(sums).sqrt();
     } else {
       return std::max(static_cast<double>(axes.count) - option_in(Correction{1}, parts...).value, 0.0);
     }
   };
-  const auto divisor = divisor_of(std::get < Normalises ? 1 : 0 > (state), std::get < Normalises ? 2 : 0 > (state));
+  const auto divisor = divisor_of(state);
   const auto quotients = [](const auto& above, const auto& below) {
     // Rounding must not take a correlation past 1.
     const double bound = Normalises ? 1 : inf;
     return sealed(as<Wide>((above / below).clamp(-bound, bound)));
   };
   auto values = quotients(products, divisor);
-  // Where each line meets many others, each is centred once, and their sums are a matrix product.
+  // Where each line meets many others, each is centred once, and their sums are a matrix product. Windows
+  // that overlap much are still quicker sliding.
   if (x.numel() > 0 && x.numel() / 4 >= std::max(given_x.numel(), given_y.numel())) {
     const auto [dx, xx] = deviations_and_squares(operation, as<Wide>(given_x.detach()), shape, axes.kept);
     const auto [dy, yy] = deviations_and_squares(operation, as<Wide>(given_y.detach()), shape, axes.kept);
-    values =
-        sealed(if_sliding(x.detach(), values, quotients(reduced<op::Sum>(dx * dy, 0, axes.kept), divisor_of(xx, yy))));
+    const auto xy = reduced<op::Sum>(dx * dy, 0, axes.kept);
+    values = sealed(if_sliding(x.detach() + y.detach(), values, quotients(xy, divisor_of(std::tie(xy, xx, yy)))));
   }
   if constexpr (varies) {
     const auto& [xy, xx, yy, pivot_x, distance_x, pivot_y, distance_y] = state;

@@ -103,7 +103,7 @@ class IndexingMethods {
     const auto x = widened(self().detach()).flatten();
     if (min == max && x.numel() > 0) std::tie(min, max) = std::pair(x.min().item(), x.max().item());
     // A margin of 1 would be rounded away beside a large number.
-    if (const double margin = std::abs(min) < 0x1p22 ? 1 : std::abs(min); min == max)
+    if (const double margin = std::exp2(std::max(std::logb(min) - 20, 0.0)); min == max)
       std::tie(min, max) = std::pair(min - margin, max + margin);
     if (!std::isfinite(max - min) || min > max) fail<Error>("histc: there are no bins from ", min, " to ", max);
     const auto width = static_cast<Compute<T>>(max) - static_cast<Compute<T>>(min);

@@ -127,7 +127,7 @@ template <class C>
   return select(isnan(result), real_power(base, V(static_cast<C>(halves) / 2)), result);
 }
 
-/// `pow` for exponents that are the same in all lanes, and a multiple of a half up to 32.
+/// `pow` for one exponent, which is a multiple of a half up to 32.
 template <class C>
 PLEAT_INLINE Batch<C> simple_power(Batch<C> base, C exponent) {
   if (exponent == 2) return times(base, base);

@@ -123,7 +123,8 @@ auto linspace(double start, double stop, detail::Integer steps) {
   detail::check_shape("linspace", Shape{steps.value});
   const auto last = static_cast<double>(std::max<int64_t>(steps - 1, 1));
   if constexpr (detail::Integral<T>) {
-    for (double* end : {&start, &stop}) detail::fitted<T>("linspace", *end = std::trunc(*end));
+    std::tie(start, stop) = std::pair(std::trunc(start), std::trunc(stop));
+    for (const double end : {start, stop}) detail::fitted<T>("linspace", end);
   }
   const double step = (stop - start) / last;
   if constexpr (detail::Floating<T>) detail::check_steps<T>("linspace", start, step, steps);

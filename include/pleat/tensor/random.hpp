@@ -49,7 +49,7 @@ auto drawn_like(const char* operation, const E& x) {
   return own_stage(drawn<Op<Element>>(operation, x.shape(), placement_of(x)));
 }
 
-/// The largest integer up to this one for which `T` has enough digits. No smaller one is rounded to beyond it.
+/// Rounds an integer down to the digits that `T` has.
 template <class T>
 int64_t held_up_to(int64_t integer) {
   if constexpr (Floating<T>) {
@@ -57,6 +57,12 @@ int64_t held_up_to(int64_t integer) {
     return integer & -(int64_t{1} << std::max(digits - digits_of<T>, 0));
   }
   return integer;
+}
+
+/// Rounds it up.
+template <class T>
+int64_t held_from(int64_t integer) {
+  return integer == lowest<int64_t>() ? integer : -held_up_to<T>(-integer);
 }
 
 template <class T>
@@ -92,7 +98,8 @@ template <class T = int64_t, detail::ListPartOr<Device>... Parts>
 auto randint(detail::Integer low, detail::Integer high, const Parts&... parts) {
   if (low.value >= high.value)
     detail::fail<Error>("randint: the range from ", low.value, " to ", high.value, " is empty");
-  const int64_t first = low.value == detail::lowest<int64_t>() ? low.value : -detail::held_up_to<T>(-low.value);
+  // Between these two, no number is rounded out of the range.
+  const int64_t first = detail::held_from<T>(low.value);
   const int64_t last = detail::held_up_to<T>(high.value - 1);
   if (first > last || !detail::is_in_range<T>(first) || !detail::is_in_range<T>(last)) {
     detail::fail<Error>("randint: the range from ", low.value, " to ", high.value, " does not fit the element type ",
