@@ -94,3 +94,7 @@ TEST_CASE("einsum contracts in a cheap order") {
   const auto chain = einsum<"ia,ja,jb,kb,k->i">(tall, tall, tall, tall, tall.select(1, 0));
   CHECK_EQ(chain(7).item(), doctest::Approx(4e10));
 }
+
+TEST_CASE("an einsum of bools is true however many of its terms are") {
+  CHECK(einsum<"i,j->">(ones<bool>(65'536), ones<bool>(65'536)).item());
+}

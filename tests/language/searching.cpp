@@ -75,3 +75,9 @@ TEST_CASE("the distinct elements of a small range are those that a sort finds") 
   CHECK_VALUES(inverse, real_inverse);
   CHECK_VALUES(counts, real_counts);
 }
+
+TEST_CASE("a quantile just short of a finite element takes the infinity before it") {
+  const Tensor x = where(arange(101) < 29, -inf, arange(101.F));
+  CHECK_EQ(x.quantile(0.29).item(), -inf);
+  CHECK_EQ(x.nanquantile(0.29).item(), -inf);
+}

@@ -9,6 +9,7 @@
 #include <pleat/ops/equation.hpp>
 #include <pleat/ops/products.hpp>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -68,8 +69,16 @@ std::pair<size_t, size_t> cheapest_pair(const std::vector<E>& operands, int resu
   return cheapest;
 }
 
-template <Expression E>
+template <bool OfBools, Expression E>
 E contracted(std::vector<E> operands, int result_rank) {
+  const auto summed = [](const auto& terms, const auto& kept) {
+    // Counts of true terms would multiply until they wrapped.
+    if constexpr (OfBools) {
+      return sealed(reduced<op::Sum>(terms, 0, kept).clamp_max(1));
+    } else {
+      return sealed(reduced<op::Sum>(terms, 0, kept));
+    }
+  };
   auto all = uniform_shape<E::rank>(1);
   for (size_t i = 0; i < operands.size(); ++i) {
     if (!broadcast_into(all, operands[i].shape())) {
@@ -78,11 +87,11 @@ E contracted(std::vector<E> operands, int result_rank) {
   }
   for (size_t i = 0; i < operands.size(); ++i) {
     const auto kept = kept_by(operands, i, i, result_rank);
-    if (kept != operands[i].shape()) operands[i] = sealed(reduced<op::Sum>(operands[i], 0, kept));
+    if (kept != operands[i].shape()) operands[i] = summed(operands[i], kept);
   }
   while (operands.size() > 1) {
     const auto [a, b] = cheapest_pair(operands, result_rank);
-    operands[a] = sealed(reduced<op::Sum>(operands[a] * operands[b], 0, kept_by(operands, a, b, result_rank)));
+    operands[a] = summed(operands[a] * operands[b], kept_by(operands, a, b, result_rank));
     operands.erase(operands.begin() + b);
   }
   return operands[0];
@@ -109,7 +118,8 @@ auto einsum(const First& first, const Rest&... rest) {
       return detail::sealed_alike(detail::by_labels<equation.labels>(detail::factor(xs), equation.axes[I])...);
     }
     (std::index_sequence_for<First, Rest...>{}, first, rest...);
-    const auto result = detail::contracted(operands, equation.result_rank);
+    const auto result =
+        detail::contracted<std::is_same_v<typename First::value_type, bool>>(operands, equation.result_rank);
     return detail::as<typename First::value_type>(
         detail::reshaped(result, detail::to_shape<equation.result_rank>(result.shape())));
   } else {

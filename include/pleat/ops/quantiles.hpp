@@ -1,6 +1,7 @@
 // Medians and quantiles over any axes. They select, and sort nothing, so windows are never stored.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <pleat/cpu/kernels/select.hpp>
@@ -30,8 +31,8 @@ class QuantileMethods {
     const auto axes = axes_for("quantile", q, parts...);
     const double rank = q * static_cast<double>(axes.count - 1);
     const double weight = rank - std::floor(rank);
-    return interpolated(selected(axes.kept, q, Nans::spoil, weight == 0 ? 1 : 2), static_cast<Compute<T>>(weight),
-                        axes);
+    return interpolated(selected(axes.kept, q, Nans::spoil, weight == 0 ? 1 : 2),
+                        static_cast<Compute<T>>(std::min(weight, heaviest)), axes);
   }
   template <size_t Count>
   auto quantile(double q, Braced<Count> dims, std::same_as<KeepDim> auto... keep) const {
@@ -41,7 +42,8 @@ class QuantileMethods {
   auto nanquantile(double q, const AxesPart auto&... parts) const {
     const auto axes = axes_for("nanquantile", q, parts...);
     const auto rank = q * (reduced<op::Sum>(cast<double>(~self().isnan()), 0, axes.kept) - 1);
-    return interpolated(selected(axes.kept, q, Nans::skip, 2), own_stage(cast<Compute<T>>(rank - rank.floor())), axes);
+    return interpolated(selected(axes.kept, q, Nans::skip, 2),
+                        own_stage(cast<Compute<T>>((rank - rank.floor()).clamp_max(heaviest))), axes);
   }
   template <size_t Count>
   auto nanquantile(double q, Braced<Count> dims, std::same_as<KeepDim> auto... keep) const {
@@ -50,6 +52,9 @@ class QuantileMethods {
 
  private:
   using Compared = std::conditional_t<Reduced16<T>, float, std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>>;
+
+  /// A weight that was rounded to 1 would leave 0 for the lower neighbour, which may be infinite.
+  static constexpr double heaviest = sizeof(T) == 8 ? 1 : 1 - 0x1p-24;
 
   const Self& self() const { return static_cast<const Self&>(*this); }
 
