@@ -212,6 +212,7 @@ TEST_CASE("a large lookup is written in place, unless an index is bad") {
 
 TEST_CASE("a stack of many small tensors is one input of the plan that reads it") {
   std::vector<Tensor<float, 1>> parts;
+  parts.reserve(500);
   for (int i = 0; i < 500; ++i) parts.emplace_back(tensor({1.F, 2.F}) * i);
   const auto means = stack(parts, 1).mean(1);
   CHECK_LE(plan_of(means)->stages.size(), 4);
