@@ -11,20 +11,20 @@ using namespace test;
 
 namespace {
 
-using Images = Tensor<float, 4>;
+using StoredImages = Tensor<float, 4>;
 
 /// Small integers, whose sums are exact, with the channels first or last, and often with gaps between the rows.
-Images random_images(Random& random, const Shape<4>& shape) {
+StoredImages random_images(Random& random, const Shape<4>& shape) {
   const auto [items, channels, height, width] = shape;
   const int64_t pitch = width + (random.one_in(4) ? 3 : 0);
   const bool is_last = random.one_in(2);
-  const Images all = is_last ? empty(items, height, pitch, channels) : empty(items, channels, height, pitch);
+  const StoredImages all = is_last ? empty(items, height, pitch, channels) : empty(items, channels, height, pitch);
   std::generate_n(all.data(), all.numel(), [&] { return random.between(-3, 3); });
   return (is_last ? all.permute(0, 3, 1, 2) : all).narrow(3, 0, width);
 }
 
-struct Geometry {
-  explicit Geometry(Random& random) {
+struct RandomWindows {
+  explicit RandomWindows(Random& random) {
     for (const int axis : {0, 1}) {
       kernel[axis] = random.between(1, random.one_in(3) ? 11 : 4);
       stride[axis] = random.one_in(2) ? 1 : random.between(1, 5);
@@ -68,15 +68,15 @@ uint64_t layer_count() {
 TEST_CASE("convolutions, their gradients and their transposes agree with a plain loop") {
   for (uint64_t seed = 0; seed < layer_count(); ++seed) {
     Random random(seed);
-    const Geometry own(random);
+    const RandomWindows own(random);
     const bool is_depthwise = random.one_in(2);
     const int64_t groups = is_depthwise ? random.between(1, 20) : random.between(1, 2);
     const int64_t inputs = is_depthwise ? 1 : random.between(1, random.one_in(2) ? 4 : 18);
     const int64_t outputs = random.between(1, is_depthwise ? 1 + random.below(2) : 18);
     const int64_t items = random.between(1, 2);
-    const Images x = random_images(random, {items, groups * inputs, own.extents[0], own.extents[1]});
-    const Images w = random_images(random, {groups * outputs, inputs, own.kernel[0], own.kernel[1]});
-    const Images g = random_images(random, {items, groups * outputs, own.counts[0], own.counts[1]});
+    const StoredImages x = random_images(random, {items, groups * inputs, own.extents[0], own.extents[1]});
+    const StoredImages w = random_images(random, {groups * outputs, inputs, own.kernel[0], own.kernel[1]});
+    const StoredImages g = random_images(random, {items, groups * outputs, own.counts[0], own.counts[1]});
 
     const auto [y, dx, dw] = eval(zeros_like(g), zeros_like(x), zeros_like(w));
     own.for_each_window(items, groups * outputs, [&, y = y, dx = dx, dw = dw](auto n, auto o, auto row, auto column) {
@@ -114,13 +114,13 @@ TEST_CASE("convolutions, their gradients and their transposes agree with a plain
 TEST_CASE("max pools and their gradients agree with a plain loop") {
   for (uint64_t seed = 0; seed < layer_count(); ++seed) {
     Random random(seed);
-    const Geometry own(random);
+    const RandomWindows own(random);
     const int64_t channels = random.between(1, 20);
-    const Images x = random_images(random, {1, channels, own.extents[0], own.extents[1]});
-    const Images g = random_images(random, {1, channels, own.counts[0], own.counts[1]});
+    const StoredImages x = random_images(random, {1, channels, own.extents[0], own.extents[1]});
+    const StoredImages g = random_images(random, {1, channels, own.counts[0], own.counts[1]});
 
-    const Images y = full_like(g, -inf);
-    const Images dx = zeros_like(x);
+    const StoredImages y = full_like(g, -inf);
+    const StoredImages dx = zeros_like(x);
     own.for_each_window(1, channels, [&](auto n, auto c, auto row, auto column) {
       float* winner = nullptr;
       own.for_each_tap(row, column, [&](auto /*a*/, auto /*b*/, auto i, auto j) {
