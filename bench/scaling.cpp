@@ -16,10 +16,13 @@ namespace {
 
 using Call = std::function<void()>;
 
+constexpr int rounds = 15;
+constexpr int usual_repeats = 3;
+
 /// The median seconds of two calls, which take turns.
-std::array<double, 2> seconds_of(const std::array<Call, 2>& calls, int repeats = 3) {
-  std::array<std::array<double, 15>, 2> times{};
-  for (size_t round = 0; round < times[0].size(); ++round) {
+std::array<double, 2> seconds_of(const std::array<Call, 2>& calls, int repeats = usual_repeats) {
+  std::array<std::array<double, rounds>, 2> times{};
+  for (int round = 0; round < rounds; ++round) {
     for (int which = 0; which < 2; ++which) {
       calls[which]();  // wakes the threads, and fills the caches
       const auto start = std::chrono::steady_clock::now();
@@ -28,7 +31,7 @@ std::array<double, 2> seconds_of(const std::array<Call, 2>& calls, int repeats =
     }
   }
   for (auto& each : times) std::sort(each.begin(), each.end());
-  return {times[0][times[0].size() / 2], times[1][times[1].size() / 2]};
+  return {times[0][rounds / 2], times[1][rounds / 2]};
 }
 
 Call writing(const Expression auto& x) {
@@ -62,16 +65,17 @@ void threads(const char* name, const Expression auto& layer) {
 /// A rolling z-score of series of about 2000 to 3000 elements. Their lengths are so far apart that each call has new
 /// ones.
 void ragged_series() {
-  const Tensor series = cast<double>(randn(3100));
+  constexpr int calls = rounds * (1 + usual_repeats);
+  const Tensor series = cast<double>(randn(2000 + 16 * calls));
   const auto scores = [=](int64_t shortest, int64_t growth) {
     for (int64_t i = 0; i < 16; ++i) eval(layers::rolling_zscore(series.narrow(0, 0, shortest + growth * i)));
   };
   const Call of_one = [&] { scores(2500, 0); };
   int64_t shortest = 2000;
   report(
-      "16 series: of new lengths, of one", [&] { scores(shortest++, 64); }, of_one);
+      "16 series: of new lengths, of one", [&] { scores(shortest++, calls); }, of_one);
   report(
-      "16 series: of known lengths, of one", [&] { scores(2000, 64); }, of_one);
+      "16 series: of known lengths, of one", [&] { scores(2000, calls); }, of_one);
 }
 
 void tiny_expression() {

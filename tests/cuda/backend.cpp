@@ -92,8 +92,8 @@ void check_layers(bool large) {
 }
 
 void check_graphs(uint64_t first_seed, uint64_t count, bool tiny, const char* left_out = "") {
-  if (const char* asked = std::getenv("PLEAT_GRAPHS")) count = std::stoull(asked);
-  if (const char* asked = std::getenv("PLEAT_FIRST_GRAPH")) first_seed += std::stoull(asked);
+  count = setting("PLEAT_GRAPHS", count);
+  first_seed += setting("PLEAT_FIRST_GRAPH", 0);
   for (uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
     RandomGraph graph(seed);
     Random random(~seed);

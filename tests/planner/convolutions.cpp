@@ -2,7 +2,6 @@
 // random graphs, and so fill several groups of vectors. PLEAT_LAYERS sets how many.
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <string>
 
 #include "support/values.hpp"
@@ -58,15 +57,12 @@ struct RandomWindows {
   Shape<2> kernel, stride, dilation, padding, extents, counts, spare;
 };
 
-uint64_t layer_count() {
-  const char* asked = std::getenv("PLEAT_LAYERS");
-  return asked != nullptr ? std::stoull(asked) : 60;
-}
+const uint64_t layer_count = setting("PLEAT_LAYERS", 60);
 
 }  // namespace
 
 TEST_CASE("convolutions, their gradients and their transposes agree with a plain loop") {
-  for (uint64_t seed = 0; seed < layer_count(); ++seed) {
+  for (uint64_t seed = 0; seed < layer_count; ++seed) {
     Random random(seed);
     const RandomWindows own(random);
     const bool is_depthwise = random.one_in(2);
@@ -112,7 +108,7 @@ TEST_CASE("convolutions, their gradients and their transposes agree with a plain
 }
 
 TEST_CASE("max pools and their gradients agree with a plain loop") {
-  for (uint64_t seed = 0; seed < layer_count(); ++seed) {
+  for (uint64_t seed = 0; seed < layer_count; ++seed) {
     Random random(seed);
     const RandomWindows own(random);
     const int64_t channels = random.between(1, 20);

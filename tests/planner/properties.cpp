@@ -1,7 +1,6 @@
 // The planner and the CPU against the plain evaluator, on random graphs. PLEAT_GRAPHS sets how many.
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <pleat/cpu/narrow_integers.hpp>
 #include <pleat/cpu/pipeline.hpp>
 #include <pleat/cpu/schedule/demands.hpp>
@@ -13,10 +12,7 @@ using namespace test;
 
 namespace {
 
-uint64_t graph_count() {
-  const char* asked = std::getenv("PLEAT_GRAPHS");
-  return asked != nullptr ? std::stoull(asked) : 1500;
-}
+const uint64_t graph_count = setting("PLEAT_GRAPHS", 1500);
 
 void check_graphs(uint64_t first_seed, uint64_t count, bool tiny, RandomGraph::Kind kind = RandomGraph::anything,
                   const char* left_out = "") {
@@ -56,10 +52,10 @@ int check_tiles_apart(const detail::LoopNest& nest) {
 
 }  // namespace
 
-TEST_CASE("random graphs agree with the plain evaluator") { check_graphs(0, graph_count(), false); }
+TEST_CASE("random graphs agree with the plain evaluator") { check_graphs(0, graph_count, false); }
 
 TEST_CASE("random graphs agree with the plain evaluator under tiny tiles") {
-  check_graphs(1'000'000, graph_count(), true);
+  check_graphs(1'000'000, graph_count, true);
 }
 
 TEST_CASE("a tile meets a border if any part of its split reduction does") {
@@ -72,43 +68,43 @@ TEST_CASE("a few narrow lines are all copied through a panel") {
 }
 
 TEST_CASE("deep random graphs agree with the plain evaluator") {
-  check_graphs(2'000'000, graph_count() / 100, false, RandomGraph::deep);
-  check_graphs(3'000'000, graph_count() / 100, true, RandomGraph::deep);
+  check_graphs(2'000'000, graph_count / 100, false, RandomGraph::deep);
+  check_graphs(3'000'000, graph_count / 100, true, RandomGraph::deep);
 }
 
 TEST_CASE("random graphs of gathered taps agree with the plain evaluator") {
-  check_graphs(5'000'000, graph_count() / 4, false, RandomGraph::resampling);
-  check_graphs(6'000'000, graph_count() / 4, true, RandomGraph::resampling);
+  check_graphs(5'000'000, graph_count / 4, false, RandomGraph::resampling);
+  check_graphs(6'000'000, graph_count / 4, true, RandomGraph::resampling);
 }
 
 TEST_CASE("random graphs of transposed convolutions agree with the plain evaluator") {
-  check_graphs(9'000'000, graph_count() / 8, false, RandomGraph::folded_products);
-  check_graphs(10'000'000, graph_count() / 4, true, RandomGraph::folded_products);
+  check_graphs(9'000'000, graph_count / 8, false, RandomGraph::folded_products);
+  check_graphs(10'000'000, graph_count / 4, true, RandomGraph::folded_products);
 }
 
 TEST_CASE("random graphs of pixels agree with the plain evaluator") {
-  check_graphs(11'000'000, graph_count() / 4, false, RandomGraph::pixels);
-  check_graphs(12'000'000, graph_count() / 8, true, RandomGraph::pixels);
+  check_graphs(11'000'000, graph_count / 4, false, RandomGraph::pixels);
+  check_graphs(12'000'000, graph_count / 8, true, RandomGraph::pixels);
 }
 
 TEST_CASE("random graphs of all pairs agree with the plain evaluator") {
-  check_graphs(14'000'000, graph_count() / 10, true, RandomGraph::pairs);
+  check_graphs(14'000'000, graph_count / 10, true, RandomGraph::pairs);
 }
 
 TEST_CASE("random graphs of butterflies agree with the plain evaluator") {
-  check_graphs(15'000'000, graph_count() / 40, false, RandomGraph::butterflies);
-  check_graphs(16'000'000, graph_count() / 40, true, RandomGraph::butterflies);
+  check_graphs(15'000'000, graph_count / 40, false, RandomGraph::butterflies);
+  check_graphs(16'000'000, graph_count / 40, true, RandomGraph::butterflies);
 }
 
 TEST_CASE("random graphs of rolling windows agree with the plain evaluator") {
-  check_graphs(17'000'000, graph_count() / 8, false, RandomGraph::rolling);
-  check_graphs(18'000'000, graph_count() / 3, true, RandomGraph::rolling);
+  check_graphs(17'000'000, graph_count / 8, false, RandomGraph::rolling);
+  check_graphs(18'000'000, graph_count / 3, true, RandomGraph::rolling);
 }
 
 TEST_CASE("random graphs of stored steps agree with the plain evaluator when their nests are joined") {
   int reads = 0;
   int parts = 0;
-  for (uint64_t seed = 13'000'000; seed < 13'000'000 + graph_count() / 2; ++seed) {
+  for (uint64_t seed = 13'000'000; seed < 13'000'000 + graph_count / 2; ++seed) {
     RandomGraph random(seed, RandomGraph::stored_steps);
     detail::CpuTarget target = random.tiny_target();
     target.tolerated_waste = 0;
@@ -125,19 +121,19 @@ TEST_CASE("random graphs of stored steps agree with the plain evaluator when the
     detail::Engine::run(graph, *plan);
     CHECK_EQ(random.difference(), "");
   }
-  CHECK_GT(reads, graph_count());
-  CHECK_GT(parts, graph_count() / 100);
+  CHECK_GT(reads, graph_count);
+  CHECK_GT(parts, graph_count / 100);
 }
 
 TEST_CASE("random graphs of long lines agree with the plain evaluator") {
-  check_graphs(7'000'000, graph_count() / 40, false, RandomGraph::long_lines);
-  check_graphs(8'000'000, graph_count() / 40, true, RandomGraph::long_lines);
+  check_graphs(7'000'000, graph_count / 40, false, RandomGraph::long_lines);
+  check_graphs(8'000'000, graph_count / 40, true, RandomGraph::long_lines);
 }
 
 TEST_CASE("random graphs reach each rewrite, and agree with the plain evaluator when it is left out") {
-  const uint64_t enough = graph_count() / 50;
+  const uint64_t enough = graph_count / 50;
   std::array<uint64_t, detail::cpu_rewrites.size()> reached{};
-  for (uint64_t seed = 4'000'000; seed < 4'000'000 + std::max<uint64_t>(graph_count() / 2, 750); ++seed) {
+  for (uint64_t seed = 4'000'000; seed < 4'000'000 + std::max<uint64_t>(graph_count / 2, 750); ++seed) {
     const RandomGraph::Kind kind = seed % 9 == 0    ? RandomGraph::folded_products
                                    : seed % 9 == 1  ? RandomGraph::pixels
                                    : seed % 18 == 2 ? RandomGraph::pairs

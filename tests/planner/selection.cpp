@@ -52,6 +52,19 @@ TEST_CASE("topk selects what a stable sort puts first") {
   check_topk<uint8_t>(sample<uint8_t>(1001));
 }
 
+TEST_CASE("topk is right on a line that has a trend, with or without ties and gaps") {
+  manual_seed(0);
+  const Tensor rising = (randn(20'000) + 0.5).cumsum(0);
+  for (const float step : {0.001F, 40.F, 3000.F}) {
+    Tensor x = (rising / step).floor();
+    check_topk(x);
+    check_topk(cast<int32_t>(-x).eval());
+    x(Slice{5000, 20'000, 301}) = test::nan;
+    check_topk(x);
+    check_topk(eval(-x));
+  }
+}
+
 TEST_CASE("a sort is stable at any length, however few of the bits differ") {
   manual_seed(0);
   for (const int64_t length : {1, 2, 15, 16, 17, 24, 25, 47, 48, 49, 96, 97, 192, 193, 4095, 4096, 20'000}) {

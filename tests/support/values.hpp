@@ -4,6 +4,7 @@
 #include <doctest/doctest.h>
 
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 #include <pleat/pleat.hpp>
 #include <string>
@@ -18,6 +19,12 @@ inline constexpr float nan = std::numeric_limits<float>::quiet_NaN();
 
 /// Whether the tests of the language are linked with an engine that sends their work to a GPU.
 inline bool runs_on_gpu = false;
+
+/// The number in an environment variable, if that is set.
+inline uint64_t setting(const char* variable, uint64_t otherwise) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
 
 /// SplitMix64. The standard's distributions differ between libraries, and recorded values must not.
 class Random {

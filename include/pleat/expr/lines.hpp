@@ -57,7 +57,7 @@ struct Join : NodeBase<typename Child::value_type, Child::rank, Child> {
   int lower(Graph& graph) const {
     if constexpr (is_leaf<Child>) {
       // Larger parts are better read where they are.
-      if (is_quicker_copied(1024)) return load_copy(graph);
+      if (is_quicker_copied(1024)) return graph.shared(children.get(), [&] { return load_copy(graph); });
     }
     std::vector<int64_t> parts;
     parts.reserve(children->size());
@@ -99,6 +99,7 @@ struct Join : NodeBase<typename Child::value_type, Child::rank, Child> {
     using T = typename Child::value_type;
     const auto storage = allocate_storage(product(this->shape) * int64_t{sizeof(T)}, cpu);
     graph.keep(storage);
+    graph.keep(children);  // The graph knows the copy by their address.
     copy_to(reinterpret_cast<T*>(storage->data));
     return graph.load(dtype_of<T>, storage->data, this->shape, row_major_strides(this->shape));
   }

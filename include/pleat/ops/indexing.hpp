@@ -18,6 +18,13 @@ auto positions_where(const Expression auto& mask) {
   return ranked(flat, 0, true, {0, flat.sum().item()}).eval();
 }
 
+/// How often each number occurs in a list of `bins`, which are known to be below `count`.
+template <Expression E>
+auto histogram(const char* operation, const E& bins, int64_t count) {
+  return scattered<op::Add>(operation, filled(operation, int64_t{0}, later<E>(Shape{count})), 0, bins,
+                            filled(operation, int64_t{1}, bins.shape()));
+}
+
 template <class Self, int Rank>
 class IndexingMethods {
  public:
@@ -76,9 +83,7 @@ class IndexingMethods {
   /// A tensor of how often each of 0, 1, 2 and so on occurs.
   auto bincount(Integer minlength = 0) const {
     const int64_t count = count_bins(minlength);
-    return scattered<op::Add>("bincount", filled("bincount", int64_t{0}, later<Self>(Shape{count})), 0,
-                              bin_numbers(self(), count), filled("bincount", int64_t{1}, self().shape()))
-        .eval();
+    return histogram("bincount", bin_numbers(self(), count), count).eval();
   }
 
   /// The same, but each occurrence adds its weight. As in PyTorch, weights other than `float` give `double`.
@@ -109,9 +114,7 @@ class IndexingMethods {
     const auto width = static_cast<Compute<T>>(max) - static_cast<Compute<T>>(min);
     const auto bin = cast<int64_t>((x - min) * bins.value / width).clamp(0, bins - 1);
     // The elements that are not counted all land in one spare bin.
-    const auto counts =
-        scattered<op::Add>("histc", filled("histc", int64_t{0}, later<Self>(Shape{bins + 1})), 0,
-                           where((x >= min) & (x <= max), bin, bins.value), filled("histc", int64_t{1}, x.shape()));
+    const auto counts = histogram("histc", where((x >= min) & (x <= max), bin, bins.value), bins + 1);
     return cast<T>(counts.narrow(0, 0, bins)).eval();
   }
 

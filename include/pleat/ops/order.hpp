@@ -83,7 +83,7 @@ class OrderMethods {
   auto unique() const {
     const auto all = self().flatten().eval();
     if constexpr (Integral<T>) {
-      if (const std::optional<int64_t> least = least_of_few(all)) return counted(cast<int64_t>(all) - *least, *least);
+      if (const std::optional<Range> span = narrow_span(all)) return counted(cast<int64_t>(all) - span->begin, *span);
     }
     const auto [firsts, inverse, counts] = unique_rows(all.unsqueeze(1), all.argsort());
     return result(gathered("unique", all, 0, firsts).eval(), inverse.view(self().shape()), counts);
@@ -106,20 +106,22 @@ class OrderMethods {
  private:
   const Self& self() const { return static_cast<const Self&>(*this); }
 
-  /// The least of some integers, if their range is much smaller than their count, as that of labels or of pixels is.
-  static std::optional<int64_t> least_of_few(const auto& list) {
+  /// The range of some integers, if it is much smaller than their count, as that of labels or of pixels is.
+  static std::optional<Range> narrow_span(const auto& list) {
     if (list.numel() < 64) return std::nullopt;
-    const int64_t least = list.min().item();
-    const uint64_t range = static_cast<uint64_t>(list.max().item()) - static_cast<uint64_t>(least);
-    return std::cmp_less(range, list.numel() / 4) ? std::optional(least) : std::nullopt;
+    const auto [low, high] = eval(list.min(), list.max());
+    const int64_t least = low.item();
+    const int64_t most = high.item();
+    const bool is_narrow = std::cmp_less(static_cast<uint64_t>(most) - static_cast<uint64_t>(least), list.numel() / 4);
+    return is_narrow && most < highest<int64_t>() ? std::optional(Range{least, most + 1}) : std::nullopt;
   }
 
-  /// The distinct elements, from a histogram of how far they are above the `least`.
-  auto counted(const auto& bins, int64_t least) const {
-    const auto counts = bins.bincount();
+  /// The distinct elements, from a histogram of where they lie in their `span`.
+  auto counted(const auto& bins, Range span) const {
+    const auto counts = histogram("unique", bins, span.size()).eval();
     const auto present = positions_where(counts > 0);
     const auto groups = (scanned<op::Add>(cast<int64_t>(counts > 0), 0) - 1).eval();
-    return result(cast<T>(present + least).eval(), gathered("unique", groups, 0, bins).eval().view(self().shape()),
+    return result(cast<T>(present + span.begin).eval(), gathered("unique", groups, 0, bins).eval().view(self().shape()),
                   gathered("unique", counts, 0, present).eval());
   }
 

@@ -27,16 +27,22 @@ int64_t count_steps(Real start, Real stop, Real step) {
   return static_cast<int64_t>(std::ceil(steps));
 }
 
+/// Whether `T` has a finite value for a number, once that is rounded or truncated.
+template <class T>
+bool is_in_range(long double number) {
+  if constexpr (Floating<T>) return std::isfinite(static_cast<Compute<T>>(static_cast<T>(number)));
+  return number > lowest<T>() - 1.0L && number < highest<T>() + 1.0L;
+}
+
 /// Refuses evenly spaced numbers that `T` cannot hold, or cannot tell apart.
 template <class T>
 void check_steps(const char* operation, long double first, long double step, int64_t count) {
   if (count == 0 || std::is_same_v<T, bool>) return;
   const long double last = first + step * static_cast<long double>(count - 1);
   const long double largest = std::max(std::abs(first), std::abs(last));
-  bool holds = std::min(first, last) > lowest<T>() - 1.0L && std::max(first, last) < highest<T>() + 1.0L;
+  const bool holds = (is_in_range<T>(first) && is_in_range<T>(last)) || (Floating<T> && !std::isfinite(largest));
   long double gap = 1;
   if constexpr (Floating<T>) {
-    holds = !std::isfinite(largest) || std::isfinite(static_cast<Compute<T>>(static_cast<T>(largest)));
     int exponent = 0;
     std::frexp(std::nextafter(largest, 0.0L), &exponent);
     gap = std::ldexp(1.0L, exponent - digits_of<T>);

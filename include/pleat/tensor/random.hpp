@@ -65,13 +65,6 @@ int64_t held_from(int64_t integer) {
   return integer == lowest<int64_t>() ? integer : -held_up_to<T>(-integer);
 }
 
-template <class T>
-bool is_in_range(int64_t integer) {
-  if constexpr (Floating<T>)
-    return std::isfinite(static_cast<Compute<T>>(static_cast<T>(static_cast<double>(integer))));
-  return integer >= lowest<T>() && integer <= highest<T>();
-}
-
 }  // namespace PLEAT_DETAIL
 
 /// Restarts the one generator that all threads draw from. Without this, each process draws other numbers.

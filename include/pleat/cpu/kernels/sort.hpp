@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstring>
 #include <numeric>
+#include <optional>
 #include <pleat/core/layout.hpp>
 #include <pleat/cpu/kernels/along_axis.hpp>
 #include <pleat/scalar/reducer.hpp>
@@ -45,9 +46,23 @@ PLEAT_INLINE auto fails_bar(const auto& x, const auto& bar, bool descending) {
   return descending ? x <= bar : bar <= x;
 }
 
+/// The place of an element that `count` others surely sort before, if an evenly spaced sample of a line has one.
+template <class T>
+std::optional<int64_t> sampled_bar(const Block& block, int64_t row, int64_t count, int reverse) {
+  const auto step = static_cast<int64_t>(std::sqrt(block.taps / count));
+  SortKeys<T> sample;
+  for (int64_t i = block.taps - 1; i >= 0; i -= step)
+    sample.emplace_back(sort_key(input_at<T>(block, 0, row, i)) ^ reverse, i);
+  const auto last = sample.begin() + (count - 1);
+  std::nth_element(sample.begin(), last, sample.end());
+  const auto worse = std::partition(last + 1, sample.end(), [&](const auto& key) { return key.first == last->first; });
+  return worse == sample.end() ? std::nullopt : std::optional(std::min_element(worse, sample.end())->second);
+}
+
 /// Fills `keys` with some of a line's, among which are the first `count`. The worst of the best so far is the bar that
 /// later elements have to pass, and most fail it a vector at a time. A few keys are kept in order. Of more, the worse
-/// half is dropped whenever there are twice as many as needed.
+/// half is dropped whenever there are twice as many as needed. If many more pass than would in a random order,
+/// the line has a trend, and a sample of all of it raises the bar.
 template <class T>
 void select_candidates(const Block& block, int64_t row, int64_t count, int reverse, SortKeys<T>& keys) {
   constexpr int64_t few = 64;
@@ -68,6 +83,8 @@ void select_candidates(const Block& block, int64_t row, int64_t count, int rever
   keys.clear();
   for (int64_t i = 0; i < count; ++i) add(i);
   Compute<T> bar = keep_best();
+  const auto raise_bar = [&](Compute<T> other) { bar = fails_bar(other, bar, descending) ? bar : other; };
+  int64_t patience = count * std::bit_width(static_cast<uint64_t>(block.taps / count)) + 64;
   const auto all_fail = [&](const auto& part) {
     return all(fails_bar(part, xsimd::batch<Compute<T>>(bar), descending));
   };
@@ -79,7 +96,10 @@ void select_candidates(const Block& block, int64_t row, int64_t count, int rever
     for (int64_t i = first; i < std::min(first + lanes, block.taps); ++i) {
       if (fails_bar(static_cast<Compute<T>>(element(i)), bar, descending)) continue;
       add(i);
-      if (count <= few || std::ssize(keys) == 2 * count) bar = keep_best();
+      if (count <= few || std::ssize(keys) == 2 * count) raise_bar(keep_best());
+      if (--patience != 0) continue;
+      if (const auto place = sampled_bar<T>(block, row, count, reverse))
+        raise_bar(static_cast<Compute<T>>(element(*place)));
     }
   }
 }
@@ -245,19 +265,26 @@ PLEAT_INLINE void order_line(const Block& block, int64_t row, Range wanted, int 
 }
 
 /// Lists the indices of a line's flags that are `first`, and then those of the others, until it has enough.
-inline void sort_flags(const Block& block, int64_t row, bool first) {
+inline void sort_flags(const Block& given, int64_t row, bool first) {
+  const Block block = given;
   constexpr int64_t word = sizeof(uint64_t);
   int64_t found = 0;
   for (const bool wanted : {first, !first}) {
+    const auto take = [&](int64_t i) PLEAT_INLINE_LAMBDA {
+      output_at<int64_t>(block, row, found) = i;
+      found += input_at<bool>(block, 0, row, i) == wanted ? 1 : 0;
+    };
     const uint64_t none = wanted ? 0 : ~uint64_t{0} / 255;
-    for (int64_t i = 0; i < block.taps && found < block.columns;) {
-      const int64_t end = std::min({i + word, i + block.columns - found, block.taps});
-      if (end == i + word && block.inputs[0].column_step == 1 &&
+    for (int64_t i = 0; i < block.taps && found < block.columns; i += word) {
+      const bool is_whole = i + word <= block.taps;
+      if (is_whole && block.inputs[0].column_step == 1 &&
           std::memcmp(&input_at<bool>(block, 0, row, i), &none, word) == 0)
-        i = end;
-      for (; i < end; ++i) {
-        output_at<int64_t>(block, row, found) = i;
-        found += input_at<bool>(block, 0, row, i) == wanted ? 1 : 0;
+        continue;
+      if (is_whole && found + word <= block.columns) {
+        PLEAT_UNROLL
+        for (int k = 0; k < word; ++k) take(i + k);
+      } else {
+        for (int64_t k = i; k < std::min(i + word, block.taps) && found < block.columns; ++k) take(k);
       }
     }
   }

@@ -32,16 +32,15 @@ class GatherHoisting {
   GatherHoisting(Builder& builder, const Stage& gather) : builder_(builder), last_(gather) {}
 
   std::optional<Access> hoist() {
-    const std::map<int, Stage> hoisted = gathers_to_hoist();
+    std::map<int, Hoisted> hoisted = stages_to_hoist();
     if (hoisted.empty()) return std::nullopt;
-    std::map<int, Access> picked;  // what replaces each of those gathers
-    for (const auto& [id, own] : hoisted) {
-      Stage stage = over_picks(own);
-      for (Access& operand : stage.operands) {
-        const std::optional<Picks> picks = picks_of(own, stage, operand);
-        if (!picks) continue;
+    std::map<int, Access> picked;  // what replaces the gather from each of those stages
+    for (auto& [id, own] : hoisted) {
+      Stage& stage = own.stage;
+      for (const Picks& picks : own.picks) {
+        Access& operand = stage.operands[picks.operand];
         const auto computed = picked.find(operand.source);
-        operand = compose(picks->results, computed != picked.end() ? computed->second : builder_.add(picks->gather));
+        operand = compose(picks.results, computed != picked.end() ? computed->second : builder_.add(picks.gather));
       }
       // A later gather must know of these reads, as they may be of a stage that was there before.
       builder_.readers.resize(builder_.stages.size(), 0);
@@ -54,13 +53,20 @@ class GatherHoisting {
  private:
   /// A gather from an operand, and where its reader finds each element among the results.
   struct Picks {
+    int operand;
     Stage gather;
     Access results;
   };
 
-  /// The gathers that go past their sources, by the numbers of those.
-  std::map<int, Stage> gathers_to_hoist() const {
-    std::map<int, Stage> hoisted;
+  /// A stage that is to compute only what is picked from it.
+  struct Hoisted {
+    Stage stage;
+    std::vector<Picks> picks{};
+  };
+
+  /// Those that the gathers go past, by their numbers.
+  std::map<int, Hoisted> stages_to_hoist() const {
+    std::map<int, Hoisted> hoisted;
     std::map<int, std::vector<Stage>> waiting{{last_.operands[0].source, {last_}}};
     while (!waiting.empty()) {
       const auto [id, gathers] = std::move(*waiting.rbegin());
@@ -71,19 +77,16 @@ class GatherHoisting {
                                       std::count(gathers.begin(), gathers.end(), gather) == std::ssize(gathers);
       if (builder_.stages[id].kind != StageKind::compute || !serves_all_readers) continue;
 
-      const Stage stage = over_picks(gather);
-      std::vector<Stage> earlier;
-      int64_t work = product(stage.extents);
-      for (const Access& operand : stage.operands) {
-        if (const std::optional<Picks> picks = picks_of(gather, stage, operand)) {
-          earlier.push_back(picks->gather);
-          work += work_of(picks->gather);
-        }
+      Hoisted own{over_picks(gather)};
+      int64_t work = product(own.stage.extents);
+      for (int i = 0; i < std::ssize(own.stage.operands); ++i) {
+        if (own.stage.operands[i].moves_along(gather.axis))
+          work += work_of(own.picks.emplace_back(picks_of(gather, own.stage, i)).gather);
       }
       // Without any gather, nothing would check the indices.
-      if (earlier.empty() || 2 * work > product(builder_.stages[id].extents) + work_of(gather)) continue;
-      hoisted.emplace(id, gather);
-      for (const Stage& own : earlier) waiting[own.operands[0].source].push_back(own);
+      if (own.picks.empty() || 2 * work > product(builder_.stages[id].extents) + work_of(gather)) continue;
+      for (const Picks& picks : own.picks) waiting[picks.gather.operands[0].source].push_back(picks.gather);
+      hoisted.emplace(id, std::move(own));
     }
     return hoisted;
   }
@@ -100,9 +103,8 @@ class GatherHoisting {
     return stage;
   }
 
-  /// There are none if an operand of such a stage is the same for all picks.
-  std::optional<Picks> picks_of(Stage gather, const Stage& stage, const Access& operand) const {
-    if (!operand.moves_along(gather.axis)) return std::nullopt;
+  Picks picks_of(Stage gather, const Stage& stage, int number) const {
+    const Access& operand = stage.operands[number];
     gather.type = builder_.stages[operand.source].type;
     gather.kernel = gather.type == last_.type ? last_.kernel
                                               : &plain_gather_kernel(gather.type, std::type_identity<ElementTypes>());
@@ -112,7 +114,7 @@ class GatherHoisting {
     gather.operands[1].steps.resize(gather.rank, gather.operands[1].no_step());
     gather.schedule = {};
     Access results = keep_distinct_results(gather);
-    return Picks{std::move(gather), std::move(results)};
+    return {number, std::move(gather), std::move(results)};
   }
 
   /// In points of a map. Unless a gather copies slices of a vector or more, each element takes as long as a vector.
