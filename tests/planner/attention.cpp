@@ -192,6 +192,18 @@ TEST_CASE("attention over sliding windows runs as banded products, and a NaN spo
   }
 }
 
+TEST_CASE("a mask hides no scores of a transposed convolution that outweigh it") {
+  manual_seed(0);
+  for (const int64_t stride : {2, 4}) {
+    const Tensor<float, 3> x = randn(1, 8, 40'000) * where(arange(40'000) > 30'000, 1000, 1);
+    const auto scores = nn::conv_transpose1d(x, randn(8, 256, 3), {.stride = stride}).select(0, 0);
+    const int64_t keys = scores.size(1);
+    const Tensor<float, 1> mask = where(arange(keys) > keys / 2, -1500.F, 0.F);
+    const Matrix values = randn(keys, 16);
+    CHECK(allclose(softmax_product(scores + mask, values), softmax_product(eval(scores + mask), values), 1e-2, 1e-2));
+  }
+}
+
 TEST_CASE("a softmax of integers that is written by hand keeps their values") {
   const Tensor scores = sample<int32_t>(32, 512).floor_divide(8);
   const Tensor values = sample(512, 16);

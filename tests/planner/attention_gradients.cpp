@@ -123,6 +123,21 @@ TEST_CASE("the gradient of attention in blocks agrees with plain loops") {
   }
 }
 
+TEST_CASE("the gradient of attention is right whichever axis of whichever tensor is broadcast") {
+  manual_seed(3);
+  const Tensor<bool, 2> seen = ones<bool>(90, 90);
+  for (int which = 0; which < 4; ++which) {
+    for (int axis = 0; axis < 3; ++axis) {
+      INFO("tensor ", which, ", axis ", axis);
+      std::array<StoredHeads, 4> tensors{randn(2, 90, 6), randn(2, 90, 6), randn(2, 90, 6), randn(2, 90, 6)};
+      tensors[which] = tensors[which].narrow(axis, 0, 1).expand(2, 90, 6);
+      const auto& [g, q, k, v] = tensors;
+      const Triple gradients = gradients_under([](const Heads& s) -> Heads { return s / 2; }, g, q, k, v);
+      check_all(eval_for(small_chunks(), gradients), gradients_by_loops(seen, 0, tensors));
+    }
+  }
+}
+
 TEST_CASE("blocks change no gradient, whatever surrounds the softmax") {
   manual_seed(2);
   const StoredHeads x = randn(2, 90, 6);

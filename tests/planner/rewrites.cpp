@@ -121,6 +121,7 @@ s4[20, 34] = copy(s3[i0, i1])
   // The largest of three constants is that constant, and their sum is not.
   CHECK_NE(after(detail::sink_pads, windows(5).amax(2)), after(no_rewrite, windows(5).amax(2)));
   CHECK_EQ(after(detail::sink_pads, windows(5).sum(2)), after(no_rewrite, windows(5).sum(2)));
+  CHECK(nn::pad(empty(40, 0), {30, 30, 1, 1}, 2).unfold(0, 3, 1).amax(2).equal(full(2.F, 40, 60)));
 }
 
 TEST_CASE("narrow_indices") {

@@ -159,6 +159,27 @@ TEST_CASE("index_add_ of rows") {
   }
 }
 
+TEST_CASE("scatter_reduce_ takes the same means in a short table and in a long one") {
+  const Tensor rows = sample(40, 5);
+  const Tensor each = sample<int64_t>(40, 5).abs();
+  for (const Tensor<int64_t, 2>& index : {each, each.narrow(1, 0, 1).expand(40, 5)}) {
+    for (const bool include_self : {true, false}) {
+      const Tensor table = sample(1000, 5);
+      const Tensor expected = table.clone();
+      expected.narrow(0, 0, 33).scatter_reduce_(0, index, rows, Reduction::mean, include_self);
+      CHECK(table.scatter_reduce_(0, index, rows, Reduction::mean, include_self).equal(expected));
+    }
+  }
+}
+
+TEST_CASE("few or many 16-bit updates are added in float") {
+  for (const int64_t length : {3, 100'000}) {
+    const Tensor totals = zeros<BFloat16>(length);
+    totals.index_add_(0, arange(3072) % 3, ones<BFloat16>(3072));
+    CHECK(totals.narrow(0, 0, 3).equal(full<BFloat16>(1024, 3)));
+  }
+}
+
 TEST_CASE("the median of a large square of bytes is the middle one of its sorted elements") {
   const Tensor image = cast<uint8_t>(sample<int32_t>(45, 115) * 3 + 128);
   for (const int64_t size : {16, 17, 33}) {

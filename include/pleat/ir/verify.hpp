@@ -58,6 +58,7 @@ inline const char* operand_fault(const Stages& stages, const Stage& stage, int o
 inline const char* stage_fault(const Stages& stages, int id) {
   const Stage& stage = stages[id];
   if (stage.rank < 0 || stage.rank > stage.extents.size()) return "its rank is not that of its first axes";
+  if (stage.kind != StageKind::load && stage.size() == 0) return "it has no results";
   const bool has_kernel = stage.kind == StageKind::compute || stage.kind == StageKind::fold;
   if (has_kernel && (stage.kernel == nullptr || stage.kernel->result != stage.type))
     return "its kernel does not give its type";

@@ -23,7 +23,7 @@ inline bool commutes_with(const Stage& stage, const Stage& pad) {
 /// The padded axis that the result axis `axis` goes through, if nothing else moves along either.
 inline std::optional<int> padded_axis(const Stage& stage, const Access& read, const Stage& pad, int axis) {
   const std::optional<int> own = unit_axis(read.steps[axis]);
-  if (!own || stage.extents[axis] <= pad.operand_extents[*own]) return std::nullopt;
+  if (!own || pad.operand_extents[*own] == 0 || stage.extents[axis] <= pad.operand_extents[*own]) return std::nullopt;
   const auto walks_it = [&](const Dims& step) { return step[*own] != 0; };
   const auto moves = [&](const Access& access) { return access.moves_along(axis); };
   const bool is_alone = std::count_if(read.steps.begin(), read.steps.end(), walks_it) == 1 &&

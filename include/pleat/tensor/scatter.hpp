@@ -55,7 +55,17 @@ void scatter_into(const char* operation, const Tensor<T, Rank>& target, int axis
                   const Expression auto& source) {
   static_assert(!std::is_const_v<T>, "pleat: a tensor of const elements cannot be written to");
   check_writable(operation, target.shape(), target.strides());
-  const auto result = scattered<Merge>(operation, target, axis, read_first<int64_t>(operation, target, index), source);
+  const auto places = read_first<int64_t>(operation, target, index);
+  if constexpr (Reduced16<T> && !std::is_same_v<Merge, Put>) {
+    // Either way each total is rounded once. With many updates it is quicker to convert all the target, by vectors.
+    if (source.numel() >= target.numel() / 2) {
+      const auto totals = widened(target).eval();
+      scatter_into<Merge>(operation, totals, axis, places, widened(source));
+      target.copy_(totals);
+      return;
+    }
+  }
+  const auto result = scattered<Merge>(operation, target, axis, places, source);
   const Lease<Graph> graph;
   graph->store(graph->lower(operation, Trees::of(result)), const_cast<std::remove_const_t<T>*>(target.data()),
                target.strides());
@@ -156,9 +166,19 @@ class ScatterMethods {
       const auto selves = filled(operation, int64_t{include_self}, counted);
       const auto counts = read_first<int64_t>(
           operation, target, scattered<op::Add>(operation, selves, axis, places, everywhere(int64_t{1})));
+      const auto mean = [](const auto& sums, const auto& terms) {
+        using Divide = std::conditional_t<Floating<T>, op::Div, op::FloorDivide>;
+        return elementwise(Divide{}, widened(sums), terms.clamp_min(1));
+      };
+      const bool few = places.size(axis) < target.size(axis) / 8;
+      const auto means = few ? allocate<T>(operation, values.shape(), target.device()) : target;
       merge_values();
-      using Divide = std::conditional_t<Floating<T>, op::Div, op::FloorDivide>;
-      target.copy_(elementwise(Divide{}, widened(target), counts.clamp_min(1)));
+      if (few) {
+        means.copy_(mean(gathered(operation, target, axis, places), gathered(operation, counts, axis, places)));
+        scatter_into<Put>(operation, target, axis, places, means);
+      } else {
+        means.copy_(mean(target, counts));
+      }
     } else {
       merge_values();
     }

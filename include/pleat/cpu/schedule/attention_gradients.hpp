@@ -55,6 +55,8 @@ struct AttentionGradient {
         continue;
       std::vector<Access> factors = compose(softmax->values, product.operands);
       if (moves_with_keys(factors[1])) std::swap(factors[0], factors[1]);
+      // The online softmax knows its columns by the values' steps.
+      if (!factors[0].moves_along(mean.extents.size())) continue;
       Dims queries;
       int64_t rows = 1;
       for (int axis = 0; axis < mean.rank; ++axis) {
