@@ -217,3 +217,10 @@ TEST_CASE("a point outside an image takes no NaN from its border") {
   const auto total = [&](auto grid) { return nn::grid_sample(image, grid).sum(); };
   CHECK_VALUES(std::get<0>(grad(total, tensor({0.1F, -5.F}).reshape(1, 1, 1, 2))), zeros(1, 1, 1, 2));
 }
+
+TEST_CASE("the 16-bit gradient of nearest resizing is rounded once") {
+  const Tensor across = tensor({2048.F, -2048.F, 1.F, 1.F}).reshape(1, 1, 2, 2);
+  const auto doubled = [](auto x) { return nn::interpolate(x, {2, 2}); };
+  for (const Tensor<float, 4>& each : {across, across.mT()})
+    CHECK_VALUES(std::get<0>(vjp(doubled, cast<Half>(each), ones<Half>(1, 1, 1, 1))), full<Half>(2, 1, 1, 1, 1));
+}

@@ -138,6 +138,16 @@ TEST_CASE("the gradient of attention is right whichever axis of whichever tensor
   }
 }
 
+TEST_CASE("the diagonal of a product that takes a softmax is no part of a gradient") {
+  manual_seed(4);
+  const Tensor q = randn(300, 8);
+  const Tensor k = randn(300, 8);
+  const auto weights = randn(300, 300).softmax(1);
+  const auto agreement = matmul(matmul(q, k.t()).softmax(1), weights.t()).diagonal();
+  const auto [found, result] = eval(agreement, matmul(weights, k));
+  CHECK(allclose(found, (matmul(q, k.t()).softmax(1).eval() * weights.eval()).sum(1), 1e-4, 1e-6));
+}
+
 TEST_CASE("blocks change no gradient, whatever surrounds the softmax") {
   manual_seed(2);
   const StoredHeads x = randn(2, 90, 6);

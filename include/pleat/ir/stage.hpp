@@ -127,6 +127,8 @@ struct Stage {
   bool computes_windows() const { return !kernel->reduces(); }
   /// Whether it is a fold of windows that are a matrix product, whose depth follows the taps among the reduced axes.
   bool folds_product() const { return kind == StageKind::fold && kernel->gemm != nullptr; }
+  /// Whether it sums the products of its two operands as they are, as a matrix product or not.
+  bool sums_products() const { return is_reduction() && kernel->gemm != nullptr && !takes_softmax; }
   /// The first of the reduced axes that is not folded.
   int first_summed() const { return rank + static_cast<int>(foldings.size()); }
 

@@ -170,11 +170,13 @@ auto interpolate(const E& x, const Shape<N>& extents, const InterpolateOptions& 
   if (axes.empty()) return result;
   if (options.mode == Interpolation::area) return narrowed(adaptive_means("interpolate", as<Real>(result), extents));
   if (options.mode == Interpolation::nearest || options.mode == Interpolation::nearest_exact) {
+    // A gradient is summed along all axes before it is rounded.
+    auto picked = sealed(as<std::conditional_t<MayVary<E> && Reduced16<T>, float, T>>(x));
     for (const int axis : axes) {
       const bool by_centres = options.mode == Interpolation::nearest_exact;
-      result = resampled<false>(result, axis, by_nearest<Real>(x.size(axis), shape[axis], by_centres));
+      picked = resampled<false>(picked, axis, by_nearest<Real>(x.size(axis), shape[axis], by_centres));
     }
-    return result;
+    return sealed(as<T>(picked));
   }
   const auto filtered = [&](const auto& input, int axis) {
     return resampled<true>(input, axis, by_filter<Real>(x.size(axis), shape[axis], options));

@@ -39,9 +39,9 @@ struct LastExtreme : Reducer<Types<int64_t, T>, Types<int64_t, T>, int64_t> {
 };
 
 /// The largest element, and the sum of the exponentials of the elements less that.
-template <class T>
-struct LogSumExp : Reducer<Types<T>, Types<T, double>, T> {
-  static constexpr int cost = 48;
+template <class T, class Sum = T>
+struct LogSumExp : Reducer<Types<T>, Types<T, Sum>, T> {
+  static constexpr int cost = 24 * sizeof(Sum) / sizeof(T);
 
   PLEAT_INLINE static auto lift(const auto& element) { return std::tuple{std::get<0>(element), 1}; }
 
@@ -49,7 +49,7 @@ struct LogSumExp : Reducer<Types<T>, Types<T, double>, T> {
     const auto& [top, sum] = before;
     const auto& [later_top, later_sum] = after;
     // The two tops may be the same infinity.
-    const auto ratio = cast<double>(where(top == later_top, 0, -(top - later_top).abs()).exp());
+    const auto ratio = cast<Sum>(where(top == later_top, 0, -(top - later_top).abs()).exp());
     return std::tuple{maximum(top, later_top),
                       where(top < later_top, sum * ratio + later_sum, sum + later_sum * ratio)};
   }
@@ -141,7 +141,7 @@ class ScanMethods {
     static_assert(Floating<T>, "pleat: logcumsumexp needs floating-point elements; use cast<float>(x)");
     const int axis = axis_for("logcumsumexp", dim);
     const auto x = widened(lines());
-    const auto values = scanned("logcumsumexp", LogSumExp<Compute<T>>{}, axis, x.detach());
+    const auto values = scanned("logcumsumexp", LogSumExp<Compute<T>, double>{}, axis, x.detach());
     if constexpr (MayVary<Self>) {
       const auto share = [&](const auto& term) { return where(term == -inf, 0, (term - values).exp()); };
       const auto stand_in = recurrence(share(delayed(values, axis, -inf)), x * own_stage(share(x.detach())), axis);

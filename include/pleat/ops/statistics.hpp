@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdint>
 #include <pleat/expr/lines.hpp>
@@ -10,6 +9,7 @@
 #include <pleat/ops/axes.hpp>
 #include <pleat/ops/extremes.hpp>
 #include <pleat/ops/forward.hpp>
+#include <pleat/ops/scans.hpp>
 #include <pleat/ops/spread.hpp>
 #include <type_traits>
 
@@ -32,25 +32,6 @@ auto product_along(const E& x, const Shape<E::rank>& kept) {
     return reduced<op::Prod>(x, 1, kept);
   }
 }
-
-/// The largest element, and the sum of the exponentials of the elements less that.
-template <class T>
-struct SumOfExponentials : Reducer<Types<T>, Repeated<T, 2>> {
-  static constexpr int cost = 24;
-
-  PLEAT_INLINE static auto lift(const auto& element) {
-    const auto x = std::get<0>(element);
-    return std::array{x, decltype(x)(1)};
-  }
-
-  PLEAT_INLINE static auto combine(const auto& before, const auto& after) {
-    const auto& [top, sum] = before;
-    const auto& [later_top, later_sum] = after;
-    // Equal infinities have no difference.
-    const auto scale = where(top == later_top, 0, -(top - later_top).abs()).exp();
-    return std::array{top.maximum(later_top), where(top < later_top, sum * scale + later_sum, sum + later_sum * scale)};
-  }
-};
 
 template <class Self, class T, int Rank>
 class StatisticMethods {
@@ -127,8 +108,7 @@ class StatisticMethods {
     const auto top = extreme<op::Amax>(x.detach(), axes.kept);
     const auto shift = own_stage(where(top.isinf(), 0, top));
     const auto plain = total((x - shift).exp(), axes.kept).log() + shift;
-    const auto [largest, sum] =
-        aggregated<2>("logsumexp", SumOfExponentials<Compute<RealType<T>>>{}, axes.kept, x.detach());
+    const auto [largest, sum] = aggregated<2>("logsumexp", LogSumExp<Compute<RealType<T>>>{}, axes.kept, x.detach());
     return finish<RealType<T>>(if_sliding(x, sum.log() + largest, plain), axes);
   }
   PLEAT_BRACED_METHOD(logsumexp)

@@ -131,7 +131,7 @@ inline void schedule_gemm(const Stages& stages, Stage& stage, const Target& targ
 /// Whether a product of a few rows and columns has many terms that vectors would have to collect, as that of a tall
 /// matrix with its transpose has. It is then faster as a matrix product, although that leaves lanes empty.
 inline bool has_many_strided_terms(const Stages& stages, const Stage& stage, const Target& target) {
-  if (!target.packs_operands || !stage.is_reduction() || stage.kernel->gemm == nullptr) return false;
+  if (!target.packs_operands || !stage.sums_products()) return false;
   const int64_t least = target.gemm_extent;
   const auto [batch, rows, columns, depth] = gemm_shape(stage, stage.extents);
   return std::min(rows, columns) >= least && depth >= least * least * least && stage.reduces_along_vectors() &&

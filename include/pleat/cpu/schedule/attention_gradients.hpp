@@ -40,8 +40,7 @@ struct AttentionGradient {
   static std::optional<AttentionGradient> at(const Stages& stages, const std::vector<int>& readers, int id,
                                              const CpuTarget& target) {
     const Stage& mean = stages[id];
-    if (!mean.is_reduction() || mean.kernel->gemm == nullptr || mean.is_split() || mean.taps() <= target.chunk_taps)
-      return std::nullopt;
+    if (!mean.sums_products() || mean.is_split() || mean.taps() <= target.chunk_taps) return std::nullopt;
     const auto moves_with_keys = [&](const Access& access) {
       return std::count(access.steps.begin() + mean.rank, access.steps.end() - 1, access.no_step()) <
              length(mean.tap_extents());
@@ -50,8 +49,8 @@ struct AttentionGradient {
       const std::optional<Softmax> softmax = SoftmaxPattern(stages, readers, mean).softmax_at(index);
       if (!softmax || softmax->is_rounded) continue;
       const Stage& product = stages[softmax->values.source];
-      if (!product.is_gemm() || product.kind != StageKind::compute || product.taps() > target.chunk_taps ||
-          product.is_split() || product.extents.size() != product.rank + 1)
+      if (!product.is_gemm() || !product.sums_products() || product.taps() > target.chunk_taps || product.is_split() ||
+          product.extents.size() != product.rank + 1)
         continue;
       std::vector<Access> factors = compose(softmax->values, product.operands);
       if (moves_with_keys(factors[1])) std::swap(factors[0], factors[1]);
@@ -127,8 +126,7 @@ class OnlineStatistics {
 
   /// If a stage is the product of the weights with the values, it becomes a copy.
   void replace_result(Stage& stage, const Dims& weights) {
-    const bool is_plain =
-        stage.is_gemm() && stage.kind == StageKind::compute && !stage.is_split() && !stage.takes_softmax;
+    const bool is_plain = stage.is_gemm() && stage.sums_products() && !stage.is_split();
     if (!is_plain || stage.rank != keys_ + 1) return;
     const int index = stage.operands[0].source == attention_.weights.source ? 0 : 1;
     const Access& read = stage.operands[index];

@@ -50,7 +50,7 @@ inline bool fills_vectors(const Stage& fold, const Target& target) {
 inline std::optional<Access> fold_products(Builder& builder, const Stage& stage) {
   if (stage.kind != StageKind::fold || stage.computes_windows()) return std::nullopt;
   const Stage source = builder.source_of(stage.operands[0]);
-  const bool is_product = source.is_gemm() || (source.is_reduction() && source.kernel->gemm != nullptr);
+  const bool is_product = source.is_gemm() || source.sums_products();
   if (!is_product || source.must_be_stored() || builder.is_shared(stage.operands[0]) ||
       source.size() < product(stage.operand_extents))
     return std::nullopt;

@@ -26,7 +26,7 @@ inline std::vector<int> sparable_stages(const LoopNest& nest, const std::vector<
   for (auto id = members.rbegin(); id != members.rend(); ++id) {
     const Stage& stage = nest.stages[*id];
     if (stage.stored()) continue;
-    const bool is_product = stage.is_gemm() && !stage.folds_product();
+    const bool is_product = stage.is_gemm() && stage.is_reduction();
     const bool is_sparable = !has_other_use[*id] && stage.rank >= 2 && (stage.is_map() || is_product);
     if (is_sparable) found.insert(found.begin(), *id);
     if (is_sparable && stage.is_map()) continue;

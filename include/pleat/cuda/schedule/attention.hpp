@@ -66,9 +66,7 @@ class Scores {
  private:
   void try_product(const Access& read) {
     const Stage& stage = stages_[read.source];
-    if (!stage.is_reduction() || stage.kernel->gemm == nullptr || stage.takes_softmax ||
-        stage.type != attention_.type || stage.taps() > widest_head(stage.type))
-      return;
+    if (!stage.sums_products() || stage.type != attention_.type || stage.taps() > widest_head(stage.type)) return;
     const std::vector<Access> operands = compose(read, stage.operands);
     for (const int first : {0, 1}) {
       if (!are_queries_and_keys(operands[first], operands[1 - first])) continue;
