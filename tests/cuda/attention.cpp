@@ -110,6 +110,12 @@ TEST_CASE("attention is one launch that stores no scores, and NVRTC compiles it"
   // Rounded weights would show in a result that is wider than they are.
   const auto wide = cast<float>(x);
   check(nn::scaled_dot_product_attention(wide, wide, wide), "PlainRows<float, 64>");
+  // So they would after a subtraction.
+  check(cast<Half>(nn::scaled_dot_product_attention(wide, wide, wide) - 100), "PlainRows<float, 64>");
+  CHECK(has(nn::scaled_dot_product_attention(x, x, x, empty<bool>(4096, 4096)), "TensorRows<Half"));
+  // Weights that are rounded on purpose stay so.
+  const auto rounded = cast<float>(cast<BFloat16>(empty(8, 1024, 1024).softmax(2)));
+  CHECK_FALSE(has(matmul(rounded, of(0.0F, 64)), "attend<"));
   for (const char* slower : {"load<1>", "load<2>", "word_of"}) CHECK_FALSE(has(attend(x, x, x), slower));
   CHECK_FALSE(has(attend(x, x, x), "hidden"));
   cuda_precompile(90, attend(x, x, x, true));

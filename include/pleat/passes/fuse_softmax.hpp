@@ -21,7 +21,8 @@ struct Softmax {
   Access values;
   /// The exponentials of the scores below their largest.
   Access powers;
-  /// Whether the weights were rounded to 16 bits. An online softmax cannot do that after it has divided them.
+  /// Whether the weights were rounded to 16 bits, as the values were. An online softmax cannot do that after it has
+  /// divided them.
   bool is_rounded;
 };
 
@@ -35,8 +36,8 @@ class SoftmaxPattern {
   std::optional<Softmax> softmax_at(int index) const {
     const Access& weights = product_.operands[index];
     const int readers = readers_[weights.source];
-    const bool is_rounded =
-        reads(weights, {"cast", "cast", "mul", "x", "x"}, readers) && is_narrow(token_of(weights, 1).result);
+    const bool is_rounded = reads(weights, {"cast", "cast", "mul", "x", "x"}, readers) && has_16_bits(weights) &&
+                            has_16_bits(product_.operands[1 - index]);
     if (!is_rounded && !reads(weights, {"mul", "x", "x"}, readers)) return std::nullopt;
     const Access powers = operand(weights, 0);
     const Access inverse = operand(weights, 1);
@@ -48,9 +49,13 @@ class SoftmaxPattern {
   }
 
  private:
-  static bool is_narrow(DType type) { return type == DType::float16 || type == DType::bfloat16; }
-
-  const Token& token_of(const Access& access, int index) const { return stages_[access.source].kernel->tokens[index]; }
+  /// Whether an access reads 16-bit floats, which may have been widened.
+  bool has_16_bits(const Access& access) const {
+    const Stage& source = stages_[access.source];
+    const bool casts = source.is_map() && source.kernel->tokens[0].name == std::string_view("cast");
+    const DType type = casts && source.type == product_.type ? source.kernel->tokens[1].result : source.type;
+    return is_floating(type) && size_of(type) == 2;
+  }
 
   /// Whether an access reads a stage that has this formula in the product's type, and no more than so many readers.
   bool reads(const Access& access, std::initializer_list<std::string_view> formula, int readers = 1) const {

@@ -33,16 +33,18 @@ inline bool is_only_read_rounded(Work& work, int id, DType type) {
     if (std::none_of(reader.operands.begin(), reader.operands.end(), is_it)) return true;
     if (reader.kind != StageKind::compute) return false;
     const Trace& trace = work.trace(*reader.kernel, reader.slot);
-    std::vector<bool> sees;  // for each instruction
+    std::vector<bool> is_unrounded;  // for each instruction
     for (const Instruction& each : trace.instructions) {
       const auto count = std::count(each.form.begin(), each.form.end(), '#');
+      const bool reads_it = std::any_of(each.operands.begin(), each.operands.begin() + count,
+                                        [&](int operand) { return is_unrounded[operand]; });
+      const bool rounds = each.form == Memory::rounding_to(type);
+      // A choice passes an error on, but arithmetic may make it larger.
+      if (reads_it && !rounds && each.form != "# ? # : #") return false;
       const bool is_input = each.kind == Instruction::input && each.word < reader.operands.size();
-      sees.push_back(is_input ? is_it(reader.operands[each.word])
-                              : each.form != Memory::rounding_to(type) &&
-                                    std::any_of(each.operands.begin(), each.operands.begin() + count,
-                                                [&](int operand) { return sees[operand]; }));
+      is_unrounded.push_back(is_input ? is_it(reader.operands[each.word]) : reads_it && !rounds);
     }
-    return !sees[trace.result];
+    return !is_unrounded[trace.result];
   };
   const bool is_output = work.stages[id].stored() && !work.temporaries.holds(work.stages[id]);
   return !is_output && std::all_of(work.stages.begin(), work.stages.end(), rounds_it);
