@@ -133,7 +133,9 @@ TEST_CASE("random graphs of long lines agree with the plain evaluator") {
 TEST_CASE("random graphs reach each rewrite, and agree with the plain evaluator when it is left out") {
   const uint64_t enough = graph_count / 50;
   std::array<uint64_t, detail::cpu_rewrites.size()> reached{};
-  for (uint64_t seed = 4'000'000; seed < 4'000'000 + std::max<uint64_t>(graph_count / 2, 750); ++seed) {
+  // A few rewrites suit one graph in a thousand, and which those are depends on the processor.
+  for (uint64_t count = 0; count < graph_count / 2 || (std::ranges::min(reached) < 3 && count < 20'000); ++count) {
+    const uint64_t seed = 4'000'000 + count;
     const RandomGraph::Kind kind = seed % 9 == 0    ? RandomGraph::folded_products
                                    : seed % 9 == 1  ? RandomGraph::pixels
                                    : seed % 18 == 2 ? RandomGraph::pairs
