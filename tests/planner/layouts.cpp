@@ -291,3 +291,13 @@ TEST_CASE("a fold of a few channels that come last adds each window once") {
     CHECK_VALUES(windows.fold(1, width + 6, 1).fold(0, 15, 1), expected);
   }
 }
+
+TEST_CASE("a chain that is read across its merged axes is not computed an element at a time") {
+  const Tensor x = empty(300, 6, 2048);
+  const Tensor rows = empty<int64_t>(6);
+  const Tensor places = empty<int64_t>(2048);
+  const auto smooth = nn::pad(x, {1, 1}, PadMode::reflect).unfold(2, 3, 1).mean(3);
+  const auto updates = (x.index_select(1, rows) + smooth).reshape(2048, 300, 6).permute(1, 2, 0);
+  const auto [sums] = vjp([&](const auto& table) { return table.index_select(2, places); }, updates, x);
+  CHECK_FALSE(mentions(sums, "for each chunk [1] "));
+}

@@ -463,6 +463,15 @@ TEST_CASE("write_outputs_directly does not repeat a reduction for a broadcast") 
   CHECK_EQ(after(detail::write_outputs_directly, one_sum), after(no_rewrite, one_sum));
 }
 
+TEST_CASE("write_outputs_directly leaves it to a copy to transpose the lines of a scan or a gather") {
+  const Tensor planes = empty(50, 60, 3).permute(2, 0, 1);
+  const auto rows = planes.index_select(1, empty<int64_t>(40));
+  CHECK_EQ(after(detail::write_outputs_directly, rows), after(no_rewrite, rows));
+  CHECK_EQ(after(detail::write_outputs_directly, planes.cumsum(1)), after(no_rewrite, planes.cumsum(1)));
+  const auto alike = empty(3, 50, 60).cumsum(1);
+  CHECK_NE(after(detail::write_outputs_directly, alike), after(no_rewrite, alike));
+}
+
 TEST_CASE("unshare_huge_windows") {
   const auto terms = empty(100'000).unfold(0, 50'000, 1).exp();
   CHECK_EQ(after(detail::unshare_huge_windows, terms.sum(1), terms.amax(1)), R"(

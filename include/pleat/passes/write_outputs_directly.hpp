@@ -18,10 +18,13 @@ inline bool drops_line(const Access& read, const Stage& stage) {
   return read == others;
 }
 
-/// Whether the vectors of a select, or those that a rewrite has chosen for a fold, run along another axis than an
-/// output's elements do. It would then have to gather or scatter them, where a copy transposes whole blocks.
+/// Whether the vectors of a select, those that go across the lines of a scan or a gather, or those that a rewrite has
+/// chosen for a fold, run along another axis than an output's elements do. It would then have to gather or scatter
+/// them, where a copy transposes whole blocks.
 inline bool runs_across(const Builder& builder, const Stage& stage, const Stage& output) {
-  const bool is_bound = stage.kind == StageKind::select || (stage.kind == StageKind::fold && stage.schedule.is_pinned);
+  const bool takes_lines = stage.kind == StageKind::scan || stage.kind == StageKind::gather;
+  const bool is_bound = stage.kind == StageKind::select || (takes_lines && stage.inner_axis() != stage.axis) ||
+                        (stage.kind == StageKind::fold && stage.schedule.is_pinned);
   if (!is_bound || !builder.target.packs_operands || !output.is_root()) return false;
   const Dims& strides = output.schedule.strides;
   const Dims steps = memory_steps(builder.stages, output.operands[0]);

@@ -75,6 +75,7 @@ class Fusion {
     if (!stage) stage = overflowing_stage(nest);
     if (!stage) stage = serial_stage(nest);
     if (!stage) stage = slivering_stage(nest);
+    if (!stage) stage = fragmented_stage(nest);
     if (stage) store(nest.origins[*stage]);
     return stage.has_value();
   }
@@ -157,6 +158,20 @@ class Fusion {
     for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
       const Stage& stage = nest.stages[*id];
       if (!stage.stored() && is_heavy(nest.stages, stage) && stage.size() <= root.size() / 64) return *id;
+    }
+    return std::nullopt;
+  }
+
+  /// The last regroup whose sources come in boxes so small that much of the time goes to starting them. That happens
+  /// where a reader goes across the merged axes, so that any larger box would span all that lies between.
+  std::optional<int> fragmented_stage(const LoopNest& nest) const {
+    for (auto id = nest.members.rbegin(); id != nest.members.rend(); ++id) {
+      const Stage& stage = nest.stages[*id];
+      if (stage.kind != StageKind::regroup || stage.stored() || !partition_.is_ordinary(nest.origins[*id])) continue;
+      const StageTiling& tiling = nest.tilings[*id];
+      const double boxes = tiling.points / std::max(static_cast<double>(product(tiling.box)), 1.0);
+      const double starting = boxes * target_.cycles.stage * static_cast<double>(members_of(nest.stages, {*id}).size());
+      if (starting > std::max(storing_cycles(nest.origins[*id]), nest.cycles / 4)) return *id;
     }
     return std::nullopt;
   }
