@@ -103,4 +103,5 @@ TEST_CASE("evenly spaced integers truncate their arguments") {
   CHECK_VALUES(arange<int32_t>(-2.5, 2.5), tensor({-2, -1, 0, 1, 2}));
   CHECK_VALUES(arange<int32_t>(0, 10, 2.5), tensor({0, 2, 4, 6}));
   CHECK_VALUES(linspace<int32_t>(0, 10.9, 5), tensor({0, 2, 5, 7, 10}));
+  CHECK(linspace(0, test::nan, 3).select(0, 1).isnan().item());
 }

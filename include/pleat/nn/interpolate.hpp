@@ -170,13 +170,18 @@ auto interpolate(const E& x, const Shape<N>& extents, const InterpolateOptions& 
   if (axes.empty()) return result;
   if (options.mode == Interpolation::area) return narrowed(adaptive_means("interpolate", as<Real>(result), extents));
   if (options.mode == Interpolation::nearest || options.mode == Interpolation::nearest_exact) {
-    // A gradient is summed along all axes before it is rounded.
-    auto picked = sealed(as<std::conditional_t<MayVary<E> && Reduced16<T>, float, T>>(x));
-    for (const int axis : axes) {
+    const auto picked = [&](auto source) {
       const bool by_centres = options.mode == Interpolation::nearest_exact;
-      picked = resampled<false>(picked, axis, by_nearest<Real>(x.size(axis), shape[axis], by_centres));
+      for (const int axis : axes)
+        source = resampled<false>(source, axis, by_nearest<Real>(x.size(axis), shape[axis], by_centres));
+      return source;
+    };
+    if constexpr (MayVary<E> && Reduced16<T>) {
+      // The gradient is summed along all axes before it is rounded.
+      return sealed(with_gradient_of(picked(sealed(x.detach())), as<T>(picked(sealed(widened(x))))));
+    } else {
+      return picked(result);
     }
-    return sealed(as<T>(picked));
   }
   const auto filtered = [&](const auto& input, int axis) {
     return resampled<true>(input, axis, by_filter<Real>(x.size(axis), shape[axis], options));

@@ -41,7 +41,7 @@ struct LastExtreme : Reducer<Types<int64_t, T>, Types<int64_t, T>, int64_t> {
 /// The largest element, and the sum of the exponentials of the elements less that.
 template <class T, class Sum = T>
 struct LogSumExp : Reducer<Types<T>, Types<T, Sum>, T> {
-  static constexpr int cost = 24 * sizeof(Sum) / sizeof(T);
+  static constexpr int cost = 24 * sizeof(Sum) / sizeof(float);
 
   PLEAT_INLINE static auto lift(const auto& element) { return std::tuple{std::get<0>(element), 1}; }
 

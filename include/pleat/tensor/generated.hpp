@@ -40,7 +40,8 @@ void check_steps(const char* operation, long double first, long double step, int
   if (count == 0 || std::is_same_v<T, bool>) return;
   const long double last = first + step * static_cast<long double>(count - 1);
   const long double largest = std::max(std::abs(first), std::abs(last));
-  const bool holds = (is_in_range<T>(first) && is_in_range<T>(last)) || (Floating<T> && !std::isfinite(largest));
+  const bool is_finite = std::isfinite(first) && std::isfinite(last);
+  const bool holds = is_finite ? is_in_range<T>(first) && is_in_range<T>(last) : Floating<T>;
   long double gap = 1;
   if constexpr (Floating<T>) {
     int exponent = 0;

@@ -55,21 +55,28 @@ void scatter_into(const char* operation, const Tensor<T, Rank>& target, int axis
                   const Expression auto& source) {
   static_assert(!std::is_const_v<T>, "pleat: a tensor of const elements cannot be written to");
   check_writable(operation, target.shape(), target.strides());
-  const auto places = read_first<int64_t>(operation, target, index);
-  if constexpr (Reduced16<T> && !std::is_same_v<Merge, Put>) {
-    // Either way each total is rounded once. With many updates it is quicker to convert all the target, by vectors.
-    if (source.numel() >= target.numel() / 2) {
-      const auto totals = widened(target).eval();
-      scatter_into<Merge>(operation, totals, axis, places, widened(source));
-      target.copy_(totals);
-      return;
-    }
-  }
-  const auto result = scattered<Merge>(operation, target, axis, places, source);
+  const auto result = scattered<Merge>(operation, target, axis, read_first<int64_t>(operation, target, index), source);
   const Lease<Graph> graph;
   graph->store(graph->lower(operation, Trees::of(result)), const_cast<std::remove_const_t<T>*>(target.data()),
                target.strides());
   Engine::run(*graph);
+}
+
+/// The same values. Many 16-bit updates are merged sooner in a `float` copy of all the target, which vectors convert.
+/// That copy may not fit in memory, so nothing must have been written before.
+template <class Merge, class T, int Rank>
+void scatter_many_into(const char* operation, const Tensor<T, Rank>& target, int axis, const Expression auto& index,
+                       const Expression auto& source) {
+  if constexpr (Reduced16<T> && !std::is_same_v<Merge, Put>) {
+    if (source.numel() >= target.numel() / 2) {
+      check_writable(operation, target.shape(), target.strides());
+      const auto totals = widened(target).eval();
+      scatter_into<Merge>(operation, totals, axis, index, widened(source));
+      target.copy_(totals);
+      return;
+    }
+  }
+  scatter_into<Merge>(operation, target, axis, index, source);
 }
 
 /// Puts a list of values where `picked` reads, as a scatter into all the memory that its view spans.
@@ -194,9 +201,9 @@ class ScatterMethods {
     auto expected = self().shape();
     expected[axis] = index.numel();
     if (source.shape() != expected) fail("index_add_: the source has shape ", source.shape(), ", not ", expected);
-    scatter_into<op::Add>("index_add_", self(), axis,
-                          along_axis<Rank>(checked_indices<"index_add_">(index, self().size(axis)), axis),
-                          read_first<T>("index_add_", self(), source));
+    scatter_many_into<op::Add>("index_add_", self(), axis,
+                               along_axis<Rank>(checked_indices<"index_add_">(index, self().size(axis)), axis),
+                               read_first<T>("index_add_", self(), source));
     return self();
   }
 
@@ -217,8 +224,9 @@ class ScatterMethods {
         return read_first<T>(operation, self(), cropped(operation, source, index.shape()));
       }
     }();
-    scatter_into<Merge>(operation, cropped(operation, self(), index.shape(), axis), axis,
-                        checked_indices<Caller>(without_repeats(operation, index, axis), self().size(axis)), values);
+    scatter_many_into<Merge>(operation, cropped(operation, self(), index.shape(), axis), axis,
+                             checked_indices<Caller>(without_repeats(operation, index, axis), self().size(axis)),
+                             values);
     return self();
   }
 };
