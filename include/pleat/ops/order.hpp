@@ -109,7 +109,7 @@ class OrderMethods {
   /// The range of some integers, if it is much smaller than their count, as that of labels or of pixels is.
   static std::optional<Range> narrow_span(const auto& list) {
     if (list.numel() < 64) return std::nullopt;
-    const auto [low, high] = eval(list.min(), list.max());
+    const auto [low, high] = eval(cast<int64_t>(list.min()), cast<int64_t>(list.max()));
     const int64_t least = low.item();
     const int64_t most = high.item();
     const bool is_narrow = std::cmp_less(static_cast<uint64_t>(most) - static_cast<uint64_t>(least), list.numel() / 4);
