@@ -144,7 +144,7 @@ TEST_CASE("the diagonal of a product that takes a softmax is no part of a gradie
   const Tensor k = randn(300, 8);
   const auto weights = randn(300, 300).softmax(1);
   const auto agreement = matmul(matmul(q, k.t()).softmax(1), weights.t()).diagonal();
-  const auto [found, result] = eval(agreement, matmul(weights, k));
+  const auto [found, result] = eval(agreement, matmul(weights, randn(300, 8)));
   CHECK(allclose(found, (matmul(q, k.t()).softmax(1).eval() * weights.eval()).sum(1), 1e-4, 1e-6));
 }
 

@@ -298,6 +298,10 @@ TEST_CASE("a chain that is read across its merged axes is not computed an elemen
   const Tensor places = empty<int64_t>(2048);
   const auto smooth = nn::pad(x, {1, 1}, PadMode::reflect).unfold(2, 3, 1).mean(3);
   const auto updates = (x.index_select(1, rows) + smooth).reshape(2048, 300, 6).permute(1, 2, 0);
-  const auto [sums] = vjp([&](const auto& table) { return table.index_select(2, places); }, updates, x);
+  const auto scattered = [&](const Lazy<float, 3>& values, int axis, const Tensor<int64_t, 1>& index) {
+    return std::get<0>(vjp([&](const Lazy<float, 3>& table) { return table.index_select(axis, index); }, values, x));
+  };
+  const Lazy<float, 3> sums = scattered(updates, 2, places);
   CHECK_FALSE(mentions(sums, "for each chunk [1] "));
+  CHECK_FALSE(mentions(scattered(sums / 45, 1, rows) / 2, "for each chunk [1] "));
 }
