@@ -106,7 +106,7 @@ template <class T, int Rows> struct TensorRows {
   }
 
   template <class Left> static HELPER auto square(const Left& panel, int strip, int k) {
-    return square_of(panel, top() + 16 * strip, k);
+    return square_of<false>(panel, top() + 16 * strip, k);
   }
   template <int Squares> static HELPER auto square(const Weights<Squares>& weights, int strip, int k) {
     return square_in(T(), weights.squares[strip][k / 16]);
@@ -119,7 +119,7 @@ template <class T, int Rows> struct TensorRows {
       const auto first = square(left, 0, k), last = strips == 1 ? first : square(left, strips - 1, k);
 #pragma unroll
       for (int j = 0; j < Pairs; j += 2) {
-        const auto b = square_of(right, 8 * j, k);
+        const auto b = square_of<true>(right, 8 * j, k);
 #pragma unroll
         for (int i = 0; i < height; ++i) {
           Pack<float, 2>& upper = sums[i / 2 * 2][j + i % 2];

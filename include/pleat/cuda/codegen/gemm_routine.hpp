@@ -58,10 +58,10 @@ template <class T, int Rows, int Columns> struct TensorCore {
   template <class Left, class Right> HELPER void add(const Left& left, const Right& right) {
 #pragma unroll
     for (int k = 0; k < depth; k += 16) {
-      const auto upper = square_of(left, top, k), lower = square_of(left, top + 16, k);
+      const auto upper = square_of<false>(left, top, k), lower = square_of<false>(left, top + 16, k);
 #pragma unroll
       for (int j = 0; j < 4; ++j) {
-        const auto b = square_of(right, first + 16 * j, k);
+        const auto b = square_of<true>(right, first + 16 * j, k);
 #pragma unroll
         for (int i = 0; i < 4; ++i) add_product(T(), sums[i / 2][j][i % 2], i < 2 ? upper : lower, b, i % 2);
       }

@@ -89,13 +89,14 @@ template <class Panel, int Threads> struct Share {
 // A warp multiplies squares of 16 by 16. Of each 16 by 8 results, lane `i` has two from column `i % 4 * 2` on, in row
 // `i / 4` and in the row 8 below it.
 #if __CUDA_ARCH__ >= 800
-#define LOAD_SQUARE(mode)                                                           \
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4" mode ".b16 {%0, %1, %2, %3}, [%4];" \
-               : "=r"(a.at[0]), "=r"(a.at[1]), "=r"(a.at[2]), "=r"(a.at[3]) : "l"(line) : "memory")
-template <class Panel> HELPER Pack<unsigned, 4> square_of(const Panel& panel, int side, int k) {
-  const int lane = threadIdx.x % 32;
-  const auto* line = &panel(side + lane / 8 % 2 * 8 + lane % 8 * Panel::along_depth,
-                            k + lane / 16 * 8 + lane % 8 * !Panel::along_depth);
+#define LOAD_SQUARE(mode)                                                                  \
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4" mode ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+               : "=r"(a.at[0]), "=r"(a.at[1]), "=r"(a.at[2]), "=r"(a.at[3]) : "r"(line) : "memory")
+// The quarters come in the order of the registers that `mma` takes, which is another for its right operand.
+template <bool IsRight, class Panel> HELPER Pack<unsigned, 4> square_of(const Panel& panel, int side, int k) {
+  const unsigned lane = threadIdx.x % 32, low = lane / 8 % 2 * 8, high = lane / 16 * 8;
+  const unsigned line = __cvta_generic_to_shared(&panel(side + (IsRight ? high : low) + lane % 8 * Panel::along_depth,
+                                                        k + (IsRight ? low : high) + lane % 8 * !Panel::along_depth));
   Pack<unsigned, 4> a;
   if constexpr (Panel::along_depth) LOAD_SQUARE(""); else LOAD_SQUARE(".trans");
   return a;
@@ -111,14 +112,14 @@ template <class Panel> HELPER Pack<unsigned, 4> square_of(const Panel& panel, in
     asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 "                                            \
         "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                         \
         : "+f"(sums.at[0]), "+f"(sums.at[1]), "+f"(sums.at[2]), "+f"(sums.at[3])                                  \
-        : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b.at[half]), "r"(b.at[half + 2]));          \
+        : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b.at[2 * half]), "r"(b.at[2 * half + 1]));  \
   }
 INSTRUCTIONS_FOR(Half, "f16")
 INSTRUCTIONS_FOR(BFloat16, "bf16")
 #else
 template <class T> HELPER int word_of(T, Pack<float, 2> pair) { return joined(T(pair.at[0]).bits, T(pair.at[1]).bits); }
 
-template <class Panel> HELPER auto square_of(const Panel& panel, int side, int k) {
+template <bool IsRight, class Panel> HELPER auto square_of(const Panel& panel, int side, int k) {
   return [&panel, side, k](int i, int j) { return float(panel(side + i, k + j)); };
 }
 
