@@ -89,6 +89,12 @@ class Estimate {
     return wide;
   }
 
+  /// Whether a value's inputs differ among the threads of the first warp.
+  bool is_varying(const Value& value) const {
+    return varying_.contains(value.at.base) ||
+           std::any_of(value.operands.begin(), value.operands.end(), [&](Id id) { return varying_.contains(id); });
+  }
+
   Warp sample(Index index) {
     Warp values = samples_[index.base];
     for (int64_t& value : values) value += index.offset;
@@ -108,7 +114,8 @@ class Estimate {
       if (value.kind == Kind::lane) x = thread % lanes_;
       if (value.kind == Kind::quotient) x /= value.number;
       if (value.kind == Kind::remainder) x %= value.number;
-      if (value.kind == Kind::formula) x = value.range.end / warp_size * thread;  // read from a tensor
+      // One that is read from a tensor could be anywhere, unless all threads read the same.
+      if (value.kind == Kind::formula && is_varying(value)) x = value.range.end / warp_size * thread;
     }
     return values;
   }
@@ -118,7 +125,12 @@ class Estimate {
     const double trips = code_.trips(value.scope);
     warp_.instructions += trips * instructions_for(value);
     warp_.length += instructions_for(value);
-    if (value.type == Type::index) samples_[id] = sample(value);
+    if (value.type == Type::index) {
+      const Warp& own = samples_[id] = sample(value);
+      if (std::count(own.begin(), own.end(), own[0]) < warp_size) varying_.insert(id);
+    } else if (value.kind == Kind::total || is_varying(value)) {
+      varying_.insert(id);
+    }
     if ((value.kind != Kind::load && value.kind != Kind::store) || value.rare) return;
 
     const Parameter& array = code_.parameters[value.array];
@@ -181,6 +193,7 @@ class Estimate {
   int lanes_;
   int active_;
   std::map<Id, Warp> samples_;
+  std::set<Id> varying_;
   std::set<std::tuple<int, Id, int64_t>> fetched_;
   Demands warp_;
 };
