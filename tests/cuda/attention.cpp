@@ -130,10 +130,10 @@ TEST_CASE("attention stores its scores if its heads are too wide, or its rows to
   CHECK_FALSE(is_online(16, 8192, 64, 64));
   CHECK_FALSE(is_online(1, 512, 64, 64));
   CHECK_FALSE(is_online(512, 512, 64, 129));
-  // Wide queries leave just the scores to store.
+  // Wide queries leave the scores to store, and the scaled queries for cuBLASLt.
   const Plan plan = cuda_explain(attend<float>(empty(2, 512, 256), empty(2, 512, 256), empty(2, 512, 64)));
-  CHECK_EQ(plan.passes, 2);
-  CHECK_EQ(plan.temporary_bytes, 2 * 512 * 512 * 4);
+  CHECK_EQ(plan.passes, 3);
+  CHECK_EQ(plan.temporary_bytes, 2 * 512 * (512 + 256) * 4);
 }
 
 TEST_SUITE_END();

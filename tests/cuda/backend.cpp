@@ -217,13 +217,31 @@ TEST_CASE("cuBLASLt multiplies stored matrices, in any order in memory") {
       sample(20, 128));
 }
 
+TEST_CASE_TEMPLATE("temporaries keep all their precision, in 16 bits or in 32", T, Half, BFloat16) {
+  const UnderTarget under([](GpuTarget& target) { target.launch_cost = target.byte_cost = 0; });
+  // All sums are exact in `float`, and have more digits than `T`.
+  const auto x = (sample<T>(16, 128) * 37).eval();
+  const auto weight = sample<T>(24, 128);
+  const auto check = [&](int64_t element_bytes, const auto& layer, const auto& weights) {
+    const auto there = layer(x.to(gpu()), weights.to(gpu()));
+    CHECK(has(there, "cuBLASLt"));
+    CHECK_EQ(explain(there).temporary_bytes, (16 * 128 + 16 * 24) * element_bytes);
+    CHECK(there.to(cpu).equal(layer(x, weights)));
+  };
+  check(
+      2, [](const auto& a, const auto& b) { return nn::linear(a * 0.75, b).relu(); }, weight);
+  check(
+      4, [](const auto& a, const auto& b) { return nn::linear(cast<float>(a) * 0.75, b).relu(); },
+      cast<float>(weight).eval());
+}
+
 TEST_CASE("a division by a constant is rounded as any other") {
   Random random(0);
   const auto x = empty(2000);
   for (int i = 0; i < x.numel(); ++i)
     x.at(i) = std::ldexp(static_cast<float>(random.between(-(1 << 24), 1 << 24)), random.below(160) - 80);
   x(Slice{0, 5}) = tensor({0.0F, -0.0F, inf, -inf, 3e38F});
-  for (const float divisor : {3.0F, 255.0F, 0.1F, 1.9999999F, 5.656854F, -7.0F, 1e-40F}) {
+  for (const float divisor : {3.0F, 255.0F, 0.1F, 1.9999999F, 5.656854F, 8.0F, 0.25F, 0x1p59F, -7.0F, 1e-40F}) {
     const std::vector<float> quotients = (x.to(gpu()) / divisor).to_vector();
     int wrong = 0;
     for (int i = 0; i < x.numel(); ++i)

@@ -105,7 +105,7 @@ TEST_CASE("long sums and scans have blocks for the whole GPU") {
     const int64_t first_launch = std::stoll(plan.loops.substr(plan.loops.find_first_of("123456789")));
     CHECK_GE(first_launch, 256);
   };
-  check(cuda_explain(matmul(-unread(8, 4096), unread(4096, 4096))));
+  check(cuda_explain(matmul(unread(8, 4096), -unread(4096, 4096))));
   check(cuda_explain(matmul(-unread(4096, 4096), unread(4096, 8))));
   for (const auto& [rows, columns] : {std::pair{4096, 32768}, {4096, 65536}, {200, 32768}, {1 << 20, 64}}) {
     check(cuda_explain(unread(rows, columns).sum(0)));
@@ -145,6 +145,16 @@ TEST_CASE("a stored product is one call of cuBLASLt, however thin or deep") {
                 cuda_explain(matmul(matmul(unread(256, 64), unread(64, 4096)), unread(4096, 4096))));
   // A small one is not worth a launch of its own.
   CHECK_EQ(cuda_explain(matmul(unread(8, 128), unread(128, 64)).relu()).passes, 1);
+}
+
+TEST_CASE("an operand is stored for cuBLASLt if the product uses it often enough") {
+  const auto layer = [](const auto& x, const auto& weight) { return nn::linear(x.softmax(1), weight).relu(); };
+  const Plan wide = cuda_explain(layer(unread<Half>(8192, 768), unread<Half>(3072, 768)));
+  check_feature("cuBLASLt", wide);
+  check_plan(wide, 3, int64_t{8192} * (768 + 3072) * 2);  // in 16 bits, although both are stages of `float`
+  CHECK_FALSE(has(layer(unread(8192, 768), unread(32, 768)), "cuBLASLt"));
+  // Windows never are.
+  check_plan(cuda_explain(nn::conv2d(unread(64, 3, 224, 224), unread(768, 3, 16, 16), {.stride = 16})), 1, 0);
 }
 
 TEST_CASE("sorts, selections and scatters take few launches, and NVRTC compiles them") {

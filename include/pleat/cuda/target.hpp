@@ -29,6 +29,8 @@ struct GpuTarget : Target {
   /// What a launch costs, and moving a byte to or from memory, in the instructions that the GPU would run meanwhile.
   double launch_cost = 1e7;
   double byte_cost = 7;
+  /// The same for what cuBLASLt saves on each term of a product.
+  double blas_gain = 0.25;
   /// A larger tile must be this much faster, by the estimate.
   double least_gain = 1.08;
   /// A matrix product goes through shared memory if it has this many rows and columns, and half as many terms.

@@ -1,6 +1,7 @@
 // The functions that add to a trace.
 #pragma once
 
+#include <cmath>
 #include <pleat/scalar/recorder.hpp>
 
 namespace pleat::PLEAT_DETAIL {
@@ -31,13 +32,16 @@ namespace pleat::PLEAT_DETAIL {
 }
 
 /// A division is a long sequence with a branch. The reciprocal of an ordinary constant is known here, and the rounded
-/// quotient follows from it in three steps.
+/// quotient follows from it in three steps, or in one for a power of two.
 [[gnu::cold]] PLEAT_ENGINE int Recorder::real_quotient(DType type, int a, int b) {
   const Instruction below = current().trace_.instructions[b];
   if (below.kind == Instruction::argument && type == DType::float32) {
     const auto divisor = from_word<float>(current().constants_[below.word]);
-    if (divisor > 0x1p-30F && divisor < 0x1p60F)
-      return add("divided(#, #, #)", type, a, b, argument(type, to_word(1 / divisor)));
+    if (divisor > 0x1p-30F && divisor < 0x1p60F) {
+      const int reciprocal = argument(type, to_word(1 / divisor));
+      const bool is_exact = divisor == std::exp2(std::logb(divisor));
+      return is_exact ? add("# * #", type, a, reciprocal) : add("divided(#, #, #)", type, a, b, reciprocal);
+    }
   }
   return add("# / #", type, a, b);
 }

@@ -10,6 +10,7 @@
 #include <pleat/cuda/codegen/attention_routine.hpp>
 #include <pleat/cuda/codegen/gemm.hpp>
 #include <pleat/cuda/schedule/attention.hpp>
+#include <pleat/cuda/schedule/storing.hpp>
 #include <string>
 #include <vector>
 
@@ -24,30 +25,6 @@ inline std::optional<int> scale_of(Work& work, const Access& access) {
   const Instruction& factor = trace.instructions[last.operands[1]];
   if (last.form != "# * #" || factor.kind != Instruction::argument) return std::nullopt;
   return static_cast<int>(factor.word);
-}
-
-/// Whether nothing sees the stage `id` before it has been rounded to a 16-bit `type`.
-inline bool is_only_read_rounded(Work& work, int id, DType type) {
-  const auto rounds_it = [&](const Stage& reader) {
-    const auto is_it = [&](const Access& access) { return access.source == id; };
-    if (std::none_of(reader.operands.begin(), reader.operands.end(), is_it)) return true;
-    if (reader.kind != StageKind::compute) return false;
-    const Trace& trace = work.trace(*reader.kernel, reader.slot);
-    std::vector<bool> is_unrounded;  // for each instruction
-    for (const Instruction& each : trace.instructions) {
-      const auto count = std::count(each.form.begin(), each.form.end(), '#');
-      const bool reads_it = std::any_of(each.operands.begin(), each.operands.begin() + count,
-                                        [&](int operand) { return is_unrounded[operand]; });
-      const bool rounds = each.form == Memory::rounding_to(type);
-      // A choice passes an error on, but arithmetic may make it larger.
-      if (reads_it && !rounds && each.form != "# ? # : #") return false;
-      const bool is_input = each.kind == Instruction::input && each.word < reader.operands.size();
-      is_unrounded.push_back(is_input ? is_it(reader.operands[each.word]) : reads_it && !rounds);
-    }
-    return !is_unrounded[trace.result];
-  };
-  const bool is_output = work.stages[id].stored() && !work.temporaries.holds(work.stages[id]);
-  return !is_output && std::all_of(work.stages.begin(), work.stages.end(), rounds_it);
 }
 
 class AttentionLaunch {

@@ -164,7 +164,7 @@ class Memory : public Indices {
 
   /// The statements that write elements of a stored stage.
   Ids store(const Stage& stage, const std::vector<Store>& stores) {
-    const int array = declare({Parameter::output, stage.type, stage.schedule.buffer});
+    const int array = declare({Parameter::output, work_.temporaries.type_of(stage), stage.schedule.buffer});
     std::map<Index, const Store*> left;
     for (const Store& store : stores) left[store.offset] = &store;
     Ids statements;
@@ -187,11 +187,11 @@ class Memory : public Indices {
 
  private:
   Definition element_of(const Stage& stage, const Point& point) {
-    return {
-        .kind = Kind::load,
-        .type = register_type(stage.type),
-        .at = dot({}, point, stage.schedule.strides),
-        .array = declare({Parameter::input, stage.type, stage.schedule.buffer, -stage.schedule.offset, stage.size()})};
+    return {.kind = Kind::load,
+            .type = register_type(stage.type),
+            .at = dot({}, point, stage.schedule.strides),
+            .array = declare({Parameter::input, work_.temporaries.type_of(stage), stage.schedule.buffer,
+                              -stage.schedule.offset, stage.size()})};
   }
 
   static Index aligned(Index index, int width) { return index + -floor_mod(index.offset, width); }

@@ -26,12 +26,7 @@ inline bool goes_to_blas(const Builder& builder, const Stage& stage) {
   stages.push_back(stage);
   Work trial(builder.graph, std::move(stages), builder.target_as<GpuTarget>());
   demote_thin_products(trial);
-  for (const Access& operand : stage.operands) {
-    // Fusion stores the reductions that a product reads.
-    Stage& source = trial.stages[operand.source];
-    if (source.reduces() && trial.temporaries.may_store(source)) trial.temporaries.store(source);
-  }
-  return trial.stages.back().is_gemm() && suits_blas(trial, trial.stages.back());
+  return trial.stages.back().is_gemm() && suits_blas(std::move(trial), last_operand + 1);
 }
 
 /// Whether several results read the same taps of an operand. A thread then takes a tile of them.

@@ -9,6 +9,7 @@
 #include <pleat/cuda/codegen/attention.hpp>
 #include <pleat/cuda/schedule/matrices.hpp>
 #include <pleat/cuda/schedule/search.hpp>
+#include <pleat/cuda/schedule/storing.hpp>
 #include <utility>
 #include <vector>
 
@@ -56,10 +57,6 @@ class Fusion {
     return total;
   }
 
-  double cost_of_storing(int id) const {
-    return target_.launch_cost + 2 * target_.byte_cost * static_cast<double>(stages()[id].bytes());
-  }
-
   /// A stage that another kernel needs as well, and that is too much work to repeat. Reductions are smaller than the
   /// maps of them, and come first.
   std::optional<int> shared_stage(const Roots& roots) const {
@@ -74,7 +71,7 @@ class Fusion {
       for (int id = roots.back(); id >= 0; --id) {
         if (!members[id] || !shared[id] || stages()[id].reduces() != reduction || !storable(id)) continue;
         // A group sums in another order than one thread, and two kernels must not disagree on a value.
-        if ((reduction && stages()[id].taps() > 4) || work_for({id}) > cost_of_storing(id)) return id;
+        if ((reduction && stages()[id].taps() > 4) || work_for({id}) > cost_of_storing(work_, id)) return id;
       }
     }
     return std::nullopt;
@@ -87,7 +84,7 @@ class Fusion {
       const double repeats = entry->second.points * threads / static_cast<double>(stages()[id].size());
       if (!storable(id) || repeats <= 2 || stages()[id].kernel == nullptr) continue;
       const double useful = work_for(roots) + 2 * target_.byte_cost * static_cast<double>(stages()[roots[0]].bytes());
-      if ((repeats - 1) * work_for({id}) > tolerated * (cost_of_storing(id) + useful / 2)) return id;
+      if ((repeats - 1) * work_for({id}) > tolerated * (cost_of_storing(work_, id) + useful / 2)) return id;
     }
     return std::nullopt;
   }
@@ -128,6 +125,8 @@ class Fusion {
   std::optional<int> try_gemm(const Roots& roots, int id, const Usages& probed) {
     const std::optional<Dims> axes = root_axes_of(stages()[id], stages()[roots[0]], probed.at(id).gemm_points);
     if (!axes) return id;
+    if (const std::vector<int> lazy = lazy_operands(stages(), id); !lazy.empty() && suits_blas(work_, id))
+      return lazy.back();
     if (const auto stage = heavy_operand(id)) return stage;
     for (auto entry = probed.rbegin(); entry != probed.rend(); ++entry) {
       if (entry->first == id || !stages()[entry->first].reduces()) continue;
@@ -138,7 +137,7 @@ class Fusion {
     const Stage& root = stages()[roots[0]];
     const bool bare = roots.size() == 1 && (roots[0] == id || (is_cast(root) && root.operands[0].source == id));
     const auto call = bare ? blas_call(work_, stages()[id], root, strides_along(*axes, root)) : std::nullopt;
-    if (!call && roots[0] != id && suits_blas(work_, stages()[id])) return id;
+    if (!call && roots[0] != id && suits_blas(work_, id)) return id;
 
     std::optional<Launch> launch = gemm_launch(work_, id, roots, *axes);
     if (launch) launch->blas = call;
@@ -153,7 +152,7 @@ class Fusion {
   }
 
   void plan(const Roots& roots) {
-    while (const std::optional<int> stage = try_kernel(roots)) work_.temporaries.store(work_.stages[*stage]);
+    while (const std::optional<int> stage = try_kernel(roots)) store(work_, *stage);
   }
 
   /// Adds the kernel, or stops at a stage that had better be stored.

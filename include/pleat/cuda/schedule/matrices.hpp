@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <optional>
 #include <pleat/cuda/codegen/gemm.hpp>
+#include <pleat/cuda/schedule/storing.hpp>
 #include <string_view>
+#include <vector>
 
 namespace pleat::PLEAT_DETAIL::gpu {
 
@@ -35,8 +37,9 @@ inline std::optional<Matrices> matrices_in(const Work& work, const Stage& stage,
   if ((transposed && *column != 1) || leading < rows ||
       std::max({leading, down.size(), across.size()}) > highest<int32_t>())
     return std::nullopt;
-  const int64_t size = size_of(stage.type);
-  return Matrices{stage.type,
+  const DType type = work.temporaries.type_of(stage);
+  const int64_t size = size_of(type);
+  return Matrices{type,
                   stage.schedule.buffer,
                   origin * size,
                   alignment_of(work.alignment(stage.schedule.buffer) | (origin | leading | *next) * size),
@@ -47,14 +50,28 @@ inline std::optional<Matrices> matrices_in(const Work& work, const Stage& stage,
                   *next};
 }
 
+/// What cuBLASLt would read for an operand of a product. It widens 16-bit floats itself.
+inline Access before_widening(const Stages& stages, const Access& operand) {
+  const Stage& source = stages[operand.source];
+  return !source.stored() && is_cast(source) ? compose(operand, source.operands[0]) : operand;
+}
+
+/// The stages that would have to be stored for cuBLASLt to read the operands of the product `id`.
+inline std::vector<int> lazy_operands(const Stages& stages, int id) {
+  std::vector<int> lazy;
+  for (const Access& operand : stages[id].operands) {
+    if (const int source = before_widening(stages, operand).source; !stages[source].stored())
+      insert_sorted(lazy, source);
+  }
+  return lazy;
+}
+
 /// The product as a call of cuBLASLt that writes to `result`, whose strides along the product's axes are `strides`.
 inline std::optional<BlasCall> blas_call(const Work& work, const Stage& product, const Stage& result,
                                          const Dims& strides) {
   const Sides sides(product, strides);
   const auto operand = [&](int index, const Bundle& down, const Bundle& across) -> std::optional<Matrices> {
-    Access access = product.operands[index];
-    if (const Stage& cast = work.stages[access.source]; !cast.stored() && is_cast(cast))
-      access = compose(access, cast.operands[0]);
+    const Access access = before_widening(work.stages, product.operands[index]);
     const Stage& source = work.stages[access.source];
     if (!source.stored() || !is_floating(source.type) || Memory::widened(source.type) != product.type)
       return std::nullopt;
@@ -73,21 +90,31 @@ inline std::optional<BlasCall> blas_call(const Work& work, const Stage& product,
   return BlasCall{{*a, *b, *c}, sides.batch.size()};
 }
 
-/// Whether cuBLASLt could make the product once that is stored, and would gain more than a second pass over it costs.
-inline bool suits_blas(const Work& work, Stage product) {
-  Temporaries temporaries = work.temporaries;
-  if (!product.stored()) temporaries.store(product);
-  return product.taps() >= 8 * work.target.tiled_gemm_extent &&
-         blas_call(work, product, product, product.schedule.strides).has_value();
+/// Whether cuBLASLt could make the product `id` once that and its operands are stored, and would gain more than that
+/// costs. It stores them in a copy of the work.
+inline bool suits_blas(Work trial, int id) {
+  Stage& product = trial.stages[id];
+  if (product.takes_softmax || product.taps() < 8 * trial.target.tiled_gemm_extent) return false;
+  double gain = trial.target.blas_gain * static_cast<double>(product.size()) * static_cast<double>(product.taps());
+  for (const int operand : lazy_operands(trial.stages, id)) {
+    const Stage& stage = trial.stages[operand];
+    if (!stage.is_gemm() && !trial.temporaries.may_store(stage)) return false;
+    // Fusion stores the reductions that a product reads in any case.
+    if (!stage.reduces()) gain -= cost_of_storing(trial, operand);
+    store(trial, operand);
+  }
+  if (!product.stored()) trial.temporaries.store(product, product.type);
+  return gain >= 0 && blas_call(trial, product, product, product.schedule.strides).has_value();
 }
 
 /// Lets the products that are too thin for shared memory run as other reductions do, but for those that suit cuBLASLt
 /// and are worth a launch of their own.
 inline void demote_thin_products(Work& work) {
-  for (Stage& stage : work.stages) {
+  for (int id = 0; id < std::ssize(work.stages); ++id) {
+    Stage& stage = work.stages[id];
     if (!stage.is_gemm() || is_tiled_gemm(stage, work.target)) continue;
     const double terms = static_cast<double>(stage.size()) * static_cast<double>(stage.taps());
-    if (terms <= work.target.launch_cost || !suits_blas(work, stage)) stage.schedule.gemm.reset();
+    if (terms <= work.target.launch_cost || !suits_blas(work, id)) stage.schedule.gemm.reset();
   }
 }
 

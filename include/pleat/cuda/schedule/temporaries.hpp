@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <pleat/passes/fusion.hpp>
 #include <vector>
 
@@ -27,16 +28,21 @@ class Temporaries {
     return first_ + static_cast<int>(bytes.size()) - 1;
   }
 
-  void store(Stage& stage) {
-    stage.schedule.buffer = add(stage.bytes());
+  void store(Stage& stage, DType type) {
+    stage.schedule.buffer = add(stage.size() * size_of(type));
     stage.schedule.strides = dense_strides(stage, stage.extents);
+    types_[stage.schedule.buffer] = type;
   }
+
+  /// The type in which a stored stage's elements are in memory.
+  DType type_of(const Stage& stage) const { return holds(stage) ? types_.at(stage.schedule.buffer) : stage.type; }
 
   std::vector<int64_t> bytes;
 
  private:
   int first_;
   int64_t largest_;
+  std::map<int, DType> types_;
 };
 
 /// The graph's outputs. Those of equal extents are computed together and share their work, unless one `is_alone`.

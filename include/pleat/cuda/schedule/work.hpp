@@ -67,7 +67,7 @@ class Work {
     for (const std::byte* buffer : graph.buffers) alignments_.push_back(alignment_of(buffer));
     for (Stage& stage : stages) {
       if (stage.sums_moments()) stage.slot = traces.add_fixed(constants_of_moments(stage), constants);
-      if (!stage.stored() && (stage.must_be_stored() || needs_whole_lines(stage))) temporaries.store(stage);
+      if (!stage.stored() && (stage.must_be_stored() || needs_whole_lines(stage))) temporaries.store(stage, stage.type);
       // A plan serves only the graphs whose constants are equal where its own were, so this zero keeps that rank at 0.
       if (starts_at_first_rank(stage)) traces.add_fixed(std::array{Word{0}}, constants);
     }
