@@ -235,6 +235,18 @@ TEST_CASE_TEMPLATE("temporaries keep all their precision, in 16 bits or in 32", 
       cast<float>(weight).eval());
 }
 
+TEST_CASE("temporaries of any size and type take over the memory of those that are no longer read") {
+  const auto steps = [](const auto& x) {
+    const auto kept = materialize(x * 2);
+    const auto flags = materialize(materialize(kept.flip(0) + 1).flip(1) > 0);
+    const auto wide = materialize(cast<double>(flags.flip(0)) + x);
+    return materialize(cast<float>(wide.flip(1))).flip(0) + kept;
+  };
+  const Tensor x = sample(40, 50);
+  check_kernel("pleat_kernel_5", steps, x);
+  CHECK_EQ(explain(steps(x.to(gpu()))).temporary_bytes, x.numel() * (4 + 8 + 4));
+}
+
 TEST_CASE("a division by a constant is rounded as any other") {
   Random random(0);
   const auto x = empty(2000);

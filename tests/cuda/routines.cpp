@@ -157,6 +157,20 @@ TEST_CASE("an operand is stored for cuBLASLt if the product uses it often enough
   check_plan(cuda_explain(nn::conv2d(unread(64, 3, 224, 224), unread(768, 3, 16, 16), {.stride = 16})), 1, 0);
 }
 
+TEST_CASE("a deep model needs the memory of one block, and each kernel reads the results of few") {
+  const auto model = [](int blocks) {
+    Lazy<float, 2> x = unread(4096, 256);
+    for (int i = 0; i < blocks; ++i)
+      x = x + nn::linear(nn::gelu(nn::linear(x.softmax(1), unread(2048, 256))), unread(256, 2048));
+    return x;
+  };
+  CHECK_EQ(cuda_explain(model(12)).temporary_bytes, cuda_explain(model(6)).temporary_bytes);
+  // The sum of the earlier blocks is stored, and not added up again by each.
+  CHECK_FALSE(has(model(12), " in4"));
+  // Nor is the activation repeated by each tile of the next product, although it is 8 times as large as any input.
+  CHECK_EQ(cuda_explain(model(1)).passes, 5);
+}
+
 TEST_CASE("sorts, selections and scatters take few launches, and NVRTC compiles them") {
   const FreshCache cache;
   const auto check = [](const auto& x, int launches, int64_t most_bytes) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <pleat/cuda/codegen/launch.hpp>
+#include <pleat/cuda/schedule/buffers.hpp>
 #include <pleat/cuda/schedule/work.hpp>
 #include <utility>
 #include <vector>
@@ -13,7 +14,7 @@ namespace pleat::PLEAT_DETAIL::gpu {
 struct Program {
   Program(std::vector<Launch> its_launches, Work work)
       : launches(std::move(its_launches)),
-        temporaries(std::move(work.temporaries.bytes)),
+        temporaries(assign_buffers(launches, work.temporaries)),
         traces(std::move(work.traces)) {
     std::map<Word, int> firsts;
     for (const Word word : work.constants)

@@ -35,15 +35,6 @@ class Fusion {
  private:
   const Stages& stages() const { return work_.stages; }
 
-  /// A product that cannot be fused has to be stored, however large it is. So a reduction of one may be as large.
-  bool storable(int id) const {
-    const Stage& stage = stages()[id];
-    const auto is_as_large = [&](const Stage& other) { return other.is_gemm() && other.size() >= stage.size(); };
-    if (stage.stored() || stage.is_gemm()) return !stage.stored();
-    return work_.temporaries.may_store(stage) ||
-           (stage.taps() > 1 && std::any_of(stages().begin(), stages().begin() + id, is_as_large));
-  }
-
   /// The instructions that computing each point of `roots`, and of all that they read from registers, once would take.
   double work_for(const Roots& roots) const {
     double total = 0;
@@ -55,6 +46,15 @@ class Fusion {
                (stage.kernel != nullptr ? stage.kernel->cost : 1);
     }
     return total;
+  }
+
+  /// What it costs one more kernel to compute a stage, beyond what loading it would.
+  double cost_of_repeating(int id) const {
+    const Stage& stage = stages()[id];
+    int64_t bytes = -stage.bytes();
+    for (const int input : inputs_of(stages(), members_of(stages(), {id})))
+      bytes += std::min(stages()[input].size(), stage.size()) * size_of(work_.temporaries.type_of(stages()[input]));
+    return work_for({id}) + target_.byte_cost * static_cast<double>(std::max<int64_t>(bytes, 0));
   }
 
   /// A stage that another kernel needs as well, and that is too much work to repeat. Reductions are smaller than the
@@ -69,9 +69,9 @@ class Fusion {
     }
     for (const bool reduction : {true, false}) {
       for (int id = roots.back(); id >= 0; --id) {
-        if (!members[id] || !shared[id] || stages()[id].reduces() != reduction || !storable(id)) continue;
+        if (!members[id] || !shared[id] || stages()[id].reduces() != reduction || !is_storable(work_, id)) continue;
         // A group sums in another order than one thread, and two kernels must not disagree on a value.
-        if ((reduction && stages()[id].taps() > 4) || work_for({id}) > cost_of_storing(work_, id)) return id;
+        if ((reduction && stages()[id].taps() > 4) || cost_of_repeating(id) > cost_of_storing(work_, id)) return id;
       }
     }
     return std::nullopt;
@@ -82,7 +82,7 @@ class Fusion {
     for (auto entry = usages.rbegin(); entry != usages.rend(); ++entry) {
       const int id = entry->first;
       const double repeats = entry->second.points * threads / static_cast<double>(stages()[id].size());
-      if (!storable(id) || repeats <= 2 || stages()[id].kernel == nullptr) continue;
+      if (!is_storable(work_, id) || repeats <= 2 || stages()[id].kernel == nullptr) continue;
       const double useful = work_for(roots) + 2 * target_.byte_cost * static_cast<double>(stages()[roots[0]].bytes());
       if ((repeats - 1) * work_for({id}) > tolerated * (cost_of_storing(work_, id) + useful / 2)) return id;
     }
@@ -94,7 +94,7 @@ class Fusion {
     std::vector<int> inner;
     for (auto entry = probed.rbegin(); entry != probed.rend(); ++entry) {
       const Stage& stage = stages()[entry->first];
-      if (!storable(entry->first)) continue;
+      if (!is_storable(work_, entry->first)) continue;
       const double repeats =
           entry->second.points * static_cast<double>(stages()[roots[0]].size()) / static_cast<double>(stage.size());
       if (stage.reduces() && repeats > 2) return entry->first;
@@ -116,7 +116,7 @@ class Fusion {
       const Stage& stage = stages()[id];
       const bool repeated = stages()[reader].is_gemm() && stage.kernel != nullptr && stage.kernel->cost >= costly &&
                             work_for({id}) > target_.launch_cost;
-      if (storable(id) && ((stage.reduces() && stage.taps() > 0) || repeated)) return id;
+      if (is_storable(work_, id) && ((stage.reduces() && stage.taps() > 0) || repeated)) return id;
     }
     return std::nullopt;
   }

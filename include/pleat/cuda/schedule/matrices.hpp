@@ -97,10 +97,9 @@ inline bool suits_blas(Work trial, int id) {
   if (product.takes_softmax || product.taps() < 8 * trial.target.tiled_gemm_extent) return false;
   double gain = trial.target.blas_gain * static_cast<double>(product.size()) * static_cast<double>(product.taps());
   for (const int operand : lazy_operands(trial.stages, id)) {
-    const Stage& stage = trial.stages[operand];
-    if (!stage.is_gemm() && !trial.temporaries.may_store(stage)) return false;
+    if (!has_room(trial, operand)) return false;
     // Fusion stores the reductions that a product reads in any case.
-    if (!stage.reduces()) gain -= cost_of_storing(trial, operand);
+    if (!trial.stages[operand].reduces()) gain -= cost_of_storing(trial, operand);
     store(trial, operand);
   }
   if (!product.stored()) trial.temporaries.store(product, product.type);

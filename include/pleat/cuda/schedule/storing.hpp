@@ -9,6 +9,21 @@
 
 namespace pleat::PLEAT_DETAIL::gpu {
 
+/// A product that cannot be fused has to be stored, however large it is. So there is room for a later stage as large.
+inline bool has_room(const Work& work, int id) {
+  const Stage& stage = work.stages[id];
+  const auto is_as_large = [&](const Stage& other) { return other.is_gemm() && other.size() >= stage.size(); };
+  return work.temporaries.is_ordinary(stage) ||
+         std::any_of(work.stages.begin(), work.stages.begin() + id + 1, is_as_large);
+}
+
+/// Whether fusion may choose to store a stage. A map is cheap to repeat, and gets no more than the ordinary room.
+inline bool is_storable(const Work& work, int id) {
+  const Stage& stage = work.stages[id];
+  if (stage.stored() || stage.kind == StageKind::iota) return false;
+  return stage.is_gemm() || stage.taps() > 1 ? has_room(work, id) : work.temporaries.is_ordinary(stage);
+}
+
 /// Whether a stage is a map whose values are all ones that a 16-bit `type` holds.
 inline bool gives_rounded(Work& work, const Stage& stage, DType type) {
   if (!stage.is_map()) return false;

@@ -13,19 +13,17 @@ namespace pleat::PLEAT_DETAIL::gpu {
 class Temporaries {
  public:
   Temporaries(const Stages& stages, size_t given_buffers, const Target& target)
-      : first_(static_cast<int>(given_buffers)), largest_(largest_temporary(stages, target)) {}
+      : first(static_cast<int>(given_buffers)), largest_(largest_temporary(stages, target)) {}
 
-  /// Whether fusion may choose to store a stage. It never stores one as large as overlapping windows.
-  bool may_store(const Stage& stage) const {
-    return !stage.stored() && stage.kind != StageKind::iota && stage.size() <= largest_;
-  }
+  /// Whether a stage has an ordinary size. Overlapping windows are larger.
+  bool is_ordinary(const Stage& stage) const { return stage.size() <= largest_; }
 
-  bool holds(const Stage& stage) const { return stage.schedule.buffer >= first_; }
+  bool holds(const Stage& stage) const { return stage.schedule.buffer >= first; }
 
   /// Returns the new buffer.
   int add(int64_t size) {
     bytes.push_back(size);
-    return first_ + static_cast<int>(bytes.size()) - 1;
+    return first + static_cast<int>(bytes.size()) - 1;
   }
 
   void store(Stage& stage, DType type) {
@@ -37,10 +35,10 @@ class Temporaries {
   /// The type in which a stored stage's elements are in memory.
   DType type_of(const Stage& stage) const { return holds(stage) ? types_.at(stage.schedule.buffer) : stage.type; }
 
+  int first;  // the number of the first
   std::vector<int64_t> bytes;
 
  private:
-  int first_;
   int64_t largest_;
   std::map<int, DType> types_;
 };
