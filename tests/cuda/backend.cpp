@@ -192,6 +192,9 @@ TEST_CASE("each kind of kernel agrees with the CPU") {
       "select<", [](const auto& x) { return x.median(1); }, sample(3, 150));
   const auto lazy_product = [](const auto& a, const auto& b) { return matmul(-a, b).relu(); };
   check_schedule("64, 128", lazy_product, sample(60, 24), sample(24, 250));
+  check_schedule("32, 128, 2", lazy_product, sample(20, 24), sample(24, 1000));
+  check_schedule("TensorCore<Half, 32, 128", lazy_product, sample<Half>(20, 40), sample<Half>(40, 1000));
+  check_schedule("TensorCore<Half, 128, 64", lazy_product, sample<Half>(500, 40), sample<Half>(40, 20));
   check_schedule("128, 64", lazy_product, sample(2, 250, 19), sample(19, 62));
   check_schedule("TensorCore<Half, 64, 128", lazy_product, sample<Half>(60, 40), sample<Half>(40, 250));
   check_schedule(
@@ -233,6 +236,18 @@ TEST_CASE_TEMPLATE("temporaries keep all their precision, in 16 bits or in 32", 
   check(
       4, [](const auto& a, const auto& b) { return nn::linear(cast<float>(a) * 0.75, b).relu(); },
       cast<float>(weight).eval());
+}
+
+TEST_CASE("what is stored for the sake of a later stage keeps its values") {
+  const UnderTarget under([](GpuTarget& target) { target.launch_cost = target.byte_cost = target.cycles.serial = 0; });
+  // For cuBLASLt, in another order of its axes.
+  const auto project = [](const auto& x, const auto& weight) {
+    return nn::linear((x + 1).transpose(1, 2).flatten(2_c), weight);
+  };
+  check_kernel("cuBLASLt", project, sample(2, 4, 9, 32), sample(20, 128));
+  // For more threads. The sum over an axis of one element is a map with the formula of a reduction.
+  check_kernel(
+      "pleat_kernel_1", [](const auto& x) { return x.amax(1).sum(1).sum(); }, sample(40, 30, 1));
 }
 
 TEST_CASE("temporaries of any size and type take over the memory of those that are no longer read") {

@@ -21,6 +21,7 @@ TEST_CASE("16-bit convolutions agree with the CPU in each layout") {
   const Images weight = sample<Half>(36, 8, 3, 3);
   check_kernel("window_in", convolve, x, weight);
   check_kernel("all_of<4>", convolve, channels_last(x), weight);
+  check_kernel("TensorCore<Half, 32, 64>", convolve, x, sample<Half>(20, 8, 3, 3));
   check_kernel("joined", convolve, Images(sample<Half>(1, 3, 7, 7) / 8), sample<Half>(35, 3, 3, 3));
 }
 
@@ -43,7 +44,11 @@ TEST_CASE("16-bit convolutions use the tensor cores, and load whole vectors with
   const Images x = empty<Half>(128, 64, 56, 56);
   const Images weight = empty<Half>(64, 64, 3, 3);
   const Images pixels = empty<Half>(128, 56, 56, 64).permute(0, 3, 1, 2);
-  for (const auto& layer : {convolve(x, weight), convolve(pixels, channels_last(weight))}) {
+  // The first panel of these wide images is all padding, and they have few channels.
+  const Images wide = empty<Half>(64, 128, 128, 32).permute(0, 3, 1, 2);
+  const Images few = empty<Half>(32, 32, 3, 3);
+  for (const auto& layer :
+       {convolve(x, weight), convolve(pixels, channels_last(weight)), convolve(wide, channels_last(few))}) {
     INFO(cuda_source(layer));
     CHECK(has(layer, "TensorCore<Half"));
     CHECK(has(layer, "load<4>("));

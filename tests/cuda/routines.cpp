@@ -114,6 +114,19 @@ TEST_CASE("long sums and scans have blocks for the whole GPU") {
   check(cuda_explain(unread<Half>(1, 1 << 24).median(1)));
 }
 
+TEST_CASE("few results do not keep the work behind them from the rest of the GPU") {
+  const auto check = [](const auto& expression) {
+    const Plan plan = cuda_explain(expression);
+    INFO(plan);
+    CHECK_GE(plan.threads, 1 << 17);
+  };
+  check(nn::cross_entropy(unread(8192, 50257), unread<int64_t>(8192)));
+  check(unread(8, 700, 8930).amax(2).softmax(1).amax());
+  // A decoder's layer for one token.
+  const auto x = unread<Half>(1, 4096);
+  check(x + nn::linear(nn::silu(nn::linear(x / x.norm(), unread<Half>(11008, 4096))), unread<Half>(4096, 11008)));
+}
+
 TEST_CASE("a long window is aggregated in levels") {
   for (const int step : {1, 10}) {
     const Plan plan = cuda_explain(unread(1 << 20).unfold(0, 1000, step).argmax(1));
@@ -153,7 +166,11 @@ TEST_CASE("an operand is stored for cuBLASLt if the product uses it often enough
   check_feature("cuBLASLt", wide);
   check_plan(wide, 3, int64_t{8192} * (768 + 3072) * 2);  // in 16 bits, although both are stages of `float`
   CHECK_FALSE(has(layer(unread(8192, 768), unread(32, 768)), "cuBLASLt"));
-  // Windows never are.
+  // The heads of attention are stored side by side, as the rows of a matrix.
+  const auto heads = unread<Half>(8, 16, 1024, 64);
+  const auto mixed = nn::scaled_dot_product_attention(heads, heads, heads).transpose(1, 2).flatten(2_c);
+  check_feature("cuBLASLt", cuda_explain(nn::linear(mixed, unread<Half>(1024, 1024))));
+  // The windows of a convolution never are.
   check_plan(cuda_explain(nn::conv2d(unread(64, 3, 224, 224), unread(768, 3, 16, 16), {.stride = 16})), 1, 0);
 }
 

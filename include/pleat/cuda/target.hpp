@@ -43,6 +43,7 @@ struct GpuTarget : Target {
     double multiprocessors = 128;  // that share the work
     double latency = 500;          // of a load
     double warp = 35;              // a multiprocessor starts warps no faster than this
+    double serial = 20'000;        // threads that take longer are worth another launch, if they are too few
     double sector = 1.75;          // to move 32 bytes to or from the second-level cache
 
     bool operator==(const Costs&) const = default;

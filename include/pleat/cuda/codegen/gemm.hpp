@@ -53,16 +53,17 @@ struct GemmTile {
   static GemmTile of(DType type, const GemmShape& shape, const GpuTarget& target) {
     const auto side = [](int64_t extent) { return fills_large_tiles(extent) ? 128 : 64; };
     const int columns = side(shape.columns);
-    const GemmTile large{type, columns == 128 && size_of(type) > 2 ? 64 : side(shape.rows), columns};
+    const int rows = shape.rows <= 32 ? 32 : columns == 128 && size_of(type) > 2 ? 64 : side(shape.rows);
+    const GemmTile large{type, rows, columns};
     const bool enough = large.blocks(shape) * large.threads() * ceil_div(shape.depth, 16 * target.serial_rounds) >=
                         target.full_threads / 2;
-    const bool fits = size_of(type) <= 4 && std::min(shape.rows, shape.columns) > 32;
+    const bool fits = size_of(type) == 4 ? shape.columns > 32 : is_for_tensor_cores(type);
     return fits && enough ? large : GemmTile{Memory::widened(type), 32, 32};
   }
 
   bool on_tensor_cores() const { return is_for_tensor_cores(type); }
   /// A thread has this many fours of rows, and of columns.
-  int fours() const { return rows > 32 ? 2 : 1; }
+  int fours() const { return columns > 32 ? 2 : 1; }
   int depth() const { return on_tensor_cores() ? 32 : 16; }
   int threads() const { return rows * columns / (16 * fours() * fours()); }
   int64_t blocks(const GemmShape& shape) const {

@@ -53,7 +53,14 @@ struct Operand {
     Memory code(work, max_elements);
     Evaluator evaluator(work, code);
     const Index thread{code.add({Kind::group, Type::index}, {0, warp_size})};
-    const auto [line, place] = code.divide(thread, (panel.along_depth ? panel.depth : 64) / panel.run());
+    const int64_t runs = (panel.along_depth ? panel.depth : 64) / panel.run();
+    auto [line, place] = code.divide(thread, runs);
+    // The warp may be anywhere. The first may have nothing to read but padding.
+    const auto anywhere = [&](const char* name, Index index, int64_t step, int64_t extent) {
+      return code.sum(index, code.variable(name, std::max<int64_t>(extent / step, 1)), step);
+    };
+    line = anywhere("lines", line, warp_size / runs, (panel.along_depth ? side : depth).size());
+    place = anywhere("runs", place, runs, (panel.along_depth ? depth : side).size() / panel.run());
     const Ids values =
         run_at(code, evaluator, panel, {}, panel.along_depth ? line : place, panel.along_depth ? place : line);
     return Estimate::of(code, Listing(code, values), 1, warp_size);

@@ -89,6 +89,21 @@ class Fusion {
     return std::nullopt;
   }
 
+  /// Few results leave most of the GPU idle, however much work each has. If the threads of a kernel would take long,
+  /// this is its last stage that has much of the work, and more results to share that out.
+  std::optional<int> wider_stage(const Roots& roots, const KernelBuilder& kernel) const {
+    if (kernel.mapping.threads() >= target_.full_threads || kernel.cost.latency < target_.cycles.serial)
+      return std::nullopt;
+    const double work = work_for(roots);
+    for (auto entry = kernel.usage.rbegin(); entry != kernel.usage.rend(); ++entry) {
+      const int id = entry->first;
+      if (is_storable(work_, id) && stages()[id].size() >= 2 * kernel.mapping.grid.tiles() &&
+          work_for({id}) >= work / 4)
+        return id;
+    }
+    return std::nullopt;
+  }
+
   /// Where to cut a kernel that is too large: where it begins to repeat work, or else in the middle.
   std::optional<int> stage_to_cut(const Roots& roots, const Usages& probed) const {
     std::vector<int> inner;
@@ -125,8 +140,10 @@ class Fusion {
   std::optional<int> try_gemm(const Roots& roots, int id, const Usages& probed) {
     const std::optional<Dims> axes = root_axes_of(stages()[id], stages()[roots[0]], probed.at(id).gemm_points);
     if (!axes) return id;
-    if (const std::vector<int> lazy = lazy_operands(stages(), id); !lazy.empty() && suits_blas(work_, id))
+    if (const std::vector<int> lazy = lazy_operands(stages(), id); !lazy.empty() && suits_blas(work_, id)) {
+      lay_out_as_matrix(work_.stages, id, lazy.back());
       return lazy.back();
+    }
     if (const auto stage = heavy_operand(id)) return stage;
     for (auto entry = probed.rbegin(); entry != probed.rend(); ++entry) {
       if (entry->first == id || !stages()[entry->first].reduces()) continue;
@@ -179,6 +196,7 @@ class Fusion {
     };
     // No tile would make up for this much.
     if (const auto stage = waste(32)) return stage;
+    if (const auto stage = wider_stage(roots, *kernel)) return stage;
     if (roots.size() > 1 && (kernel->statements() > statement_budget || kernel->cost.spills)) {
       for (const int root : roots) plan({root});
       return std::nullopt;

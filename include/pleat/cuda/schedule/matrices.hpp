@@ -66,6 +66,26 @@ inline std::vector<int> lazy_operands(const Stages& stages, int id) {
   return lazy;
 }
 
+/// Puts the axes of a lazy operand together that have the same role in the product `id`, so that it is a matrix once it
+/// is stored. The heads of attention then lie beside their values. The innermost axis stays in its place.
+inline void lay_out_as_matrix(Stages& stages, int id, int operand) {
+  enum Role : uint8_t { batch, side, depth };
+  const Stage& product = stages[id];
+  Stage& source = stages[operand];
+  if (source.rank == 0) return;
+  const int index = before_widening(stages, product.operands[0]).source == operand ? 0 : 1;
+  const Access read = before_widening(stages, product.operands[index]);
+  Dims roles(source.extents.size(), batch);
+  for (int axis = 0; axis < product.extents.size(); ++axis) {
+    const Role role = axis >= product.rank ? depth : product.operands[1 - index].moves_along(axis) ? batch : side;
+    for (int own = 0; own < source.rank; ++own) {
+      if (read.steps[axis][own] != 0) roles[own] = role;
+    }
+  }
+  const int64_t inner = roles[memory_order(dense_strides(source, source.extents)).back()];
+  source.schedule.order.sort_by([&](int64_t axis) { return std::pair(roles[axis] == inner, roles[axis]); });
+}
+
 /// The product as a call of cuBLASLt that writes to `result`, whose strides along the product's axes are `strides`.
 inline std::optional<BlasCall> blas_call(const Work& work, const Stage& product, const Stage& result,
                                          const Dims& strides) {
@@ -100,6 +120,7 @@ inline bool suits_blas(Work trial, int id) {
     if (!has_room(trial, operand)) return false;
     // Fusion stores the reductions that a product reads in any case.
     if (!trial.stages[operand].reduces()) gain -= cost_of_storing(trial, operand);
+    lay_out_as_matrix(trial.stages, id, operand);
     store(trial, operand);
   }
   if (!product.stored()) trial.temporaries.store(product, product.type);

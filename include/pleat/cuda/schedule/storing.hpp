@@ -26,10 +26,11 @@ inline bool is_storable(const Work& work, int id) {
 
 /// Whether a stage is a map whose values are all ones that a 16-bit `type` holds.
 inline bool gives_rounded(Work& work, const Stage& stage, DType type) {
-  if (!stage.is_map()) return false;
+  if (!stage.is_map() || stage.kernel->reduces()) return false;
   Memory code(work, max_elements);
   Ids inputs;
-  for (const DType given : stage.kernel->inputs) {
+  for (const Access& operand : stage.operands) {
+    const DType given = work.stages[operand.source].type;
     const Id input = code.name(register_type(given), text("input", inputs.size()));
     inputs.push_back(given == type ? code.formula(Type::float32, Memory::rounding_to(type), {input}) : input);
   }
