@@ -238,6 +238,16 @@ TEST_CASE_TEMPLATE("temporaries keep all their precision, in 16 bits or in 32", 
       cast<float>(weight).eval());
 }
 
+TEST_CASE("the border of a temporary that is stored in 16 bits is not rounded") {
+  const UnderTarget under([](GpuTarget& target) { target.launch_cost = target.byte_cost = 0; });
+  const auto peaks = [](const auto& x) {
+    return nn::pad(cast<float>(x.sin().exp()), {32, 32}, 1e6F).unfold(1, 64, 1).amax(2);
+  };
+  const Tensor x = sample<Half>(4, 128);
+  CHECK_EQ(peaks(x.to(gpu())).amax().item(), 1e6F);
+  CHECK_EQ(explain(peaks(x.to(gpu()))).temporary_bytes, x.numel() * 2);
+}
+
 TEST_CASE("what is stored for the sake of a later stage keeps its values") {
   const UnderTarget under([](GpuTarget& target) { target.launch_cost = target.byte_cost = target.cycles.serial = 0; });
   // For cuBLASLt, in another order of its axes.

@@ -122,12 +122,22 @@ TEST_CASE("few results do not keep the work behind them from the rest of the GPU
   };
   check(nn::cross_entropy(unread(8192, 50257), unread<int64_t>(8192)));
   check(unread(8, 700, 8930).amax(2).softmax(1).amax());
+  // The sum has this operand stored in an order that cuBLASLt cannot read.
+  const auto shared = unread(64, 256, 4096).exp().sin().cos().tanh();
+  const Plan deep = cuda_explain(matmul(shared.transpose(0, 1).flatten(1_c), unread(64 * 4096, 256)) + shared.sum());
+  check_feature("grid 512, block 128, 25600 bytes of shared memory: tiles [64, 128] of matrix", deep);
   // A decoder's layer for one token.
   const auto x = unread<Half>(1, 4096);
   check(x + nn::linear(nn::silu(nn::linear(x / x.norm(), unread<Half>(11008, 4096))), unread<Half>(4096, 11008)));
 }
 
+TEST_CASE("the parts of a long reduction are merged once, and not by each thread that needs their total") {
+  const auto x = unread(3, 8000, 8000);
+  CHECK_EQ(cuda_explain(x / x.amax(1, 2, keepdim)).passes, 3);
+}
+
 TEST_CASE("a long window is aggregated in levels") {
+  CHECK_EQ(cuda_explain(unread(1 << 20).unfold(0, 101, 1).sum(1)).passes, 2);
   for (const int step : {1, 10}) {
     const Plan plan = cuda_explain(unread(1 << 20).unfold(0, 1000, step).argmax(1));
     INFO(plan);

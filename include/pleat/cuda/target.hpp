@@ -12,7 +12,7 @@ struct GpuTarget : Target {
   GpuTarget()
       : Target{.packs_operands = false,
                .interleaved_planes = 0,
-               .least_tree_taps = 128,
+               .least_tree_taps = 65,  // shorter windows are unrolled
                .wants_shallow_trees = true,
                .whole_fold_taps = 128} {}
 

@@ -57,7 +57,7 @@ struct GemmTile {
     const GemmTile large{type, rows, columns};
     const bool enough = large.blocks(shape) * large.threads() * ceil_div(shape.depth, 16 * target.serial_rounds) >=
                         target.full_threads / 2;
-    const bool fits = size_of(type) == 4 ? shape.columns > 32 : is_for_tensor_cores(type);
+    const bool fits = size_of(type) <= 4 && (shape.columns > 32 || (is_for_tensor_cores(type) && shape.rows > 32));
     return fits && enough ? large : GemmTile{Memory::widened(type), 32, 32};
   }
 

@@ -132,9 +132,12 @@ class Memory : public Indices {
       return guards.try_emplace(aligned(load.at, widest(load.array, load.at)), place.wanted).first->second !=
              place.wanted;
     });
+    // A guarded load gives `other` in the type of the memory, which may be narrower than the stage's.
+    const DType type = work_.temporaries.type_of(stage);
+    const bool is_exact = type == stage.type || is_rounded(other, type);
     Ids values;
     for (const auto& [point, wanted] : places) {
-      if (wanted < 0 || parted) {
+      if (wanted < 0 || parted || !is_exact) {
         values.push_back(wanted == nowhere ? other : select(wanted, load(stage, point), other));
         continue;
       }

@@ -51,7 +51,7 @@ class Fusion {
   /// What it costs one more kernel to compute a stage, beyond what loading it would.
   double cost_of_repeating(int id) const {
     const Stage& stage = stages()[id];
-    int64_t bytes = -stage.bytes();
+    int64_t bytes = -stage.size() * size_of(narrowest_type(work_, id));
     for (const int input : inputs_of(stages(), members_of(stages(), {id})))
       bytes += std::min(stages()[input].size(), stage.size()) * size_of(work_.temporaries.type_of(stages()[input]));
     return work_for({id}) + target_.byte_cost * static_cast<double>(std::max<int64_t>(bytes, 0));
@@ -84,7 +84,9 @@ class Fusion {
       const double repeats = entry->second.points * threads / static_cast<double>(stages()[id].size());
       if (!is_storable(work_, id) || repeats <= 2 || stages()[id].kernel == nullptr) continue;
       const double useful = work_for(roots) + 2 * target_.byte_cost * static_cast<double>(stages()[roots[0]].bytes());
-      if ((repeats - 1) * work_for({id}) > tolerated * (cost_of_storing(work_, id) + useful / 2)) return id;
+      // Straight code can run while a kernel waits for memory. A long reduction has waits of its own.
+      const double hidden = stages()[id].taps() > target_.unrolled_taps ? 0 : useful / 2;
+      if ((repeats - 1) * work_for({id}) > tolerated * (cost_of_storing(work_, id) + hidden)) return id;
     }
     return std::nullopt;
   }
@@ -140,10 +142,7 @@ class Fusion {
   std::optional<int> try_gemm(const Roots& roots, int id, const Usages& probed) {
     const std::optional<Dims> axes = root_axes_of(stages()[id], stages()[roots[0]], probed.at(id).gemm_points);
     if (!axes) return id;
-    if (const std::vector<int> lazy = lazy_operands(stages(), id); !lazy.empty() && suits_blas(work_, id)) {
-      lay_out_as_matrix(work_.stages, id, lazy.back());
-      return lazy.back();
-    }
+    if (const auto stage = operand_for_blas(work_, id)) return stage;
     if (const auto stage = heavy_operand(id)) return stage;
     for (auto entry = probed.rbegin(); entry != probed.rend(); ++entry) {
       if (entry->first == id || !stages()[entry->first].reduces()) continue;

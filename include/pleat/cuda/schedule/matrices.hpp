@@ -6,6 +6,7 @@
 #include <pleat/cuda/codegen/gemm.hpp>
 #include <pleat/cuda/schedule/storing.hpp>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL::gpu {
@@ -67,7 +68,7 @@ inline std::vector<int> lazy_operands(const Stages& stages, int id) {
 }
 
 /// Puts the axes of a lazy operand together that have the same role in the product `id`, so that it is a matrix once it
-/// is stored. The heads of attention then lie beside their values. The innermost axis stays in its place.
+/// is stored. The heads of attention then lie beside their values. Its innermost result axis stays so.
 inline void lay_out_as_matrix(Stages& stages, int id, int operand) {
   enum Role : uint8_t { batch, side, depth };
   const Stage& product = stages[id];
@@ -120,11 +121,22 @@ inline bool suits_blas(Work trial, int id) {
     if (!has_room(trial, operand)) return false;
     // Fusion stores the reductions that a product reads in any case.
     if (!trial.stages[operand].reduces()) gain -= cost_of_storing(trial, operand);
-    lay_out_as_matrix(trial.stages, id, operand);
     store(trial, operand);
   }
   if (!product.stored()) trial.temporaries.store(product, product.type);
   return gain >= 0 && blas_call(trial, product, product, product.schedule.strides).has_value();
+}
+
+/// The next operand of the product `id` that should be stored for cuBLASLt, with its axes in the right order. Only
+/// fusion can count on that order, as another reader may have the operand stored first.
+inline std::optional<int> operand_for_blas(Work& work, int id) {
+  const std::vector<int> lazy = lazy_operands(work.stages, id);
+  if (lazy.empty()) return std::nullopt;
+  Work trial = work;
+  for (const int operand : lazy) lay_out_as_matrix(trial.stages, id, operand);
+  if (!suits_blas(std::move(trial), id)) return std::nullopt;
+  lay_out_as_matrix(work.stages, id, lazy.back());
+  return lazy.back();
 }
 
 /// Lets the products that are too thin for shared memory run as other reductions do, but for those that suit cuBLASLt

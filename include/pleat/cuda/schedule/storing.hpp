@@ -9,7 +9,7 @@
 
 namespace pleat::PLEAT_DETAIL::gpu {
 
-/// A product that cannot be fused has to be stored, however large it is. So there is room for a later stage as large.
+/// A product that cannot be fused has to be stored, however large it is. So a stage may be as large as any before it.
 inline bool has_room(const Work& work, int id) {
   const Stage& stage = work.stages[id];
   const auto is_as_large = [&](const Stage& other) { return other.is_gemm() && other.size() >= stage.size(); };
