@@ -255,7 +255,10 @@ TEST_CASE("what is stored for the sake of a later stage keeps its values") {
     return nn::linear((x + 1).transpose(1, 2).flatten(2_c), weight);
   };
   check_kernel("cuBLASLt", project, sample(2, 4, 9, 32), sample(20, 128));
-  // For more threads. The sum over an axis of one element is a map with the formula of a reduction.
+  // For another kernel. The sum over an axis of one element is a map with the formula of a reduction.
+  check_kernel(
+      "pleat_kernel_1", [](const auto& x) { return x.sum(1).softmax(0); }, sample(100'000, 1));
+  // For more threads.
   check_kernel(
       "pleat_kernel_1", [](const auto& x) { return x.amax(1).sum(1).sum(); }, sample(40, 30, 1));
 }

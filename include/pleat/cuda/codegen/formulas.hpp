@@ -27,7 +27,7 @@ inline Ids values_of(Memory& code, const Trace& trace, const Ids& inputs, const 
   Ids values;
   const auto value_of = [&](const Instruction& instruction) {
     const Type type = instruction.type == DType::boolean ? Type::truth : register_type(instruction.type);
-    if (instruction.kind == Instruction::input) return inputs[instruction.word];
+    if (instruction.kind == Instruction::input) return inputs.at(instruction.word);
     if (instruction.kind == Instruction::output) return values[instruction.word];
     if (instruction.kind == Instruction::argument)
       return code.constant(static_cast<int>(instruction.word), instruction.type);
