@@ -176,6 +176,7 @@ TEST_CASE("an operand is stored for cuBLASLt if the product uses it often enough
   check_feature("cuBLASLt", wide);
   check_plan(wide, 3, int64_t{8192} * (768 + 3072) * 2);  // in 16 bits, although both are stages of `float`
   CHECK_FALSE(has(layer(unread(8192, 768), unread(32, 768)), "cuBLASLt"));
+  check_feature("cuBLASLt", cuda_explain(matmul(-unread(8, 4096), unread(4096, 4096))));
   // The heads of attention are stored side by side, as the rows of a matrix.
   const auto heads = unread<Half>(8, 16, 1024, 64);
   const auto mixed = nn::scaled_dot_product_attention(heads, heads, heads).transpose(1, 2).flatten(2_c);

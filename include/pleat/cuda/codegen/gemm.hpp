@@ -52,9 +52,9 @@ struct GemmTile {
   /// The largest that fills the GPU and is mostly inside the product. `type` holds the operands exactly.
   static GemmTile of(DType type, const GemmShape& shape, const GpuTarget& target) {
     const auto side = [](int64_t extent) { return fills_large_tiles(extent) ? 128 : 64; };
-    const int columns = side(shape.columns);
-    const int rows = shape.rows <= 32 ? 32 : columns == 128 && size_of(type) > 2 ? 64 : side(shape.rows);
-    const GemmTile large{type, rows, columns};
+    GemmTile large{type, side(shape.rows), side(shape.columns)};
+    if (large.columns == 128 && size_of(type) > 2) large.rows = 64;
+    if (shape.rows <= 32) large.rows = 32;
     const bool enough = large.blocks(shape) * large.threads() * ceil_div(shape.depth, 16 * target.serial_rounds) >=
                         target.full_threads / 2;
     const bool fits = size_of(type) <= 4 && (shape.columns > 32 || (is_for_tensor_cores(type) && shape.rows > 32));

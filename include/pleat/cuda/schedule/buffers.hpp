@@ -6,7 +6,6 @@
 #include <pleat/cuda/codegen/launch.hpp>
 #include <pleat/cuda/schedule/temporaries.hpp>
 #include <pleat/passes/buffer_pool.hpp>
-#include <utility>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL::gpu {
@@ -36,13 +35,11 @@ inline std::vector<int64_t> assign_buffers(std::vector<Launch>& launches, const 
       if (!live.contains(id)) live[id] = pool.take(temporaries.bytes[id - temporaries.first]);
       id = temporaries.first + live[id];
     });
-    for (const auto& [id, buffer] : std::exchange(live, {})) {
-      if (last_user[id] == &launch) {
-        pool.give_back(buffer);
-      } else {
-        live[id] = buffer;
-      }
+    const auto ends_here = [&](const auto& entry) { return last_user[entry.first] == &launch; };
+    for (const auto& entry : live) {
+      if (ends_here(entry)) pool.give_back(entry.second);
     }
+    std::erase_if(live, ends_here);
   }
   return sizes;
 }

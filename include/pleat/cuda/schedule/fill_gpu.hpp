@@ -20,13 +20,14 @@ namespace pleat::PLEAT_DETAIL::gpu {
 
 /// Whether fusion will give a product to cuBLASLt, which splits the depth in its own way.
 inline bool goes_to_blas(const Builder& builder, const Stage& stage) {
+  if (!is_deep_product(stage, builder.target_as<GpuTarget>())) return false;
   int last_operand = -1;
   for (const Access& operand : stage.operands) last_operand = std::max(last_operand, operand.source);
   Stages stages(builder.stages.begin(), builder.stages.begin() + last_operand + 1);
   stages.push_back(stage);
   Work trial(builder.graph, std::move(stages), builder.target_as<GpuTarget>());
   demote_thin_products(trial);
-  return trial.stages.back().is_gemm() && suits_blas(std::move(trial), last_operand + 1);
+  return trial.stages.back().is_gemm() && repays_storing(std::move(trial), last_operand + 1);
 }
 
 /// Whether several results read the same taps of an operand. A thread then takes a tile of them.

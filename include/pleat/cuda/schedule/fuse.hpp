@@ -48,13 +48,15 @@ class Fusion {
     return total;
   }
 
-  /// What it costs one more kernel to compute a stage, beyond what loading it would.
-  double cost_of_repeating(int id) const {
+  /// Whether it costs one more kernel more to compute a stage, beyond what loading it would, than to store it.
+  bool is_costly_to_repeat(int id) const {
     const Stage& stage = stages()[id];
-    int64_t bytes = -stage.size() * size_of(narrowest_type(work_, id));
+    const int64_t stored = narrowest_bytes(work_, id);
+    int64_t read = 0;
     for (const int input : inputs_of(stages(), members_of(stages(), {id})))
-      bytes += std::min(stages()[input].size(), stage.size()) * size_of(work_.temporaries.type_of(stages()[input]));
-    return work_for({id}) + target_.byte_cost * static_cast<double>(std::max<int64_t>(bytes, 0));
+      read += std::min(stages()[input].size(), stage.size()) * size_of(work_.temporaries.type_of(stages()[input]));
+    const auto extra = static_cast<double>(std::max<int64_t>(read - stored, 0));
+    return work_for({id}) + target_.byte_cost * extra > cost_of_storing(target_, stored);
   }
 
   /// A stage that another kernel needs as well, and that is too much work to repeat. Reductions are smaller than the
@@ -71,7 +73,7 @@ class Fusion {
       for (int id = roots.back(); id >= 0; --id) {
         if (!members[id] || !shared[id] || stages()[id].reduces() != reduction || !is_storable(work_, id)) continue;
         // A group sums in another order than one thread, and two kernels must not disagree on a value.
-        if ((reduction && stages()[id].taps() > 4) || cost_of_repeating(id) > cost_of_storing(work_, id)) return id;
+        if ((reduction && stages()[id].taps() > 4) || is_costly_to_repeat(id)) return id;
       }
     }
     return std::nullopt;
@@ -79,14 +81,15 @@ class Fusion {
 
   /// The last stage that `threads` compute more than twice over, at a greater cost than storing it has.
   std::optional<int> wasteful_stage(const Roots& roots, const Usages& usages, double threads, double tolerated) const {
+    const double useful = work_for(roots) + 2 * target_.byte_cost * static_cast<double>(stages()[roots[0]].bytes());
     for (auto entry = usages.rbegin(); entry != usages.rend(); ++entry) {
       const int id = entry->first;
       const double repeats = entry->second.points * threads / static_cast<double>(stages()[id].size());
       if (!is_storable(work_, id) || repeats <= 2 || stages()[id].kernel == nullptr) continue;
-      const double useful = work_for(roots) + 2 * target_.byte_cost * static_cast<double>(stages()[roots[0]].bytes());
       // Straight code can run while a kernel waits for memory. A long reduction has waits of its own.
       const double hidden = stages()[id].taps() > target_.unrolled_taps ? 0 : useful / 2;
-      if ((repeats - 1) * work_for({id}) > tolerated * (cost_of_storing(work_, id) + hidden)) return id;
+      const double storing = cost_of_storing(target_, narrowest_bytes(work_, id));
+      if ((repeats - 1) * work_for({id}) > tolerated * (storing + hidden)) return id;
     }
     return std::nullopt;
   }

@@ -111,30 +111,38 @@ inline std::optional<BlasCall> blas_call(const Work& work, const Stage& product,
   return BlasCall{{*a, *b, *c}, sides.batch.size()};
 }
 
-/// Whether cuBLASLt could make the product `id` once that and its operands are stored, and would gain more than that
-/// costs. It stores them in a copy of the work.
-inline bool suits_blas(Work trial, int id) {
+/// Whether a product is one that cuBLASLt can make, and deep enough to gain from that.
+inline bool is_deep_product(const Stage& product, const GpuTarget& target) {
+  return !product.takes_softmax && product.taps() >= 8 * target.tiled_gemm_extent;
+}
+
+/// Whether cuBLASLt could make the deep product `id` once that and its operands are stored, and would gain more than
+/// that costs. It stores them in a copy of the work.
+inline bool repays_storing(Work trial, int id) {
   Stage& product = trial.stages[id];
-  if (product.takes_softmax || product.taps() < 8 * trial.target.tiled_gemm_extent) return false;
   double gain = trial.target.blas_gain * static_cast<double>(product.size()) * static_cast<double>(product.taps());
   for (const int operand : lazy_operands(trial.stages, id)) {
     if (!has_room(trial, operand)) return false;
     // Fusion stores the reductions that a product reads in any case.
-    if (!trial.stages[operand].reduces()) gain -= cost_of_storing(trial, operand);
+    if (!trial.stages[operand].reduces()) gain -= cost_of_storing(trial.target, narrowest_bytes(trial, operand));
     store(trial, operand);
   }
   if (!product.stored()) trial.temporaries.store(product, product.type);
   return gain >= 0 && blas_call(trial, product, product, product.schedule.strides).has_value();
 }
 
+inline bool suits_blas(const Work& work, int id) {
+  return is_deep_product(work.stages[id], work.target) && repays_storing(work, id);
+}
+
 /// The next operand of the product `id` that should be stored for cuBLASLt, with its axes in the right order. Only
 /// fusion can count on that order, as another reader may have the operand stored first.
 inline std::optional<int> operand_for_blas(Work& work, int id) {
   const std::vector<int> lazy = lazy_operands(work.stages, id);
-  if (lazy.empty()) return std::nullopt;
+  if (lazy.empty() || !is_deep_product(work.stages[id], work.target)) return std::nullopt;
   Work trial = work;
   for (const int operand : lazy) lay_out_as_matrix(trial.stages, id, operand);
-  if (!suits_blas(std::move(trial), id)) return std::nullopt;
+  if (!repays_storing(std::move(trial), id)) return std::nullopt;
   lay_out_as_matrix(work.stages, id, lazy.back());
   return lazy.back();
 }

@@ -80,10 +80,13 @@ inline DType narrowest_type(Work& work, int id) {
 
 inline void store(Work& work, int id) { work.temporaries.store(work.stages[id], narrowest_type(work, id)); }
 
-/// In instructions, for the launch that writes it and for reading it back.
-inline double cost_of_storing(Work& work, int id) {
-  const auto bytes = static_cast<double>(work.stages[id].size() * size_of(narrowest_type(work, id)));
-  return work.target.launch_cost + 2 * work.target.byte_cost * bytes;
+inline int64_t narrowest_bytes(Work& work, int id) {
+  return work.stages[id].size() * size_of(narrowest_type(work, id));
+}
+
+/// In instructions, for the launch that writes a temporary and for reading it back.
+inline double cost_of_storing(const GpuTarget& target, int64_t bytes) {
+  return target.launch_cost + 2 * target.byte_cost * static_cast<double>(bytes);
 }
 
 }  // namespace pleat::PLEAT_DETAIL::gpu
