@@ -62,6 +62,7 @@ TEST_CASE("empty tensors") {
   CHECK_VALUES(empty(3, 0).sum(1), zeros(3));
   CHECK_VALUES(empty(3, 0).mean(1), full(test::nan, 3));
   CHECK_THROWS_AS(empty(3, 0).max(), ShapeError);
+  CHECK_VALUES(nn::cross_entropy(empty(3, 0), empty(3, 0)), tensor(test::nan));
 }
 
 TEST_CASE("accumulators keep their accuracy" * doctest::test_suite("large")) {
@@ -127,6 +128,7 @@ TEST_CASE_TEMPLATE("16-bit totals at an index do not stall", T, BFloat16, Half) 
   const Tensor first = zeros<int64_t>(3072);
   const Tensor line = zeros<T>(2);
   CHECK_VALUES(line.scatter_add_(0, first, 1), cast<T>(tensor({3072, 0})));
+  CHECK_VALUES(line.scatter_reduce_(0, first, ones<T>(3072), Reduction::sum, false), cast<T>(tensor({3072, 0})));
   const Tensor table = ones<T>(3, 40);
   table.index_add_(0, 2 * (arange(6000) % 2), ones<T>(6000, 40));
   CHECK_VALUES(table, cast<T>(tensor({{3001}, {1}, {3001}})).expand(3, 40));

@@ -101,7 +101,8 @@ auto class_loss(const E& logs, const Target& target, const W& weight, int64_t ig
     if (ignore_index >= 0)
       fail<Error>(operation, ": probabilities have no index to ignore, but ", ignore_index, " is given");
     const auto losses = smoothed(total(costs * as<typename E::value_type>(target), axes.kept));
-    return reduced_loss<T, How>(reshaped(losses, axes.result), product(axes.result));
+    // As in PyTorch, the mean over no classes is NaN.
+    return reduced_loss<T, How>(reshaped(losses, axes.result), axes.count == 0 ? 0 : product(axes.result));
   } else {
     const auto counted = (cast<int64_t>(target) != ignore_index).unsqueeze(axis);
     const auto labels = checked_indices<Caller>(where(counted, target.unsqueeze(axis), 0), axes.count);

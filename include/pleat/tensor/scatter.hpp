@@ -62,21 +62,30 @@ void scatter_into(const char* operation, const Tensor<T, Rank>& target, int axis
   Engine::run(*graph);
 }
 
-/// The same values. Many 16-bit updates are merged sooner in a `float` copy of all the target, which vectors convert.
-/// That copy may not fit in memory, so nothing must have been written before.
+/// Calls `write` with the target and the updates that are to be merged into it. Many 16-bit ones are merged sooner in a
+/// `float` copy of all the target, which vectors convert. The values are the same.
 template <class Merge, class T, int Rank>
-void scatter_many_into(const char* operation, const Tensor<T, Rank>& target, int axis, const Expression auto& index,
-                       const Expression auto& source) {
+void merge_updates(const char* operation, const Tensor<T, Rank>& target, const Expression auto& updates,
+                   const auto& write) {
   if constexpr (Reduced16<T> && !std::is_same_v<Merge, Put>) {
-    if (source.numel() >= target.numel() / 2) {
+    if (updates.numel() >= target.numel() / 2) {
       check_writable(operation, target.shape(), target.strides());
       const auto totals = widened(target).eval();
-      scatter_into<Merge>(operation, totals, axis, index, widened(source));
+      write(totals, widened(updates));
       target.copy_(totals);
       return;
     }
   }
-  scatter_into<Merge>(operation, target, axis, index, source);
+  write(target, updates);
+}
+
+/// As `scatter_into`, for a write that has no other step.
+template <class Merge>
+void scatter_many_into(const char* operation, const Expression auto& target, int axis, const Expression auto& index,
+                       const Expression auto& source) {
+  merge_updates<Merge>(operation, target, source, [&](const auto& totals, const auto& updates) {
+    scatter_into<Merge>(operation, totals, axis, index, updates);
+  });
 }
 
 /// Puts a list of values where `picked` reads, as a scatter into all the memory that its view spans.
@@ -162,9 +171,12 @@ class ScatterMethods {
     const auto values = read_first<T>(operation, self(), cropped(operation, source, index.shape()));
     const auto everywhere = [&](auto value) { return filled(operation, value, places.shape(), placement_of(target)); };
     const auto merge_values = [&] {
-      const auto [merge, identity] = merging_of<How, T>();
-      if (!include_self) scatter_into<Put>(operation, target, axis, places, everywhere(identity));
-      scatter_into<std::remove_const_t<decltype(merge)>>(operation, target, axis, places, values);
+      using Merge = decltype(merging_of<How, T>().first);
+      merge_updates<Merge>(operation, target, values, [&]<Expression E>(const E& totals, const auto& updates) {
+        const auto identity = merging_of<How, typename E::value_type>().second;
+        if (!include_self) scatter_into<Put>(operation, totals, axis, places, everywhere(identity));
+        scatter_into<Merge>(operation, totals, axis, places, updates);
+      });
     };
     if constexpr (How == Reducing::mean) {
       // The counts may be as large as the target, and nothing may be written if memory runs out.
