@@ -41,15 +41,18 @@ PLEAT_INLINE void in_rounds_of(int64_t& columns, const auto& round, const auto& 
 /// to the next. The second vector overlaps the first by `skew` columns, and the last overlaps the one before it.
 template <int Width, int Count>
 PLEAT_INLINE void for_each_round(int64_t columns, int64_t skew, bool one_by_one, const auto& round, const auto& move) {
-  int64_t after_first = skew == 0 ? 0 : std::exchange(columns, Width) - (Width - skew);
-  while (true) {
+  for (int64_t step = Width - skew; columns > 0; step = Width) {
     if constexpr (Count > 1) {
-      if (!one_by_one) in_rounds_of<Width, Count>(columns, round, move);
+      if (!one_by_one && step == Width) {
+        in_rounds_of<Width, Count>(columns, round, move);
+        if (columns == 0) return;
+        if (columns < Width) move(std::exchange(columns, Width) - Width);
+      }
     }
-    in_rounds_of<Width, 1>(columns, round, move);
-    if (columns == 0 && after_first == 0) return;
-    move(after_first == 0 ? columns - Width : -skew);
-    columns = after_first == 0 ? Width : std::exchange(after_first, 0);
+    round(std::integral_constant<int, 1>{});
+    if (columns > Width) step = std::min(step, columns - Width);
+    move(step);
+    columns -= step;
   }
 }
 
