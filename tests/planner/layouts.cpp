@@ -49,6 +49,39 @@ TEST_CASE("short rows are reduced last, and a value for each is spread along it"
   CHECK_FALSE(mentions(x - empty(64, 196, 32, 1), "copy("));
 }
 
+TEST_CASE_TEMPLATE("the columns of a narrow table are reduced as in a plain loop", T, float, double) {
+  for (const int64_t columns : {2, 3, 8, 9, 15, 16, 31, 63}) {
+    for (const int64_t width : {7, 40, 333}) {
+      const int64_t rows = width * (2000 / width);
+      const Tensor x = sample<T>(rows, columns), weights = sample<T>(rows);
+      const Tensor<T, 1> tops = full<T>(-inf, columns);
+      const auto [sums, squares, weighted] =
+          eval(zeros<double>(columns), zeros<double>(columns), zeros<double>(columns));
+      for (int64_t i = 0; i < x.numel(); ++i) {
+        const double value = x.data()[i];
+        tops.at(i % columns) = std::max(tops.at(i % columns), x.data()[i]);
+        sums.at(i % columns) += value;
+        squares.at(i % columns) += value * value;
+        weighted.at(i % columns) += value * weights.at(i / columns);
+      }
+      INFO(columns, " columns of ", rows);
+      const Tensor variances = cast<T>((squares - sums * sums / rows) / (rows - 1));
+      CHECK_VALUES(x.amax(0), tops);
+      CHECK_VALUES(x.var(0), variances);
+      CHECK_VALUES(x.reshape(-1, width, columns).var(0, 1), variances);
+      CHECK_VALUES(matmul(weights, x) / rows, cast<T>(weighted / rows));
+    }
+  }
+}
+
+TEST_CASE("the statistics of narrow columns are taken from long rows") {
+  for (const int64_t columns : {2, 5, 9}) {
+    const auto plan = plan_of(empty(100'000, columns).var(0));
+    const auto first = std::ranges::find_if(plan->stages, &detail::Stage::reduces);
+    CHECK_GE(first->size(), 4 * detail::CpuTarget{}.vector_width);
+  }
+}
+
 TEST_CASE("windows of any length agree with a plain loop, and long ones take few taps") {
   const Tensor x = sample(3000);
   Random random(5);

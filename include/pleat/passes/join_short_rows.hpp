@@ -65,26 +65,36 @@ inline std::optional<Access> add_short_axis_last(Builder& builder, const Stage& 
   return builder.add(merging(stage, builder.add(rows), taps));
 }
 
-/// Adds a reduction of many short rows, which first reduces groups of them as one long row.
+/// The length of the rows of results that follow one another along the reduced axis `down`, in each operand that moves
+/// along that. It is 1 if there are none.
+inline int64_t length_of_rows(const Stages& stages, const Stage& stage, int down) {
+  const LoopSteps loops(stages, stage);
+  for (int axis = 0; axis < stage.rank; ++axis) {
+    const auto has_rows = [&](const Dims& steps) { return steps[axis] == 1 && steps[down] == stage.extents[axis]; };
+    const auto suits = [&](const Dims& steps) { return has_rows(steps) || steps[down] == 0; };
+    if (stage.extents[axis] > 1 && std::ranges::any_of(loops.all(), has_rows) &&
+        std::ranges::all_of(loops.all(), suits))
+      return stage.extents[axis];
+  }
+  return 1;
+}
+
+/// Adds a reduction of many short rows, which first reduces groups of them as one long row. Else its vectors would run
+/// along strided taps, or be too few or too empty in a row to hide the latency of their totals.
 inline std::optional<Access> add_in_long_rows(Builder& builder, const Stage& stage) {
   const int64_t width = builder.target.vector_width;
-  // Vectors would run along strided taps, or else along rows that leave them partly empty.
-  const bool is_strided = stage.reduces_along_vectors();
-  if (!stage.is_reduction() || (is_strided ? stage.sums_moments() : stage.size() >= width)) return std::nullopt;
-  const Dims& order = stage.schedule.order;
-  const auto is_tap = [&](int64_t axis) { return axis >= stage.rank && stage.extents[axis] > 1; };
-  Cut cut{-1, 4 * width};
-  for (const int64_t axis : order) cut.axis = is_tap(axis) ? static_cast<int>(axis) : cut.axis;
-  if (stage.taps() < 16 * cut.size || stage.extents[cut.axis] < 2 * cut.size) return std::nullopt;
-  const LoopSteps loops(builder.stages, stage);
-  bool has_rows = false;
-  for (int axis = 0; axis < stage.rank; ++axis) {
-    const auto has_row = [&](const Dims& steps) { return steps[axis] == 1 && steps[cut.axis] == stage.extents[axis]; };
-    const auto suits = [&](const Dims& steps) { return has_row(steps) || (!is_strided && steps[cut.axis] == 0); };
-    has_rows = has_rows || (stage.extents[axis] > 1 && std::any_of(loops.all().begin(), loops.all().end(), has_row) &&
-                            std::all_of(loops.all().begin(), loops.all().end(), suits));
+  if (!stage.is_reduction() || stage.taps() < 64 * width) return std::nullopt;
+  Cut cut{};
+  for (const int64_t axis : stage.schedule.order) {
+    if (axis >= stage.rank && stage.extents[axis] > 1) cut.axis = static_cast<int>(axis);
   }
-  if (!has_rows) return std::nullopt;
+  const int64_t row = length_of_rows(builder.stages, stage, cut.axis);
+  if (row == 1 || row >= 4 * width) return std::nullopt;
+  // A short axis, such as the width of a picture, is one group.
+  const int64_t extent = stage.extents[cut.axis];
+  const int64_t wanted = row < width ? 4 * width : width;
+  cut.size = extent < 4 * wanted && 16 * extent <= stage.taps() ? extent : wanted;
+  if (cut.size * row < 4 * width || cut.size > extent) return std::nullopt;
   const Stage groups = in_groups(stage, cut);
   const Access most =
       builder.add(merging(stage, builder.add(keeping(groups, groups.extents.size() - 1)), Dims{cut.size}));
