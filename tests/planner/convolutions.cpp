@@ -1,10 +1,12 @@
 // Convolutions and pools of random geometry and layout, against plain loops. Their rows are longer than those of the
-// random graphs, and so fill several groups of vectors. PLEAT_LAYERS sets how many.
+// random graphs, and so fill several groups of vectors, or else their planes are small and many. PLEAT_LAYERS sets how
+// many.
 #include <algorithm>
 #include <array>
+#include <pleat/ir/loop_steps.hpp>
 #include <string>
 
-#include "support/values.hpp"
+#include "support/plans.hpp"
 
 using namespace test;
 
@@ -23,14 +25,15 @@ StoredImages random_images(Random& random, const Shape<4>& shape) {
 }
 
 struct RandomWindows {
-  explicit RandomWindows(Random& random) {
+  explicit RandomWindows(Random& random) : has_small_planes(random.one_in(3)) {
     for (const int axis : {0, 1}) {
       kernel[axis] = random.between(1, random.one_in(3) ? 11 : 4);
       stride[axis] = random.one_in(2) ? 1 : random.between(1, 5);
       dilation[axis] = random.one_in(4) ? random.between(2, 3) : 1;
       padding[axis] = random.between(0, kernel[axis] / 2);
       const int64_t span = (kernel[axis] - 1) * dilation[axis] + 1;
-      extents[axis] = span + random.below(axis == 1 && !random.one_in(4) ? 140 : 24);
+      extents[axis] = has_small_planes ? std::max<int64_t>(span - 2 * padding[axis], 1) + random.below(8)
+                                       : span + random.below(axis == 1 && !random.one_in(4) ? 140 : 24);
       counts[axis] = (extents[axis] + 2 * padding[axis] - span) / stride[axis] + 1;
       spare[axis] = (extents[axis] + 2 * padding[axis] - span) % stride[axis];
     }
@@ -54,10 +57,11 @@ struct RandomWindows {
     }
   }
 
+  bool has_small_planes;
   Shape<2> kernel, stride, dilation, padding, extents, counts, spare;
 };
 
-const uint64_t layer_count = setting("PLEAT_LAYERS", 60);
+const uint64_t layer_count = setting("PLEAT_LAYERS", 90);
 
 }  // namespace
 
@@ -69,7 +73,7 @@ TEST_CASE("convolutions, their gradients and their transposes agree with a plain
     const int64_t groups = is_depthwise ? random.between(1, 20) : random.between(1, 2);
     const int64_t inputs = is_depthwise ? 1 : random.between(1, random.one_in(2) ? 4 : 18);
     const int64_t outputs = random.between(1, is_depthwise ? 1 + random.below(2) : 18);
-    const int64_t items = random.between(1, 2);
+    const int64_t items = random.between(1, own.has_small_planes ? 20 : 2);
     const StoredImages x = random_images(random, {items, groups * inputs, own.extents[0], own.extents[1]});
     const StoredImages w = random_images(random, {groups * outputs, inputs, own.kernel[0], own.kernel[1]});
     const StoredImages g = random_images(random, {items, groups * outputs, own.counts[0], own.counts[1]});
@@ -134,5 +138,29 @@ TEST_CASE("max pools and their gradients agree with a plain loop") {
     const auto written = [&](const auto& result) { return random_images(random, result.shape()).copy_(result); };
     CHECK(written(layer(x)).equal(y));
     CHECK(written(std::get<0>(vjp(layer, g, x))).equal(dx));
+  }
+}
+
+TEST_CASE("the gradients of a depthwise convolution on small planes load whole vectors of planes") {
+  const auto check = [](const Expression auto& gradient) {
+    INFO(explain(gradient));
+    const auto plan = plan_of(gradient);
+    const auto sums = std::ranges::find_if(plan->stages, &detail::Stage::reduces);
+    REQUIRE(sums != plan->stages.end());
+    const int inner = sums->inner_axis();
+    CHECK_GE(sums->extents[inner], 64);
+    const detail::LoopSteps loops(plan->stages, *sums);
+    CHECK((loops.of(0)[inner] == 1 || loops.of(1)[inner] == 1));
+  };
+  const int64_t widest = detail::CpuTarget{}.vector_width - 1;
+  for (const auto& [kernel, stride, dilation] : {std::array{3, 1, 1}, {5, 1, 1}, {3, 2, 1}, {3, 1, 2}}) {
+    for (int64_t width = 3; width <= widest; ++width) {
+      const nn::ConvOptions<2> options{stride, kernel / 2 * dilation, dilation, 64};
+      const auto layer = [&](const auto& images, const auto& filters) { return nn::conv2d(images, filters, options); };
+      const StoredImages x = empty(200, 64, width, width), w = ones(64, 1, kernel, kernel);
+      const auto [dx, dw] = vjp(layer, empty_like(layer(x, w)), x, w);
+      check(dx);
+      check(dw);
+    }
   }
 }

@@ -327,6 +327,15 @@ s4[8, 200] = copy(s3[i0, i1])
   CHECK_NE(stages_for(full(inf, 2, 8, 3)).find("fold("), std::string::npos);
 }
 
+TEST_CASE("crop_filters") {
+  const auto filtered = (empty(20).unfold(0, 5, 1) * empty(5)).sum(1);
+  const auto [gradient] = vjp([](const auto& x) { return nn::pad(x, {1, 1}); }, filtered, empty(14));
+  CHECK_EQ(after(detail::crop_filters, gradient), R"(
+s2[14] = sum(mul(s0[i0+r0+1], s1[r0])) over [5]
+s3[14] = copy(s2[i0])
+)");
+}
+
 TEST_CASE("fold_products") {
   const auto to_channels = [](int64_t count) {
     return nn::conv_transpose2d(empty(8, 10, 20), empty(8, count, 3, 3), {.stride = 2});

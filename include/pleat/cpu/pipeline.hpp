@@ -30,6 +30,7 @@
 #include <pleat/cpu/schedule/unshare_huge_windows.hpp>
 #include <pleat/cpu/schedule/weigh_gathers.hpp>
 #include <pleat/passes/box_folds.hpp>
+#include <pleat/passes/crop_filters.hpp>
 #include <pleat/passes/distribute_folds.hpp>
 #include <pleat/passes/drop_repeats.hpp>
 #include <pleat/passes/factor_folds.hpp>
@@ -56,8 +57,6 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"drop_repeats", drop_repeats},
     {"hoist_gathers", hoist_gathers},
     {"hoist_factors", hoist_factors},
-    {"transpose_small_planes", transpose_small_planes},
-    {"join_short_rows", join_short_rows},
     {"factor_folds", factor_folds},
     {"polyphase_folds", polyphase_folds},
     {"distribute_folds", distribute_folds},
@@ -65,6 +64,9 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"fuse_folds", fuse_folds},
     {"fold_products", fold_products},
     {"gather_folds", gather_folds},
+    {"crop_filters", crop_filters},
+    {"transpose_small_planes", transpose_small_planes},
+    {"join_short_rows", join_short_rows},
     {"transpose_short_rows", transpose_short_rows},
     {"separable_reductions", separable_reductions},
     {"roll_windows", roll_windows},

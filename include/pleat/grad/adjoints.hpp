@@ -146,11 +146,14 @@ class Adjoints {
         only = walk(shape_of(g)[walkers[0]], axis);
         return g;
       }
-      // Of the two finest, the taps are those that make windows tile, or else the shorter.
+      // Of the two finest, the taps are those that make windows tile. Else they are the later axis, where `unfold` puts
+      // them and where a filter has its weights, unless that is much the longer.
       walkers.sort_by([&](int64_t i) { return walks[i].step; });
       const Walk fine = walks[walkers[0]];
       const Walk coarse = walks[walkers[1]];
-      const bool fine_taps = coarse.step == fine.extent * fine.step || fine.extent <= coarse.extent;
+      const bool fine_taps =
+          coarse.step == fine.extent * fine.step ||
+          (walkers[0] > walkers[1] ? fine.extent <= 4 * coarse.extent : 4 * fine.extent < coarse.extent);
       const int64_t tap_axis = walkers[fine_taps ? 0 : 1];
       int64_t window_axis = walkers[fine_taps ? 1 : 0];
       window_axis -= window_axis > tap_axis ? 1 : 0;

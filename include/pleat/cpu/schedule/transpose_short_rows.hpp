@@ -7,39 +7,51 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <pleat/passes/transposition.hpp>
 
 namespace pleat::PLEAT_DETAIL {
 
+inline auto folding_along(const Stage& stage, int axis) {
+  return std::ranges::find(stage.foldings, axis, &Folding::axis);
+}
+
+/// Whether the vectors of a fold or a select are not filled from its rows. `steps` are those of its first operand.
+inline bool has_short_rows(const Stage& stage, const Dims& steps, int64_t width) {
+  const int inner = stage.inner_axis();
+  const int64_t row = stage.operand_extents[inner];
+  if (stage.kind == StageKind::select) {
+    // Vectors run on through rows that follow one another, as the channels of pixels do.
+    const int64_t next = std::ranges::find(steps, row * steps[inner]) - steps.begin();
+    return row * (next < stage.axis ? stage.extents[next] : 1) < width;
+  }
+  const auto folding = folding_along(stage, inner);
+  // The vectors may already run across planes, and then have to gather their elements.
+  if (folding == stage.foldings.end()) return row >= width && std::abs(steps[inner]) > 4;
+  // Only so many results have all their taps.
+  return row - (stage.tap_extents()[folding - stage.foldings.begin()] - 1) * folding->dilation / folding->step < width;
+}
+
 inline std::optional<Access> transpose_short_rows(Builder& builder, const Stage& stage) {
   const bool selects = stage.kind == StageKind::select && stage.operand_extents.size() > stage.rank;
   if (selects ? stage.axis != stage.rank - 1 : stage.kind != StageKind::fold || stage.is_gemm()) return std::nullopt;
-  const auto folding_of = [&](int64_t axis) { return std::ranges::find(stage.foldings, axis, &Folding::axis); };
   const int64_t width = selects ? stage.kernel->width : builder.target.vector_width;
-  int64_t row = stage.operand_extents[stage.inner_axis()];
-  if (const auto folding = folding_of(stage.inner_axis()); folding != stage.foldings.end()) {
-    // Only so many results have all their taps.
-    row -= (stage.tap_extents()[folding - stage.foldings.begin()] - 1) * folding->dilation / folding->step;
-  } else if (!selects) {
-    return std::nullopt;
-  } else {
-    // Vectors run on through rows that follow one another, as the channels of pixels do.
-    const Dims steps = memory_steps(builder.stages, stage.operands[0]);
-    const int64_t* next = std::ranges::find(steps, row * steps[stage.inner_axis()]);
-    if (next - steps.begin() < stage.axis) row *= stage.extents[next - steps.begin()];
-  }
+  const Dims steps = memory_steps(builder.stages, stage.operands[0]);
+  if (!has_short_rows(stage, steps, width)) return std::nullopt;
 
-  for (int at = stage.schedule.order.size() - 2; at >= 0 && row < width; --at) {
-    const auto axis = static_cast<int>(stage.schedule.order[at]);
-    if (axis >= stage.rank || stage.extents[axis] < width || folding_of(axis) != stage.foldings.end()) continue;
-    Stage across = stage;
-    for (Access& operand : across.operands) {
-      if (operand.moves_along(axis)) operand = transposed(builder, operand, stage.operand_extents, axis);
-    }
-    return add_with_inner_axis(builder, across, axis);
+  Dims planes;
+  for (int axis = stage.rank - 1; axis >= 0; --axis) {
+    if (stage.extents[axis] >= width && folding_along(stage, axis) == stage.foldings.end()) planes.push_back(axis);
   }
-  return std::nullopt;
+  if (planes.empty()) return std::nullopt;
+  const auto distance = [&](int64_t axis) { return steps[axis] == 0 ? max_elements : std::abs(steps[axis]); };
+  const auto channels = static_cast<int>(std::ranges::min(planes, {}, distance));
+  Stage across = stage;
+  for (Access& operand : across.operands) {
+    if (operand.moves_along(channels)) operand = transposed(builder, operand, stage.operand_extents, channels);
+  }
+  return add_with_inner_axis(builder, across, channels);
 }
 
 }  // namespace pleat::PLEAT_DETAIL
