@@ -344,7 +344,8 @@ TEST_CASE("fold_products") {
 s2[32, 21, 41] = fold(sum(mul(s1[20*i1+i2+200*r2], s0[9*i0+r0+3*r1+288*r2]))) over [3, 3, 8], along i2 by 2, along i1 by 2
 s3[32, 21, 41] = copy(s2[i0, i1, i2])
 )");
-  CHECK_EQ(after(detail::fold_products, to_channels(3)), after(no_rewrite, to_channels(3)));
+  for (const int64_t few : {3, 4, 6})
+    CHECK_EQ(after(detail::fold_products, to_channels(few)), after(no_rewrite, to_channels(few)));
 }
 
 TEST_CASE("separable_reductions") {

@@ -533,7 +533,7 @@ int RandomGraph::fold_product(int id) {
       weights[axis] = domain[axis];
     }
   }
-  Dims added{random_.one_in(3) ? random_.between(1, 40) : 16 - random_.below(4)};
+  Dims added{random_.one_in(3) ? random_.between(1, 40) : 16 + 5 * random_.below(4)};
   for (size_t i = 0; i < foldings.size(); ++i) added.push_back(random_.between(1, 4));
   Dims windows = domain;
   windows.append(Dims(added.size(), 1));

@@ -38,13 +38,14 @@ inline bool has_product_for_each_tap(const Stage& fold) {
   return true;
 }
 
-/// Whether the columns of those products fill vectors well enough.
+/// Whether the columns of those products fill vectors well enough. Narrow ones keep a product busy only in pairs.
 inline bool fills_vectors(const Stage& fold, const Target& target) {
   int64_t columns = 1;
   for (int axis = 0; axis < fold.rank; ++axis) {
     if (fold.operands[1].moves_along(axis) && !fold.operands[0].moves_along(axis)) columns *= fold.extents[axis];
   }
-  return 4 * columns >= 3 * round_up(columns, target.vector_width);
+  const int64_t group = target.vector_width < 16 ? 2 * target.vector_width : target.vector_width;
+  return columns >= group && 4 * columns >= 3 * round_up(columns, group);
 }
 
 inline std::optional<Access> fold_products(Builder& builder, const Stage& stage) {
