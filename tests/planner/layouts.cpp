@@ -82,6 +82,10 @@ TEST_CASE("the statistics of narrow columns are taken from long rows") {
   }
 }
 
+TEST_CASE("a batch of narrow tables is not transposed, as small planes under a dilated filter are") {
+  CHECK_FALSE(mentions(empty(64, 10'000, 7).sum(1), "copy("));
+}
+
 TEST_CASE("windows of any length agree with a plain loop, and long ones take few taps") {
   const Tensor x = sample(3000);
   Random random(5);

@@ -53,6 +53,52 @@ TEST_CASE("the gradient of a long window's sum takes little more work than that 
   }
 }
 
+TEST_CASE("the work for the gradient of a rolling product, or of a sum of them, hardly grows with the window") {
+  const Tensor x = zeros(1'000'000), y = zeros(1'000'000);
+  const auto check = [&](const auto& statistic) {
+    const auto over = [&](int taps) {
+      const auto rolled = [&](const auto& own) { return statistic(own.unfold(0, taps, 1), y.unfold(0, taps, 1)); };
+      return get<0>(vjp(rolled, x(Slice{taps - 1}), x));
+    };
+    CHECK_LT(work_of(over(2000)), 2 * work_of(over(200)));
+  };
+  check([](const auto& a, const auto& b) { return (a * b).mean(-1); });
+  check([](const auto& a, const auto& /*b*/) { return (exp(a) * a).sum(-1) / exp(a).sum(-1); });
+}
+
+TEST_CASE("the gradients of products over windows agree with a plain loop") {
+  const Tensor x = sample<double>(23, 41), y = x.flip(1).eval();
+  for (const auto& geometry : {std::array{3, 1, 1}, {9, 1, 1}, {17, 1, 1}, {9, 2, 1}, {5, 1, 3}}) {
+    const int size = geometry[0], step = geometry[1], dilation = geometry[2];
+    const auto windows = [&](const auto& image) {
+      return image.unfold(0, size, step, dilation).unfold(1, size, step, dilation);
+    };
+    const auto layer = [&](const auto& own) {
+      const auto a = windows(own);
+      return (a * windows(y)).sum(-2, -1) + (a * a).sum(-2, -1) * (exp(a) * a).sum(-2, -1);
+    };
+    const Tensor squares = (windows(x) * windows(x)).sum(-2, -1), tilted = (exp(windows(x)) * windows(x)).sum(-2, -1);
+    const Tensor upstream = sample<double>(squares.shape()), expected = zeros<double>(23, 41);
+    for (int64_t place = 0; place < upstream.numel(); ++place) {
+      for (int tap = 0; tap < size * size; ++tap) {
+        const int64_t i = place / upstream.size(1) * step + int64_t{tap / size} * dilation;
+        const int64_t j = place % upstream.size(1) * step + int64_t{tap % size} * dilation;
+        const double a = x.at(i, j);
+        expected.at(i, j) += upstream.data()[place] * (y.at(i, j) + 2 * a * tilted.data()[place] +
+                                                       squares.data()[place] * std::exp(a) * (a + 1));
+      }
+    }
+    INFO(size, " taps by ", step, ", ", dilation, " apart");
+    CHECK_VALUES(get<0>(vjp(layer, upstream, x)), expected);
+  }
+}
+
+TEST_CASE("the variance of long windows costs no more down a narrow table than along one series") {
+  const double plain = work_of(empty(400'000).unfold(0, 1024, 1).var(-1));
+  for (const int64_t columns : {2, 7, 17})
+    CHECK_LT(work_of(empty(400'000 / columns, columns).unfold(0, 1024, 1).var(-1)), 2 * plain);
+}
+
 TEST_CASE("windows of two axes share their rows, or are read in place") {
   const Tensor image = empty<float>(1000, 1000);
   const auto windows = [&](int size) { return image.unfold(0, size, 1).unfold(1, size, 1); };

@@ -9,11 +9,26 @@
 
 namespace pleat::PLEAT_DETAIL {
 
-/// The product with weights that are known to be finite, so that a zero stays one, or a sum of such products. Either
+template <class Product>
+inline constexpr auto linear_tokens = [] {
+  auto tokens = Product::tokens;
+  tokens[0].is_linear = true;
+  return tokens;
+}();
+
+/// The product that is the gradient of a product. As with any other gradient, a fold may take its factor out.
+template <class Product>
+inline constexpr Kernel scaling_kernel = [] {
+  Kernel kernel = map_kernel<Product>;
+  kernel.tokens = linear_tokens<Product>;
+  return kernel;
+}();
+
+/// That product with weights that are known to be finite, so that a zero stays one, or a sum of such products. Either
 /// has the constants of a sum.
 template <class T, bool Summed = false, class Product = Apply<op::Mul, T, Input<T>, Input<T>>>
 inline constexpr Kernel weighing_kernel = [] {
-  Kernel kernel = Summed ? reduce_kernel<op::Sum, Product> : map_kernel<Product>;
+  Kernel kernel = Summed ? reduce_kernel<op::Sum, Product> : scaling_kernel<Product>;
   kernel.dot = &reduce_kernel<op::Sum, Product>;
   return kernel;
 }();
@@ -105,7 +120,7 @@ struct FormulaRule {
         return graph.compute(sum, {factors, {0, 0}}, node.domain, kept);
       }
       return may_filter ? graph.compute(weighing_kernel<T>, {factors, {0, 0}}, kept, kept)
-                        : graph.compute(map_kernel<F>, {factors}, kept, kept);
+                        : graph.compute(scaling_kernel<F>, {factors}, kept, kept);
     } else {
       Terms own = terms_of(graph, id);
       Path<F, I>::mirror(own.operands.begin(), own.constants.begin());

@@ -6,28 +6,25 @@
 #pragma once
 
 #include <optional>
-#include <pleat/passes/builder.hpp>
+#include <pleat/passes/factor_folds.hpp>
 
 namespace pleat::PLEAT_DETAIL {
 
 inline std::optional<Access> distribute_folds(Builder& builder, const Stage& stage) {
   if (stage.kind != StageKind::fold) return std::nullopt;
-  const Stage source = builder.source_of(stage.operands[0]);
-  if (!source.is_map() || source.kernel != stage.kernel->combine || source.size() < product(stage.operand_extents))
-    return std::nullopt;
-  Stage sum{StageKind::compute, stage.type, stage.shape(), stage.rank, compose(stage.operands[0], source.operands),
-            source.kernel,      source.slot};
+  std::optional<Stage> sum = map_of_windows(builder, stage);
+  if (!sum || sum->kernel != stage.kernel->combine) return std::nullopt;
   const int tap = stage.rank;
-  if (sum.operands[0].moves_along(tap) == sum.operands[1].moves_along(tap)) return std::nullopt;
+  if (sum->operands[0].moves_along(tap) == sum->operands[1].moves_along(tap)) return std::nullopt;
 
-  for (Access& term : sum.operands) {
+  for (Access& term : sum->operands) {
     Stage fold = stage;
     fold.operands = {term};
     const Access results = keep_distinct_results(fold);
     const std::optional<Access> distributed = distribute_folds(builder, fold);
     term = compose(results, distributed ? *distributed : builder.add(fold));
   }
-  return builder.add(sum);
+  return builder.add(*sum);
 }
 
 }  // namespace pleat::PLEAT_DETAIL

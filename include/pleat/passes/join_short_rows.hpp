@@ -94,7 +94,11 @@ inline std::optional<Access> add_in_long_rows(Builder& builder, const Stage& sta
   const int64_t extent = stage.extents[cut.axis];
   const int64_t wanted = row < width ? 4 * width : width;
   cut.size = extent < 4 * wanted && 16 * extent <= stage.taps() ? extent : wanted;
-  if (cut.size * row < 4 * width || cut.size > extent) return std::nullopt;
+  // Windows that overlap much would have about as many totals of groups as elements, and gain more by sharing them.
+  const auto outnumbers_totals = [&](const Access& access) {
+    return distinct_reads(stage, access) / 8 >= stage.size() * cut.size;
+  };
+  if (cut.size * row < 4 * width || std::ranges::none_of(stage.operands, outnumbers_totals)) return std::nullopt;
   const Stage groups = in_groups(stage, cut);
   const Access most =
       builder.add(merging(stage, builder.add(keeping(groups, groups.extents.size() - 1)), Dims{cut.size}));

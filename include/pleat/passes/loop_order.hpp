@@ -23,8 +23,8 @@ inline double uses_of_packed(const Stage& stage, const Dims& steps) {
   return stage.reduces() || uses >= 64 ? std::clamp(uses, 1.0, 8.0) : 1;
 }
 
-/// Whether an operand changes from tap to tap.
-inline bool is_weight(const Stage& stage, const Dims& steps) {
+/// Whether an operand changes from tap to tap, as a filter's weights do.
+inline bool varies_with_taps(const Stage& stage, const Dims& steps) {
   return std::any_of(steps.begin() + stage.rank, steps.end(), std::identity());
 }
 
@@ -41,7 +41,7 @@ inline double cycles_along(const Stage& stage, const LoopSteps& loops, int axis,
     // An operand that is constant along a short row takes a vector of copies for each row.
     if (step == 0 && run < 4 * width && !stage.reduces()) cycles += 1 / run;
     // Where the results do not fill even one vector, a weight is spread over it for each tap.
-    if (step == 0 && !reduced && stage.size() < target.vector_width && is_weight(stage, steps)) cycles += 0.75;
+    if (step == 0 && !reduced && stage.size() < target.vector_width && varies_with_taps(stage, steps)) cycles += 0.75;
     if (step > 1) cycles += (step <= 4 ? 0.25 : 0.75) / uses_of_packed(stage, steps);
   }
   // The lanes of each result must be brought together at the end.
@@ -54,7 +54,7 @@ inline double cycles_along(const Stage& stage, const LoopSteps& loops, int axis,
 inline void move_weights_out(const Stage& stage, const LoopSteps& loops, Dims& order) {
   for (int i = 0; i < std::ssize(stage.operands); ++i) {
     const Dims& steps = loops.of(i);
-    if (steps[order.back()] != 0 || !is_weight(stage, steps)) continue;
+    if (steps[order.back()] != 0 || !varies_with_taps(stage, steps)) continue;
     order.sort_by([&](int64_t axis) { return axis >= stage.rank || steps[axis] == 0; });
   }
 }

@@ -41,7 +41,10 @@ inline std::optional<int> axis_of_planes(const Stage& stage, const Access& windo
   const auto slides = [&](int axis) {
     for (int tap = stage.rank; tap < stage.extents.size(); ++tap) {
       const int64_t stride = window_stride(windows, axis, tap);
-      const bool is_dilated = window_stride(windows, tap, axis) > 1 && stage.extents[tap] > 1;
+      const int64_t dilation = window_stride(windows, tap, axis);
+      // Many taps that do not overlap are the rows of a table.
+      const bool is_dilated =
+          dilation > 1 && stage.extents[tap] > 1 && (dilation < stage.extents[axis] || stage.extents[tap] < 8);
       if (is_dilated || (stride > 0 && stride <= stage.taps() && stride < width)) return true;
     }
     return false;
@@ -58,7 +61,8 @@ inline std::optional<Access> transpose_small_planes(Builder& builder, const Stag
   const LoopSteps loops(builder.stages, stage);
   const int inner = stage.inner_axis();
   const int64_t run = loops.run_from(inner);
-  // The gradient of a filter has long rows of taps, which fill vectors as they are.
+  // The gradient of a filter has long rows of taps, which fill vectors as they are, unless their elements lie far
+  // apart.
   if (inner >= stage.rank && run >= 2 * width && loops.widest_step(inner) < width) return std::nullopt;
   const std::optional<int> channels = run < width ? summed_channels(stage, width) : std::nullopt;
 

@@ -79,7 +79,7 @@ void merge_updates(const char* operation, const Tensor<T, Rank>& target, const E
   write(target, updates);
 }
 
-/// As `scatter_into`, for a write that has no other step.
+/// As `scatter_into`. It may run out of memory for a copy in `float`, so nothing may have been written before it.
 template <class Merge>
 void scatter_many_into(const char* operation, const Expression auto& target, int axis, const Expression auto& index,
                        const Expression auto& source) {

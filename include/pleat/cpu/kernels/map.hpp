@@ -39,6 +39,7 @@ PLEAT_INLINE void in_rounds_of(int64_t& columns, const auto& round, const auto& 
 
 /// Covers a row with calls of `round`, which takes a constant count of vectors, and of `move`, which takes the columns
 /// to the next. The second vector overlaps the first by `skew` columns, and the last overlaps the one before it.
+/// The row must hold one vector, or two if there is a skew.
 template <int Width, int Count>
 PLEAT_INLINE void for_each_round(int64_t columns, int64_t skew, bool one_by_one, const auto& round, const auto& move) {
   for (int64_t step = Width - skew; columns > 0; step = Width) {

@@ -17,8 +17,8 @@ inline auto folding_along(const Stage& stage, int axis) {
   return std::ranges::find(stage.foldings, axis, &Folding::axis);
 }
 
-/// Whether the vectors of a fold or a select are not filled from its rows. `steps` are those of its first operand.
-inline bool has_short_rows(const Stage& stage, const Dims& steps, int64_t width) {
+/// Whether a fold or a select cannot load whole vectors. `steps` are those of its first operand.
+inline bool lacks_whole_vectors(const Stage& stage, const Dims& steps, int64_t width) {
   const int inner = stage.inner_axis();
   const int64_t row = stage.operand_extents[inner];
   if (stage.kind == StageKind::select) {
@@ -27,7 +27,7 @@ inline bool has_short_rows(const Stage& stage, const Dims& steps, int64_t width)
     return row * (next < stage.axis ? stage.extents[next] : 1) < width;
   }
   const auto folding = folding_along(stage, inner);
-  // The vectors may already run across planes, and then have to gather their elements.
+  // The vectors may already run across planes, and shuffles bring elements together only from up to 4 apart.
   if (folding == stage.foldings.end()) return row >= width && std::abs(steps[inner]) > 4;
   // Only so many results have all their taps.
   return row - (stage.tap_extents()[folding - stage.foldings.begin()] - 1) * folding->dilation / folding->step < width;
@@ -38,7 +38,7 @@ inline std::optional<Access> transpose_short_rows(Builder& builder, const Stage&
   if (selects ? stage.axis != stage.rank - 1 : stage.kind != StageKind::fold || stage.is_gemm()) return std::nullopt;
   const int64_t width = selects ? stage.kernel->width : builder.target.vector_width;
   const Dims steps = memory_steps(builder.stages, stage.operands[0]);
-  if (!has_short_rows(stage, steps, width)) return std::nullopt;
+  if (!lacks_whole_vectors(stage, steps, width)) return std::nullopt;
 
   Dims planes;
   for (int axis = stage.rank - 1; axis >= 0; --axis) {
