@@ -53,7 +53,8 @@ TEST_CASE_TEMPLATE("the columns of a narrow table are reduced as in a plain loop
   for (const int64_t columns : {2, 3, 8, 9, 15, 16, 31, 63}) {
     for (const int64_t width : {7, 40, 333}) {
       const int64_t rows = width * (2000 / width);
-      const Tensor x = sample<T>(rows, columns), weights = sample<T>(rows);
+      const Tensor x = sample<T>(rows, columns);
+      const Tensor weights = sample<T>(rows);
       const Tensor<T, 1> tops = full<T>(-inf, columns);
       const auto [sums, squares, weighted] =
           eval(zeros<double>(columns), zeros<double>(columns), zeros<double>(columns));
