@@ -89,7 +89,12 @@ inline std::optional<Access> add_in_long_rows(Builder& builder, const Stage& sta
     if (axis >= stage.rank && stage.extents[axis] > 1) cut.axis = static_cast<int>(axis);
   }
   const int64_t row = length_of_rows(builder.stages, stage, cut.axis);
-  if (row == 1 || row >= 4 * width) return std::nullopt;
+  // Rows that nearly fill their vectors gain more if the tiles of a map reduce them, which these groups would prevent.
+  if (row == 1 || row >= 4 * width || (row >= width && 4 * row >= 3 * round_up(row, width))) return std::nullopt;
+  // The scores of all pairs must stay as `fuse_softmax` knows them.
+  const Stage source = builder.source_of(stage.operands[0]);
+  if (source.size() > builder.ordinary_size && !stage.reduces_along_vectors() && stage.size() >= width)
+    return std::nullopt;
   // A short axis, such as the width of a picture, is one group.
   const int64_t extent = stage.extents[cut.axis];
   const int64_t wanted = row < width ? 4 * width : width;
