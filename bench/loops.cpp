@@ -121,7 +121,7 @@ void disparities(const Array* arrays) {
           uint16_t total = 0;
           for (int tap = 0; tap < size; ++tap) total += sums[x + tap];
           best[x] = total < low[x] ? shift : best[x];
-          low[x] = std::min(total, uint16_t{low[x]});
+          low[x] = std::min(total, uint16_t{low[x]});  // NOLINT(readability-redundant-casting): a copy vectorizes
         }
         add_row(y, shift, -1);
       }

@@ -106,7 +106,7 @@ TEST_CASE_TEMPLATE("whole pixels are picked along either axis", T, uint8_t, int1
   for (int trial = 0; trial < 40; ++trial) {
     INFO("trial ", trial);
     const Tensor x = cast<T>(randint(0, 256, random.between(1, 40), random.between(1, 90), random.between(1, 5)));
-    const int axis = static_cast<int>(random.below(2));
+    const int axis = random.below(2);
     const int64_t count = random.between(1, 200);
     // Picks in order are near one another, as those of a resize are.
     const Tensor shuffled = randint(0, x.size(axis), count);

@@ -72,6 +72,7 @@ class Description {
       const std::string inner = chunked ? indent + "  " : indent;
       write_loop(lines, nest, id, inner);
       std::vector<std::string> operands;
+      operands.reserve(stage.operands.size());
       for (const Access& access : stage.operands) operands.push_back(names_[nest.origins[access.source]]);
       lines += text(inner, names_[nest.origins[id]], tiling.box, " = ", formula_text(stage, operands));
       if (stage.kernel != nullptr && stage.kernel->lane != DType::int64)

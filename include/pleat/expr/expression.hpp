@@ -127,7 +127,7 @@ auto with_gradient_of(const E& values, const StandIn& stand_in) {
 
 /// The constant `values`, whose gradient `g` gives `x` the gradient `backward(g)`. It is defined in grad/custom.hpp.
 template <Expression Values, Expression X, class Backward>
-auto with_backward(const Values& values, const X& x, Backward backward);
+auto with_backward(const Values& values, const X& x, const Backward& backward);
 
 template <int Rank>
 Shape<Rank> shape_after(const Restriding& restriding) {

@@ -91,7 +91,7 @@ struct WithRule : NodeBase<typename Result::value_type, Result::rank> {
 /// Both may be generic, and then they are fused, or may take tensors.
 template <class Forward, class Backward>
 auto custom_vjp(Forward forward, Backward backward) {
-  return [ forward, backward ]<Expression... Es>(const Es&... arguments) {
+  return [ forward = std::move(forward), backward = std::move(backward) ]<Expression... Es>(const Es&... arguments) {
     auto result = forward(detail::detached(arguments)...);
     static_assert(
         !detail::Varying<decltype(result)>,
@@ -110,7 +110,7 @@ auto custom_vjp(Forward forward, Backward backward) {
 namespace PLEAT_DETAIL {
 
 template <Expression Values, Expression X, class Backward>
-auto with_backward(const Values& values, const X& x, Backward backward) {
+auto with_backward(const Values& values, const X& x, const Backward& backward) {
   return custom_vjp([&](const auto& /*x*/) { return values; },
                     [backward](const auto& g, const auto& /*x*/) { return std::tuple{backward(g)}; })(x);
 }

@@ -67,6 +67,7 @@ inline std::string stage_text(const Stages& stages, int id) {
   const Stage& stage = stages[id];
   const int rank = stage.merges_axes() ? stage.operand_extents.size() : stage.rank;
   std::vector<std::string> operands;
+  operands.reserve(stage.operands.size());
   for (const Access& access : stage.operands) operands.push_back(access_text(access, rank));
   std::string line = text("s", id, Dims(stage.shape()), " = ", formula_text(stage, operands));
   if (stage.kind == StageKind::pad) line += text(" of ", stage.operand_extents, " at ", stage.before);

@@ -172,6 +172,7 @@ using Stages = std::vector<Stage>;
 /// The stages that a stage reads.
 inline std::vector<int> sources_of(const Stage& stage) {
   std::vector<int> sources;
+  sources.reserve(stage.operands.size());
   for (const Access& access : stage.operands) sources.push_back(access.source);
   return sources;
 }

@@ -127,7 +127,7 @@ inline void schedule_gemm(const Stages& stages, Stage& stage, const Target& targ
                              (shape.columns < width || loops.run_from(innermost(GemmRole::depth)) >= width);
   const bool long_rows = !stage.stored() && loops.widest_step(row) == 1 && shape.rows > 4 * shape.columns;
   if (short_columns || long_rows) {
-    const Stage before = stage;
+    const Stage before = stage;  // NOLINT(performance-unnecessary-copy-initialization): `order` is a part of `stage`
     order.sort_by([&](int64_t axis) { return gemm_role(before, axis) == GemmRole::row; });
   }
   const Dims& right = loops.of(1 - row_operand(stage));

@@ -109,6 +109,7 @@ inline Axis fine_axes(const View& view) {
 /// The extents of the parts of each axis.
 inline std::vector<Dims> parts_of(const View& view) {
   std::vector<Dims> parts;
+  parts.reserve(view.axes.size());
   for (const Axis& axis : view.axes) parts.push_back(extents_of(axis));
   return parts;
 }

@@ -24,6 +24,7 @@ inline std::pair<int, bool> place_of(const LoopNest& nest) {
 
 inline void order_nests(CpuPlan& plan) {
   std::vector<std::pair<std::pair<int, bool>, size_t>> places;
+  places.reserve(plan.nests.size());
   for (const LoopNest& nest : plan.nests) places.emplace_back(place_of(nest), places.size());
   std::sort(places.begin(), places.end());
   std::vector<LoopNest> ordered;

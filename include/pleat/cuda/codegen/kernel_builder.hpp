@@ -26,6 +26,7 @@ struct ThreadMapping {
 /// The statements that write `values` to the places of a stored stage.
 inline Ids store_at(Memory& code, const Stage& stage, const Places& places, const Ids& values) {
   std::vector<Store> stores;
+  stores.reserve(places.size());
   for (size_t i = 0; i < places.size(); ++i) {
     stores.push_back({code.dot({}, places[i].point, stage.schedule.strides), values[i], places[i].wanted});
   }

@@ -40,7 +40,7 @@ class Scores {
     const std::vector<int> members = members_of(stages, {attention});
     for (auto id = members.rbegin() + 1; id != members.rend(); ++id) {
       const Stage& stage = stages[*id];
-      const std::optional<Access> read = reads.at(*id);
+      const std::optional<Access>& read = reads.at(*id);
       const bool is_mapped = read && stage.is_map();
       if (is_mapped && distinct_reads(attention_, *read) == distinct_reads(attention_, attention_.operands[0]))
         own_stages.push_back(*id);
