@@ -65,6 +65,7 @@ if(PLEAT_SANITIZE)
   target_compile_options(pleat_sanitized PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fira-algorithm=priority>)
   target_link_options(pleat_sanitized PRIVATE -fsanitize=address,undefined)
   add_test(NAME sanitized COMMAND pleat_sanitized --test-suite-exclude=large)
+  set_tests_properties(sanitized PROPERTIES COST 200)  # the longest tests start first
 
   add_executable(pleat_threads threads/threads.cpp)
   target_include_directories(pleat_threads PRIVATE ${PROJECT_SOURCE_DIR}/include)

@@ -69,7 +69,7 @@ if(CUDAToolkit_NVCC_EXECUTABLE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
            COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -ccbin ${CMAKE_CXX_COMPILER}
                    "-I$<JOIN:$<TARGET_PROPERTY:pleat,INTERFACE_INCLUDE_DIRECTORIES>,;-I>"
                    ${CMAKE_CURRENT_SOURCE_DIR}/nvcc.cu -lnvrtc -lcublasLt -o under_nvcc --run)
-  set_tests_properties(cuda/nvcc PROPERTIES COST 100)  # the longest test starts first
+  set_tests_properties(cuda/nvcc PROPERTIES COST 100)  # the longest tests start first
 endif()
 
 if(PLEAT_SANITIZE)
