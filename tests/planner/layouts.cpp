@@ -85,6 +85,17 @@ TEST_CASE("the statistics of narrow columns are taken from long rows") {
 
 TEST_CASE("a batch of narrow tables is not transposed, as small planes under a dilated filter are") {
   CHECK_FALSE(mentions(empty(64, 10'000, 7).sum(1), "copy("));
+  CHECK_FALSE(mentions(matmul(empty(10'000, 5, 5), empty(10'000, 5, 5)), "copy("));
+}
+
+TEST_CASE("the gradient of a pool over small planes runs across their channels") {
+  const auto pool = [](const auto& x) { return nn::avg_pool2d(x, {.kernel = 3, .stride = 1, .padding = 1}); };
+  for (const int64_t size : {3, 5, 7}) {
+    const Tensor x = empty(8, 128, size, size);
+    for (const auto plan = plan_of(get<0>(vjp(pool, x, x))); const detail::Stage& stage : plan->stages) {
+      if (stage.kind == detail::StageKind::fold) CHECK_EQ(stage.extents[stage.inner_axis()], 128);
+    }
+  }
 }
 
 TEST_CASE("windows of any length agree with a plain loop, and long ones take few taps") {

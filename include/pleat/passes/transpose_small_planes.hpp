@@ -42,9 +42,10 @@ inline std::optional<int> axis_of_planes(const Stage& stage, const Access& windo
     for (int tap = stage.rank; tap < stage.extents.size(); ++tap) {
       const int64_t stride = window_stride(windows, axis, tap);
       const int64_t dilation = window_stride(windows, tap, axis);
-      // Many taps that do not overlap are the rows of a table.
+      // Taps that do not overlap are the rows of a table, unless they are few and leave gaps.
+      const int64_t gap = dilation - stage.extents[axis];
       const bool is_dilated =
-          dilation > 1 && stage.extents[tap] > 1 && (dilation < stage.extents[axis] || stage.extents[tap] < 8);
+          dilation > 1 && stage.extents[tap] > 1 && (gap < 0 || (gap > 0 && stage.extents[tap] < 8));
       if (is_dilated || (stride > 0 && stride <= stage.taps() && stride < width)) return true;
     }
     return false;

@@ -27,8 +27,8 @@ inline bool lacks_whole_vectors(const Stage& stage, const Dims& steps, int64_t w
     return row * (next < stage.axis ? stage.extents[next] : 1) < width;
   }
   const auto folding = folding_along(stage, inner);
-  // The vectors may already run across planes, and shuffles bring elements together only from up to 4 apart.
-  if (folding == stage.foldings.end()) return row >= width && std::abs(steps[inner]) > 4;
+  // The vectors may run along another axis. Shuffles fill them only from long rows of elements that are up to 4 apart.
+  if (folding == stage.foldings.end()) return std::abs(steps[inner]) > (row >= width ? 4 : 1);
   // Only so many results have all their taps.
   return row - (stage.tap_extents()[folding - stage.foldings.begin()] - 1) * folding->dilation / folding->step < width;
 }
