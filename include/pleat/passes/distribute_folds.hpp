@@ -6,7 +6,7 @@
 #pragma once
 
 #include <optional>
-#include <pleat/passes/factor_folds.hpp>
+#include <pleat/passes/fold_terms.hpp>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -17,13 +17,7 @@ inline std::optional<Access> distribute_folds(Builder& builder, const Stage& sta
   const int tap = stage.rank;
   if (sum->operands[0].moves_along(tap) == sum->operands[1].moves_along(tap)) return std::nullopt;
 
-  for (Access& term : sum->operands) {
-    Stage fold = stage;
-    fold.operands = {term};
-    const Access results = keep_distinct_results(fold);
-    const std::optional<Access> distributed = distribute_folds(builder, fold);
-    term = compose(results, distributed ? *distributed : builder.add(fold));
-  }
+  for (Access& term : sum->operands) term = add_fold_of(builder, stage, term, distribute_folds);
   return builder.add(*sum);
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <optional>
+#include <pleat/passes/fold_terms.hpp>
 #include <pleat/passes/refold.hpp>
 #include <span>
 
@@ -19,14 +20,6 @@ inline std::optional<Access> at_landings(const Stage& fold, Access windows) {
   windows.steps[axis] = next;
   windows.steps.pop_back();
   return windows;
-}
-
-/// The map that makes a fold's windows, over the fold's axes.
-inline std::optional<Stage> map_of_windows(const Builder& builder, const Stage& fold) {
-  const Stage map = builder.source_of(fold.operands[0]);
-  if (!map.is_map() || map.size() < product(fold.operand_extents)) return std::nullopt;
-  return Stage{StageKind::compute, map.type, fold.shape(), fold.rank, compose(fold.operands[0], map.operands),
-               map.kernel,         map.slot};
 }
 
 /// Moves all but the first operand of a gradient to the fold's results. Returns whether they can be read there.
@@ -51,7 +44,8 @@ inline bool comes_apart(const Builder& builder, Stage fold, const Access& window
   return land_slopes(fold, *map) && term_comes_apart(0);
 }
 
-/// For a fold that has just the results on which a tap lands.
+/// Factors a fold that has just the results on which a tap lands. A sum, or a map that others need anyway, is taken
+/// apart only if no work is left for each tap.
 inline std::optional<Access> factored(Builder& builder, const Stage& fold) {
   std::optional<Stage> map = map_of_windows(builder, fold);
   if (!map) return std::nullopt;
@@ -61,13 +55,7 @@ inline std::optional<Access> factored(Builder& builder, const Stage& fold) {
     return std::nullopt;
   if (!is_sum && !land_slopes(fold, *map)) return std::nullopt;
 
-  for (Access& term : std::span(map->operands).first(is_sum ? 2 : 1)) {
-    Stage own = fold;
-    own.operands = {term};
-    const Access results = keep_distinct_results(own);
-    const std::optional<Access> further = factored(builder, own);
-    term = compose(results, further ? *further : builder.add(own));
-  }
+  for (Access& term : std::span(map->operands).first(is_sum ? 2 : 1)) term = add_fold_of(builder, fold, term, factored);
   return builder.add(*map);
 }
 

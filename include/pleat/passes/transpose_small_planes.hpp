@@ -62,8 +62,7 @@ inline std::optional<Access> transpose_small_planes(Builder& builder, const Stag
   const LoopSteps loops(builder.stages, stage);
   const int inner = stage.inner_axis();
   const int64_t run = loops.run_from(inner);
-  // The gradient of a filter has long rows of taps, which fill vectors as they are, unless their elements lie far
-  // apart.
+  // The gradient of a filter has long rows of taps, which fill vectors as they are, unless they have wide steps.
   if (inner >= stage.rank && run >= 2 * width && loops.widest_step(inner) < width) return std::nullopt;
   const std::optional<int> channels = run < width ? summed_channels(stage, width) : std::nullopt;
 
