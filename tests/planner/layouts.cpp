@@ -85,7 +85,9 @@ TEST_CASE("the statistics of narrow columns are taken from long rows") {
 
 TEST_CASE("a batch of narrow tables is not transposed, as small planes under a dilated filter are") {
   CHECK_FALSE(mentions(empty(64, 10'000, 7).sum(1), "copy("));
-  CHECK_FALSE(mentions(matmul(empty(10'000, 5, 5), empty(10'000, 5, 5)), "copy("));
+  const Tensor matrices = empty(320, 128, 5, 5);
+  const auto is_copy = [](const detail::Stage& stage) { return stage.kind == detail::StageKind::copy; };
+  CHECK_LE(std::ranges::count_if(plan_of(matmul(matrices, matrices))->stages, is_copy), 1);  // to pack one operand
 }
 
 TEST_CASE("the gradient of a pool over small planes runs across their channels") {
