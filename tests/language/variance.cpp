@@ -71,7 +71,7 @@ TEST_CASE_TEMPLATE("a variance is accurate along rows, down columns and over win
   for_each_series<T>(2400, [](const Tensor<T, 1>& x) {
     check_rows<T>(x.view(8, 300));
     check_rows<T>(x.view(200, 12).t());
-    for (const auto& [size, step] : {std::pair{2, 1}, {60, 1}, {997, 1}, {256, 64}})
+    for (const auto& [size, step] : {std::pair{2, 1}, {8, 1}, {13, 1}, {31, 1}, {60, 1}, {250, 1}, {997, 1}, {256, 64}})
       check_rows<T>(x.unfold(0, size, step));
   });
 }
@@ -94,6 +94,39 @@ TEST_CASE("a variance is accurate over the windows of an image") {
       REQUIRE_LE(std::abs(found.data()[at] - exact), 5e-6 * exact);
     }
   });
+}
+
+TEST_CASE_TEMPLATE("a variance of a few taps is accurate where the first or every fourth is an outlier", T, float,
+                   double) {
+  for (int64_t taps = 2; taps <= 33; ++taps) {
+    for (const int64_t spacing : {taps, int64_t{4}}) {
+      const Tensor<T, 2> columns = (sample<T>(150) / 7 + 2).expand(taps, 150).clone();
+      columns(Slice{0, taps, spacing}) = 0;
+      check_rows<T>(columns.t());
+    }
+  }
+}
+
+TEST_CASE("an element that is huge, tiny or no number changes only the variances of its own windows") {
+  for (const int64_t size : {5, 13, 60}) {
+    const Tensor plain = sample(700).clone();
+    plain(Slice{400, 600}) = 0;
+    const Tensor expected = plain.unfold(0, size, 1).std(-1);
+    for (const auto& [place, odd] : {std::pair{200, 3e38F}, {500, 1e-30F}, {200, float{inf}}, {200, NAN}}) {
+      const Tensor x = plain.clone();
+      x.at(place) = odd;
+      const Tensor found = x.unfold(0, size, 1).std(-1);
+      const Tensor own = found.narrow(0, place - size + 1, size);
+      if (std::isfinite(odd)) {
+        CHECK_VALUES(own / odd, full(1 / std::sqrt(size), size));
+      } else {
+        CHECK(own.isnan().all().item());
+      }
+      own.copy_(expected.narrow(0, place - size + 1, size));
+      CHECK((found == expected).all().item());
+    }
+  }
+  CHECK((tensor<double>({1e200, -1e200}).repeat(40).unfold(0, 4, 1).var(-1) == inf).all().item());
 }
 
 TEST_CASE("a layer norm and the gradient of a deviation are accurate") {

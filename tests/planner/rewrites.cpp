@@ -365,6 +365,20 @@ s5[960] = copy(s4[i0])
   CHECK_EQ(after(detail::separable_reductions, apart), after(no_rewrite, apart));
 }
 
+TEST_CASE("fuse_moments") {
+  const auto variances = empty(64, 64).unfold(0, 7, 1).unfold(1, 7, 1).var(2, 3);
+  CHECK_EQ(stages_after({{"separate", detail::separable_reductions}, {"fuse", detail::fuse_moments}},
+                        detail::rehearsal("test", variances), detail::CpuTarget()),
+           R"(
+s1[58, 64, 2] = aggregate(s0[64*i0+i1+64*i2]) over [7]
+s2[58, 58, 1] = aggregate(s0[64*i0+i1+i2], s1[i0, i1+i2, 0], s1[i0, i1+i2, 1]) over [7]
+s3[58, 58] = cast(mul(s2[i0, i1, 0], c))
+s4[58, 58] = copy(s3[i0, i1])
+)");
+  for (const auto& unsuited : {empty(33, 64).var(0), empty(64, 7).var(1)})
+    CHECK_EQ(after(detail::fuse_moments, unsuited), after(no_rewrite, unsuited));
+}
+
 TEST_CASE("polyphase_filters") {
   CHECK_EQ(after(detail::polyphase_filters, (empty(4044).unfold(0, 20, 4) * empty(20)).sum(1)), R"(
 s2[1011, 4] = copy(s0[4*i0+i1])

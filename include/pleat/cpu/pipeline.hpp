@@ -10,6 +10,7 @@
 #include <pleat/cpu/schedule/chunk_scatters.hpp>
 #include <pleat/cpu/schedule/fold_products.hpp>
 #include <pleat/cpu/schedule/fuse.hpp>
+#include <pleat/cpu/schedule/fuse_moments.hpp>
 #include <pleat/cpu/schedule/fuse_sums.hpp>
 #include <pleat/cpu/schedule/gemm_packing.hpp>
 #include <pleat/cpu/schedule/hoist_gathers.hpp>
@@ -74,6 +75,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"sink_pads", sink_pads},
     {"polyphase_filters", polyphase_filters},
     {"hoist_packing", hoist_packing},
+    {"fuse_moments", fuse_moments},
     {"fuse_softmax", fuse_softmax<suits_online_softmax>},
     {"transpose_batches", transpose_batches},
     {"split_reductions", split_reductions},

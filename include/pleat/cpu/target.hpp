@@ -14,7 +14,8 @@
 namespace pleat::PLEAT_DETAIL {
 
 struct CpuTarget : Target {
-  CpuTarget() : Target{.vector_width = lanes, .slides_aggregates = true, .multiplies_bands = true} {}
+  CpuTarget()
+      : Target{.vector_width = lanes, .moment_sweep_taps = 32, .slides_aggregates = true, .multiplies_bands = true} {}
 
   // These can change the order of a sum, and so they are the same on every processor.
 

@@ -26,6 +26,9 @@ using Routine = void (*)(const Block&);
 struct MomentKernels {
   std::array<const Kernel*, 2> distances;
   std::array<const Kernel*, 2> squares;
+  /// The CPU's aggregates that take both sums: those that give a group's parts, and those that give only Q.
+  std::array<const Kernel*, 2> sweeps;
+  std::array<const Kernel*, 2> last_sweeps;
 };
 
 struct ReducerKernels;
@@ -55,7 +58,7 @@ struct Kernel {
   /// A product with finite weights, and a sum of those, have only the second: see passes/gather_folds.hpp.
   const Kernel* factor = nullptr;
   const Kernel* dot = nullptr;
-  /// For a sum around a pivot: all four kernels of its type.
+  /// For a sum around a pivot: all the kernels of its type.
   MomentKernels (*moments)() = nullptr;
   /// For a reduction: whether it allows `Block::every_other`.
   bool every_other = false;

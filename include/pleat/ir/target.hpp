@@ -24,6 +24,8 @@ struct Target {
   int64_t least_tree_taps = 0;
   /// Whether a level of a window tree is so costly that two large ones beat several small ones.
   bool wants_shallow_trees = false;
+  /// A variance of up to this many taps takes both its sums in one sweep. With many, too much would cancel.
+  int64_t moment_sweep_taps = 0;
   /// An aggregate of up to this many taps is never separated, nor is a fold in which so many meet.
   int64_t whole_aggregate_taps = 24;
   int64_t whole_fold_taps = 12;

@@ -50,7 +50,7 @@ class SeparableReduction {
   }
 
   std::optional<Cut> best_cut(const Stage& stage) {
-    double least = reduction_cost(builder_, stage);
+    double least = share_of_cost(stage, stage.tap_extents()) * reduction_cost(builder_, stage);
     std::optional<Cut> best;
     // Outer axes come first and win ties: their taps are whole rows, even where the window has a stride.
     for (int axis = stage.rank; axis < stage.extents.size(); ++axis) {
@@ -94,10 +94,20 @@ class SeparableReduction {
     const Access results = keep_distinct_results(first);
     if (first.size() == groups.size()) return std::numeric_limits<double>::infinity();
     const double second = merging_cost(builder_, stage, first, results, outer_taps(stage, groups));
-    const double cost = reduction_cost(builder_, first) + (stage.sums_moments() ? merging_moments_cost : 1) * second;
-    if (!cut.leaves_taps_over(stage)) return cost;
+    const double merge = (stage.sums_moments() ? merging_moments_cost : 1) * second;
+    if (!cut.leaves_taps_over(stage)) {
+      return share_of_cost(stage, first.tap_extents()) * reduction_cost(builder_, first) +
+             share_of_cost(stage, outer_taps(stage, groups)) * merge;
+    }
+    const double cost = reduction_cost(builder_, first) + merge;
     const double combining = builder_.target.stage_boundary * static_cast<double>(stage.size());
     return cost + (reduction_cost(builder_, left_over(stage, cut)) + combining);
+  }
+
+  /// The S and the Q of a few taps take one sweep, and not two.
+  double share_of_cost(const Stage& stage, DimsRef taps) const {
+    const bool in_one_sweep = stage.sums_moments() && taps.size() == 1 && taps[0] <= builder_.target.moment_sweep_taps;
+    return in_one_sweep ? 0.45 + 0.01 * static_cast<double>(taps[0]) : 1;
   }
 
   /// The reduction of each whole group. Its results are the stage's, and then the groups.

@@ -43,11 +43,19 @@ struct WindowTree {
 
   /// The cost of a level of `size` taps, and of the taps that it leaves over.
   double cost_of_level(int64_t size) const {
-    return cost_as_last(size) + (taps % size == 0 ? 0 : cost_as_last(taps % size) + cost_of_stage(2));
+    if (taps % size == 0) return cost_as_last(size);
+    // What merges groups of unequal sizes takes two stages, and so needs the S of the level below as well.
+    return cost_as_last(size) + cost_apart(taps % size) + cost_of_stage(2) + (moments ? cost_apart(size) : 0);
   }
 
-  /// Moments take two stages, S and Q. A group of them is a pivot, an S, and a Q that is twice as wide.
+  /// A sweep of moments reads three values of a group.
   double cost_as_last(int64_t count) const {
+    if (!moments || count > target.moment_sweep_taps) return cost_apart(count);
+    return cost_of_stage(count * (are_groups ? 3 : 1)) + widening;
+  }
+
+  /// Other moments take two stages, S and Q. A group of them is a pivot, an S, and a Q that is twice as wide.
+  double cost_apart(int64_t count) const {
     if (!moments) return cost_of_stage(count);
     return cost_of_stage(count * (are_groups ? 2 : 1)) + cost_of_stage(count * (are_groups ? 4 : 1)) + widening;
   }

@@ -114,6 +114,9 @@ struct MomentCounts {
 
   /// The constants of the reduction, and then those of its formula.
   using Constants = std::array<Word, 6>;
+  static constexpr int scale_slot = 2;
+  static constexpr int group_slot = 3;  // if a term is more than one element
+
   template <class T>
   Constants constants() const {
     const auto size = static_cast<double>(group);

@@ -147,11 +147,14 @@ class LineCalls {
     shape.output_column_step = columns.steps[0];
     shape.parts = along_.extent;
     shape.part_step = along_.steps[0];
+    const LineLoop planes = stage_.sums_moments() ? pop_loop(lines_) : LineLoop{1, {}};
+    shape.planes = planes.extent;
+    shape.output_plane_step = planes.steps[0];
     const Address output = call_.output;
     for_each_point(lines_, [&](const auto& offsets) {
       std::array<CallInput, max_inputs> inputs;
       for (int i = 0; i < count_; ++i)
-        inputs[i] = {starts_[i] + offsets[1 + i], rows_.steps[1 + i], along_.steps[1 + i]};
+        inputs[i] = {starts_[i] + offsets[1 + i], rows_.steps[1 + i], along_.steps[1 + i], planes.steps[1 + i]};
       call_.output = output + offsets[0];
       out.call(call_, std::span(inputs).first(count_));
     });

@@ -65,6 +65,13 @@ class TileCompiler {
   StageBases bases(int id) const { return {program_, id}; }
   static Address constants(int slot) { return Address::of_constant(slot); }
 
+  /// Those of a sum of moments last until the next one's are asked for.
+  Address constants_of(const Stage& stage) {
+    if (!stage.sums_moments()) return constants(stage.slot);
+    moments_ = std::bit_cast<decltype(moments_)>(constants_of_moments(stage));
+    return Address::of(out_.keep(moments_));
+  }
+
   Region operand(int id, int index) const { return regions_.operand(id, index); }
 
   DType index_type(const Stage& stage) const {
@@ -200,7 +207,7 @@ class TileCompiler {
     const Stage& stage = stages_[id];
     LineCalls::Regions operands;
     for (int i = 0; i < std::ssize(stage.operands); ++i) operands[i] = operand(id, i);
-    LineCalls::emit(out_, stage, index_type(stage), operands, constants(stage.slot), to, box, memory_.table);
+    LineCalls::emit(out_, stage, index_type(stage), operands, constants_of(stage), to, box, memory_.table);
   }
 
   /// Applies a stage's kernel to a box, which includes the reduced axes.
@@ -211,12 +218,7 @@ class TileCompiler {
     if (band &&
         emit_band_of_weights(out_, stage, *band, operand(id, 1 - band->windows), operand(id, band->windows), to, box))
       return;
-    BoxSweep all(stage, box, stage.kernel, constants(stage.slot), to);
-    std::array<int64_t, std::tuple_size_v<MomentCounts::Constants>> moments;
-    if (stage.sums_moments()) {
-      moments = std::bit_cast<decltype(moments)>(constants_of_moments(stage));
-      all.sweep.constants = Address::of(out_.keep(moments));
-    }
+    BoxSweep all(stage, box, stage.kernel, constants_of(stage), to);
     for (int i = 0; i < std::ssize(stage.operands); ++i) all.add(operand(id, i));
     all.order_taps(tiling.tap_order);
     all.sweep.reads_memory = tiling.reads_memory;
@@ -340,6 +342,7 @@ class TileCompiler {
   Memory& memory_;
   TileRegions regions_;
   LoopDriver driver_;
+  std::array<int64_t, std::tuple_size_v<MomentCounts::Constants>> moments_{};
   int64_t next_ = -1;  // the tile that `next_demands` are for
 };
 

@@ -44,7 +44,8 @@ struct BlockShape {
   int64_t parts = 0;
   int64_t part_step = 0;
 
-  /// Copies and the kernels of formulas repeat all that for several planes, so that small ones share a call.
+  /// Copies and the kernels of formulas and of moments repeat all that for several planes, so that small ones share a
+  /// call.
   int64_t planes = 1;
   int64_t output_plane_step = 0;
 

@@ -10,6 +10,7 @@
 #include <pleat/cpu/kernels/fold.hpp>
 #include <pleat/cpu/kernels/gemm.hpp>
 #include <pleat/cpu/kernels/map.hpp>
+#include <pleat/cpu/kernels/moments.hpp>
 #include <pleat/cpu/kernels/reduce.hpp>
 #include <pleat/cpu/kernels/registers.hpp>
 #include <pleat/scalar/formula.hpp>
@@ -145,7 +146,9 @@ constexpr std::array<const Kernel*, 2> factor_and_dot() {
 template <class T>
 MomentKernels moment_kernels() {
   return {{&reduce_kernel<op::SumAround, ElementDistance<T>>, &reduce_kernel<op::SumAround, GroupDistances<T>>},
-          {&reduce_kernel<op::SumAround, ElementSquare<T>>, &reduce_kernel<op::SumAround, GroupSquares<T>>}};
+          {&reduce_kernel<op::SumAround, ElementSquare<T>>, &reduce_kernel<op::SumAround, GroupSquares<T>>},
+          {&moment_sweep_kernel<T, false, false>, &moment_sweep_kernel<T, true, false>},
+          {&moment_sweep_kernel<T, false, true>, &moment_sweep_kernel<T, true, true>}};
 }
 
 }  // namespace pleat::PLEAT_DETAIL
