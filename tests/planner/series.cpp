@@ -127,3 +127,25 @@ TEST_CASE("the gradients of a state-space layer share their scans") {
   constexpr int64_t bytes_of_states = 2 * 1024 * 512 * 16 * 4;
   CHECK_LT(plan.temporary_bytes, 2 * bytes_of_states);
 }
+
+TEST_CASE("the work of a rolling statistic's gradient hardly grows with the window") {
+  const auto work = [](const auto& function, const auto& x) {
+    return work_of(std::get<0>(vjp(function, empty(function(x).shape()), x)));
+  };
+  const auto check = [&](const auto& statistic) {
+    const auto over = [&](int64_t down, int64_t across) {
+      return work([&](const auto& x) { return statistic(x.unfold(0, down, 1).unfold(1, across, 1)); },
+                  down > 1 ? empty(512, 512) : empty(1, 1 << 18));
+    };
+    CHECK_LT(over(1, 1000), 3 * over(1, 50));
+    CHECK_LT(over(30, 30), 4 * over(7, 7));
+  };
+  check([](const auto& windows) { return windows.amax(2, 3); });
+  check([](const auto& windows) { return windows.std(2, 3); });
+  check([](const auto& windows) { return (windows * 2).logsumexp(2, 3); });
+  check([](const auto& windows) { return windows.norm(2, {2, 3}); });
+  const auto rolling_max = [&](int64_t size) {
+    return work([&](const auto& x) { return x.unfold(0, size, 1).max(1).values; }, empty(1 << 18));
+  };
+  CHECK_LT(rolling_max(1000), 3 * rolling_max(50));
+}

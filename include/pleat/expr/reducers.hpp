@@ -97,7 +97,16 @@ inline int64_t sharing_windows(const Graph& graph, int64_t id, int axis) {
   return most;
 }
 
-/// One of two forms of a reduction. Only the graph shows which suits the operand. Only the plain one has a gradient.
+/// The same for all the axes along which a node is reduced to `kept`.
+inline int64_t windows_on_an_element(const Graph& graph, int id, DimsRef kept) {
+  int64_t count = 1;
+  for (int axis = 0; axis < length(kept); ++axis) {
+    if (kept[axis] == 1) count *= sharing_windows(graph, id, axis);
+  }
+  return count;
+}
+
+/// One of two forms of a reduction. Only the graph shows which suits the operand.
 template <class T, int Rank, Varies How>
 struct IfSliding : NodeBase<T, Rank> {
   static constexpr bool has_seals = true;
@@ -110,10 +119,8 @@ struct IfSliding : NodeBase<T, Rank> {
 
   int lower(Graph& graph) const {
     const int id = operand.lower(graph);
-    bool slides = false;
-    for (int axis = 0; axis < Rank; ++axis)
-      slides = slides || (this->shape[axis] == 1 && sharing_windows(graph, id, axis) >= least_sharing);
-    return (slides && !graph.varies(id) && product(graph.nodes[id].shape) > 0 ? sliding : plain).lower(graph);
+    const bool slides = windows_on_an_element(graph, id, this->shape) >= least_sharing;
+    return (slides && product(graph.nodes[id].shape) > 0 ? sliding : plain).lower(graph);
   }
 
   void list_seals(Seals& found) const { operand.list_seals(found); }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <pleat/expr/reducers.hpp>
+#include <pleat/expr/window_slopes.hpp>
 #include <pleat/ops/axes.hpp>
 #include <pleat/ops/forward.hpp>
 #include <type_traits>
@@ -111,10 +112,25 @@ auto shared_by_equals(const E& x, const Expression auto& values) {
   }
 }
 
+/// `plain`, which is the constant `extremes` of `x` with a gradient. That of overlapping windows goes through levels.
+template <template <class, class> class Slope, class Extreme, Expression E, class T = typename E::value_type>
+auto or_in_levels(const E& x, const Expression auto& plain, const Expression auto& extremes) {
+  if constexpr (MayVary<E> && std::floating_point<T>) {
+    return with_gradient_of(extremes, window_slopes<Slope<Extreme, T>>(x, plain, extremes));
+  } else {
+    return plain;
+  }
+}
+
 template <class Extreme, bool NansShare = true, Expression E>
 auto extreme(const E& x, const Shape<E::rank>& kept) {
   constexpr auto identity = Extreme::template identity<typename E::value_type>;
-  return shared_by_equals<NansShare>(x, reduced<Extreme>(x.detach(), identity, kept));
+  const auto values = reduced<Extreme>(x.detach(), identity, kept);
+  if constexpr (NansShare) {
+    return shared_by_equals(x, values);
+  } else {
+    return or_in_levels<EqualSlope, Extreme>(x, shared_by_equals<false>(x, values), values);
+  }
 }
 
 /// `values`, each of which is the one element of `x` that is `chosen` along the reduced axes, and gets its gradient.
@@ -210,9 +226,10 @@ class ExtremeMethods {
     auto values = [&] {
       if constexpr (MayVary<Self>) {
         const auto axes = axes_of(operation, self().shape(), dim, keep...);
-        const auto fixed = reshaped(extreme<Extreme>(self().detach(), axes.kept), axes.result);
+        const auto fixed = extreme<Extreme>(self().detach(), axes.kept);
         const auto chosen = reshaped(indices, axes.kept) == numbered(reduced_extents(self().shape(), axes.kept));
-        return chosen_from(self(), chosen, fixed, axes.kept);
+        const auto plain = chosen_from(self(), chosen, fixed, axes.kept);
+        return reshaped(or_in_levels<FirstSlope, Extreme>(self(), plain, fixed), axes.result);
       } else {
         return value<Extreme, true>(operation, dim, keep...);
       }

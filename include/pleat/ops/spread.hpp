@@ -61,8 +61,9 @@ class Moments {
   auto variance(Correction correction) const {
     const auto values = as<T>(wide_variance(correction));
     if constexpr (How != Varies::no) {
-      const auto stand_in = with_slopes(x_, deviations(x_.detach()), kept_);
-      return with_gradient_of(values, stand_in * (2 * unit_ / divisor(correction)));
+      const auto plain = with_slopes(x_, deviations(x_.detach()), kept_);
+      const auto one = filled("var", T{1}, kept_, placement_of(x_));
+      return with_gradient_of(values, stand_in(plain, one) * (2 * unit_ / divisor(correction)));
     } else {
       return values;
     }
@@ -71,8 +72,9 @@ class Moments {
   auto standard_deviation(Correction correction) const {
     const auto values = root_as<T>(wide_variance(correction));
     if constexpr (How != Varies::no) {
-      const auto stand_in = with_slopes(x_, deviations(x_.detach()) * reciprocal_or_zero(values), kept_);
-      return with_gradient_of(values, stand_in * (unit_ / divisor(correction)));
+      const auto gain = reciprocal_or_zero(values);
+      const auto plain = with_slopes(x_, deviations(x_.detach()) * gain, kept_);
+      return with_gradient_of(values, stand_in(plain, gain) * (unit_ / divisor(correction)));
     } else {
       return values;
     }
@@ -126,6 +128,12 @@ class Moments {
     return from_pivot - mean_of(from_pivot, count_);
   }
 
+  /// A stand-in whose slopes are the deviations times `gain`, as those of `plain` are.
+  auto stand_in(const auto& plain, const auto& gain) const {
+    const auto distance = own_stage(mean_of(distances(x_.detach(), pivot_, count_), count_));
+    return window_slopes<LinearSlope<T>>(x_, plain, pivot_, -distance * gain, gain * (2 / unit_));
+  }
+
   double divisor(Correction correction) const { return std::max(static_cast<double>(count_) - correction.value, 0.0); }
 
   auto wide_variance(Correction correction) const {
@@ -153,7 +161,10 @@ auto euclidean_norm(const E& x, const Shape<E::rank>& kept) {
   const auto fixed = x.detach();
   const auto values = root_as<typename E::value_type>(sum_of_squares(fixed, kept));
   if constexpr (MayVary<E>) {
-    return with_gradient_of(values, with_slopes(x, fixed * reciprocal_or_zero(values), kept));
+    // Where windows overlap, a slope that is the element's alone can be taken out of their fold.
+    const auto gain = reciprocal_or_zero(values);
+    return with_gradient_of(values,
+                            if_sliding(x, with_slopes(x, fixed, kept) * gain, with_slopes(x, fixed * gain, kept)));
   } else {
     return values;
   }

@@ -104,12 +104,19 @@ class StatisticMethods {
 
   auto logsumexp(const AxesPart auto&... parts) const {
     const auto axes = axes_for("logsumexp", parts...);
-    const auto x = as<Compute<RealType<T>>>(self());
+    using Wide = Compute<RealType<T>>;
+    const auto x = as<Wide>(self());
     const auto top = extreme<op::Amax>(x.detach(), axes.kept);
     const auto shift = own_stage(where(top.isinf(), 0, top));
     const auto plain = total((x - shift).exp(), axes.kept).log() + shift;
-    const auto [largest, sum] = aggregated<2>("logsumexp", LogSumExp<Compute<RealType<T>>>{}, axes.kept, x.detach());
-    return finish<RealType<T>>(if_sliding(x, sum.log() + largest, plain), axes);
+    const auto [largest, sum] = aggregated<2>("logsumexp", LogSumExp<Wide>{}, axes.kept, x.detach());
+    const auto sliding = sum.log() + largest;
+    if constexpr (MayVary<Self>) {
+      const auto stand_in = window_slopes<ExponentialSlope<Wide>>(x, plain, largest, sum);
+      return finish<RealType<T>>(if_sliding(x, with_gradient_of(sliding, stand_in), plain), axes);
+    } else {
+      return finish<RealType<T>>(if_sliding(x, sliding, plain), axes);
+    }
   }
   PLEAT_BRACED_METHOD(logsumexp)
 
