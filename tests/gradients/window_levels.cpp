@@ -58,13 +58,15 @@ struct Geometry {
   int64_t size;
   int64_t step;
   int64_t dilation;
+  bool is_flipped = false;
 };
 
 /// The largest error of a gradient, as a share of the largest that there is.
 template <class Statistic, class T>
 double error_of(const Tensor<T, 2>& image, Geometry down, Geometry across) {
   const auto windows_of = [&](const auto& x) {
-    return x(Slice{down.first}, Slice{across.first})
+    const auto part = x(Slice{down.first}, Slice{across.first});
+    return (across.is_flipped ? part.flip(1) : part.narrow(1, 0, part.size(1)))
         .unfold(0, down.size, down.step, down.dilation)
         .unfold(1, across.size, across.step, across.dilation);
   };
@@ -101,7 +103,7 @@ TEST_CASE_TEMPLATE("the gradient of a statistic of random windows agrees with a 
     Random random(seed);
     const auto draw = [&](int64_t longest) {
       return Geometry{random.one_in(4) ? 2 : 0, random.between(1, longest), random.one_in(2) ? 1 : random.between(2, 5),
-                      random.one_in(4) ? random.between(2, 4) : 1};
+                      random.one_in(4) ? random.between(2, 4) : 1, random.one_in(4)};
     };
     const bool is_series = random.one_in(2);
     const Geometry down = draw(is_series ? 1 : 12);
@@ -148,9 +150,35 @@ TEST_CASE("the gradients of windows behind maps and merged axes") {
   CHECK_SLOPES("(x.unfold(2, 7, 1).unfold(3, 9, 1) * y).logsumexp((4, 5))",
                (x.unfold(2, 7, 1).unfold(3, 9, 1) * y).logsumexp(4, 5));
   CHECK_SAME_SLOPES((x.unfold(3, 20, 1) * x.sin().unfold(3, 20, 1)).var(4));
+  const Tensor gains = sample<double>(2, 1, 1, 1);
+  CHECK_SLOPES("(x.unfold(3, 12, 5).exp() * y).var(4)", (x.unfold(3, 12, 5).exp() * y).var(4));
+  CHECK_EQ(difference_from_slopes([](const auto& x, const auto& k) { return (x.unfold(3, 18, 1) * k).logsumexp(4); }, x,
+                                  gains),
+           "");
   CHECK_SLOPES("x.unfold(3, 12, 1).norm(2, 4)", x.unfold(3, 12, 1).norm(2, 4));
   CHECK_SLOPES("F.unfold(x, 7).exp().reshape(2, 49, -1).std(1)",
                nn::unfold(x, {.kernel = 7}).exp().reshape(2, 49, -1).std(1));
   CHECK_SLOPES("F.unfold(x, 7).var(1)", nn::unfold(x, {.kernel = 7}).var(1));
   CHECK_SLOPES("F.unfold(x, 6).reshape(8, 9, -1).var(1)", nn::unfold(x, {.kernel = 6}).reshape(8, 9, -1).var(1));
+}
+
+TEST_CASE("the gradients of rolling covariances, correlations and deviations with gaps") {
+  const Tensor x = sample<double>(12, 30);
+  const Tensor y = sample<double>(13, 31)(Slice{1}, Slice{1}).clone();
+  const auto squares = [](const auto& image) { return image.unfold(0, 7, 1).unfold(1, 9, 1); };
+  CHECK_EQ(difference_from_slopes(FUNCTION_OF_X_AND_Y(correlation(squares(x), squares(y), 2, 3)), x, y), "");
+  CHECK_EQ(difference_from_slopes(
+               [&](const auto& own) { return correlation(squares(y.flip(0).eval()), squares(own), 2, 3); }, x),
+           "");
+  const auto lagged = [](const auto& all) {
+    return covariance(all(Slice{3}).unfold(0, 41, 1), all(Slice{0, -3}).unfold(0, 41, 1), 1);
+  };
+  CHECK_EQ(difference_from_slopes(lagged, x.view(-1)), "");
+
+  const Tensor gaps = where(sample<double>(200) > 3, test::nan, x.view(-1)(Slice{0, 200})).eval();
+  gaps(Slice{90, 110}) = test::nan;
+  const auto spread = [](const auto& windows) { return windows.nanstd(1); };
+  CHECK_EQ(difference(gradients_of([&](const auto& all) { return spread(all.unfold(0, 47, 1)); }, gaps),
+                      gradients_of([&](const auto& all) { return spread(materialize(all.unfold(0, 47, 1))); }, gaps)),
+           "");
 }

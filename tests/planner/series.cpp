@@ -144,6 +144,12 @@ TEST_CASE("the work of a rolling statistic's gradient hardly grows with the wind
   check([](const auto& windows) { return windows.std(2, 3); });
   check([](const auto& windows) { return (windows * 2).logsumexp(2, 3); });
   check([](const auto& windows) { return windows.norm(2, {2, 3}); });
+  check([](const auto& windows) { return windows.nanvar(2, 3); });
+  check([](const auto& windows) {
+    const auto [rows, columns, down, across] = windows.shape();
+    return correlation(windows, empty(rows + down - 1, columns + across - 1).unfold(0, down, 1).unfold(1, across, 1), 2,
+                       3);
+  });
   const auto rolling_max = [&](int64_t size) {
     return work([&](const auto& x) { return x.unfold(0, size, 1).max(1).values; }, empty(1 << 18));
   };

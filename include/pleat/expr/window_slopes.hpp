@@ -16,8 +16,8 @@ struct FirstSlope;
 /// It is `exp(x - reference)`, divided by the one term.
 template <class T>
 struct ExponentialSlope;
-/// It is the first term, plus the second times `(x - reference) / 2`.
-template <class T>
+/// It is the first term, plus the second times `(x - reference) / 2`. If NaNs are skipped, theirs is 0.
+template <class T, Nans = Nans::spoil>
 struct LinearSlope;
 
 template <class Slope>
@@ -55,6 +55,12 @@ auto window_slopes(const E& x, const Expression auto& plain, const Expression au
       erased(Trees::of(plain)),
       erased(Trees::of(reference)),
       {erased(Trees::of(terms))...}});
+}
+
+/// Such a stand-in, whose slopes are `(x - pivot - distance) * gain`.
+template <Nans Gaps = Nans::spoil, Expression E, class T = typename E::value_type>
+auto deviation_slopes(const E& x, const auto& plain, const auto& pivot, const auto& distance, const auto& gain) {
+  return window_slopes<LinearSlope<T, Gaps>>(x, plain, as<T>(pivot), as<T>(-distance * gain), as<T>(gain * 2));
 }
 
 }  // namespace pleat::PLEAT_DETAIL

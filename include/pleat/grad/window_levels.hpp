@@ -97,7 +97,7 @@ class WindowLevels {
 
   /// Whether a window has several groups, and the windows together have all that lie between those.
   bool share_groups() const {
-    return 2 * size_ <= taps().extent && size_ * taps().step <= positions().extent * positions().step;
+    return 2 * size_ <= taps().extent && size_ * taps().step / positions().step <= positions().extent;
   }
 
   Dims group_shape() const {

@@ -11,8 +11,9 @@
 #include <pleat/expr/reducers.hpp>
 #include <pleat/expr/window_slopes.hpp>
 #include <pleat/grad/backward.hpp>
+#include <pleat/grad/exposed_windows.hpp>
 #include <pleat/grad/window_levels.hpp>
-#include <pleat/ops/extremes.hpp>
+#include <pleat/ops/gaps.hpp>
 #include <pleat/scalar/moments.hpp>
 
 namespace pleat::PLEAT_DETAIL {
@@ -146,7 +147,7 @@ struct ExponentialSlope : WindowSlope {
 
 /// It carries the gradient that the reference would get, and the gain for the distance from that. Distances are halved,
 /// so that they cannot overflow.
-template <class T>
+template <class T, Nans Gaps>
 struct LinearSlope : WindowSlope {
   static Dims start(Graph& graph, const Windows& /*windows*/, const Node& node, int g) {
     const auto times_g = [&](int64_t factor) {
@@ -156,12 +157,23 @@ struct LinearSlope : WindowSlope {
   }
 
   static int reference(Graph& graph, const Windows& groups) {
-    return graph.restride(groups.source, groups.narrowed(groups.kept.size() - 1, 0, 1).view);
+    if constexpr (Gaps == Nans::skip) {
+      return extremes_of<op::OfNumbers<op::Amax>, T>(graph, groups);
+    } else {
+      return graph.restride(groups.source, groups.narrowed(groups.kept.size() - 1, 0, 1).view);
+    }
   }
 
   static Dims spread(Graph& graph, const Windows& windows, int64_t reference, const Dims& carried) {
-    const int gradients = over_windows(graph, map_kernel<Apply<op::MulAdd, T, ElementDistance<T>, Input<T>, Input<T>>>,
-                                       windows, {{reference, carried[1], carried[0]}, {to_word(T{0.5})}});
+    using Line = Apply<op::MulAdd, T, ElementDistance<T>, Input<T>, Input<T>>;
+    using LineOrZero = Apply<op::Where, T, Apply<op::IsNan, T, Input<T>>, Constant<T>, Line>;
+    Terms terms{{reference, carried[1], carried[0]}, {to_word(T{0.5})}};
+    if constexpr (Gaps == Nans::skip) {
+      terms.operands.insert(0, graph.restride(windows.source, windows.view));
+      terms.constants.insert(0, 0);
+    }
+    const int gradients =
+        over_windows(graph, map_kernel<std::conditional_t<Gaps == Nans::skip, LineOrZero, Line>>, windows, terms);
     return {gradients,
             graph.restride(static_cast<int>(carried[1]), movement::expand("gradient", windows.kept, windows.shape()))};
   }
@@ -173,7 +185,7 @@ struct WindowRule {
   static std::optional<int> add(Graph& graph, int id, const Dims& kept, const auto& lower_terms) {
     if (!graph.varies(id) || product(graph.nodes[id].shape) == 0 || windows_on_an_element(graph, id, kept) < 2)
       return std::nullopt;
-    const auto [exposed, own] = exposed_windows(graph, id, kept);
+    const auto [exposed, own] = ExposedWindows::of(graph, id, kept);
     if (!WindowLevels::best(graph, Windows::of(graph, exposed, own), Slope::is_ordered)) return std::nullopt;
     Dims operands = lower_terms();
     for (int64_t& operand : operands) operand = graph.reshape(static_cast<int>(operand), own);

@@ -73,7 +73,20 @@ auto co_moment(const char* operation, const X& given_x, const Y& given_y, const 
         return own_stage(as<Wide>(other / divisor));
       }
     };
-    const auto stand_in = with_slopes(x, slopes(dx, xx, dy), axes.kept) + with_slopes(y, slopes(dy, yy, dx), axes.kept);
+    const auto plain = with_slopes(x, slopes(dx, xx, dy), axes.kept) + with_slopes(y, slopes(dy, yy, dx), axes.kept);
+    // The same, as a term for the deviations of each operand. Those of windows can go through levels.
+    const auto term = [&](const auto& to, const auto& from, const auto& pivot, const auto& distance, const auto& gain) {
+      const auto elements = sealed(as<double>(with_gradient_of(from.detach(), to)));
+      const auto own = (elements.detach() - pivot - distance) * gain;
+      return sealed(deviation_slopes(elements, with_slopes(elements, own, axes.kept), pivot, distance, gain));
+    };
+    const auto gain = sealed(filled(operation, 1.0, axes.kept) / divisor);
+    auto terms = sealed(term(x, y, pivot_y, distance_y, gain) + term(y, x, pivot_x, distance_x, gain));
+    if constexpr (Normalises) {
+      terms = sealed(terms - term(x, x, pivot_x, distance_x, sealed(gain * xy / xx)) -
+                     term(y, y, pivot_y, distance_y, sealed(gain * xy / yy)));
+    }
+    const auto stand_in = if_sliding(x.detach() + y.detach(), as<Wide>(terms), plain);
     return reshaped(as<T>(with_gradient_of(values, stand_in)), axes.result);
   } else {
     return reshaped(as<T>(values), axes.result);

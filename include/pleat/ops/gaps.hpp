@@ -81,12 +81,6 @@ class GapMethods {
 
   static auto finish(const auto& wide, const auto& axes) { return reshaped(as<T>(wide), axes.result); }
 
-  /// The constant `values`, whose derivative is in `slopes` for each number, and 0 for NaN.
-  auto with_slopes_of_numbers(const auto& values, const auto& slopes, const Shape<Rank>& kept) const {
-    const auto all = own_stage(where(self().isnan(), 0, as<Wide>(slopes)));
-    return with_gradient_of(as<Wide>(values), with_slopes(real(), all, kept));
-  }
-
   template <class Extreme>
   auto extreme_number(const char* operation, const auto&... parts) const {
     const auto axes = nonempty_axes_of(operation, self().shape(), parts...);
@@ -111,8 +105,12 @@ class GapMethods {
     }();
     if constexpr (MayVary<Self>) {
       const auto gain = own_stage(where(values == 0, 0, (Root ? 1 : 2) / freedom / values.pow(Root ? 1 : 0)));
-      const auto deviations = cast<double>(fixed) - std::get<2>(state) - std::get<3>(state);
-      return finish(with_slopes_of_numbers(values, deviations * gain, axes.kept), axes);
+      const auto& [squares, count, pivot, distance] = state;
+      const auto slopes =
+          own_stage(where(self().isnan(), 0, as<Wide>((cast<double>(fixed) - pivot - distance) * gain)));
+      const auto stand_in =
+          deviation_slopes<Nans::skip>(real(), with_slopes(real(), slopes, axes.kept), pivot, distance, gain);
+      return finish(with_gradient_of(as<Wide>(values), stand_in), axes);
     } else {
       return finish(values, axes);
     }

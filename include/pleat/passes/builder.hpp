@@ -32,6 +32,13 @@ class Builder {
     return identity_access(id, stages[id].rank);
   }
 
+  /// Adds just those of a stage's results that differ, or what `rewrite` makes of them. Returns the access to them all.
+  Access add_distinct(Stage stage, const auto& rewrite) {
+    const Access results = keep_distinct_results(stage);
+    const std::optional<Access> rewritten = rewrite(stage);
+    return compose(results, rewritten ? *rewritten : add(stage));
+  }
+
   /// Adds `stage`, unless it has the same operands as `original`.
   std::optional<Access> add_if_changed(const Stage& stage, const Stage& original) {
     return stage.operands == original.operands ? std::nullopt : std::optional(add(stage));
@@ -58,6 +65,9 @@ class Builder {
   bool is_shared(const Access& access) const {
     return access.source >= std::ssize(readers) || readers[access.source] > 1;
   }
+
+  /// Whether a stage is much larger than any tensor, as overlapping windows and the scores of all pairs are.
+  bool is_huge(const Stage& stage) const { return stage.size() > ordinary_size; }
 
   /// Rough cycles for one point of a stage, with its loops in the best order.
   double cycles_per_point(const Stage& stage) const {

@@ -17,9 +17,7 @@ inline std::optional<Stage> map_of_windows(const Builder& builder, const Stage& 
 /// Adds the same fold of other windows, or what `rewrite` makes of that.
 inline Access add_fold_of(Builder& builder, Stage fold, const Access& windows, const auto& rewrite) {
   fold.operands = {windows};
-  const Access results = keep_distinct_results(fold);
-  const std::optional<Access> rewritten = rewrite(builder, fold);
-  return compose(results, rewritten ? *rewritten : builder.add(fold));
+  return builder.add_distinct(fold, [&](const Stage& distinct) { return rewrite(builder, distinct); });
 }
 
 }  // namespace pleat::PLEAT_DETAIL

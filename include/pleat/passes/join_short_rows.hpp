@@ -92,8 +92,8 @@ inline std::optional<Access> add_in_long_rows(Builder& builder, const Stage& sta
   // Rows that nearly fill their vectors gain more if the tiles of a map reduce them, which these groups would prevent.
   if (row == 1 || row >= 4 * width || (row >= width && 4 * row >= 3 * round_up(row, width))) return std::nullopt;
   // The scores of all pairs must stay as `fuse_softmax` knows them.
-  const Stage source = builder.source_of(stage.operands[0]);
-  if (source.size() > builder.ordinary_size && !stage.reduces_along_vectors() && stage.size() >= width)
+  if (builder.is_huge(builder.stages[stage.operands[0].source]) && !stage.reduces_along_vectors() &&
+      stage.size() >= width)
     return std::nullopt;
   // A short axis, such as the width of a picture, is one group.
   const int64_t extent = stage.extents[cut.axis];

@@ -117,10 +117,8 @@ class SeparableAggregate {
   }
 
   Access add_levels(const Stage& split, Dims lengths) {
-    Stage level = level_of(split, lengths);
-    const Access results = keep_distinct_results(level);
-    const std::optional<Access> separated = separate(level);
-    const Access states = compose(results, separated ? *separated : builder_.add(level));
+    const Access states =
+        builder_.add_distinct(level_of(split, lengths), [this](const Stage& level) { return separate(level); });
     lengths.pop_back();
     return lengths.empty() ? states : add_levels(resumed(split, states, split.axis + lengths.size()), lengths);
   }

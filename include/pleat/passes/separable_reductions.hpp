@@ -43,10 +43,8 @@ class SeparableReduction {
   /// A group of moments is a pivot and two sums, which take about this much longer to add than an element.
   static constexpr double merging_moments_cost = 2.2;
 
-  Access add(Stage stage) {
-    const Access results = keep_distinct_results(stage);
-    const std::optional<Access> separated = separate(stage);
-    return compose(results, separated ? *separated : builder_.add(stage));
+  Access add(const Stage& stage) {
+    return builder_.add_distinct(stage, [this](const Stage& distinct) { return separate(distinct); });
   }
 
   std::optional<Cut> best_cut(const Stage& stage) {

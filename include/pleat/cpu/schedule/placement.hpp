@@ -25,7 +25,9 @@ inline bool is_window_sized(const Stage& stage, const Stage& reduction, const Cp
                           (reduction.is_gemm() && reduction.taps() > 4 * target.chunk_taps);
   const bool deep = is_chunked && stage.size() >= reduction.taps();
   const double factor = deep ? 0 : std::max(2.0, std::sqrt(static_cast<double>(reduction.taps())));
-  return stage.may_be_fused() && static_cast<double>(stage.size()) >= factor * static_cast<double>(reduction.size());
+  // The parts of a state do not grow with any taps.
+  const int64_t size = stage.summarises_lines() ? stage.size() / stage.extents[stage.axis] : stage.size();
+  return stage.may_be_fused() && static_cast<double>(size) >= factor * static_cast<double>(reduction.size());
 }
 
 /// Moves the stages of which each chunk needs the same box out of a reduction's loop, as a softmax's sums are moved out

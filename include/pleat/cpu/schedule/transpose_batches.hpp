@@ -28,9 +28,8 @@ inline bool has_batch_innermost(const Stage& product, const Dims& steps) {
 
 /// Whether a product makes or takes the scores of all pairs. It then goes by blocks, which pack their own operands.
 inline bool meets_scores(const Builder& builder, const Stage& product) {
-  const auto is_huge = [&](const Stage& stage) { return stage.size() > builder.ordinary_size; };
-  return product.takes_softmax || is_huge(product) || is_huge(builder.stages[product.operands[0].source]) ||
-         is_huge(builder.stages[product.operands[1].source]);
+  const auto reads_huge = [&](const Access& operand) { return builder.is_huge(builder.stages[operand.source]); };
+  return product.takes_softmax || builder.is_huge(product) || std::ranges::any_of(product.operands, reads_huge);
 }
 
 inline std::optional<Access> transpose_batches(Builder& builder, const Stage& stage) {

@@ -1,0 +1,146 @@
+// Brings out the windows that a reduction reads behind maps and merged axes, so that its gradient can go through
+// levels.
+//
+//   before:  t[i, a] = exp(x[i + a] * k);   y[i] = max(a) t[i, a]
+//   after:   t[j] = exp(x[j] * k);          y[i] = max(a) t[i + a]
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <pleat/core/layout.hpp>
+#include <pleat/grad/windows.hpp>
+#include <utility>
+
+namespace pleat::PLEAT_DETAIL {
+
+class ExposedWindows {
+ public:
+  /// A node with the elements of `id`, and what a reduction of that to `kept` keeps of it.
+  static std::pair<int, Dims> of(Graph& graph, int id, const Dims& kept) {
+    const int moved = id = ExposedWindows(graph).with_maps_first(id, deepest);
+    while (graph.nodes[id].primitive == Primitive::reshape) id = static_cast<int>(graph.nodes[id].operands[0]);
+    const std::optional<Dims> own = kept_in(graph.nodes[id].shape, graph.nodes[moved].shape, kept);
+    return own ? std::pair(id, *own) : std::pair(moved, kept);
+  }
+
+ private:
+  /// The nodes that are looked through.
+  static constexpr int deepest = 5;
+
+  explicit ExposedWindows(Graph& graph) : graph_(graph) {}
+
+  /// If the reduction of `shape` to `kept` takes whole axes of the same elements in the shape `other`: what it keeps
+  /// there.
+  static std::optional<Dims> kept_in(Dims other, const Dims& shape, const Dims& kept) {
+    const Dims strides = row_major_strides(shape);
+    const Dims other_strides = row_major_strides(other);
+    for (int own = 0; own < other.size(); ++own) {
+      bool is_reduced = false;
+      bool is_kept = false;
+      for (int axis = 0; axis < shape.size(); ++axis) {
+        const int64_t low = std::max(strides[axis], other_strides[own]);
+        const int64_t high = std::min(strides[axis] * shape[axis], other_strides[own] * other[own]);
+        if (low < high) (kept[axis] == shape[axis] ? is_kept : is_reduced) = true;
+      }
+      if (is_reduced && is_kept) return std::nullopt;
+      if (is_reduced) other[own] = 1;
+    }
+    return other;
+  }
+
+  /// A mark that gives its first operand the gradient of the second counts as a map.
+  bool is_elementwise(const Node& node) const {
+    const bool substitutes = node.is_mark() && node.slot < 0 && node.operands.size() == 2 &&
+                             graph_.nodes[node.operands[1]].shape == node.shape;
+    return node.primitive == Primitive::map || substitutes;
+  }
+
+  int with_maps_first(int id, int depth) {
+    const Node node = graph_.nodes[id];
+    if (depth == 0 || !graph_.varies(id) || !(is_elementwise(node) || is_plain_movement(node))) return id;
+    Dims operands = node.operands;
+    for (int64_t& operand : operands) operand = with_maps_first(static_cast<int>(operand), depth - 1);
+    return is_elementwise(node) ? before_movement(id, operands, node.shape) : with_operands(id, operands, node.shape);
+  }
+
+  /// Adds a node that does what `id` does to other operands, and has the same rule.
+  int with_operands(int id, const Dims& operands, const Dims& shape) {
+    Node node = graph_.nodes[id];
+    node.operands = operands;
+    node.shape = shape;
+    if (node.primitive == Primitive::map) node.domain = shape;
+    if (node.is_mark()) node.restriding = movement::identity(shape);
+    const int copy = graph_.add(node);
+    graph_.set_rule(copy, graph_.rule_of(id));
+    return copy;
+  }
+
+  /// Adds the map `id` of `operands`. It comes before the movement of the first that varies, if all can be moved so.
+  int before_movement(int id, const Dims& operands, const Dims& shape) {
+    const auto leads = [&](int64_t operand) { return graph_.varies(operand) && graph_.nodes[operand].shape == shape; };
+    const int64_t* const first = std::find_if(operands.begin(), operands.end(), leads);
+    std::optional<int> moved;
+    if (first != operands.end() && is_plain_movement(graph_.nodes[*first])) {
+      const Node& movement = graph_.nodes[*first];
+      moved = movement.primitive == Primitive::reshape
+                  ? before_reshape(id, operands, shape, Dims(graph_.nodes[movement.operands[0]].shape))
+                  : before_view(id, operands, shape, Windows::of(graph_, static_cast<int>(*first), shape).view);
+    }
+    return moved ? *moved : with_operands(id, operands, shape);
+  }
+
+  std::optional<int> before_reshape(int id, Dims operands, const Dims& shape, const Dims& source) {
+    for (int64_t& operand : operands) {
+      const Node& own = graph_.nodes[operand];
+      if (own.primitive == Primitive::reshape && own.shape == shape && graph_.nodes[own.operands[0]].shape == source) {
+        operand = own.operands[0];
+      } else if (product(own.shape) == 1) {
+        operand = graph_.reshape(static_cast<int>(operand), {});
+      } else {
+        return std::nullopt;
+      }
+    }
+    return graph_.reshape(before_movement(id, operands, source), shape);
+  }
+
+  /// The map takes just the elements that the view reads. The slopes of others might not be finite.
+  std::optional<int> before_view(int id, Dims operands, const Dims& shape, Restriding view) {
+    const std::optional<Cover> cover = Cover::of(view);
+    if (!cover) return std::nullopt;
+    view.origin = Dims(view.origin.size(), 0);
+    for (Walk& each : view.walks) {
+      if (each.axis != Walk::none) each.step /= cover->steps[each.axis];
+    }
+    for (int64_t& operand : operands) {
+      const Windows own = broadcast_view(static_cast<int>(operand), shape);
+      Restriding elements{{}, own.view.origin};
+      for (int axis = 0; const int64_t finest : cover->finest) {
+        const Walk along = finest == Walk::none ? walk(1) : own.view.walks[finest];
+        elements.walks.push_back(walk(cover->counts[axis++], along.axis, along.step));
+      }
+      if (composed(view, elements) != own.view) return std::nullopt;
+      const int under = graph_.restride(own.source, elements);
+      operand = graph_.varies(operand) ? under : graph_.detach(under);
+    }
+    return graph_.restride(with_operands(id, operands, cover->counts), view);
+  }
+
+  /// A node in the shape of a map that reads it. A tensor is a view of its memory, as its own windows may be.
+  Windows broadcast_view(int id, const Dims& shape) {
+    Windows own = Windows::of(graph_, id, shape);
+    own.view = composed(movement::expand("map", graph_.nodes[id].shape, shape), own.view);
+    const Node source = graph_.nodes[own.source];
+    if (source.primitive != Primitive::load) return own;
+    const Range offsets = reach("load", source.shape, source.strides);
+    Restriding strides{{}, {-offsets.begin}};
+    for (int axis = 0; const int64_t stride : source.strides)
+      strides.walks.push_back(walk(source.shape[axis++], stride == 0 ? Walk::none : 0, stride));
+    const std::byte* const first = graph_.buffers[source.slot] + offsets.begin * size_of(source.type);
+    return {graph_.load(source.type, first, Dims{offsets.size()}, Dims{1}), composed(own.view, strides), shape};
+  }
+
+  Graph& graph_;
+};
+
+}  // namespace pleat::PLEAT_DETAIL
