@@ -49,6 +49,23 @@ TEST_CASE("the tiles of products, lookups, counts and split sums are alike too")
   CHECK_EQ(kinds(empty(1 << 21).sum()), 2);
 }
 
+TEST_CASE("the tiles within the longest part of a join are alike, as those of a reflected border's gradient are") {
+  const auto kinds = [](const auto& x) {
+    const auto plan = plan_of(x, with_tiles_of(512));
+    CHECK_GE(plan->nests.back().tiles, 500);
+    return plan->programs.back().kinds.size();
+  };
+  CHECK_LE(kinds(cat(std::vector{empty(5, 64), empty(4096, 64), empty(20, 64)}).exp()), 6);
+  const auto reflected = [](const auto& x) { return nn::pad(x, {2, 2, 2, 2}, PadMode::reflect); };
+  CHECK_LE(kinds(std::get<0>(vjp(reflected, empty(4100, 68), empty(4096, 64)))), 4);
+
+  const Tensor top = sample(5, 64), middle = sample(200, 64), bottom = sample(20, 64);
+  const Tensor joined = eval_for(with_tiles_of(512), cat(std::vector{top, middle, bottom}) * 2);
+  CHECK_VALUES(joined(Slice{0, 5}), top * 2);
+  CHECK_VALUES(joined(Slice{5, 205}), middle * 2);
+  CHECK_VALUES(joined(Slice{205}), bottom * 2);
+}
+
 TEST_CASE("a nest whose program would be too long gives the same bits without one, and does not allocate when warm") {
   const Tensor x = sample(300, 200) / 3;
   const auto layer = matmul(nn::pad(x, {1, 1}).unfold(1, 3, 1).amax(2), (sample(200, 40) / 7).eval()).softmax(1);

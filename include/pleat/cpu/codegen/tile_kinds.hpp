@@ -31,7 +31,7 @@ class TileKinds {
       Cursor* cursor = program_.cursors.data();
       for (const int id : nest_.members) {
         for_each_cursor(id, [&](int /*base*/, int /*buffer*/, const auto& motion) {
-          cursor++->motion.push_back(is_even ? motion() : 0);
+          cursor++->motion.push_back(is_even && shifts_[id] ? motion() : 0);
         });
       }
     }
@@ -65,10 +65,20 @@ class TileKinds {
       const Stage& source = stages_[stage.operands[i].source];
       if (!source.stored()) continue;
       use(bases.operand(i), source.schedule.buffer, [&] {
-        return dot(*shift_of_reads(stage, i, *shifts_[id]), memory_steps(stages_, stage.operands[i])) *
-               size_of(source.type);
+        return dot(*shift_of_operand(id, i), memory_steps(stages_, stage.operands[i])) * size_of(source.type);
       });
     }
+  }
+
+  /// If a stage is a join that the tiles move along, the operand within which the alike ones lie. That is the longest.
+  std::optional<int> followed_part(int id) const {
+    const Stage& stage = stages_[id];
+    if (stage.kind != StageKind::join || (*shifts_[id])[stage.axis] == 0) return std::nullopt;
+    return static_cast<int>(std::ranges::max_element(stage.spans, {}, &Range::size) - stage.spans.begin());
+  }
+
+  std::optional<Dims> shift_of_operand(int id, int operand) const {
+    return stages_[id].kind == StageKind::join ? shifts_[id] : shift_of_reads(stages_[id], operand, *shifts_[id]);
   }
 
   /// Finds how far each stage's box moves for a tile along `axis`. Returns false if some box changes its shape instead.
@@ -82,8 +92,11 @@ class TileKinds {
     }
     for (auto id = nest_.members.rbegin(); id != nest_.members.rend(); ++id) {
       const Stage& stage = stages_[*id];
+      if (!shifts_[*id]) continue;
+      const std::optional<int> part = followed_part(*id);
       for (int i = 0; i < std::ssize(stage.operands); ++i) {
-        const std::optional<Dims> reads = shift_of_reads(stage, i, *shifts_[*id]);
+        if (part.value_or(i) != i) continue;
+        const std::optional<Dims> reads = shift_of_operand(*id, i);
         if (!reads) return false;
         const Access& access = stage.operands[i];
         if (stages_[access.source].stored()) continue;
@@ -103,7 +116,12 @@ class TileKinds {
       slab[axis] = {index * nest_.tile[axis], (index + 1) * nest_.tile[axis]};
       demand_tile(nest_, slab, demands_);
       return std::all_of(nest_.members.begin(), nest_.members.end(), [&](int id) {
-        return !demands_[id].any || is_clear_of_borders(stages_[id], demands_[id].box, *shifts_[id]);
+        const Stage& stage = stages_[id];
+        const Box& box = demands_[id].box;
+        if (!demands_[id].any || !shifts_[id]) return !demands_[id].any;
+        const std::optional<int> part = followed_part(id);
+        return part ? overlap(box[stage.axis], stage.spans[*part]) == box[stage.axis]
+                    : is_clear_of_borders(stage, box, *shifts_[id]);
       });
     };
     Range inner{0, count - 1};
@@ -118,7 +136,7 @@ class TileKinds {
   const Stage& root_;
   LoopProgram& program_;
   std::vector<Demand> demands_;
-  std::vector<std::optional<Dims>> shifts_;  // of each stage's box
+  std::vector<std::optional<Dims>> shifts_;  // of each stage's box, if alike tiles need it
 };
 
 }  // namespace pleat::PLEAT_DETAIL
