@@ -128,6 +128,38 @@ TEST_CASE("an offset or a scale costs the gradient of a rolling deviation no acc
   }
 }
 
+TEST_CASE("the gradient of a rolling deviation or norm fits, although the product of two of its factors does not") {
+  const Tensor x = sample(200);
+  const auto check = [&](const auto& statistic) {
+    const auto loss = [&](const auto& own) { return statistic(own.unfold(0, 48, 1)).log().sum(); };
+    const auto [expected] = grad(loss, x);
+    for (const float size : {0x1p-70F, 0x1p83F})
+      CHECK_VALUES(std::get<0>(grad(loss, (x * size).eval())) * size, expected);
+  };
+  check([](const auto& windows) { return windows.std(1); });
+  check([](const auto& windows) { return windows.norm(2, 1); });
+}
+
+TEST_CASE("the gradient of a rolling correlation keeps its digits near 1") {
+  const Tensor x = sample(200) / 3;
+  const Tensor y = 1.5 * x + 1e-4 * sample(201)(Slice{1});
+  const auto slopes = [](const auto& own, const auto& other) {
+    return std::get<0>(
+               grad([&](const auto& v) { return correlation(v.unfold(0, 48, 1), other.unfold(0, 48, 1), 1).sum(); },
+                    own))
+        .eval();
+  };
+  const Tensor exact = slopes(cast<double>(x).eval(), cast<double>(y).eval());
+  CHECK_LT((slopes(x, y) - exact).abs().max().item(), 1e-6 * exact.abs().max().item());
+}
+
+TEST_CASE("amax and max of the same windows each keep their own rule for ties") {
+  const auto both = [](const auto& x) { return (x.unfold(0, 48, 1).amax(1) + x.unfold(0, 48, 1).max(1).values).sum(); };
+  const Tensor slopes = std::get<0>(grad(both, ones(200).eval()));
+  CHECK_EQ(slopes.at(0), doctest::Approx(1 + 1.0 / 48));
+  CHECK_EQ(slopes.at(199), doctest::Approx(1.0 / 48));
+}
+
 TEST_CASE("the gradients of long windows with gaps and infinities") {
   const Tensor x = sample<double>(4, 150).clone();
   x.at(0, 70) = x.at(0, 73) = test::nan;

@@ -129,6 +129,11 @@ TEST_CASE("an element that is huge, tiny or no number changes only the variances
   CHECK((tensor<double>({1e200, -1e200}).repeat(40).unfold(0, 4, 1).var(-1) == inf).all().item());
 }
 
+TEST_CASE("a variance is never negative, also where its squares underflow") {
+  const Tensor decay = pow(0.8, arange<double>(2000));
+  for (const int64_t size : {5, 9, 32, 100}) CHECK((decay.unfold(0, size, 1).var(1) >= 0).all().item());
+}
+
 TEST_CASE("a layer norm and the gradient of a deviation are accurate") {
   for (const int64_t width : {768, 4000}) {
     const Tensor weight = ones(width), bias = zeros(width);

@@ -155,3 +155,15 @@ TEST_CASE("the work of a rolling statistic's gradient hardly grows with the wind
   };
   CHECK_LT(rolling_max(1000), 3 * rolling_max(50));
 }
+
+TEST_CASE("the gradient of a rolling statistic of each row takes work in proportion to the rows") {
+  const auto work = [](int64_t rows) {
+    const auto loss = [&](const auto& x) {
+      Lazy<float, 0> total = x(0).sum();
+      for (int64_t row = 0; row < rows; ++row) total = total + x(row).unfold(0, 40, 1).var(1).sum();
+      return total;
+    };
+    return work_of(std::get<0>(grad(loss, empty(rows, 20'000))));
+  };
+  CHECK_LT(work(64), 5 * work(16));
+}

@@ -1,4 +1,4 @@
-// A statistic's stand-in for its gradient, where its operand may be windows that overlap. See grad/window_slopes.hpp.
+// A statistic's stand-in for its gradient, where its operand may be windows that overlap. See grad/window_rule.hpp.
 #pragma once
 
 #include <array>
@@ -17,8 +17,13 @@ struct FirstSlope;
 template <class T>
 struct ExponentialSlope;
 /// It is the first term, plus the second times `(x - reference) / 2`. If NaNs are skipped, theirs is 0.
-template <class T, Nans = Nans::spoil>
+/// The second term is a `Gain`. One that divides by the size of the data needs `double`: times a gradient that does
+/// too, it would leave the range of `float`.
+template <class T, class Gain, Nans = Nans::spoil>
 struct LinearSlope;
+/// It is `x` times the reference.
+template <class T>
+struct ProportionalSlope;
 
 template <class Slope>
 struct WindowRule;
@@ -58,9 +63,9 @@ auto window_slopes(const E& x, const Expression auto& plain, const Expression au
 }
 
 /// Such a stand-in, whose slopes are `(x - pivot - distance) * gain`.
-template <Nans Gaps = Nans::spoil, Expression E, class T = typename E::value_type>
+template <class Gain, Nans Gaps = Nans::spoil, Expression E, class T = typename E::value_type>
 auto deviation_slopes(const E& x, const auto& plain, const auto& pivot, const auto& distance, const auto& gain) {
-  return window_slopes<LinearSlope<T, Gaps>>(x, plain, as<T>(pivot), as<T>(-distance * gain), as<T>(gain * 2));
+  return window_slopes<LinearSlope<T, Gain, Gaps>>(x, plain, as<T>(pivot), as<T>(-distance * gain), as<Gain>(gain) * 2);
 }
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -7,21 +7,25 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <pleat/core/layout.hpp>
 #include <pleat/grad/windows.hpp>
-#include <utility>
 
 namespace pleat::PLEAT_DETAIL {
 
 class ExposedWindows {
  public:
-  /// A node with the elements of `id`, and what a reduction of that to `kept` keeps of it.
-  static std::pair<int, Dims> of(Graph& graph, int id, const Dims& kept) {
+  /// The windows of the reduction of `id` to `kept`. Their source has only the elements that they read.
+  static std::optional<Windows> of(Graph& graph, int id, const Dims& kept) {
     const int moved = id = ExposedWindows(graph).with_maps_first(id, deepest);
     while (graph.nodes[id].primitive == Primitive::reshape) id = static_cast<int>(graph.nodes[id].operands[0]);
     const std::optional<Dims> own = kept_in(graph.nodes[id].shape, graph.nodes[moved].shape, kept);
-    return own ? std::pair(id, *own) : std::pair(moved, kept);
+    if (!own) return std::nullopt;
+    const auto [source, view, unused] = Windows::of(graph, id, *own);
+    const std::optional<Cover> cover = Cover::of(view);
+    if (!cover) return std::nullopt;
+    return Windows{graph.restride(source, cover->under(view)), cover->within(view), *own};
   }
 
  private:
@@ -49,19 +53,19 @@ class ExposedWindows {
     return other;
   }
 
-  /// A mark that gives its first operand the gradient of the second counts as a map.
-  bool is_elementwise(const Node& node) const {
-    const bool substitutes = node.is_mark() && node.slot < 0 && node.operands.size() == 2 &&
-                             graph_.nodes[node.operands[1]].shape == node.shape;
-    return node.primitive == Primitive::map || substitutes;
+  /// A plain mark of two operands gives the first the gradient of the second, and counts as a map.
+  static bool is_elementwise(const Node& node) {
+    return node.primitive == Primitive::map || (node.is_mark() && node.slot < 0 && node.operands.size() == 2);
   }
 
   int with_maps_first(int id, int depth) {
     const Node node = graph_.nodes[id];
     if (depth == 0 || !graph_.varies(id) || !(is_elementwise(node) || is_plain_movement(node))) return id;
+    if (const auto known = done_.find(id); known != done_.end()) return known->second;
     Dims operands = node.operands;
     for (int64_t& operand : operands) operand = with_maps_first(static_cast<int>(operand), depth - 1);
-    return is_elementwise(node) ? before_movement(id, operands, node.shape) : with_operands(id, operands, node.shape);
+    return done_[id] = is_elementwise(node) ? before_movement(id, operands, node.shape)
+                                            : with_operands(id, operands, node.shape);
   }
 
   /// Adds a node that does what `id` does to other operands, and has the same rule.
@@ -72,7 +76,7 @@ class ExposedWindows {
     if (node.primitive == Primitive::map) node.domain = shape;
     if (node.is_mark()) node.restriding = movement::identity(shape);
     const int copy = graph_.add(node);
-    graph_.set_rule(copy, graph_.rule_of(id));
+    if (graph_.varies(id)) graph_.set_rule(copy, graph_.rule_of(id));
     return copy;
   }
 
@@ -105,31 +109,36 @@ class ExposedWindows {
   }
 
   /// The map takes just the elements that the view reads. The slopes of others might not be finite.
-  std::optional<int> before_view(int id, Dims operands, const Dims& shape, Restriding view) {
+  std::optional<int> before_view(int id, const Dims& operands, const Dims& shape, const Restriding& view) {
     const std::optional<Cover> cover = Cover::of(view);
-    if (!cover) return std::nullopt;
-    view.origin = Dims(view.origin.size(), 0);
-    for (Walk& each : view.walks) {
-      if (each.axis != Walk::none) each.step /= cover->steps[each.axis];
-    }
+    const std::optional<int> map =
+        cover ? map_under(id, operands, shape, *cover, cover->within(view), 1) : std::nullopt;
+    return map ? std::optional(graph_.restride(*map, cover->within(view))) : std::nullopt;
+  }
+
+  /// The map over a cover, of which `view` gives the values of `id`. So many levels of constant maps may move with it.
+  std::optional<int> map_under(int id, Dims operands, const Dims& shape, const Cover& cover, const Restriding& view,
+                               int levels) {
     for (int64_t& operand : operands) {
       const Windows own = broadcast_view(static_cast<int>(operand), shape);
-      Restriding elements{{}, own.view.origin};
-      for (int axis = 0; const int64_t finest : cover->finest) {
-        const Walk along = finest == Walk::none ? walk(1) : own.view.walks[finest];
-        elements.walks.push_back(walk(cover->counts[axis++], along.axis, along.step));
+      const Restriding elements = cover.under(own.view);
+      std::optional<int> under;
+      if (view_of_view(view, elements) == own.view) {
+        under = graph_.restride(own.source, elements);
+      } else if (const Node map = graph_.nodes[operand];
+                 levels > 0 && map.primitive == Primitive::map && !graph_.varies(operand)) {
+        under = map_under(static_cast<int>(operand), map.operands, shape, cover, view, levels - 1);
       }
-      if (composed(view, elements) != own.view) return std::nullopt;
-      const int under = graph_.restride(own.source, elements);
-      operand = graph_.varies(operand) ? under : graph_.detach(under);
+      if (!under) return std::nullopt;
+      operand = graph_.varies(operand) ? *under : graph_.detach(*under);
     }
-    return graph_.restride(with_operands(id, operands, cover->counts), view);
+    return with_operands(id, operands, cover.counts);
   }
 
   /// A node in the shape of a map that reads it. A tensor is a view of its memory, as its own windows may be.
   Windows broadcast_view(int id, const Dims& shape) {
     Windows own = Windows::of(graph_, id, shape);
-    own.view = composed(movement::expand("map", graph_.nodes[id].shape, shape), own.view);
+    own.view = view_of_view(movement::expand("map", graph_.nodes[id].shape, shape), own.view);
     const Node source = graph_.nodes[own.source];
     if (source.primitive != Primitive::load) return own;
     const Range offsets = reach("load", source.shape, source.strides);
@@ -137,10 +146,11 @@ class ExposedWindows {
     for (int axis = 0; const int64_t stride : source.strides)
       strides.walks.push_back(walk(source.shape[axis++], stride == 0 ? Walk::none : 0, stride));
     const std::byte* const first = graph_.buffers[source.slot] + offsets.begin * size_of(source.type);
-    return {graph_.load(source.type, first, Dims{offsets.size()}, Dims{1}), composed(own.view, strides), shape};
+    return {graph_.load(source.type, first, Dims{offsets.size()}, Dims{1}), view_of_view(own.view, strides), shape};
   }
 
   Graph& graph_;
+  std::map<int, int> done_;
 };
 
 }  // namespace pleat::PLEAT_DETAIL

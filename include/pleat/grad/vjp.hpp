@@ -3,7 +3,7 @@
 
 #include <memory>
 #include <pleat/grad/rules.hpp>
-#include <pleat/grad/window_slopes.hpp>
+#include <pleat/grad/window_rule.hpp>
 #include <pleat/structure/tree_map.hpp>
 #include <pleat/tensor/generated.hpp>
 #include <tuple>

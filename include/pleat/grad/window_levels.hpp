@@ -21,28 +21,19 @@ class WindowLevels {
     const std::optional<Cover> cover = Cover::of(windows.view);
     const Dims shape = windows.shape();
     if (product(shape) == 0 || !cover) return std::nullopt;
-    WindowLevels levels(windows, *cover);
-    // What a level costs beside its taps, in the time of one.
+    // What a level costs beside its taps, in the time of one. On a GPU it may be a launch.
     const double boundary = graph.device() == cpu ? 5 : 24;
-    const auto results = static_cast<double>(product(windows.kept));
     const int64_t all_taps = product(shape) / product(windows.kept);
-    double least = results * (static_cast<double>(all_taps) + boundary);
+    double least = static_cast<double>(all_taps) + boundary;
     std::optional<WindowLevels> best;
-    for (levels.axis_ = 0; levels.axis_ < windows.kept.size(); ++levels.axis_) {
-      const bool is_last = product(shape.from(levels.axis_ + 1)) == product(windows.kept.from(levels.axis_ + 1));
-      if (!levels.find_positions() || (in_order && !is_last)) continue;
-      const int64_t taps = levels.taps().extent;
-      const int64_t stride = std::max<int64_t>(levels.positions().step / levels.taps().step, 1);
-      for (int64_t strides = 0; strides <= 8; ++strides) {
-        const int64_t size = levels.size_ = strides == 0 ? taps : strides * stride;
-        if (size < 2 || size == all_taps || (strides > 0 && !levels.share_groups())) continue;
-        if (in_order && taps % size != 0 && taps < all_taps) continue;
-        const double first = size <= stride ? static_cast<double>(size) : in_levels(size, stride, boundary);
-        double cost = static_cast<double>(product(levels.group_shape())) * (first + boundary) +
-                      results * (in_levels(all_taps / taps * (taps / size), 1, boundary) + boundary);
-        if (taps % size != 0)
-          cost += results * (in_levels(all_taps / taps * (taps % size), 1, boundary) + 2 * boundary);
-        if (cost < least) {
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      const std::optional<int> positions = positions_for(windows, axis);
+      const bool is_last = product(shape.from(axis + 1)) == product(windows.kept.from(axis + 1));
+      if (!positions || (in_order && !is_last)) continue;
+      for (const int64_t size : WindowLevels(windows, *cover, axis, *positions, 1).group_sizes()) {
+        if (size == all_taps || (in_order && shape[axis] % size != 0 && shape[axis] < all_taps)) continue;
+        const WindowLevels levels(windows, *cover, axis, *positions, size);
+        if (const double cost = levels.cost(all_taps / shape[axis], boundary); cost < least) {
           least = cost;
           best = levels;
         }
@@ -80,24 +71,42 @@ class WindowLevels {
   }
 
  private:
-  WindowLevels(const Windows& whole, const Cover& cover) : whole_(whole), cover_(cover) {}
+  WindowLevels(const Windows& whole, const Cover& cover, int axis, int positions, int64_t size)
+      : whole_(whole), cover_(cover), axis_(axis), positions_(positions), size_(size) {}
 
   const Walk& taps() const { return whole_.view.walks[axis_]; }
   const Walk& positions() const { return whole_.view.walks[positions_]; }
   int64_t unit_of(int axis) const { return axis == taps().axis ? positions().step : cover_.steps[axis]; }
 
-  /// Finds the axis along which windows move the way that the taps of `axis_` do.
-  bool find_positions() {
-    if (whole_.kept[axis_] == taps().extent || taps().axis == Walk::none) return false;
-    for (positions_ = 0; positions_ < whole_.kept.size(); ++positions_) {
-      if (whole_.kept[positions_] > 1 && positions().axis == taps().axis) return true;
+  int64_t stride() const { return std::max<int64_t>(positions().step / taps().step, 1); }
+
+  /// The axis along which windows move the way that the taps of `axis` do.
+  static std::optional<int> positions_for(const Windows& windows, int axis) {
+    const Walk& taps = windows.view.walks[axis];
+    if (windows.kept[axis] == taps.extent || taps.axis == Walk::none) return std::nullopt;
+    for (int other = 0; other < windows.kept.size(); ++other) {
+      if (windows.kept[other] > 1 && windows.view.walks[other].axis == taps.axis) return other;
     }
-    return false;
+    return std::nullopt;
   }
 
-  /// Whether a window has several groups, and the windows together have all that lie between those.
-  bool share_groups() const {
-    return 2 * size_ <= taps().extent && size_ * taps().step / positions().step <= positions().extent;
+  /// The whole axis, or a few strides. Then the windows together must have all the groups that lie between their own.
+  Dims group_sizes() const {
+    constexpr int64_t most_strides = 8;
+    Dims sizes{taps().extent};
+    for (int64_t size = stride(); size <= most_strides * stride() && 2 * size <= taps().extent; size += stride()) {
+      if (size > 1 && size * taps().step / positions().step <= positions().extent) sizes.push_back(size);
+    }
+    return sizes;
+  }
+
+  /// In taps for each window, which has `others` along the axes that are not cut.
+  double cost(int64_t others, double boundary) const {
+    const double groups = static_cast<double>(product(group_shape())) / static_cast<double>(product(whole_.kept));
+    const int64_t rest = taps().extent % size_;
+    return groups * (in_levels(size_, stride(), boundary) + boundary) +
+           in_levels(others * (taps().extent / size_), 1, boundary) + boundary +
+           (rest == 0 ? 0 : in_levels(others * rest, 1, boundary) + 2 * boundary);
   }
 
   Dims group_shape() const {
@@ -115,9 +124,9 @@ class WindowLevels {
 
   Windows whole_;
   Cover cover_;
-  int axis_ = 0;  // whose taps are cut
-  int positions_ = 0;
-  int64_t size_ = 1;  // of a group
+  int axis_;  // whose taps are cut
+  int positions_;
+  int64_t size_;  // of a group
 };
 
 }  // namespace pleat::PLEAT_DETAIL

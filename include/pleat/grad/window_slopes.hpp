@@ -1,17 +1,14 @@
-// The gradients of statistics of overlapping windows. Each element's slope depends on that element and on a reference
-// that its window has. It can be had in two steps by way of a group's own reference: with `m` for that, and `w` for the
-// window's,
+// The slopes of statistics of windows. Each depends on an element and on a reference that its window has. It can be had
+// in two steps by way of a group's own reference: with `m` for that, and `w` for the window's,
 //
 //   x == w   is   (m == w) (x == m),    exp(x - w)   is   exp(m - w) exp(x - m),    x - w   is   (m - w) + (x - m).
-//
-// So a gradient goes back through the levels of grad/window_levels.hpp, and its work grows with their count.
 #pragma once
 
+#include <cstdint>
 #include <limits>
-#include <pleat/expr/reducers.hpp>
+#include <optional>
 #include <pleat/expr/window_slopes.hpp>
-#include <pleat/grad/backward.hpp>
-#include <pleat/grad/exposed_windows.hpp>
+#include <pleat/grad/adjoints.hpp>
 #include <pleat/grad/window_levels.hpp>
 #include <pleat/ops/gaps.hpp>
 #include <pleat/scalar/moments.hpp>
@@ -25,6 +22,21 @@ inline int over_windows(Graph& graph, const Kernel& kernel, const Windows& windo
   return graph.compute(kernel, terms, shape, kernel.reduces() ? windows.kept : shape);
 }
 
+/// `Op` of two nodes that have a value for each window. It meets them as `T`.
+template <class Op, class T, class A = T, class B = T>
+int for_each_window(Graph& graph, const Windows& windows, int64_t a, int64_t b) {
+  return graph.compute(map_kernel<Apply<Op, T, Input<A>, Input<B>>>, {{a, b}}, windows.kept, windows.kept);
+}
+
+/// Each window's value for all its taps.
+inline int for_all_taps(Graph& graph, const Windows& windows, int64_t values) {
+  return graph.restride(static_cast<int>(values), movement::expand("gradient", windows.kept, windows.shape()));
+}
+
+inline int first_taps(Graph& graph, const Windows& groups) {
+  return graph.restride(groups.source, groups.narrowed(groups.kept.size() - 1, 0, 1).view);
+}
+
 /// A kind of slope. What a window *carries* are the factors of its slopes. Its elements get such factors in turn, of
 /// which the first is their gradient. Each kind also has these, and may replace the others:
 ///
@@ -34,8 +46,10 @@ struct WindowSlope {
   /// Whether it depends on the order of the taps.
   static constexpr bool is_ordered = false;
 
-  /// What the statistic's own windows carry. The stand-in's operands are the reference, the windows and the terms.
-  static Dims start(Graph& /*graph*/, const Windows& /*windows*/, const Node& /*stand_in*/, int g) { return {g}; }
+  /// What the statistic's own windows carry, given the terms of expr/window_slopes.hpp.
+  static Dims start(Graph& /*graph*/, const Windows& /*windows*/, int64_t /*reference*/, const Dims& /*terms*/, int g) {
+    return {g};
+  }
 
   /// What windows still carry to their later taps, after these.
   static Dims left_by(Graph& /*graph*/, const Windows& /*earlier*/, int64_t /*reference*/, const Dims& carried) {
@@ -96,9 +110,8 @@ struct EqualSlope : WindowSlope {
   using Wins = Apply<op::Eq, T, Input<T>, Input<T>>;
   using Weighted = Apply<op::Mul, T, Wins, Input<T>>;
 
-  static Dims start(Graph& graph, const Windows& windows, const Node& node, int g) {
-    const int winners = count(graph, windows, node.operands[0], {});
-    return {graph.compute(map_kernel<Apply<op::Div, T, Input<T>, Input<T>>>, {{g, winners}}, node.shape, node.shape)};
+  static Dims start(Graph& graph, const Windows& windows, int64_t reference, const Dims& /*terms*/, int g) {
+    return {for_each_window<op::Div, T>(graph, windows, g, count(graph, windows, reference, {}))};
   }
 
   static int reference(Graph& graph, const Windows& groups) { return extremes_of<Extreme, T>(graph, groups); }
@@ -127,9 +140,8 @@ struct EqualSlope : WindowSlope {
 
 template <class T>
 struct ExponentialSlope : WindowSlope {
-  static Dims start(Graph& graph, const Windows& /*windows*/, const Node& node, int g) {
-    return {graph.compute(map_kernel<Apply<op::Div, T, Input<T>, Input<T>>>, {{g, node.operands[2]}}, node.shape,
-                          node.shape)};
+  static Dims start(Graph& graph, const Windows& windows, int64_t /*reference*/, const Dims& terms, int g) {
+    return {for_each_window<op::Div, T>(graph, windows, g, terms[0])};
   }
 
   /// It is finite, so that an infinite element changes no other's slope.
@@ -147,85 +159,45 @@ struct ExponentialSlope : WindowSlope {
 
 /// It carries the gradient that the reference would get, and the gain for the distance from that. Distances are halved,
 /// so that they cannot overflow.
-template <class T, Nans Gaps>
+template <class T, class Gain, Nans Gaps>
 struct LinearSlope : WindowSlope {
-  static Dims start(Graph& graph, const Windows& /*windows*/, const Node& node, int g) {
-    const auto times_g = [&](int64_t factor) {
-      return graph.compute(map_kernel<Apply<op::Mul, T, Input<T>, Input<T>>>, {{g, factor}}, node.shape, node.shape);
-    };
-    return {times_g(node.operands[2]), times_g(node.operands[3])};
+  static Dims start(Graph& graph, const Windows& windows, int64_t /*reference*/, const Dims& terms, int g) {
+    return {for_each_window<op::Mul, T>(graph, windows, g, terms[0]),
+            for_each_window<op::Mul, Gain, T>(graph, windows, g, terms[1])};
   }
 
   static int reference(Graph& graph, const Windows& groups) {
-    if constexpr (Gaps == Nans::skip) {
-      return extremes_of<op::OfNumbers<op::Amax>, T>(graph, groups);
-    } else {
-      return graph.restride(groups.source, groups.narrowed(groups.kept.size() - 1, 0, 1).view);
-    }
+    if constexpr (Gaps == Nans::skip) return extremes_of<op::OfNumbers<op::Amax>, T>(graph, groups);
+    return first_taps(graph, groups);
   }
 
   static Dims spread(Graph& graph, const Windows& windows, int64_t reference, const Dims& carried) {
-    using Line = Apply<op::MulAdd, T, ElementDistance<T>, Input<T>, Input<T>>;
+    using WideLine = Apply<op::MulAdd, Gain, ElementDistance<T>, Input<Gain>, Input<T>>;
+    using Line = std::conditional_t<std::is_same_v<Gain, T>, WideLine, Apply<op::Cast<T>, T, WideLine>>;
     using LineOrZero = Apply<op::Where, T, Apply<op::IsNan, T, Input<T>>, Constant<T>, Line>;
     Terms terms{{reference, carried[1], carried[0]}, {to_word(T{0.5})}};
     if constexpr (Gaps == Nans::skip) {
       terms.operands.insert(0, graph.restride(windows.source, windows.view));
       terms.constants.insert(0, 0);
     }
-    const int gradients =
-        over_windows(graph, map_kernel<std::conditional_t<Gaps == Nans::skip, LineOrZero, Line>>, windows, terms);
-    return {gradients,
-            graph.restride(static_cast<int>(carried[1]), movement::expand("gradient", windows.kept, windows.shape()))};
+    return {over_windows(graph, map_kernel<std::conditional_t<Gaps == Nans::skip, LineOrZero, Line>>, windows, terms),
+            for_all_taps(graph, windows, carried[1])};
   }
 };
 
-template <class Slope>
-struct WindowRule {
-  /// The stand-in for the reduction of `id` to `kept`, if levels pay. `lower_terms` gives the reference and the terms.
-  static std::optional<int> add(Graph& graph, int id, const Dims& kept, const auto& lower_terms) {
-    if (!graph.varies(id) || product(graph.nodes[id].shape) == 0 || windows_on_an_element(graph, id, kept) < 2)
-      return std::nullopt;
-    const auto [exposed, own] = ExposedWindows::of(graph, id, kept);
-    if (!WindowLevels::best(graph, Windows::of(graph, exposed, own), Slope::is_ordered)) return std::nullopt;
-    Dims operands = lower_terms();
-    for (int64_t& operand : operands) operand = graph.reshape(static_cast<int>(operand), own);
-    operands.insert(1, exposed);
-    const int mark = graph.mark(operands, Graph::Mark::plain);
-    graph.set_rule(mark, {&apply});
-    return graph.reshape(mark, kept);
+/// It carries a gain for the element itself, after a gradient that only the last level has a use for.
+template <class T>
+struct ProportionalSlope : WindowSlope {
+  static Dims start(Graph& graph, const Windows& windows, int64_t reference, const Dims& /*terms*/, int g) {
+    return {g, for_each_window<op::Mul, double, T, T>(graph, windows, g, reference)};
   }
 
- private:
-  static void apply(Backward& backward, int id, int g) {
-    Graph& graph = backward.graph;
-    const Node node = graph.nodes[id];
-    const Windows windows = Windows::of(graph, static_cast<int>(node.operands[1]), node.shape);
-    const Dims pulled = pull(graph, windows, node.operands[0], Slope::start(graph, windows, node, g));
-    backward.send(windows.source, static_cast<int>(pulled[0]));
-  }
+  static int reference(Graph& graph, const Windows& groups) { return first_taps(graph, groups); }
 
-  /// Takes what windows carry back to the elements of their source.
-  static Dims pull(Graph& graph, const Windows& windows, int64_t reference, const Dims& carried) {
-    const Adjoints adjoints(graph);
-    const std::optional<WindowLevels> levels = WindowLevels::best(graph, windows, Slope::is_ordered);
-    if (!levels) {
-      const Dims shape = graph.nodes[windows.source].shape;
-      Dims pulled = Slope::spread(graph, windows, reference, carried);
-      for (int64_t& each : pulled)
-        each = adjoints.padded(adjoints.restride(static_cast<int>(each), windows.view, shape), shape);
-      return pulled;
-    }
-    if (const auto parts = levels->uneven_parts()) {
-      Dims pulled = pull(graph, parts->first, reference, carried);
-      const Dims left = Slope::left_by(graph, parts->first, reference, carried);
-      for (int i = 0; const int64_t rest : pull(graph, parts->second, reference, left)) {
-        pulled[i] = adjoints.add(static_cast<int>(pulled[i]), static_cast<int>(rest));
-        ++i;
-      }
-      return pulled;
-    }
-    const int own = Slope::reference(graph, levels->groups());
-    return pull(graph, levels->groups(), own, pull(graph, levels->windows_of(own), reference, carried));
+  static Dims spread(Graph& graph, const Windows& windows, int64_t /*reference*/, const Dims& carried) {
+    using Product = Apply<op::Cast<T>, T, Apply<op::Mul, double, Input<T>, Input<double>>>;
+    return {over_windows(graph, map_kernel<Product>, windows, {{carried[1]}}),
+            for_all_taps(graph, windows, carried[1])};
   }
 };
 

@@ -44,10 +44,29 @@ struct Cover {
     }
     return cover;
   }
+
+  /// The view that this is of, as a view of just these elements.
+  Restriding within(Restriding view) const {
+    view.origin = Dims(counts.size(), 0);
+    for (Walk& each : view.walks) {
+      if (each.axis != Walk::none) each = walk(each.extent, each.axis, each.step / steps[each.axis]);
+    }
+    return view;
+  }
+
+  /// The elements in the same places under a view of the same shape. If that has other strides, `within` will not fit.
+  Restriding under(const Restriding& view) const {
+    Restriding elements{{}, view.origin};
+    for (int axis = 0; axis < counts.size(); ++axis) {
+      const Walk along = finest[axis] == Walk::none ? walk(1) : view.walks[finest[axis]];
+      elements.walks.push_back(walk(counts[axis], along.axis, along.step));
+    }
+    return elements;
+  }
 };
 
 /// `outer`, as a view of the source of `inner`. Neither goes along a diagonal.
-inline Restriding composed(Restriding outer, const Restriding& inner) {
+inline Restriding view_of_view(Restriding outer, const Restriding& inner) {
   const Dims start = std::exchange(outer.origin, inner.origin);
   for (int axis = 0; axis < start.size(); ++axis) {
     if (const Walk& own = inner.walks[axis]; own.axis != Walk::none) outer.origin[own.axis] += start[axis] * own.step;
@@ -73,7 +92,7 @@ struct Windows {
       const bool is_view = is_plain_movement(node) || (node.is_mark() && !graph.varies(id));
       if (node.primitive != Primitive::restride || !is_view) return windows;
       windows.source = static_cast<int>(node.operands[0]);
-      windows.view = composed(windows.view, node.restriding);
+      windows.view = view_of_view(windows.view, node.restriding);
     }
   }
 

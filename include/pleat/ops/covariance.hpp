@@ -75,10 +75,11 @@ auto co_moment(const char* operation, const X& given_x, const Y& given_y, const 
     };
     const auto plain = with_slopes(x, slopes(dx, xx, dy), axes.kept) + with_slopes(y, slopes(dy, yy, dx), axes.kept);
     // The same, as a term for the deviations of each operand. Those of windows can go through levels.
+    // They may nearly cancel, and so are added in `double`.
     const auto term = [&](const auto& to, const auto& from, const auto& pivot, const auto& distance, const auto& gain) {
-      const auto elements = sealed(as<double>(with_gradient_of(from.detach(), to)));
+      const auto elements = sealed(with_gradient_of(as<double>(from.detach()), as<double>(to)));
       const auto own = (elements.detach() - pivot - distance) * gain;
-      return sealed(deviation_slopes(elements, with_slopes(elements, own, axes.kept), pivot, distance, gain));
+      return sealed(deviation_slopes<double>(elements, with_slopes(elements, own, axes.kept), pivot, distance, gain));
     };
     const auto gain = sealed(filled(operation, 1.0, axes.kept) / divisor);
     auto terms = sealed(term(x, y, pivot_y, distance_y, gain) + term(y, x, pivot_x, distance_x, gain));

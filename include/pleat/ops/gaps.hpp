@@ -109,7 +109,7 @@ class GapMethods {
       const auto slopes =
           own_stage(where(self().isnan(), 0, as<Wide>((cast<double>(fixed) - pivot - distance) * gain)));
       const auto stand_in =
-          deviation_slopes<Nans::skip>(real(), with_slopes(real(), slopes, axes.kept), pivot, distance, gain);
+          deviation_slopes<double, Nans::skip>(real(), with_slopes(real(), slopes, axes.kept), pivot, distance, gain);
       return finish(with_gradient_of(as<Wide>(values), stand_in), axes);
     } else {
       return finish(values, axes);

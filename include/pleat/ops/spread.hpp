@@ -62,8 +62,8 @@ class Moments {
     const auto values = as<T>(wide_variance(correction));
     if constexpr (How != Varies::no) {
       const auto plain = with_slopes(x_, deviations(x_.detach()), kept_);
-      const auto one = filled("var", T{1}, kept_, placement_of(x_));
-      return with_gradient_of(values, stand_in(plain, one) * (2 * unit_ / divisor(correction)));
+      const auto in_levels = stand_in<T>(plain, filled("var", T{1}, kept_, placement_of(x_)));
+      return with_gradient_of(values, in_levels * (2 * unit_ / divisor(correction)));
     } else {
       return values;
     }
@@ -74,7 +74,7 @@ class Moments {
     if constexpr (How != Varies::no) {
       const auto gain = reciprocal_or_zero(values);
       const auto plain = with_slopes(x_, deviations(x_.detach()) * gain, kept_);
-      return with_gradient_of(values, stand_in(plain, gain) * (unit_ / divisor(correction)));
+      return with_gradient_of(values, stand_in<double>(plain, gain) * (unit_ / divisor(correction)));
     } else {
       return values;
     }
@@ -129,9 +129,10 @@ class Moments {
   }
 
   /// A stand-in whose slopes are the deviations times `gain`, as those of `plain` are.
+  template <class Gain>
   auto stand_in(const auto& plain, const auto& gain) const {
     const auto distance = own_stage(mean_of(distances(x_.detach(), pivot_, count_), count_));
-    return window_slopes<LinearSlope<T>>(x_, plain, pivot_, -distance * gain, gain * (2 / unit_));
+    return window_slopes<LinearSlope<T, Gain>>(x_, plain, pivot_, -distance * gain, as<Gain>(gain) * (2 / unit_));
   }
 
   double divisor(Correction correction) const { return std::max(static_cast<double>(count_) - correction.value, 0.0); }
@@ -161,10 +162,9 @@ auto euclidean_norm(const E& x, const Shape<E::rank>& kept) {
   const auto fixed = x.detach();
   const auto values = root_as<typename E::value_type>(sum_of_squares(fixed, kept));
   if constexpr (MayVary<E>) {
-    // Where windows overlap, a slope that is the element's alone can be taken out of their fold.
     const auto gain = reciprocal_or_zero(values);
-    return with_gradient_of(values,
-                            if_sliding(x, with_slopes(x, fixed, kept) * gain, with_slopes(x, fixed * gain, kept)));
+    const auto plain = with_slopes(x, fixed * gain, kept);
+    return with_gradient_of(values, window_slopes<ProportionalSlope<typename E::value_type>>(x, plain, gain));
   } else {
     return values;
   }

@@ -102,7 +102,7 @@ class SeparableReduction {
     return cost + (reduction_cost(builder_, left_over(stage, cut)) + combining);
   }
 
-  /// The S and the Q of a few taps take one sweep, and not two.
+  /// The S and the Q of a few taps take one sweep, and not two. More taps gain less, as they are also sampled.
   double share_of_cost(const Stage& stage, DimsRef taps) const {
     const bool in_one_sweep = stage.sums_moments() && taps.size() == 1 && taps[0] <= builder_.target.moment_sweep_taps;
     return in_one_sweep ? 0.45 + 0.01 * static_cast<double>(taps[0]) : 1;

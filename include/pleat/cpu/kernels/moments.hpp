@@ -200,7 +200,7 @@ class MomentSweep {
     do add(tap);
     while (++tap < constants.taps);
 
-    auto lost = ((signs & op::Batch<float>(-0.0F)) | op::Batch<float>(1)) < zero;
+    auto lost = has_sign_bit(signs);
     PLEAT_UNROLL
     for (size_t vector = 0; vector < Count; ++vector) {
       const auto& [shift, distances, squares, within, seen] = all[vector];
@@ -211,13 +211,17 @@ class MomentSweep {
         // A total of 0 is right if all its terms are 0.
         lost = lost | (has_left_range(total) & !((seen | total) == zero));
       } else {
-        // Squares that have overflowed stay infinite, unless an element is.
-        between = where(squares == inf, fma(distances, 0, squares), between);
+        // Squares that have overflowed stay infinite, unless an element is. Those that have underflowed may be too few.
+        between = where(squares == inf, fma(distances, 0, squares), between.clamp_min(0));
       }
       use(lines[vector], OfGroups ? fma(between, constants.group, within) : between,
           mean - fma(input(pivots, vector, 0), constants.scale, shift));
     }
     return lost;
+  }
+
+  PLEAT_INLINE static auto has_sign_bit(op::Batch<float> bits) {
+    return xsimd::copysign(op::Batch<float>(1), bits) < op::Batch<float>(0);
   }
 
   template <class U>
