@@ -214,3 +214,19 @@ TEST_CASE("the gradients of rolling covariances, correlations and deviations wit
                       gradients_of([&](const auto& all) { return spread(materialize(all.unfold(0, 47, 1))); }, gaps)),
            "");
 }
+
+TEST_CASE("a long max pool gives its gradient to the first of equals or the last NaN, and never to its border") {
+  const Tensor x = sample<double>(3, 150).floor().eval();
+  x.at(0, 70) = x.at(0, 73) = x.at(0, 90) = test::nan;
+  x(1, Slice{0, 60}) = -inf;
+  x(2, Slice{90}) = -inf;
+  const Tensor y = tensor<double>(1.5);
+  const Torch torch(x, y);
+  for (const auto& sizes : {std::pair{47, 23}, {47, 2}, {64, 0}, {29, 14}}) {
+    const int kernel = sizes.first, padding = sizes.second;
+    CHECK_GRADIENT(text("F.max_pool1d(x, ", kernel, ", 1, ", padding, ")"),
+                   nn::max_pool1d(x, {.kernel = kernel, .stride = 1, .padding = padding}));
+  }
+  CHECK_GRADIENT("F.max_pool2d(x.reshape(1, 15, 30), (3, 25), 1, (1, 12))",
+                 nn::max_pool2d(x.reshape(1, 15, 30), {.kernel = {3, 25}, .stride = 1, .padding = {1, 12}}));
+}

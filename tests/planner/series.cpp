@@ -154,6 +154,10 @@ TEST_CASE("the work of a rolling statistic's gradient hardly grows with the wind
     return work([&](const auto& x) { return x.unfold(0, size, 1).max(1).values; }, empty(1 << 18));
   };
   CHECK_LT(rolling_max(1000), 3 * rolling_max(50));
+  const auto pool = [&](int64_t size) {
+    return work([&](const auto& x) { return nn::max_pool1d(x, {.kernel = size, .stride = 1}); }, empty(1, 1 << 18));
+  };
+  CHECK_LT(pool(1000), 5 * pool(50));
 }
 
 TEST_CASE("the gradient of a rolling statistic of each row takes work in proportion to the rows") {

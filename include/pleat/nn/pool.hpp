@@ -1,6 +1,7 @@
 // Max, average and power pooling.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <pleat/nn/windows.hpp>
@@ -41,26 +42,25 @@ struct LpPoolOptions {
 
 namespace PLEAT_DETAIL {
 
-/// Checks a pool, and returns how many windows it has along each axis.
 template <int N, Expression E>
-Shape<N> pooled_extents(const char* operation, const E& x, const nn::WindowOptions<N>& options, bool ceil_mode) {
+void check_pool(const char* operation, const E& x, const nn::WindowOptions<N>& options, bool ceil_mode) {
   static_assert(E::rank == N + 1 || E::rank == N + 2,
                 "pleat: a pool needs the axes [batch,] channels, and one for each of the kernel's");
   const Shape<N> extents = last_extents<N>(x.shape());
   if (product(extents) == 0) fail(operation, ": shape ", x.shape(), " has no elements to pool");
-  const Shape<N> counts = window_counts(operation, extents, options, ceil_mode);
+  window_counts(operation, extents, options, ceil_mode);
   for (int i = 0; i < N; ++i) {
     if (options.padding[i] > options.kernel[i] / 2) {
       fail(operation, ": padding ", options.padding, " is more than half of kernel ", options.kernel);
     }
   }
-  return counts;
 }
 
 template <int N, Expression E>
 auto pool_windows(const char* operation, const E& x, const nn::WindowOptions<N>& options, bool ceil_mode,
                   typename E::value_type border) {
-  return padded_windows(operation, x, options, pooled_extents(operation, x, options, ceil_mode), border);
+  return padded_windows(operation, x, options, window_counts(operation, last_extents<N>(x.shape()), options, ceil_mode),
+                        border);
 }
 
 template <int N>
@@ -105,31 +105,61 @@ auto max_pool_of_winners(const E& x, const nn::MaxPoolOptions<N>& options) {
   // Unlike positions, the numbers of taps are the same for all windows. The border must not win a tie.
   const auto taps = own_stage(cast<int32_t>(numbered(last_extents<N>(windows.shape()))));
   const auto inside = where(tap_positions(x, options) < highest<int32_t>(), taps, highest<int32_t>());
-  const auto winners =
-      own_stage(winning_labels<N>(windows.detach(), taps).maximum(inside.amin(axis_run<N>(-N), keepdim)));
+  const auto first = winning_labels<N>(windows.detach(), taps);
+  const bool has_border = options.ceil_mode || options.padding != Shape<N>{};
+  const auto winners = has_border ? sealed(first.maximum(inside.amin(axis_run<N>(-N), keepdim))) : sealed(first);
   return chosen_from(windows, taps == winners, windows.detach().amax(axis_run<N>(-N)), winners.shape());
 }
 
+/// A long window that moves by one element, as windows of groups of `size` taps. Those lie `spacing` apart, and may
+/// overlap.
+struct PoolGroups {
+  int64_t size;
+  int64_t count = 1;
+  int64_t spacing = 1;
+
+  /// A second pool costs as much as `boundary` taps.
+  static PoolGroups of(int64_t taps, int64_t boundary) {
+    PoolGroups best{taps};
+    int64_t least = taps - boundary;
+    for (int64_t count = 2; count * count <= 2 * taps; ++count) {
+      const int64_t size = taps - (count - 1) * (taps / count);
+      if (size + count >= least) continue;
+      least = size + count;
+      best = {size, count, taps / count};
+    }
+    return best;
+  }
+};
+
 /// Pools that have the same winners when one follows another. Windows that overlap much are pooled along one axis at a
-/// time, from the last, so that neighbours share the winners of their rows.
+/// time, from the last, so that neighbours share the winners of their rows, and of the groups in long ones.
 template <int N>
-SmallVector<nn::MaxPoolOptions<N>, N> pools_in_turn(const nn::MaxPoolOptions<N>& whole) {
+SmallVector<nn::MaxPoolOptions<N>, 2 * N> pools_in_turn(const nn::MaxPoolOptions<N>& whole) {
   const nn::PerAxis<N> stride = whole.stride.given.value_or(whole.kernel);
   // The work for each element, in taps.
   const auto work = [](int64_t taps, int64_t stride) {
     return (static_cast<double>(taps) + 4) / static_cast<double>(stride);
   };
-  SmallVector<nn::MaxPoolOptions<N>, N> pools;
+  SmallVector<nn::MaxPoolOptions<N>, 2 * N> pools;
   double separately = 0;
   for (int64_t axis = N - 1, thinning = 1; axis >= 0; --axis) {
-    const auto along = [&](const Shape<N>& given, int64_t elsewhere) {
+    const auto along = [&](int64_t given, int64_t elsewhere) {
       Shape<N> own = uniform_shape<N>(elsewhere);
-      own[axis] = given[axis];
+      own[axis] = given;
       return nn::PerAxis<N>(own);
     };
-    pools.push_back(
-        {along(whole.kernel, 1), along(stride, 1), along(whole.padding, 0), along(whole.dilation, 1), whole.ceil_mode});
-    separately += work(whole.kernel[axis], thinning *= stride[axis]);
+    const auto add = [&](int64_t taps, int64_t padding, int64_t dilation) {
+      pools.push_back({along(taps, 1), along(stride[axis], 1), along(padding, 0), along(dilation, 1), whole.ceil_mode});
+      separately += work(taps, thinning *= stride[axis]);
+    };
+    const bool slides = stride[axis] == 1 && whole.dilation[axis] == 1;
+    const auto [size, count, spacing] =
+        slides ? PoolGroups::of(whole.kernel[axis], int64_t{10} * N) : PoolGroups{whole.kernel[axis]};
+    // No group may lie wholly in the border, which must not win a tie.
+    const int64_t padding = std::min(whole.padding[axis], size - 1);
+    add(size, padding, whole.dilation[axis]);
+    if (count > 1) add(count, whole.padding[axis] - padding, spacing);
   }
   if (separately < work(product(whole.kernel), product(stride))) return pools;
   return {whole};
@@ -137,8 +167,8 @@ SmallVector<nn::MaxPoolOptions<N>, N> pools_in_turn(const nn::MaxPoolOptions<N>&
 
 template <int N, Expression E>
 auto max_pool(const E& x, const nn::MaxPoolOptions<N>& options) {
+  check_pool("max_pool", x, geometry_of(options), options.ceil_mode);
   if constexpr (MayVary<E>) {
-    pooled_extents("max_pool", x, geometry_of(options), options.ceil_mode);  // so that errors quote the user's options
     auto pooled = sealed(x);
     for (const auto& pool : pools_in_turn(options)) pooled = sealed(max_pool_of_winners(pooled, pool));
     return pooled;
@@ -169,6 +199,7 @@ template <int N, Expression E>
 auto avg_pool(const E& x, const nn::AvgPoolOptions<N>& options) {
   using T = typename E::value_type;
   const nn::WindowOptions<N> geometry{options.kernel, options.stride.given.value_or(options.kernel), options.padding};
+  check_pool("avg_pool", x, geometry, options.ceil_mode);
   const auto sums = widened(pool_windows("avg_pool", x, geometry, options.ceil_mode, {})).sum(axis_run<N>(-N));
   const auto taps = counted_taps<Accumulator<T>>(last_extents<N>(x.shape()), last_extents<N>(sums.shape()), geometry,
                                                  options.count_include_pad);
