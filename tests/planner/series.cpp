@@ -160,6 +160,15 @@ TEST_CASE("the work of a rolling statistic's gradient hardly grows with the wind
   CHECK_LT(pool(1000), 5 * pool(50));
 }
 
+TEST_CASE("an argmax or a logsumexp of square windows slides once they are wide enough, also behind nn::unfold") {
+  const auto slides = [](const auto& x) { return explain(x).loops.find("aggregate") != std::string::npos; };
+  const auto patches = [](int size) { return nn::unfold(empty(1, 1, 64, 64), {.kernel = size}); };
+  CHECK_FALSE(slides(patches(3).logsumexp(1)));
+  CHECK(slides(patches(5).logsumexp(1)));
+  CHECK_FALSE(slides(patches(5).argmax(1)));
+  CHECK(slides(patches(9).argmax(1)));
+}
+
 TEST_CASE("the gradient of a rolling statistic of each row takes work in proportion to the rows") {
   const auto work = [](int64_t rows) {
     const auto loss = [&](const auto& x) {

@@ -70,8 +70,11 @@ inline int64_t sharing_windows(int64_t taps, int64_t step, int64_t count, int64_
   return std::min(taps / (period / std::abs(step)), count / (period / std::abs(stride)));
 }
 
-/// The same for the windows that have their taps along `axis` of a node, or of what that is a view or a map of.
-inline int64_t sharing_windows(const Graph& graph, int64_t id, int axis) {
+/// What sharing along two axes is worth. The second takes a level of its own, which costs `level` taps.
+inline int64_t sharing_both(int64_t a, int64_t b, int64_t level) { return std::max({a, b, a * b / level}); }
+
+/// The sharing of the windows that have their taps along `axis` of a node, or of what that is a view or a map of.
+inline int64_t sharing_along(const Graph& graph, int64_t id, int axis, int64_t level) {
   const Node& node = graph.nodes[id];
   const int64_t taps = node.shape[axis];
   int64_t most = 1;
@@ -89,19 +92,25 @@ inline int64_t sharing_windows(const Graph& graph, int64_t id, int axis) {
     int along = Walk::none;
     if (node.primitive == Primitive::map && own == node.shape) along = axis;
     if (node.primitive == Primitive::restride) along = node.restriding.walks[axis].axis;
-    for (int i = 0; node.primitive == Primitive::reshape && i < own.size(); ++i) {
-      if (own[i] > 1 && product(own.from(i + 1)) == product(node.shape.from(axis + 1))) along = i;
+    if (node.primitive == Primitive::reshape) {
+      const int64_t step = product(node.shape.from(axis + 1));
+      for (int i = 0; i < own.size(); ++i) {
+        const int64_t own_step = product(own.from(i + 1));
+        if (own[i] > 1 && own_step >= step && own_step < step * taps)
+          most = sharing_both(most, sharing_along(graph, operand, i, level), level);
+      }
+      return std::min(taps, most);
     }
-    if (along != Walk::none) return std::max(most, std::min(taps, sharing_windows(graph, operand, along)));
+    if (along != Walk::none) return std::max(most, std::min(taps, sharing_along(graph, operand, along, level)));
   }
   return most;
 }
 
 /// The same for all the axes along which a node is reduced to `kept`.
-inline int64_t windows_on_an_element(const Graph& graph, int id, DimsRef kept) {
+inline int64_t sharing_in_reduction(const Graph& graph, int id, DimsRef kept, int64_t level = 1) {
   int64_t count = 1;
   for (int axis = 0; axis < length(kept); ++axis) {
-    if (kept[axis] == 1) count *= sharing_windows(graph, id, axis);
+    if (kept[axis] == 1) count = sharing_both(count, sharing_along(graph, id, axis, level), level);
   }
   return count;
 }
@@ -116,10 +125,11 @@ struct IfSliding : NodeBase<T, Rank> {
   Erased operand;
   Erased sliding;
   Erased plain;
+  int64_t level;  // what a further axis costs the sliding form, in taps of the plain one
 
   int lower(Graph& graph) const {
     const int id = operand.lower(graph);
-    const bool slides = windows_on_an_element(graph, id, this->shape) >= least_sharing;
+    const bool slides = sharing_in_reduction(graph, id, this->shape, level) >= least_sharing;
     return (slides && product(graph.nodes[id].shape) > 0 ? sliding : plain).lower(graph);
   }
 
@@ -127,9 +137,12 @@ struct IfSliding : NodeBase<T, Rank> {
 };
 
 template <Expression E>
-auto if_sliding(const Expression auto& x, const Expression auto& sliding, const E& plain) {
-  return lazy(IfSliding<typename E::value_type, E::rank, TreeOf<E>::varies>{
-      {plain.shape(), placement_of(x)}, erased(Trees::of(x)), erased(Trees::of(sliding)), erased(Trees::of(plain))});
+auto if_sliding(const Expression auto& x, const Expression auto& sliding, const E& plain, int64_t level = 4) {
+  return lazy(IfSliding<typename E::value_type, E::rank, TreeOf<E>::varies>{{plain.shape(), placement_of(x)},
+                                                                            erased(Trees::of(x)),
+                                                                            erased(Trees::of(sliding)),
+                                                                            erased(Trees::of(plain)),
+                                                                            level});
 }
 
 template <class R>

@@ -16,7 +16,7 @@ template <class Slope>
 struct WindowRule {
   /// The stand-in for the reduction of `id` to `kept`, if levels pay. `lower_terms` gives the reference and the terms.
   static std::optional<int> add(Graph& graph, int id, const Dims& kept, const auto& lower_terms) {
-    if (!graph.varies(id) || product(graph.nodes[id].shape) == 0 || windows_on_an_element(graph, id, kept) < 2)
+    if (!graph.varies(id) || product(graph.nodes[id].shape) == 0 || sharing_in_reduction(graph, id, kept) < 2)
       return std::nullopt;
     const std::optional<Windows> windows = ExposedWindows::of(graph, id, kept);
     if (!windows || !WindowLevels::best(graph, *windows, Slope::is_ordered)) return std::nullopt;

@@ -111,11 +111,12 @@ class StatisticMethods {
     const auto plain = total((x - shift).exp(), axes.kept).log() + shift;
     const auto [largest, sum] = aggregated<2>("logsumexp", LogSumExp<Wide>{}, axes.kept, x.detach());
     const auto sliding = sum.log() + largest;
+    constexpr int64_t level = 2;  // since each tap takes an exponential
     if constexpr (MayVary<Self>) {
       const auto stand_in = window_slopes<ExponentialSlope<Wide>>(x, plain, largest, sum);
-      return finish<RealType<T>>(if_sliding(x, with_gradient_of(sliding, stand_in), plain), axes);
+      return finish<RealType<T>>(if_sliding(x, with_gradient_of(sliding, stand_in), plain, level), axes);
     } else {
-      return finish<RealType<T>>(if_sliding(x, sliding, plain), axes);
+      return finish<RealType<T>>(if_sliding(x, sliding, plain, level), axes);
     }
   }
   PLEAT_BRACED_METHOD(logsumexp)
