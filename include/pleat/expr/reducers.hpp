@@ -74,7 +74,9 @@ inline int64_t sharing_windows(int64_t taps, int64_t step, int64_t count, int64_
 inline int64_t sharing_both(int64_t a, int64_t b, int64_t level) { return std::max({a, b, a * b / level}); }
 
 /// The sharing of the windows that have their taps along `axis` of a node, or of what that is a view or a map of.
-inline int64_t sharing_along(const Graph& graph, int64_t id, int axis, int64_t level) {
+/// It looks through `depth` nodes, so that a long loop of statistics does not walk its whole past for each.
+inline int64_t sharing_along(const Graph& graph, int64_t id, int axis, int64_t level, int depth = 32) {
+  if (depth == 0) return 1;
   const Node& node = graph.nodes[id];
   const int64_t taps = node.shape[axis];
   int64_t most = 1;
@@ -97,11 +99,12 @@ inline int64_t sharing_along(const Graph& graph, int64_t id, int axis, int64_t l
       for (int i = 0; i < own.size(); ++i) {
         const int64_t own_step = product(own.from(i + 1));
         if (own[i] > 1 && own_step >= step && own_step < step * taps)
-          most = sharing_both(most, sharing_along(graph, operand, i, level), level);
+          most = sharing_both(most, sharing_along(graph, operand, i, level, depth - 1), level);
       }
       return std::min(taps, most);
     }
-    if (along != Walk::none) return std::max(most, std::min(taps, sharing_along(graph, operand, along, level)));
+    if (along != Walk::none)
+      return std::max(most, std::min(taps, sharing_along(graph, operand, along, level, depth - 1)));
   }
   return most;
 }

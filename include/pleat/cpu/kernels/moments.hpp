@@ -21,7 +21,7 @@ template <class T, bool OfGroups, bool IsLast>
 class MomentSweep {
  public:
   using Result = std::conditional_t<IsLast, double, T>;
-  static constexpr auto inputs = Repeated < T, OfGroups ? 3 : 1 > ::dtypes;
+  static constexpr auto inputs = Repeated<T, (OfGroups ? 3 : 1)>::dtypes;
 
   /// The block has the constants of the stage of Q that it stands for.
   static void run(const Block& block) {
