@@ -14,11 +14,13 @@
 #include <pleat/cpu/runtime/run.hpp>
 #include <pleat/engine/aggregates.hpp>
 #include <pleat/engine/engine.hpp>
+#include <pleat/engine/exposed_windows.hpp>
 #include <pleat/engine/generator.hpp>
 #include <pleat/engine/overlay.hpp>
 #include <pleat/engine/overwrite.hpp>
 #include <pleat/engine/picking.hpp>
 #include <pleat/engine/printer.hpp>
+#include <pleat/engine/window_levels.hpp>
 #include <pleat/ir/graph_building.hpp>
 #include <pleat/ir/plan_cache.hpp>
 #include <pleat/scalar/recording.hpp>

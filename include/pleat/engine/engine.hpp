@@ -4,10 +4,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <pleat/core/linkage.hpp>
 #include <pleat/core/overlap.hpp>
 #include <pleat/ir/graph.hpp>
 #include <pleat/ir/plan.hpp>
+#include <pleat/ir/window_view.hpp>
 #include <span>
 #include <string>
 
@@ -54,6 +56,12 @@ struct Composing {
   };
   /// One part of a reducer's states, for operands of one shape that are reduced to `kept`. Each has an element.
   PLEAT_ENGINE static int aggregate(Graph& graph, const Aggregation& how, const Dims& operands, DimsRef kept);
+
+  /// The windows of the reduction of `id` to `kept`, also behind maps. Their source has only the elements that they
+  /// read.
+  PLEAT_ENGINE static std::optional<Windows> windows(Graph& graph, int id, const Dims& kept);
+  /// The cut that saves the most work, if any does. It may have to keep the taps `in_order`, which is row-major.
+  PLEAT_ENGINE static std::optional<WindowCut> cut(const Graph& graph, const Windows& windows, bool in_order);
 };
 
 /// The process's generator. Each tensor of random numbers takes from it where in which stream its own begin.

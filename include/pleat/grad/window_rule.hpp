@@ -6,7 +6,6 @@
 #include <optional>
 #include <pleat/expr/reducers.hpp>
 #include <pleat/grad/backward.hpp>
-#include <pleat/grad/exposed_windows.hpp>
 #include <pleat/grad/window_slopes.hpp>
 
 namespace pleat::PLEAT_DETAIL {
@@ -18,8 +17,8 @@ struct WindowRule {
   static std::optional<int> add(Graph& graph, int id, const Dims& kept, const auto& lower_terms) {
     if (!graph.varies(id) || product(graph.nodes[id].shape) == 0 || sharing_in_reduction(graph, id, kept) < 2)
       return std::nullopt;
-    const std::optional<Windows> windows = ExposedWindows::of(graph, id, kept);
-    if (!windows || !WindowLevels::best(graph, *windows, Slope::is_ordered)) return std::nullopt;
+    const std::optional<Windows> windows = Composing::windows(graph, id, kept);
+    if (!windows || !Composing::cut(graph, *windows, Slope::is_ordered)) return std::nullopt;
     Dims operands = lower_terms();
     for (int64_t& operand : operands) operand = graph.reshape(static_cast<int>(operand), windows->kept);
     operands.push_back(graph.restride(windows->source, windows->view));
@@ -43,23 +42,23 @@ struct WindowRule {
   /// Takes what windows carry back to the elements of their source.
   static Dims pull(Graph& graph, const Windows& windows, int64_t reference, const Dims& carried) {
     const Adjoints adjoints(graph);
-    const std::optional<WindowLevels> levels = WindowLevels::best(graph, windows, Slope::is_ordered);
-    if (!levels) {
+    const std::optional<WindowCut> cut = Composing::cut(graph, windows, Slope::is_ordered);
+    if (!cut) {
       const Dims shape = graph.nodes[windows.source].shape;
       Dims pulled = Slope::spread(graph, windows, reference, carried);
       for (int64_t& each : pulled)
         each = adjoints.padded(adjoints.restride(static_cast<int>(each), windows.view, shape), shape);
       return pulled;
     }
-    if (const auto parts = levels->uneven_parts()) {
-      Dims pulled = pull(graph, parts->first, reference, carried);
-      const Dims rest = pull(graph, parts->second, reference, Slope::left_by(graph, parts->first, reference, carried));
+    if (!cut->has_levels) {
+      Dims pulled = pull(graph, cut->first, reference, carried);
+      const Dims rest = pull(graph, cut->second, reference, Slope::left_by(graph, cut->first, reference, carried));
       for (int i = 0; i < pulled.size(); ++i)
         pulled[i] = adjoints.add(static_cast<int>(pulled[i]), static_cast<int>(rest[i]));
       return pulled;
     }
-    const int own = Slope::reference(graph, levels->groups());
-    return pull(graph, levels->groups(), own, pull(graph, levels->windows_of(own), reference, carried));
+    const int own = Slope::reference(graph, cut->first);
+    return pull(graph, cut->first, own, pull(graph, cut->second.over(own), reference, carried));
   }
 };
 

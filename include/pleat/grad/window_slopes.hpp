@@ -9,7 +9,6 @@
 #include <optional>
 #include <pleat/expr/window_slopes.hpp>
 #include <pleat/grad/adjoints.hpp>
-#include <pleat/grad/window_levels.hpp>
 #include <pleat/ops/gaps.hpp>
 #include <pleat/scalar/moments.hpp>
 
@@ -123,18 +122,18 @@ struct EqualSlope : WindowSlope {
  private:
   /// The elements that equal their window's reference. Each counts as one, or as what the node `weights` has for it.
   static int count(Graph& graph, const Windows& windows, int64_t extreme, std::optional<int> weights) {
-    const std::optional<WindowLevels> levels = WindowLevels::best(graph, windows);
-    if (!levels && !weights)
+    const std::optional<WindowCut> cut = Composing::cut(graph, windows, false);
+    if (!cut && !weights)
       return over_windows(graph, reduce_kernel<op::Sum, Apply<op::Cast<T>, T, Wins>>, windows, {{extreme}, {0, 0}});
-    if (!levels) {
+    if (!cut) {
       return over_windows(graph, reduce_kernel<op::Sum, Weighted>, windows,
                           {{extreme, graph.restride(*weights, windows.view)}, {0, 0}});
     }
-    if (const auto parts = levels->uneven_parts())
-      return Adjoints(graph).add(count(graph, parts->first, extreme, weights),
-                                 count(graph, parts->second, extreme, weights));
-    const int own = reference(graph, levels->groups());
-    return count(graph, levels->windows_of(own), extreme, count(graph, levels->groups(), own, weights));
+    if (!cut->has_levels)
+      return Adjoints(graph).add(count(graph, cut->first, extreme, weights),
+                                 count(graph, cut->second, extreme, weights));
+    const int own = reference(graph, cut->first);
+    return count(graph, cut->second.over(own), extreme, count(graph, cut->first, own, weights));
   }
 };
 

@@ -1,4 +1,4 @@
-// Windows as a graph has them: a view of a node, some of whose axes are reduced.
+// What a chain of views reads of its source.
 #pragma once
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <optional>
 #include <pleat/ir/graph.hpp>
+#include <pleat/ir/window_view.hpp>
 #include <utility>
 
 namespace pleat::PLEAT_DETAIL {
@@ -78,38 +79,16 @@ inline Restriding view_of_view(Restriding outer, const Restriding& inner) {
   return outer;
 }
 
-/// A view of the node `source`. Its taps are along the axes at which `kept` is 1.
-struct Windows {
-  int source;
-  Restriding view;
-  Dims kept;
-
-  /// Looks through all the restridings that a node is made by. Those of a constant may lie behind marks.
-  static Windows of(const Graph& graph, int id, const Dims& kept) {
-    Windows windows{id, movement::identity(graph.nodes[id].shape), kept};
-    while (true) {
-      const Node& node = graph.nodes[windows.source];
-      const bool is_view = is_plain_movement(node) || (node.is_mark() && !graph.varies(id));
-      if (node.primitive != Primitive::restride || !is_view) return windows;
-      windows.source = static_cast<int>(node.operands[0]);
-      windows.view = view_of_view(windows.view, node.restriding);
-    }
+/// The node `id`, seen through all the restridings that make it. Those of a constant may lie behind marks.
+inline Windows windows_behind(const Graph& graph, int id, const Dims& kept) {
+  Windows windows{id, movement::identity(graph.nodes[id].shape), kept};
+  while (true) {
+    const Node& node = graph.nodes[windows.source];
+    const bool is_view = is_plain_movement(node) || (node.is_mark() && !graph.varies(id));
+    if (node.primitive != Primitive::restride || !is_view) return windows;
+    windows.source = static_cast<int>(node.operands[0]);
+    windows.view = view_of_view(windows.view, node.restriding);
   }
-
-  Dims shape() const {
-    Dims extents;
-    for (const Walk& each : view.walks) extents.push_back(each.extent);
-    return extents;
-  }
-
-  /// The windows that have only some of the taps along an axis.
-  Windows narrowed(int axis, int64_t first, int64_t count) const {
-    Windows part = *this;
-    Walk& taps = part.view.walks[axis];
-    part.view.origin[taps.axis] += first * taps.step;
-    taps = walk(count, taps.axis, taps.step);
-    return part;
-  }
-};
+}
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -8,15 +8,14 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
-#include <pleat/grad/windows.hpp>
-#include <utility>
+#include <pleat/engine/covers.hpp>
+#include <pleat/engine/engine.hpp>
 
 namespace pleat::PLEAT_DETAIL {
 
 class WindowLevels {
  public:
-  /// The cut that saves the most work, if any does. It may have to keep the taps `in_order`, which is row-major.
-  static std::optional<WindowLevels> best(const Graph& graph, const Windows& windows, bool in_order = false) {
+  static std::optional<WindowLevels> best(const Graph& graph, const Windows& windows, bool in_order) {
     // Without a cover, a group that no window has could pass on a NaN.
     const std::optional<Cover> cover = Cover::of(windows.view);
     const Dims shape = windows.shape();
@@ -42,13 +41,16 @@ class WindowLevels {
     return best;
   }
 
-  /// If groups leave some taps over: the windows of the others, and those of these.
-  std::optional<std::pair<Windows, Windows>> uneven_parts() const {
+  WindowCut cut() const {
     const int64_t rest = taps().extent % size_;
-    if (rest == 0) return std::nullopt;
+    if (rest == 0) return {true, groups(), windows_of_groups()};
     const int64_t most = taps().extent - rest;
-    return std::pair(whole_.narrowed(axis_, 0, most), whole_.narrowed(axis_, most, rest));
+    return {false, whole_.narrowed(axis_, 0, most), whole_.narrowed(axis_, most, rest)};
   }
+
+ private:
+  WindowLevels(const Windows& whole, const Cover& cover, int axis, int positions, int64_t size)
+      : whole_(whole), cover_(cover), axis_(axis), positions_(positions), size_(size) {}
 
   /// The first level has a result for each axis of the source, and then its taps.
   Windows groups() const {
@@ -60,19 +62,15 @@ class WindowLevels {
     return first;
   }
 
-  /// The second, given a node that has a value for each group, in the shape that the first keeps.
-  Windows windows_of(int values) const {
-    Windows second{values, {whole_.view.walks, Dims(cover_.steps.size() + 1, 0)}, whole_.kept};
+  /// The second reads values in the shape that the first keeps.
+  Windows windows_of_groups() const {
+    Windows second{whole_.source, {whole_.view.walks, Dims(cover_.steps.size() + 1, 0)}, whole_.kept};
     second.view.walks[axis_] = walk(taps().extent / size_, taps().axis, taps().step * size_);
     for (Walk& each : second.view.walks) {
       if (each.axis != Walk::none) each = walk(each.extent, each.axis, each.step / unit_of(each.axis));
     }
     return second;
   }
-
- private:
-  WindowLevels(const Windows& whole, const Cover& cover, int axis, int positions, int64_t size)
-      : whole_(whole), cover_(cover), axis_(axis), positions_(positions), size_(size) {}
 
   const Walk& taps() const { return whole_.view.walks[axis_]; }
   const Walk& positions() const { return whole_.view.walks[positions_]; }
@@ -128,5 +126,11 @@ class WindowLevels {
   int positions_;
   int64_t size_;  // of a group
 };
+
+// NOLINTNEXTLINE(misc-definitions-in-headers): it is inline, or else only one file includes it
+PLEAT_ENGINE std::optional<WindowCut> Composing::cut(const Graph& graph, const Windows& windows, bool in_order) {
+  const std::optional<WindowLevels> levels = WindowLevels::best(graph, windows, in_order);
+  return levels ? std::optional(levels->cut()) : std::nullopt;
+}
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -10,19 +10,19 @@
 #include <map>
 #include <optional>
 #include <pleat/core/layout.hpp>
-#include <pleat/grad/windows.hpp>
+#include <pleat/engine/covers.hpp>
+#include <pleat/engine/engine.hpp>
 
 namespace pleat::PLEAT_DETAIL {
 
 class ExposedWindows {
  public:
-  /// The windows of the reduction of `id` to `kept`. Their source has only the elements that they read.
   static std::optional<Windows> of(Graph& graph, int id, const Dims& kept) {
     const int moved = id = ExposedWindows(graph).with_maps_first(id, deepest);
     while (graph.nodes[id].primitive == Primitive::reshape) id = static_cast<int>(graph.nodes[id].operands[0]);
     const std::optional<Dims> own = kept_in(graph.nodes[id].shape, graph.nodes[moved].shape, kept);
     if (!own) return std::nullopt;
-    const auto [source, view, unused] = Windows::of(graph, id, *own);
+    const auto [source, view, unused] = windows_behind(graph, id, *own);
     const std::optional<Cover> cover = Cover::of(view);
     if (!cover) return std::nullopt;
     return Windows{graph.restride(source, cover->under(view)), cover->within(view), *own};
@@ -89,7 +89,7 @@ class ExposedWindows {
       const Node& movement = graph_.nodes[*first];
       moved = movement.primitive == Primitive::reshape
                   ? before_reshape(id, operands, shape, Dims(graph_.nodes[movement.operands[0]].shape))
-                  : before_view(id, operands, shape, Windows::of(graph_, static_cast<int>(*first), shape).view);
+                  : before_view(id, operands, shape, windows_behind(graph_, static_cast<int>(*first), shape).view);
     }
     return moved ? *moved : with_operands(id, operands, shape);
   }
@@ -137,7 +137,7 @@ class ExposedWindows {
 
   /// A node in the shape of a map that reads it. A tensor is a view of its memory, as its own windows may be.
   Windows broadcast_view(int id, const Dims& shape) {
-    Windows own = Windows::of(graph_, id, shape);
+    Windows own = windows_behind(graph_, id, shape);
     own.view = view_of_view(movement::expand("map", graph_.nodes[id].shape, shape), own.view);
     const Node source = graph_.nodes[own.source];
     if (source.primitive != Primitive::load) return own;
@@ -152,5 +152,10 @@ class ExposedWindows {
   Graph& graph_;
   std::map<int, int> done_;
 };
+
+// NOLINTNEXTLINE(misc-definitions-in-headers): it is inline, or else only one file includes it
+PLEAT_ENGINE std::optional<Windows> Composing::windows(Graph& graph, int id, const Dims& kept) {
+  return ExposedWindows::of(graph, id, kept);
+}
 
 }  // namespace pleat::PLEAT_DETAIL
