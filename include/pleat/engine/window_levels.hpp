@@ -10,6 +10,7 @@
 #include <optional>
 #include <pleat/engine/covers.hpp>
 #include <pleat/engine/engine.hpp>
+#include <utility>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -49,8 +50,8 @@ class WindowLevels {
   }
 
  private:
-  WindowLevels(const Windows& whole, const Cover& cover, int axis, int positions, int64_t size)
-      : whole_(whole), cover_(cover), axis_(axis), positions_(positions), size_(size) {}
+  WindowLevels(Windows whole, Cover cover, int axis, int positions, int64_t size)
+      : whole_(std::move(whole)), cover_(std::move(cover)), axis_(axis), positions_(positions), size_(size) {}
 
   /// The first level has a result for each axis of the source, and then its taps.
   Windows groups() const {

@@ -108,7 +108,8 @@ class MomentSweep {
     const int64_t last = block.rows - lanes;
     for (int64_t plane = 0; plane < block.planes; ++plane) {
       const Strips strips = strips_of(block, plane);
-      const auto store = [&](int64_t line, const auto& squares, const auto& distance) PLEAT_INLINE_LAMBDA {
+      const auto store = [&](int64_t line, const auto& squares,
+                             [[maybe_unused]] const auto& distance) PLEAT_INLINE_LAMBDA {
         // A NaN may have a sign too.
         Abreast::store<Result>(place<Result>(strips[output], line, 0), IsLast ? squares : squares.abs());
         if constexpr (!IsLast) Abreast::store<Result>(place<Result>(strips[output], line, 1), distance);
@@ -143,7 +144,7 @@ class MomentSweep {
         Abreast::store<Result>(at, where(is_lost != 0, right, Abreast::load<Result>(at)));
       };
       sum(strips, std::array{first}, Constants<double>(block),
-          [&](int64_t /*line*/, const auto& squares, const auto& distance) {
+          [&](int64_t /*line*/, const auto& squares, [[maybe_unused]] const auto& distance) {
             replace(0, IsLast ? squares : 0 - squares.sqrt());
             if constexpr (!IsLast) replace(1, distance);
           });
