@@ -5,10 +5,12 @@
 #include <pleat/cpu/kernels/panel_copies.hpp>
 #include <pleat/cpu/pipeline.hpp>
 #include <pleat/engine/aggregates.hpp>
+#include <pleat/engine/exposed_windows.hpp>
 #include <pleat/engine/generator.hpp>
 #include <pleat/engine/overlay.hpp>
 #include <pleat/engine/picking.hpp>
 #include <pleat/engine/printer.hpp>
+#include <pleat/engine/window_levels.hpp>
 #include <pleat/ir/graph_building.hpp>
 #include <pleat/scalar/recording.hpp>
 
