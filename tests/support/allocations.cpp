@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdlib>
 #include <new>
+#include <pleat/core/threads.hpp>
 
 namespace {
 
@@ -29,8 +30,11 @@ void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { st
 void operator delete(void* memory, size_t /*size*/, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
 
 int64_t test::bytes_allocated_in(const std::function<void()>& action) {
+  const int threads = pleat::get_num_threads();
+  pleat::set_num_threads(1);
   const int64_t before = total_bytes;
   action();
+  pleat::set_num_threads(threads);
   return total_bytes - before;
 }
 

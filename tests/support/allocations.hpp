@@ -6,6 +6,7 @@
 
 namespace test {
 
+/// It evaluates on one thread. On a busy machine, any other may get its first tile, and its scratch, at any time.
 int64_t bytes_allocated_in(const std::function<void()>& action);
 
 /// Makes allocation number `index` of `action` fail. Returns whether there were that many.

@@ -106,6 +106,7 @@ struct LoopNest;
 struct LoopProgram {
   int64_t tiles;
   int64_t most_threads;
+  double cycles;                 // as the cost model expects
   std::vector<TileAxis> axes{};  // innermost first
   std::vector<Cursor> cursors{};
   /// The first base of each stage, and last the count of all.

@@ -86,7 +86,7 @@ inline int64_t first_tile_of(const LoopProgram& program, int64_t kind) {
 
 /// A program with its tiles and bases, but no statements.
 inline LoopProgram outline_of(const LoopNest& nest, const CpuTarget& target) {
-  LoopProgram program{nest.tiles, nest.most_threads(target)};
+  LoopProgram program{nest.tiles, nest.most_threads(target), nest.cycles};
   number_bases(nest, program);
   TileKinds(nest, program).find();
   return program;

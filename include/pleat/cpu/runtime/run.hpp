@@ -12,6 +12,7 @@
 #include <pleat/cpu/runtime/interpreter.hpp>
 #include <pleat/cpu/runtime/machine.hpp>
 #include <pleat/cpu/runtime/rounds.hpp>
+#include <pleat/cpu/runtime/team.hpp>
 #include <pleat/cpu/runtime/tile_queue.hpp>
 #include <vector>
 
@@ -49,24 +50,34 @@ inline void run_tiles(const Graph& graph, const Round& round, const CpuTarget& t
 }
 
 inline void run_round(const Graph& graph, const Round& round, const CpuTarget& target) {
-  const auto threads =
-      static_cast<int>(std::min<int64_t>({get_num_threads(), round.program.most_threads, round.all.jobs()}));
-  TileQueue queue(round.all.jobs(), threads);
-  if (threads == 1) return run_tiles(graph, round, target, queue, 0);
+  const int64_t useful = std::min(round.program.most_threads, round.all.jobs());
+  const int limit = useful > 1 ? get_num_threads() : 1;
+  thread_local Team team;
+  const auto start = limit > 1 ? Team::now() : Team::Seconds{};
+  const int size = team.size(limit, round.program.cycles / static_cast<double>(round.all.count()), start);
+  const auto workers = static_cast<int>(std::min<int64_t>(size, useful));
+  TileQueue queue(round.all.jobs(), workers);
+  if (workers == 1) return run_tiles(graph, round, target, queue, 0);
 
   std::exception_ptr error;
   std::atomic<bool> failed = false;
+  Team::Seconds working{};
+  // The region has the whole team, because g++'s OpenMP ends the threads that one leaves out.
 #ifdef _OPENMP
-#pragma omp parallel num_threads(threads)
+#pragma omp parallel num_threads(size)
 #endif
-  {
+  if (const int thread = thread_number(); thread < workers) {
+    const auto begin = Team::now();
     try {
-      run_tiles(graph, round, target, queue, thread_number());
+      run_tiles(graph, round, target, queue, thread);
     } catch (...) {
       queue.abandon();
       if (!failed.exchange(true)) error = std::current_exception();
     }
+    if (thread == 0) working = Team::now() - begin;
   }
+  const auto end = Team::now();
+  team.record(size, working, end - start - working, end);
   if (error) std::rethrow_exception(error);
 }
 
