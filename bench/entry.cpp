@@ -20,6 +20,8 @@ pleat::Device bench::device_of(const Array& array) {
 #endif
 }
 
+extern "C" [[gnu::visibility("default")]] void pleat_empty_cache() { pleat::empty_cache(); }
+
 /// Returns whether it worked. `text` is then the plan if that was asked for, and otherwise the error.
 extern "C" [[gnu::visibility("default")]] bool pleat_run(const char* group, const char* name,
                                                          const bench::Array* arrays, int threads, bench::Mode mode,

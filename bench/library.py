@@ -21,7 +21,10 @@ class Array(ctypes.Structure):
 
 class Library:
     def __init__(self, path: str) -> None:
-        self._run = ctypes.CDLL(path).pleat_run
+        library = ctypes.CDLL(path)
+        self.empty_cache = library.pleat_empty_cache
+        self.empty_cache.restype = None
+        self._run = library.pleat_run
         self._run.restype = ctypes.c_bool
 
     def bind(self, group: str, name: str, tensors: Sequence[Tensor], mode: Mode = Mode.TIME) -> Call:

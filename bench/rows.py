@@ -115,6 +115,7 @@ def time_row(group: str, name: str, options: argparse.Namespace) -> report.Row:
         figures = (first_seconds, 100 * times["copy"] / times["pleat"])
     else:
         given = 0 if training else outputs[0].nbytes / 1e6
+        library.empty_cache()
         figures = (peak_megabytes(ours) + given, peak_megabytes(calls["PyTorch", torch_form]))
     our_time, floor = times.pop("pleat"), times.pop("copy")
     return report.Row(name, our_time, times, floor, figures, torch_form, faults)

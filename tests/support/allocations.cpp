@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdlib>
 #include <new>
+#include <pleat/core/spare_blocks.hpp>
 #include <pleat/core/threads.hpp>
 
 namespace {
@@ -30,6 +31,7 @@ void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { st
 void operator delete(void* memory, size_t /*size*/, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
 
 int64_t test::bytes_allocated_in(const std::function<void()>& action) {
+  pleat::empty_cache();
   const int threads = pleat::get_num_threads();
   pleat::set_num_threads(1);
   const int64_t before = total_bytes;
@@ -39,6 +41,7 @@ int64_t test::bytes_allocated_in(const std::function<void()>& action) {
 }
 
 bool test::with_failed_allocation(int64_t index, const std::function<void()>& action) {
+  pleat::empty_cache();
   until_failure = index;
   action();
   return until_failure.exchange(-1) < 0;

@@ -1,4 +1,4 @@
-// Counts what the whole process allocates, on any thread.
+// Counts what the whole process allocates, on any thread. Each action begins with no spare memory.
 #pragma once
 
 #include <cstdint>
