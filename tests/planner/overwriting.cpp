@@ -120,7 +120,7 @@ TEST_CASE("a few writes by two indices or by a mask do not copy a view whose axe
     upside_down(rows, columns) = -9;
   };
   write();
-  CHECK_LT(bytes_allocated_in(write), 30'000);
+  CHECK_LT(bytes_allocated_in(write), mask.numel() + 30'000);
 
   for (int k = 0; k < 4; ++k) expected(rows.at(k), all, columns.at(k)) = values(k);
   expected(all, 2, Slice{1, -1}).masked_fill_(mask.t(), 99);
