@@ -41,9 +41,12 @@ Key sort_key(T value) {
 template <class T>
 using SortKeys = std::vector<std::pair<decltype(sort_key(T{})), int64_t>>;
 
-/// Whether `x` surely does not sort before `bar`, for numbers or for the lanes of vectors.
-PLEAT_INLINE auto fails_bar(const auto& x, const auto& bar, bool descending) {
-  return descending ? x <= bar : bar <= x;
+/// Whether `x` surely does not sort before `bar`, for numbers or for the lanes of vectors. NaN is the largest.
+template <class V>
+PLEAT_INLINE auto fails_bar(const V& x, const V& bar, bool descending) {
+  const V& low = descending ? x : bar;
+  const V& high = descending ? bar : x;
+  return low <= high || !(high == high);  // NOLINT(misc-redundant-expression)
 }
 
 /// The place of an element that `count` others surely sort before, if an evenly spaced sample of a line has one.
