@@ -27,7 +27,13 @@ inline Walk walk(int64_t extent, int axis = Walk::none, int64_t step = 1) {
 struct Restriding {
   SmallVector<Walk> walks;
   Dims origin;  // the source's index of the result's first element
+
   bool operator==(const Restriding&) const = default;
+  Dims shape() const {
+    Dims extents;
+    for (const Walk& each : walks) extents.push_back(each.extent);
+    return extents;
+  }
 };
 
 inline Dims strides_after(const Restriding& restriding, DimsRef strides) {

@@ -39,6 +39,9 @@ struct Engine {
 struct Composing {
   /// An array of `shape` with the sum of the pieces, and zeros where none lies. It reorders them.
   PLEAT_ENGINE static int overlay(Graph& graph, std::span<Piece> pieces, DimsRef shape);
+  /// The same for pieces that differ only along `axis`. If one has all of it and the others lie near its ends, as in
+  /// the gradient of a mirrored border, only the ends are added.
+  PLEAT_ENGINE static int overlay_along(Graph& graph, std::span<Piece> pieces, DimsRef shape, int axis);
 
   /// Finding the place in memory of a picked element takes about as long as copying this many.
   static constexpr int64_t copies_per_pick = 16;

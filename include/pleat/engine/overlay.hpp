@@ -95,9 +95,41 @@ class Overlay {
   const Kernel& add_;
 };
 
-// NOLINTNEXTLINE(misc-definitions-in-headers): it is inline, or else only one file includes it
+// NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
+
 PLEAT_ENGINE int Composing::overlay(Graph& graph, std::span<Piece> pieces, DimsRef shape) {
   return Overlay(graph, shape, *Engine::sum_kernel(graph.nodes[pieces[0].node].type).combine).sum_from(0, pieces);
 }
+
+PLEAT_ENGINE int Composing::overlay_along(Graph& graph, std::span<Piece> pieces, DimsRef shape, int axis) {
+  const int64_t extent = shape[axis];
+  const auto extent_of = [&](const Piece& piece) { return graph.nodes[piece.node].shape[axis]; };
+  const auto whole = std::ranges::find(pieces, extent, extent_of);
+  if (whole == pieces.end() || pieces.size() == 1) return overlay(graph, pieces, shape);
+  std::iter_swap(pieces.begin(), whole);
+  const std::span<const Piece> ends = pieces.subspan(1);
+  Range middle{0, extent};
+  for (const Piece& piece : ends) {
+    const int64_t begin = piece.origin[axis];
+    if (2 * begin < extent) middle.begin = std::max(middle.begin, begin + extent_of(piece));
+    if (2 * begin >= extent) middle.end = std::min(middle.end, begin);
+  }
+  if (2 * middle.size() < extent) return overlay(graph, pieces, shape);
+
+  Dims parts;
+  for (const Range part : {Range{0, middle.begin}, middle, Range{middle.end, extent}}) {
+    if (part.size() == 0) continue;
+    const Restriding narrow = movement::narrow(shape, axis, part.begin, part.size());
+    std::vector<Piece> own{{graph.restride(pieces[0].node, narrow), Dims(shape.size(), 0)}};
+    for (Piece piece : ends) {
+      piece.origin[axis] -= part.begin;
+      if (piece.origin[axis] >= 0 && piece.origin[axis] < part.size()) own.push_back(piece);
+    }
+    parts.push_back(overlay(graph, own, narrow.shape()));
+  }
+  return graph.join(parts, axis);
+}
+
+// NOLINTEND(misc-definitions-in-headers)
 
 }  // namespace pleat::PLEAT_DETAIL

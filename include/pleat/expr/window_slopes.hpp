@@ -62,10 +62,12 @@ auto window_slopes(const E& x, const Expression auto& plain, const Expression au
       {erased(Trees::of(terms))...}});
 }
 
-/// Such a stand-in, whose slopes are `(x - pivot - distance) * gain`.
+/// Such a stand-in, whose slopes are `((x - pivot) / unit - distance) * gain`.
 template <class Gain, Nans Gaps = Nans::spoil, Expression E, class T = typename E::value_type>
-auto deviation_slopes(const E& x, const auto& plain, const auto& pivot, const auto& distance, const auto& gain) {
-  return window_slopes<LinearSlope<T, Gain, Gaps>>(x, plain, as<T>(pivot), as<T>(-distance * gain), as<Gain>(gain) * 2);
+auto deviation_slopes(const E& x, const auto& plain, const auto& pivot, const auto& distance, const auto& gain,
+                      double unit = 1) {
+  return window_slopes<LinearSlope<T, Gain, Gaps>>(x, plain, as<T>(pivot), as<T>(-distance * gain),
+                                                   as<Gain>(gain) * (2 / unit));
 }
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -87,7 +87,7 @@ class Adjoints {
         pieces.push_back(restride(narrow(g, axis, start, run.count), reading, shape));
         start += run.count;
       }
-      g = overlay_ends(pieces, shape, axis);
+      g = Composing::overlay_along(graph_, pieces, shape, axis);
     }
     return g;
   }
@@ -104,37 +104,6 @@ class Adjoints {
   Dims shape_of(int id) const { return graph_.nodes[id].shape; }
 
   const Kernel& sum_kernel(int id) const { return Engine::sum_kernel(graph_.nodes[id].type); }
-
-  /// The sum of pieces. If one has all of `axis` and the others lie near its ends, only the ends are added.
-  int overlay_ends(std::vector<Piece> pieces, Dims shape, int axis) const {
-    const int64_t extent = shape[axis];
-    const auto whole =
-        std::ranges::find(pieces, extent, [&](const Piece& piece) { return shape_of(piece.node)[axis]; });
-    Range middle{0, extent};
-    for (auto piece = pieces.begin(); piece != pieces.end(); ++piece) {
-      const int64_t begin = piece->origin[axis];
-      if (piece != whole && 2 * begin < extent)
-        middle.begin = std::max(middle.begin, begin + shape_of(piece->node)[axis]);
-      if (piece != whole && 2 * begin >= extent) middle.end = std::min(middle.end, begin);
-    }
-    if (whole == pieces.end() || pieces.size() == 1 || 2 * middle.size() < extent)
-      return Composing::overlay(graph_, pieces, shape);
-
-    const int all = whole->node;
-    pieces.erase(whole);
-    Dims parts;
-    for (const Range part : {Range{0, middle.begin}, middle, Range{middle.end, extent}}) {
-      if (part.size() == 0) continue;
-      std::vector<Piece> own{{narrow(all, axis, part.begin, part.size()), Dims(shape.size(), 0)}};
-      for (Piece piece : pieces) {
-        piece.origin[axis] -= part.begin;
-        if (piece.origin[axis] >= 0 && piece.origin[axis] < part.size()) own.push_back(piece);
-      }
-      shape[axis] = part.size();
-      parts.push_back(Composing::overlay(graph_, own, shape));
-    }
-    return graph_.join(parts, axis);
-  }
 
   /// Folds the last axis of `g` into `axis`. That gets the extent `room`, if no further window would fit it.
   int fold_last(int g, int axis, int64_t step, int64_t dilation, int64_t room = 0) const {

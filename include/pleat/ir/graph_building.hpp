@@ -40,11 +40,9 @@ PLEAT_ENGINE int Graph::load(DType type, const void* data, DimsRef shape, DimsRe
 }
 
 PLEAT_ENGINE int Graph::restride(int operand, const Restriding& restriding) {
-  Dims shape;
-  for (const Walk& axis : restriding.walks) shape.push_back(axis.extent);
   return add({.primitive = Primitive::restride,
               .type = nodes[operand].type,
-              .shape = shape,
+              .shape = restriding.shape(),
               .operands = {operand},
               .restriding = restriding});
 }

@@ -70,6 +70,8 @@ struct Kernel {
   const ReducerKernels* reducer = nullptr;
   /// For an aggregate: the one whose elements are its states.
   const Kernel* resumed = nullptr;
+  /// For an aggregate: whether it takes planes of windows, each on its own. The others slide along one series.
+  bool takes_planes = false;
   /// For a gather: its form that sums a few elements times weights.
   const Kernel* weighted = nullptr;
   /// For a map, a sum or an extreme of what comes from small integers: its forms in narrower lanes, the fastest first.

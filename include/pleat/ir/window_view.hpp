@@ -12,11 +12,7 @@ struct Windows {
   Restriding view;
   Dims kept;
 
-  Dims shape() const {
-    Dims extents;
-    for (const Walk& each : view.walks) extents.push_back(each.extent);
-    return extents;
-  }
+  Dims shape() const { return view.shape(); }
 
   /// The windows that have only some of the taps along an axis.
   Windows narrowed(int axis, int64_t first, int64_t count) const {

@@ -98,16 +98,28 @@ auto winning_positions(const E& x, const nn::MaxPoolOptions<N>& options) {
   return own_stage(winning_labels<N>(windows, tap_positions(x, options)));
 }
 
+/// For each window, the number of its first tap that is past the padding. `kept` has the windows, and then 1s.
+template <int N>
+auto first_taps_inside(const Shape<2 * N>& kept, const nn::MaxPoolOptions<N>& options) {
+  const nn::WindowOptions<N> geometry = geometry_of(options);
+  const auto numbers = combined_over_axes<N>(op::Add{}, [&](int axis) {
+    const auto outside = (geometry.padding[axis] - indices(kept[axis]) * geometry.stride[axis]).clamp_min(0);
+    const auto skipped = (outside + (geometry.dilation[axis] - 1)).trunc_divide(geometry.dilation[axis]);
+    return cast<int32_t>(skipped * product(DimsRef(geometry.kernel).subspan(axis + 1)));
+  });
+  return reshaped(numbers, kept);
+}
+
 /// A max pool whose gradient goes to the winner of each window.
 template <int N, Expression E>
 auto max_pool_of_winners(const E& x, const nn::MaxPoolOptions<N>& options) {
   const auto windows = max_pool_windows(x, options, lowest<typename E::value_type>());
   // Unlike positions, the numbers of taps are the same for all windows. The border must not win a tie.
   const auto taps = own_stage(cast<int32_t>(numbered(last_extents<N>(windows.shape()))));
-  const auto inside = where(tap_positions(x, options) < highest<int32_t>(), taps, highest<int32_t>());
   const auto first = winning_labels<N>(windows.detach(), taps);
-  const bool has_border = options.ceil_mode || options.padding != Shape<N>{};
-  const auto winners = has_border ? sealed(first.maximum(inside.amin(axis_run<N>(-N), keepdim))) : sealed(first);
+  const auto winners = options.padding == Shape<N>{}
+                           ? sealed(first)
+                           : sealed(first.maximum(first_taps_inside(last_extents<2 * N>(first.shape()), options)));
   return chosen_from(windows, taps == winners, windows.detach().amax(axis_run<N>(-N)), winners.shape());
 }
 
@@ -188,7 +200,7 @@ auto max_pool_with_indices(const Expression auto& x, const nn::MaxPoolOptions<N>
 template <class T, int N>
 auto counted_taps(const Shape<N>& extents, const Shape<N>& counts, const nn::WindowOptions<N>& options,
                   bool include_pad) {
-  return product_over_axes<N>([&](int axis) {
+  return combined_over_axes<N>(op::Mul{}, [&](int axis) {
     const int64_t border = include_pad ? options.padding[axis] : 0;
     const auto start = indices(counts[axis]) * options.stride[axis] - options.padding[axis];
     return as<T>((start + options.kernel[axis]).clamp_max(extents[axis] + border) - start.clamp_min(-border));

@@ -55,7 +55,7 @@ auto sum_columns(const E& columns, const Shape<N>& extents, const nn::WindowOpti
 /// The product over the axes of how many windows cover each position.
 template <class T, int N>
 auto coverage_of(const Shape<N>& extents, const nn::WindowOptions<N>& options) {
-  return product_over_axes<N>([&](int axis) {
+  return combined_over_axes<N>(op::Mul{}, [&](int axis) {
     const int64_t padding = options.padding[axis];
     return coverage<T>(extents[axis] + 2 * padding, options.kernel[axis], options.stride[axis], options.dilation[axis])
         .narrow(0, padding, extents[axis]);

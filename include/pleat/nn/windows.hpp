@@ -94,14 +94,14 @@ auto padded_windows(const char* operation, const E& x, const nn::WindowOptions<N
   return unfold_last_axes(padded(operation, x, before, shape, PadMode::constant, constant), options);
 }
 
-/// The product of the lists `list_for(axis)`, each laid along its axis.
+/// The lists `list_for(axis)`, each laid along its axis, and combined by `op`.
 template <int N, int Next = 0>
-auto product_over_axes(const auto& list_for) {
+auto combined_over_axes(auto op, const auto& list_for) {
   const auto own = along_axis<N>(list_for(Next), Next);
   if constexpr (Next + 1 == N) {
     return own;
   } else {
-    return own * product_over_axes<N, Next + 1>(list_for);
+    return elementwise(op, own, combined_over_axes<N, Next + 1>(op, list_for));
   }
 }
 

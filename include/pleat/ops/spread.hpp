@@ -132,7 +132,7 @@ class Moments {
   template <class Gain>
   auto stand_in(const auto& plain, const auto& gain) const {
     const auto distance = own_stage(mean_of(distances(x_.detach(), pivot_, count_), count_));
-    return window_slopes<LinearSlope<T, Gain>>(x_, plain, pivot_, -distance * gain, as<Gain>(gain) * (2 / unit_));
+    return deviation_slopes<Gain>(x_, plain, pivot_, distance, gain, unit_);
   }
 
   double divisor(Correction correction) const { return std::max(static_cast<double>(count_) - correction.value, 0.0); }

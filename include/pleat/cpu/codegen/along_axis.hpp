@@ -147,7 +147,7 @@ class LineCalls {
     shape.output_column_step = columns.steps[0];
     shape.parts = along_.extent;
     shape.part_step = along_.steps[0];
-    const LineLoop planes = stage_.sums_moments() ? pop_loop(lines_) : LineLoop{1, {}};
+    const LineLoop planes = stage_.kernel->takes_planes ? pop_loop(lines_) : LineLoop{1, {}};
     shape.planes = planes.extent;
     shape.output_plane_step = planes.steps[0];
     const Address output = call_.output;

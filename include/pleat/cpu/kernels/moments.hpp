@@ -237,6 +237,7 @@ inline constexpr Kernel moment_sweep_kernel{.run = &Sweep::run,
                                             .result = dtype_of<typename Sweep::Result>,
                                             .inputs = Sweep::inputs,
                                             .tokens = {},
-                                            .cost = OfGroups ? 8 : 4};
+                                            .cost = OfGroups ? 8 : 4,
+                                            .takes_planes = true};
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -13,7 +13,7 @@ namespace pleat::PLEAT_DETAIL {
 /// How a stage's kernel shares work among windows, if they are long enough for that to pay.
 inline std::optional<Sliding> rolling_lines(const Stage& stage) {
   const std::optional<Sliding> sliding = sliding_lines(stage);
-  if (!sliding || stage.sums_moments()) return std::nullopt;
+  if (!sliding || stage.kernel->takes_planes) return std::nullopt;
   const int64_t taps = stage.spans[0].size();
   return (stage.kind == StageKind::select ? is_long_to_roll(taps, stage.type) : taps > 6) ? sliding : std::nullopt;
 }
