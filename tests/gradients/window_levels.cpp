@@ -230,3 +230,12 @@ TEST_CASE("a long max pool gives its gradient to the first of equals or the last
   CHECK_GRADIENT("F.max_pool2d(x.reshape(1, 15, 30), (3, 25), 1, (1, 12))",
                  nn::max_pool2d(x.reshape(1, 15, 30), {.kernel = {3, 25}, .stride = 1, .padding = {1, 12}}));
 }
+
+TEST_CASE("a max pool of a few long windows takes no groups, which it would not share") {
+  const auto pools = [](int64_t kernel) {
+    return detail::pools_in_turn<1>({.kernel = kernel, .stride = 1}, Shape{1024}).size();
+  };
+  CHECK_EQ(pools(200), 2);
+  CHECK_EQ(pools(1022), 1);
+  CHECK_EQ(pools(1024), 1);
+}

@@ -216,6 +216,20 @@ TEST_CASE("unique") {
   CHECK_VALUES(tensor({test::nan, 1.F, test::nan, 1.F}).unique().counts, tensor<int64_t>({2, 1, 1}));
 }
 
+TEST_CASE("unique sorts long rows as words, however late they differ") {
+  const Tensor x = sample(3, 40).index_select(0, tensor({2, 0, 1, 0, 2, 2, 1})).t().contiguous();
+  x.at(39, 3) = -100;
+  x.at(20, 5) = 100;
+  x.at(7, 2) = 0.F;
+  x.at(7, 6) = -0.F;
+  const Torch torch(x);
+  const auto columns = x.unique(1);
+  const std::string python = "x.unique(return_inverse=True, return_counts=True, dim=1)";
+  CHECK_TORCH(python + "[0]", columns.values);
+  CHECK_TORCH(python + "[1]", columns.inverse);
+  CHECK_TORCH(python + "[2]", columns.counts);
+}
+
 TEST_CASE("rearrange") {
   const auto x = sample(2, 3, 4, 6);
   const Torch torch(x);

@@ -11,6 +11,7 @@
 #include <pleat/nn/adaptive_pool.hpp>
 #include <pleat/nn/interpolation.hpp>
 #include <pleat/ops/conversions.hpp>
+#include <pleat/ops/join.hpp>
 #include <pleat/ops/searchsorted.hpp>
 #include <pleat/tensor/lazy.hpp>
 #include <tuple>
@@ -30,16 +31,21 @@ struct InterpolateOptions {
 
 namespace PLEAT_DETAIL {
 
-/// How the results along an axis read their input. Both tables are `[taps, results]`, and no place is before that of an
-/// earlier result or tap.
+/// How the results along an axis read their input. The taps of each are neighbours, which begin no earlier than those
+/// of the result before. The taps beyond an end read the element there.
 template <class Real>
 struct Resampling {
-  Resampling(const Expression auto& its_places, const Expression auto& its_weights, int64_t most_readers)
-      : places(sealed(materialize(its_places))), weights(sealed(materialize(its_weights))), readers(most_readers) {}
+  Resampling(const Expression auto& its_starts, const Expression auto& its_weights, int64_t extent,
+             int64_t most_readers)
+      : starts(sealed(its_starts)),
+        weights(sealed(materialize(its_weights))),
+        places(sealed(materialize((starts + indices<1>(later<Real>(weights.size(0)))).clamp(0, extent - 1)))),
+        readers(most_readers) {}
 
-  LazyTree<Sealed<int64_t, 2, Varies::no>> places;
-  LazyTree<Sealed<Real, 2, Varies::no>> weights;
-  int64_t readers;  // the most results that read one element
+  LazyTree<Sealed<int64_t, 1, Varies::no>> starts;  // of each result's taps
+  LazyTree<Sealed<Real, 2, Varies::no>> weights;    // [taps, results]
+  LazyTree<Sealed<int64_t, 2, Varies::no>> places;  // the same
+  int64_t readers;                                  // the most results that read one element
 };
 
 /// How many more of `count` results may read one element, because their positions are rounded to `float`.
@@ -49,9 +55,9 @@ inline int64_t rounded_readers(int64_t count) { return count >> 21; }
 template <class Real>
 Resampling<Real> by_nearest(int64_t extent, int64_t count, bool by_centres) {
   const float step = static_cast<float>(extent) / static_cast<float>(count);
-  const auto positions = (cast<float>(numbered(later<Real>(Shape{1, count}))) + (by_centres ? 0.5 : 0)) * step;
+  const auto positions = (cast<float>(indices(later<Real>(count))) + (by_centres ? 0.5 : 0)) * step;
   const bool exact = count % extent == 0 && std::has_single_bit<uint64_t>(count / extent);
-  return {cast<int64_t>(positions).clamp_max(extent - 1), filled("interpolate", Real{1}, positions.shape()),
+  return {cast<int64_t>(positions), filled("interpolate", Real{1}, later<Real>(Shape{1, count})), extent,
           ceil_div(count, extent) + (exact ? 0 : 1) + rounded_readers(count)};
 }
 
@@ -67,7 +73,8 @@ Resampling<Real> by_filter(int64_t extent, int64_t count, const nn::InterpolateO
   const auto tap_count = later<Real>(static_cast<int64_t>(std::ceil(2 * reach)));
 
   const auto centres = sealed((cast<Real>(indices(later<Real>(count))) + half) * step - half);
-  const auto taps = sealed((centres - reach).floor() + 1 + cast<Real>(indices<1>(tap_count)));
+  const auto starts = sealed((centres - reach).floor() + 1);
+  const auto taps = sealed(starts + cast<Real>(indices<1>(tap_count)));
   const auto distances = (taps - centres).abs() * (1 / width);
   auto weights = mode == Interpolation::bicubic
                      ? sealed(elementwise(op::CubicFilter{}, distances, cubic_slope(antialias)))
@@ -78,7 +85,7 @@ Resampling<Real> by_filter(int64_t extent, int64_t count, const nn::InterpolateO
     weights = sealed(inside / inside.sum(0));
   }
   const auto readers = step == 0 ? count : static_cast<int64_t>(std::ceil(static_cast<Real>(tap_count) / step));
-  return {cast<int64_t>(taps).clamp(0, extent - 1), weights, readers + rounded_readers(count)};
+  return {cast<int64_t>(starts), weights, extent, readers + rounded_readers(count)};
 }
 
 /// The resampling that takes a gradient back to `extent` elements. Each has the results that read it as its taps.
@@ -86,14 +93,21 @@ template <class Real>
 Resampling<Real> adjoint_of(const Resampling<Real>& forward, int64_t extent) {
   const auto [taps, count] = forward.places.shape();
   const auto elements = indices(later<Real>(extent));
-  const auto first = searchsorted(forward.places.select(0, -1), elements);
+  const auto first = sealed(searchsorted(forward.places.select(0, -1), elements));
   const auto readers = sealed(first + indices<1>(later<Real>(std::min(forward.readers, count))));
-  const auto places = sealed(readers.clamp_max(count - 1));
-  const auto of_readers = [&](const auto& table) {
-    return gathered("interpolate", table.unsqueeze(1), 2, places.unsqueeze(0));
+  const auto known = sealed(readers.clamp_max(count - 1));
+  const auto pick = [](const auto& table, const auto& index) {
+    return reshaped(gathered("interpolate", table.flatten(), 0, index.flatten()), index.shape());
   };
-  const auto reads = (of_readers(forward.places) == elements) & (readers < count);
-  return {places, where(reads, of_readers(forward.weights), 0).sum(0), taps};
+  // Two more rows have the sums of the taps that read the first element and the last, and a third has zeros.
+  const auto sum_at = [&](int64_t end) {
+    return sealed(where(forward.places == end, forward.weights, 0).sum(0, keepdim));
+  };
+  const auto table = cat({forward.weights, sum_at(0), sum_at(extent - 1), sum_at(extent)});
+  const auto tap = sealed(elements - pick(forward.starts, known));
+  const auto inner = where((tap >= 0) & (tap < taps), tap, taps + 2);
+  const auto row = where(elements == 0, taps, where(elements == extent - 1, taps + 1, inner));
+  return {first, pick(table, sealed(where(readers < count, row, taps + 2) * count + known)), count, taps};
 }
 
 template <class Real, Expression E>

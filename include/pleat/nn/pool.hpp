@@ -130,32 +130,35 @@ struct PoolGroups {
   int64_t count = 1;
   int64_t spacing = 1;
 
-  /// A second pool costs as much as `boundary` taps.
-  static PoolGroups of(int64_t taps, int64_t boundary) {
+  /// The groups with the least work for so many `windows`. A second pool costs as much as `boundary` taps.
+  static PoolGroups of(int64_t taps, int64_t windows, int64_t boundary) {
     PoolGroups best{taps};
-    int64_t least = taps - boundary;
+    auto least = static_cast<double>(taps);
     for (int64_t count = 2; count * count <= 2 * taps; ++count) {
       const int64_t size = taps - (count - 1) * (taps / count);
-      if (size + count >= least) continue;
-      least = size + count;
+      const double groups_per_window = static_cast<double>(windows + taps - size) / static_cast<double>(windows);
+      const double work = groups_per_window * static_cast<double>(size + boundary) + static_cast<double>(count);
+      if (work >= least) continue;
+      least = work;
       best = {size, count, taps / count};
     }
     return best;
   }
 };
 
-/// Pools that have the same winners when one follows another. Windows that overlap much are pooled along one axis at a
-/// time, from the last, so that neighbours share the winners of their rows, and of the groups in long ones.
+/// Pools of a box of `extents` that have the same winners when one follows another. Windows that overlap much are
+/// pooled along one axis at a time, from the last, so that neighbours share the winners of their rows, and of the
+/// groups in long ones.
 template <int N>
-SmallVector<nn::MaxPoolOptions<N>, 2 * N> pools_in_turn(const nn::MaxPoolOptions<N>& whole) {
-  const nn::PerAxis<N> stride = whole.stride.given.value_or(whole.kernel);
-  // The work for each element, in taps.
-  const auto work = [](int64_t taps, int64_t stride) {
-    return (static_cast<double>(taps) + 4) / static_cast<double>(stride);
+SmallVector<nn::MaxPoolOptions<N>, 2 * N> pools_in_turn(const nn::MaxPoolOptions<N>& whole, Shape<N> extents) {
+  const nn::PerAxis<N> stride = geometry_of(whole).stride;
+  const Shape<N> counts = window_counts("max_pool", extents, geometry_of(whole), whole.ceil_mode);
+  const auto work = [](int64_t taps, const Shape<N>& results) {
+    return (static_cast<double>(taps) + 4) * static_cast<double>(product(results));
   };
   SmallVector<nn::MaxPoolOptions<N>, 2 * N> pools;
   double separately = 0;
-  for (int64_t axis = N - 1, thinning = 1; axis >= 0; --axis) {
+  for (int64_t axis = N - 1; axis >= 0; --axis) {
     const auto along = [&](int64_t given, int64_t elsewhere) {
       Shape<N> own = uniform_shape<N>(elsewhere);
       own[axis] = given;
@@ -163,17 +166,18 @@ SmallVector<nn::MaxPoolOptions<N>, 2 * N> pools_in_turn(const nn::MaxPoolOptions
     };
     const auto add = [&](int64_t taps, int64_t padding, int64_t dilation) {
       pools.push_back({along(taps, 1), along(stride[axis], 1), along(padding, 0), along(dilation, 1), whole.ceil_mode});
-      separately += work(taps, thinning *= stride[axis]);
+      extents = window_counts("max_pool", extents, geometry_of(pools.back()), whole.ceil_mode);
+      separately += work(taps, extents);
     };
     const bool slides = stride[axis] == 1 && whole.dilation[axis] == 1;
     const auto [size, count, spacing] =
-        slides ? PoolGroups::of(whole.kernel[axis], int64_t{10} * N) : PoolGroups{whole.kernel[axis]};
+        slides ? PoolGroups::of(whole.kernel[axis], counts[axis], int64_t{10} * N) : PoolGroups{whole.kernel[axis]};
     // No group may lie wholly in the border, which must not win a tie.
     const int64_t padding = std::min(whole.padding[axis], size - 1);
     add(size, padding, whole.dilation[axis]);
     if (count > 1) add(count, whole.padding[axis] - padding, spacing);
   }
-  if (separately < work(product(whole.kernel), product(stride))) return pools;
+  if (separately < work(product(whole.kernel), counts)) return pools;
   return {whole};
 }
 
@@ -182,7 +186,8 @@ auto max_pool(const E& x, const nn::MaxPoolOptions<N>& options) {
   check_pool("max_pool", x, geometry_of(options), options.ceil_mode);
   if constexpr (MayVary<E>) {
     auto pooled = sealed(x);
-    for (const auto& pool : pools_in_turn(options)) pooled = sealed(max_pool_of_winners(pooled, pool));
+    for (const auto& pool : pools_in_turn(options, last_extents<N>(x.shape())))
+      pooled = sealed(max_pool_of_winners(pooled, pool));
     return pooled;
   } else {
     return max_pool_windows(x, options, lowest<typename E::value_type>()).amax(axis_run<N>(-N));

@@ -1,6 +1,7 @@
 // Sorting and selecting by rank. Equal elements keep their order, and NaN is the largest.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <pleat/expr/lines.hpp>
@@ -8,6 +9,7 @@
 #include <pleat/ops/extremes.hpp>
 #include <pleat/ops/forward.hpp>
 #include <pleat/ops/indexing.hpp>
+#include <span>
 #include <utility>
 
 namespace pleat {
@@ -31,6 +33,31 @@ struct UniqueResult {
 };
 
 namespace PLEAT_DETAIL {
+
+/// The order that sorts the rows of a stored matrix, as a dictionary sorts words. Short rows are sorted by each
+/// column, from the last. Long ones are compared, which mostly ends within a few elements.
+template <Expression E>
+auto order_of_rows(const E& rows) {
+  constexpr int64_t longest_by_columns = 16;
+  const auto count = later<E>(rows.size(0));
+  const int64_t length = rows.size(1);
+  if (length <= longest_by_columns) {
+    auto order = indices(count).to(rows.device());
+    for (int64_t column = length - 1; column >= 0; --column) {
+      const auto keys = gathered("unique", rows.select(1, column), 0, order);
+      order = gathered("unique", order, 0, ranked(keys, 0, false, {0, count}));
+    }
+    return order;
+  }
+  const auto here = rows.to(cpu).contiguous();
+  const auto order = indices(count).to(cpu);
+  const auto row = [&](int64_t index) { return std::span(here.data() + index * length, length); };
+  std::stable_sort(order.data(), order.data() + count, [&](int64_t a, int64_t b) {
+    return std::ranges::lexicographical_compare(row(a), row(b),
+                                                [](auto x, auto y) { return sort_key(x) < sort_key(y); });
+  });
+  return order.to(rows.device());
+}
 
 /// Groups the equal rows of a matrix, given the order that sorts them.
 auto unique_rows(const Expression auto& rows, const Expression auto& order) {
@@ -94,12 +121,7 @@ class OrderMethods {
     const int axis = axis_for("unique", dim);
     const auto length = self().size(axis);
     const auto rows = self().movedim(axis, 0).reshape(length, self().numel() / std::max<int64_t>(length, 1)).eval();
-    auto order = indices(length).to(rows.device());
-    for (int64_t column = rows.size(1) - 1; column >= 0; --column) {
-      const auto keys = gathered("unique", rows.select(1, column), 0, order);
-      order = gathered("unique", order, 0, ranked(keys, 0, false, {0, length}));
-    }
-    const auto [firsts, inverse, counts] = unique_rows(rows, order);
+    const auto [firsts, inverse, counts] = unique_rows(rows, order_of_rows(rows));
     return result(gathered("unique", self(), axis, along_axis<Rank>(firsts, axis)).eval(), inverse, counts);
   }
 
