@@ -10,6 +10,7 @@
 #include <pleat/engine/overlay.hpp>
 #include <pleat/engine/picking.hpp>
 #include <pleat/engine/printer.hpp>
+#include <pleat/engine/sink_slices.hpp>
 #include <pleat/engine/window_levels.hpp>
 #include <pleat/ir/graph_building.hpp>
 #include <pleat/scalar/recording.hpp>
@@ -23,6 +24,7 @@ const bool on_gpu = (test::runs_on_gpu = true);
 
 void Engine::run(Graph& graph) {
   if (std::getenv("PLEAT_TINY") != nullptr) test::shrink(test::card_target());
+  sink_slices(graph);
   test::run_on_gpu(graph);
 }
 

@@ -1,4 +1,5 @@
 // Picking from a view costs time and memory for the picked elements only.
+#include "support/allocations.hpp"
 #include "support/plans.hpp"
 
 using namespace test;
@@ -98,4 +99,29 @@ TEST_CASE("picks of picks keep apart from an equal stage that is wanted whole") 
   const auto products = (powers.unsqueeze(2) * powers.unsqueeze(1)).sum(2);
   const auto [whole, picked] = eval(table.index_select(0, rows).exp(), products.index_select(0, rows).gather(0, again));
   CHECK_VALUES(picked, (whole * whole.sum(1, keepdim)).eval().gather(0, again));
+}
+
+TEST_CASE("a loop over the rows or the batches of a lazy expression plans once") {
+  const auto check = [](const auto& slice_at, const Expression auto& whole) {
+    const Tensor expected = whole;
+    const Tensor result = slice_at(whole, 20).clone();
+    for (const int64_t first : {21, 22, 57}) {
+      CAPTURE(first);
+      const auto slice = slice_at(whole, first);
+      CHECK_EQ(bytes_allocated_in([&] { result.copy_(slice); }), 0);
+      CHECK_VALUES(result, slice_at(expected, first));
+    }
+  };
+  const auto row = [](const auto& x, int64_t i) { return x(i); };
+  const auto batch = [](const auto& x, int64_t i) { return x(Slice{i, i + 8}); };
+  const auto patch = [](const auto& x, int64_t i) { return x(Slice{i, i + 8}, Slice{i / 2, i / 2 + 5}); };
+  const Tensor images = sample<uint8_t>(100, 6, 8);
+  const auto data = (cast<float>(images).flatten(1_c) - sample(48).eval()) / 8;
+  check(batch, data);
+  check(patch, sample(100, 48) * 2);
+  check([](const auto& x, int64_t i) { return x(Slice{i / 3, i / 3 + 80}); }, data);
+  check(row, data.softmax(1).flip(0));
+  check(row, data.cumsum(1) + arange(100.0).unsqueeze(1));
+  check(batch, nn::pad(sample(800) * 2, {16, 16}, PadMode::reflect).unfold(0, 32, 8).amax(1));
+  check(patch, matmul(data, data.t().eval()).tril());
 }

@@ -4,6 +4,7 @@
 #include <pleat/cpu/narrow_integers.hpp>
 #include <pleat/cpu/pipeline.hpp>
 #include <pleat/cpu/schedule/demands.hpp>
+#include <pleat/engine/sink_slices.hpp>
 #include <utility>
 
 #include "support/random_graph.hpp"
@@ -123,6 +124,25 @@ TEST_CASE("random graphs of stored steps agree with the plain evaluator when the
   }
   CHECK_GT(reads, graph_count);
   CHECK_GT(parts, graph_count / 100);
+}
+
+TEST_CASE("slices of random graphs agree with the plain evaluator when they have been sunk") {
+  uint64_t sunk = 0;
+  for (uint64_t seed = 19'000'000; seed < 19'000'000 + graph_count; ++seed) {
+    const std::array kinds{RandomGraph::anything, RandomGraph::rolling, RandomGraph::resampling,
+                           RandomGraph::stored_steps};
+    RandomGraph random(seed, kinds[seed / 8 % kinds.size()]);
+    random.slice_outputs();
+    INFO("seed ", seed);
+    detail::Graph graph = random.graph;
+    sink_slices(graph);
+    sunk += graph.buffers.size() > random.graph.buffers.size() ? 1 : 0;
+    const detail::CpuTarget target = seed % 3 == 0 ? detail::host_target() : random.tiny_target();
+    narrow_integers(graph, target);
+    detail::Engine::run(graph, *detail::Engine::plan(graph, target));
+    CHECK_EQ(random.difference(), "");
+  }
+  CHECK_GT(sunk, graph_count / 5);
 }
 
 TEST_CASE("random graphs of long lines agree with the plain evaluator") {

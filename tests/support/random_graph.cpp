@@ -934,4 +934,20 @@ void RandomGraph::output(int id) {
   graph.store(id, allocate(graph.nodes[id].type, shape_of(id), strides), strides);
 }
 
+void RandomGraph::slice_outputs() {
+  if (spread_) return;
+  for (const Output& whole : std::exchange(graph.outputs, {})) {
+    for (int slices = random_.one_in(4) ? 2 : 1; slices > 0; --slices) {
+      int id = whole.node;
+      for (int axis = shape_of(id).size() - 1; axis >= 0; --axis) {
+        const int64_t extent = shape_of(id)[axis];
+        if (extent < 2 || random_.one_in(3)) continue;
+        const int64_t count = random_.between(1, extent / 2);
+        id = graph.restride(id, movement::narrow(shape_of(id), axis, random_.between(0, extent - count), count));
+      }
+      output(id);
+    }
+  }
+}
+
 }  // namespace test

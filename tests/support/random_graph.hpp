@@ -38,6 +38,8 @@ class RandomGraph {
 
   int input(detail::DType type, const detail::Dims& shape);
   void output(int id);
+  /// Replaces each output by one or two slices of it, unless one is rounded.
+  void slice_outputs();
 
   /// A target under which these small graphs take the paths of large ones.
   detail::CpuTarget tiny_target();

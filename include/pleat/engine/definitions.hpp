@@ -20,6 +20,7 @@
 #include <pleat/engine/overwrite.hpp>
 #include <pleat/engine/picking.hpp>
 #include <pleat/engine/printer.hpp>
+#include <pleat/engine/sink_slices.hpp>
 #include <pleat/engine/window_levels.hpp>
 #include <pleat/ir/graph_building.hpp>
 #include <pleat/ir/plan_cache.hpp>
@@ -31,6 +32,7 @@ namespace pleat::PLEAT_DETAIL {
 // NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
 
 PLEAT_ENGINE void Engine::run(Graph& graph) {
+  sink_slices(graph);
   if (graph.device().is_cuda()) return Devices::backend(graph.device()).run(graph);
   narrow_integers(graph, host_target());
   const auto make = [](const Graph& given, const CpuTarget& target) -> CpuExecutable {
@@ -49,10 +51,11 @@ PLEAT_ENGINE void Engine::run(Graph& graph, const CpuPlan& plan) { run_on_cpu(gr
 PLEAT_ENGINE int64_t Engine::most_direct_elements() { return 8192; }
 
 PLEAT_ENGINE Plan Engine::explain(const Graph& graph) {
-  if (graph.device().is_cuda()) return Devices::backend(graph.device()).explain(graph);
-  Graph narrowed = graph;
-  narrow_integers(narrowed, host_target());
-  return Description(*plan(narrowed, host_target()), graph.buffers.size()).on_threads(get_num_threads());
+  Graph planned = graph;
+  sink_slices(planned);
+  if (planned.device().is_cuda()) return Devices::backend(planned.device()).explain(planned);
+  narrow_integers(planned, host_target());
+  return Description(*plan(planned, host_target()), planned.buffers.size()).on_threads(get_num_threads());
 }
 
 PLEAT_ENGINE bool Engine::has_finite_elements(const Graph& graph, int64_t id, int64_t most) {
