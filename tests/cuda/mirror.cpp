@@ -11,6 +11,7 @@
 #include <pleat/engine/picking.hpp>
 #include <pleat/engine/printer.hpp>
 #include <pleat/engine/sink_slices.hpp>
+#include <pleat/engine/thread_plans.hpp>
 #include <pleat/engine/window_levels.hpp>
 #include <pleat/ir/graph_building.hpp>
 #include <pleat/scalar/recording.hpp>

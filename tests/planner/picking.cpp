@@ -118,7 +118,9 @@ TEST_CASE("a loop over the rows or the batches of a lazy expression plans once")
   const Tensor images = sample<uint8_t>(100, 6, 8);
   const auto data = (cast<float>(images).flatten(1_c) - sample(48).eval()) / 8;
   check(batch, data);
-  check(patch, sample(100, 48) * 2);
+  const Tensor table = sample(100, 48);
+  check(batch, table - table.amax(0));
+  check(patch, table * 2);
   check([](const auto& x, int64_t i) { return x(Slice{i / 3, i / 3 + 80}); }, data);
   check(row, data.softmax(1).flip(0));
   check(row, data.cumsum(1) + arange(100.0).unsqueeze(1));

@@ -119,6 +119,20 @@ TEST_CASE("long sums give the same bits on any number of threads") {
   CHECK_THROWS_AS(set_num_threads(0), Error);
 }
 
+TEST_CASE("a new thread finds the plans of one that has ended") {
+  const Tensor x = sample(7, 90);
+  const auto layer = x.unfold(1, 40, 1).var(2).softmax(1);
+  const Tensor y = empty(layer.shape());
+  const auto on_threads = [&](int count) {
+    return bytes_allocated_in([&] {
+      for (int i = 0; i < count; ++i) std::thread([&] { y.copy_(layer); }).join();
+    });
+  };
+  const int64_t first = on_threads(1);
+  CHECK_LT(on_threads(2) - first, first / 2);
+  CHECK_VALUES(y, layer.eval());
+}
+
 TEST_CASE("a user's function can evaluate another expression") {
   const auto table = tensor({1.F, 2.F, 3.F});
   CHECK_VALUES(map([&](float scale) { return (table * scale).sum().item(); }, table), tensor({6.F, 12.F, 18.F}));

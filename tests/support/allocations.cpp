@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdlib>
 #include <new>
-#include <pleat/core/spare_blocks.hpp>
 #include <pleat/core/threads.hpp>
+#include <pleat/engine/engine.hpp>
 
 namespace {
 

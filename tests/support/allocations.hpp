@@ -1,4 +1,4 @@
-// Counts what the whole process allocates, on any thread. Each action begins with no spare memory.
+// Counts what the whole process allocates, on any thread. Each action begins with `empty_cache()`.
 #pragma once
 
 #include <cstdint>

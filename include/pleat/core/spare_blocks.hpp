@@ -11,8 +11,7 @@
 #include <pleat/core/linkage.hpp>
 #include <utility>
 
-namespace pleat {
-namespace common_detail {
+namespace pleat::common_detail {
 
 /// Those of all threads. One that finds another at work here does without, so none waits, not even after a fork.
 class [[gnu::visibility("default")]] SpareBlocks {
@@ -114,9 +113,4 @@ class [[gnu::visibility("default")]] SpareBlocks {
 /// It has no destructor, so tensors may be freed at any time.
 [[gnu::visibility("default")]] inline constinit SpareBlocks spare_blocks;
 
-}  // namespace common_detail
-
-/// Gives back the CPU memory of freed tensors, of which some is kept for new ones.
-inline void empty_cache() { common_detail::spare_blocks.clear(); }
-
-}  // namespace pleat
+}  // namespace pleat::common_detail

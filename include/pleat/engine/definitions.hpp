@@ -21,9 +21,9 @@
 #include <pleat/engine/picking.hpp>
 #include <pleat/engine/printer.hpp>
 #include <pleat/engine/sink_slices.hpp>
+#include <pleat/engine/thread_plans.hpp>
 #include <pleat/engine/window_levels.hpp>
 #include <pleat/ir/graph_building.hpp>
-#include <pleat/ir/plan_cache.hpp>
 #include <pleat/scalar/recording.hpp>
 #include <vector>
 
@@ -38,7 +38,7 @@ PLEAT_ENGINE void Engine::run(Graph& graph) {
   const auto make = [](const Graph& given, const CpuTarget& target) -> CpuExecutable {
     return plan_for_cpu(given, target);
   };
-  const auto executable = Lease<PlanCache<CpuExecutable>>()->find_or(graph, host_target(), make);
+  const auto executable = Lease<ThreadPlans>()->cache().find_or(graph, host_target(), make);
   run_on_cpu(graph, *executable);
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <pleat/core/linkage.hpp>
 #include <pleat/core/overlap.hpp>
+#include <pleat/core/spare_blocks.hpp>
 #include <pleat/ir/graph.hpp>
 #include <pleat/ir/plan.hpp>
 #include <pleat/ir/window_view.hpp>
@@ -24,6 +25,8 @@ struct Engine {
   /// Computes the graph's one output as if all inputs were read first. On an error, the output is unchanged.
   PLEAT_ENGINE static void overwrite(Graph& graph);
   PLEAT_ENGINE static Plan explain(const Graph& graph);
+  /// Frees the plans of the threads that have ended.
+  PLEAT_ENGINE static void forget_left_plans();
   /// An elementwise expression of up to this many elements may do without a plan.
   PLEAT_ENGINE static int64_t most_direct_elements();
   /// The plan for a CPU that need not be this one, and a run of such a plan. Tests use these.
@@ -86,6 +89,16 @@ struct Printing {
 };
 
 }  // namespace pleat::PLEAT_DETAIL
+
+namespace pleat {
+
+/// Gives back the CPU memory that is kept for reuse: that of freed tensors, and the plans of threads that have ended.
+inline void empty_cache() {
+  detail::Engine::forget_left_plans();
+  common_detail::spare_blocks.clear();
+}
+
+}  // namespace pleat
 
 #ifndef PLEAT_PRECOMPILED
 #include <pleat/engine/definitions.hpp>

@@ -86,6 +86,7 @@ class SliceSinking {
     if (box == box_of(old)) return ids_[old];
     const Node& node = graph_->nodes[old];
     if (node.primitive == Primitive::iota) return add_count(box[0]);
+    if (node.primitive == Primitive::load) return add_load(node, box);
     return add({.primitive = Primitive::restride,
                 .type = node.type,
                 .shape = extents_of(box),
@@ -107,6 +108,7 @@ class SliceSinking {
     }
 
     const Box& box = boxes_[id];
+    if (old.primitive == Primitive::load) return add_load(old, box);
     node.shape = extents_of(box);
     for (int i = 0; i < old.operands.size(); ++i)
       node.operands[i] = part_of(old.operands[i], operand_box(*graph_, old, i, box));
@@ -114,7 +116,6 @@ class SliceSinking {
       if (old.domain[axis] == old.shape[axis]) node.domain[axis] = node.shape[axis];
     }
     if (old.primitive == Primitive::pad) return add_pad(node, old, box);
-    if (old.primitive == Primitive::load) return add_load(node, box);
     return add(node);
   }
 
@@ -128,7 +129,8 @@ class SliceSinking {
     return has_border ? add(pad) : static_cast<int>(pad.operands[0]);
   }
 
-  int add_load(Node& load, const Box& box) {
+  int add_load(Node load, const Box& box) {
+    load.shape = extents_of(box);
     std::byte* first = graph_->buffers[load.slot];
     for (int axis = 0; axis < box.size(); ++axis) first += box[axis].begin * load.strides[axis] * size_of(load.type);
     load.slot = static_cast<int>(graph_->buffers.size());
