@@ -208,6 +208,29 @@ TEST_CASE("a pool with channels last pads only its borders") {
   CHECK_VALUES(sums, (taps.reshape(20, 1, 1) * taps.unsqueeze(1)).expand(2, 20, 20, 32));
 }
 
+TEST_CASE("a stencil of rolls, or of slices of a pad, pads only its borders") {
+  const int64_t rows = 30;
+  for (const int64_t columns : {1024, 1025, 1100}) {
+    const Tensor u = sample(rows, columns);
+    const auto p = nn::pad(u, {1, 1, 1, 1}, PadMode::circular);
+    const Slice before{0, -2}, inner{1, -1}, after{2};
+    const auto by_slices = p(before, inner) + 2 * p(after, inner) + 3 * p(inner, before) + 4 * p(inner, after);
+    const auto by_rolls = u.roll(1, 0) + 2 * u.roll(-1, 0) + 3 * u.roll(1, 1) + 4 * u.roll(-1, 1);
+    const Tensor expected = empty(rows, columns);
+    const auto at = [&](int64_t i, int64_t j) { return u.at((i + rows) % rows, (j + columns) % columns); };
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < columns; ++j)
+        expected.at(i, j) = at(i - 1, j) + 2 * at(i + 1, j) + 3 * at(i, j - 1) + 4 * at(i, j + 1);
+    }
+    CHECK(mentions(by_slices, "only at the borders"));
+    CHECK(mentions(by_rolls, "only at the borders"));
+    CHECK_VALUES(by_slices, expected);
+    CHECK_VALUES(by_rolls, expected);
+    u.copy_(by_rolls);
+    CHECK_VALUES(u, expected);
+  }
+}
+
 TEST_CASE("a large lookup is written in place, unless an index is bad") {
   const Tensor table = sample(50, 512);
   const Tensor rows = arange(1000) % 50;

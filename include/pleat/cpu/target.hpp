@@ -36,7 +36,8 @@ struct CpuTarget : Target {
   /// Fusion makes no nest of more stages or matrix products than this, unless it would have to store windows.
   int64_t nest_stages = 64;
   int64_t nest_products = 4;
-  /// Only the borders of a pad are copied if it has whole rows this long, and so many windows meet no border.
+  /// Only the borders of a pad are copied if it has whole rows of so many elements, or for a map any rows of so many
+  /// vectors, and if so many results meet no border.
   int64_t unpadded_row = 16;
   int64_t unpadded_percent = 75;
 

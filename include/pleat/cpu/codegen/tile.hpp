@@ -140,7 +140,7 @@ class TileCompiler {
         if (stage.taps() == 0) return fill_box(out_, constants(stage.slot), to, box, stage.type);
         if (stage.is_gemm()) return multiply(id, to, box);
         if (const auto band = band_of(stage, target_); band && band->of_results) return multiply(id, *band, to, box);
-        return stage.reduces() ? reduce(id, to, box) : sweep(id, to, box);
+        return stage.reduces() ? reduce(id, to, box) : sweep_and_pad(id, to, box);
       case StageKind::copy:
         return copy(id, to, box);
       case StageKind::gather:
@@ -226,24 +226,35 @@ class TileCompiler {
     stage.reduces_along_vectors() ? driver_.along_taps(all.sweep) : driver_.across_results(all.sweep);
   }
 
-  /// Sweeps the middle of a box from the source of a deferred pad, and each slab at a border from a padded copy.
+  /// Sweeps the middle of a box from the sources of its deferred pads, and each slab at a border from padded copies.
   void sweep_and_pad(int id, const Region& to, Box box) {
     const Stage& stage = stages_[id];
-    if (nest_.tilings[id].deferred_pad == StageTiling::absent) return sweep(id, to, box);
-    const Access& windows = stage.operands[nest_.tilings[id].deferred_pad];
-    const Stage& pad = stages_[windows.source];
+    SmallVector<int, max_inputs> pads;
+    for (const Access& access : stage.operands) {
+      if (nest_.tilings[access.source].deferred && std::ranges::count(pads, access.source) == 0)
+        pads.push_back(access.source);
+    }
+    if (pads.empty()) return sweep(id, to, box);
     const auto sweep_padded = [&](const Box& slab) {
       if (is_empty(slab)) return;
-      const Box padded = image(windows, slab);
-      const Region region = dense_region(out_, bases(windows.source).results(), pad, padded);
-      emit_stage(windows.source, regions_.place(windows.source, region), padded);
+      for (const int pad : pads) emit_piece(pad, stage, slab);
       sweep(id, to, slab);
     };
-    const Box inside = inside_of_borders(stage, windows, pad, box);
+    const Box inside = inside_of_borders(nest_, stage, box);
     if (is_empty(inside)) return sweep_padded(box);
-    regions_.place(windows.source, regions_.inside_of(windows.source));
+    for (const int pad : pads) regions_.place(pad, regions_.inside_of(pad));
     sweep(id, to, inside);
     for (const int64_t axis : stage.schedule.order) peel_borders(box, axis, inside[axis], sweep_padded);
+  }
+
+  /// Computes what a box of `reader` needs of a deferred pad.
+  void emit_piece(int pad, const Stage& reader, const Box& box) {
+    Box piece;
+    for (const Access& access : reader.operands) {
+      if (access.source == pad) piece = piece.empty() ? image(access, box) : hull(piece, image(access, box));
+    }
+    if (!regions_.borrows_source(pad, piece))
+      emit_stage(pad, regions_.place(pad, dense_region(out_, bases(pad).results(), stages_[pad], piece)), piece);
   }
 
   /// Calls `use` for each chunk of a box's taps, once the stages inside the loop of `id` are computed for that chunk.

@@ -1,17 +1,19 @@
-// A reduction over windows of a pad may read the pad's source itself, wherever a window meets no border.
+// A map of a pad, or a reduction over its windows, may read the pad's source itself wherever it meets no border.
 // Only thin slabs along the borders are then padded.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <pleat/cpu/schedule/loop_nest.hpp>
 #include <pleat/ir/bands.hpp>
 #include <pleat/ir/bounds.hpp>
 #include <pleat/ir/loop_steps.hpp>
+#include <pleat/passes/transposition.hpp>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {
 
-/// A part of a reduction's box, which includes the taps, where `windows` reads only the inside of `pad`.
+/// A part of a stage's box, which includes the taps, where `windows` reads only the inside of `pad`.
 inline Box inside_of_borders(const Stage& stage, const Access& windows, const Stage& pad, Box box) {
   for (int own = 0; own < pad.rank && !is_empty(box); ++own) {
     const Range read = image(windows, box)[own];
@@ -28,33 +30,60 @@ inline Box inside_of_borders(const Stage& stage, const Access& windows, const St
   return box;
 }
 
-/// It is not worth it where the borders would cut the vectors, or where the copy is a small share of the work.
+/// The part of `box` that a stage can compute without its deferred pads. A map leaves whole vectors on either side.
+inline Box inside_of_borders(const LoopNest& nest, const Stage& stage, const Box& box) {
+  Box inside = box;
+  for (const Access& access : stage.operands) {
+    if (nest.tilings[access.source].deferred)
+      inside = inside_of_borders(stage, access, nest.stages[access.source], inside);
+  }
+  if (stage.reduces() || is_empty(inside)) return inside;
+  const int64_t width = stage.kernel->width;
+  const Range row = box[stage.inner_axis()];
+  Range& middle = inside[stage.inner_axis()];
+  middle.begin = row.begin + round_up(middle.begin - row.begin, width);
+  if (middle.end < row.end)
+    middle.end = row.begin + floor_div(std::min(middle.end, row.end - width) - row.begin, width) * width;
+  return inside;
+}
+
+/// Whether it pays a stage to read a pad's source. Borders would cut the vectors of a reduction, and beside many taps
+/// the copy is a small share of the work. Those of a map must be a small share of its rows.
 inline bool is_worth_deferring(const Stages& stages, const Stage& stage, const Access& windows,
                                const CpuTarget& target) {
   const Stage& pad = stages[windows.source];
+  if (stage.kind != StageKind::compute || stage.rank == 0 || pad.rank == 0) return false;
   const int inner = pad.inner_axis();
-  const bool unbroken = pad.before[inner] == 0 && pad.extents[inner] == pad.operand_extents[inner] &&
-                        LoopSteps(stages, pad).is_adjacent(inner);
-  if ((unbroken ? pad.extents[inner] : 0) < target.unpadded_row || stage.taps() > 25) return false;
+  const int64_t row = LoopSteps(stages, pad).is_adjacent(inner) ? pad.extents[inner] : 0;
+  if (stage.reduces()) {
+    const bool unbroken = pad.before[inner] == 0 && pad.extents[inner] == pad.operand_extents[inner];
+    if ((unbroken ? row : 0) < target.unpadded_row || stage.taps() > 25) return false;
+    if (stage.is_gemm() || stage.is_split() || band_of(stage, target)) return false;
+  } else {
+    const bool follows_rows = unit_axis(windows.steps[stage.inner_axis()]) == inner;
+    if ((follows_rows ? std::min(row, stage.extents[stage.inner_axis()]) : 0) <
+        target.unpadded_row * stage.kernel->width)
+      return false;
+  }
   const Box inside = inside_of_borders(stage, windows, pad, whole_box(stage.extents));
   return !is_empty(inside) && product(extents_of(inside)) >= product(stage.extents) / 100 * target.unpadded_percent;
 }
 
-/// Leaves each pad that is worth it to its only reader, which computes just the pieces that it needs.
+/// Leaves a pad to its readers if that pays them all. Each then computes just the pieces that it needs.
 inline void defer_pads(LoopNest& nest, const CpuTarget& target) {
   const std::vector<int> reads = count_reads(nest.stages);
   for (const int id : nest.members) {
     const Stage& stage = nest.stages[id];
-    if (stage.kind != StageKind::compute || !stage.reduces() || stage.rank == 0 || stage.is_gemm() || stage.is_split())
-      continue;
-    if (band_of(stage, target)) continue;
-    for (int i = 0; i < std::ssize(stage.operands) && nest.tilings[id].deferred_pad == StageTiling::absent; ++i) {
-      const int pad = stage.operands[i].source;
-      if (nest.stages[pad].kind != StageKind::pad || nest.stages[pad].stored() || reads[pad] > 1 ||
-          !is_worth_deferring(nest.stages, stage, stage.operands[i], target))
-        continue;
-      nest.tilings[id].deferred_pad = i;
-      nest.tilings[pad].deferred = true;
+    nest.tilings[id].deferred = stage.kind == StageKind::pad && !stage.stored();
+    for (const Access& access : stage.operands) {
+      bool& deferred = nest.tilings[access.source].deferred;
+      if (!deferred) continue;
+      // A source that only the pad reads is computed in its place, and the masks of attention look at whole operands.
+      const int source = nest.stages[access.source].operands[0].source;
+      const bool suits = stage.reduces() ? reads[access.source] == 1
+                                         : (nest.stages[source].stored() || reads[source] > 1) &&
+                                               nest.tilings[id].loop == StageTiling::tile_loop && !nest.is_in_blocks();
+      deferred = suits && is_worth_deferring(nest.stages, stage, access, target);
     }
   }
 }

@@ -47,9 +47,7 @@ struct StageTiling {
   /// The stages anywhere inside that loop over chunks, in order.
   std::vector<int> inside{};
 
-  /// The operand that is a pad, if this stage computes the pieces of it that it needs. See borders.hpp.
-  int deferred_pad = absent;
-  /// Whether it is such a pad.
+  /// Whether it is a pad of which its readers compute the pieces that they need. See borders.hpp.
   bool deferred = false;
   /// Whether the pad or the join that reads it computes it, among its own results. See in_place.hpp.
   bool is_in_reader = false;
