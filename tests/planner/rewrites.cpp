@@ -520,6 +520,20 @@ s5[5000] = copy(s4[i0])
   CHECK_EQ(after(detail::unshare_distant_reads, neighbours), after(no_rewrite, neighbours));
 }
 
+TEST_CASE("fuse_additions") {
+  Lazy<float, 1> total = empty(6);
+  const Tensor terms = empty(4, 6);
+  for (int i = 0; i < 4; ++i) total = i == 1 ? Lazy<float, 1>(terms(i) + total) : total + terms(i);
+  CHECK_EQ(after(detail::fuse_additions, total), R"(
+s4[6] = add(add(add(s1[i0], s2[i0]), s0[i0]), s3[i0])
+s6[6] = add(s4[i0], s5[i0])
+s7[6] = copy(s6[i0])
+)");
+  const auto pair = detail::own_stage(terms(0) + terms(1));
+  CHECK_EQ(after(detail::fuse_additions, pair + terms(2), pair), after(no_rewrite, pair + terms(2), pair));
+  CHECK_EQ(after(detail::fuse_additions, pair + terms), after(no_rewrite, pair + terms));
+}
+
 TEST_CASE("fuse_sums") {
   const Tensor x = empty(4, 6);
   const auto terms = detail::own_stage(x - 1);

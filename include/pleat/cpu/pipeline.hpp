@@ -10,6 +10,7 @@
 #include <pleat/cpu/schedule/chunk_scatters.hpp>
 #include <pleat/cpu/schedule/fold_products.hpp>
 #include <pleat/cpu/schedule/fuse.hpp>
+#include <pleat/cpu/schedule/fuse_additions.hpp>
 #include <pleat/cpu/schedule/fuse_moments.hpp>
 #include <pleat/cpu/schedule/fuse_sums.hpp>
 #include <pleat/cpu/schedule/gemm_packing.hpp>
@@ -83,6 +84,7 @@ inline constexpr auto cpu_rewrites = std::to_array<Rewrite>({
     {"unshare_generated", unshare_generated},
     {"write_outputs_directly", write_outputs_directly},
     {"transpose_short_lines", transpose_short_lines},
+    {"fuse_additions", fuse_additions},
     {"fuse_sums", fuse_sums},
     {"unshare_huge_windows", unshare_huge_windows},
     {"unshare_distant_reads", unshare_distant_reads},
