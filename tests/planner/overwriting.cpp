@@ -120,7 +120,7 @@ TEST_CASE("a few writes by two indices or by a mask do not copy a view whose axe
     upside_down(rows, columns) = -9;
   };
   write();
-  CHECK_LT(bytes_allocated_in(write), mask.numel() + 30'000);
+  CHECK_LT(bytes_allocated_in(write), 30'000);
 
   for (int k = 0; k < 4; ++k) expected(rows.at(k), all, columns.at(k)) = values(k);
   expected(all, 2, Slice{1, -1}).masked_fill_(mask.t(), 99);
@@ -149,38 +149,4 @@ TEST_CASE("a large write may have a constant index") {
   const Tensor written = zeros(512, 1024);
   written.copy_(rows.index_select(0, full(3, 512)));
   CHECK(written.equal(rows(3).expand(512, 1024)));
-}
-
-TEST_CASE("a mask fills a view with a number or a pixel, whatever its share of the elements, and lists no places") {
-  const Tensor colour = tensor({7.F, 8.F, 9.F});
-  for (const double share : {0.0, 0.002, 0.3, 1.0}) {
-    CAPTURE(share);
-    const Tensor before = sample(2, 60, 70, 3);
-    const Tensor mask = rand(60, 70) < share;
-    const Tensor x = before.clone();
-    const Tensor y = before.clone();
-    x(Slice{}, mask) = colour;
-    y.permute(2, 1, 3, 0)(mask.t()) = -1;
-    const Tensor expected_x = before.clone();
-    const Tensor expected_y = before.clone();
-    for (int64_t i = 0; i < before.numel(); ++i) {
-      if (!mask.data()[i / 3 % mask.numel()]) continue;
-      expected_x.data()[i] = colour.at(i % 3);
-      expected_y.data()[i] = -1;
-    }
-    CHECK(x.equal(expected_x));
-    CHECK(y.equal(expected_y));
-  }
-  const Tensor x = ones(1000, 1000);
-  CHECK_LT(bytes_allocated_in([&] { x(x > 0) = 0; }), 2 * x.numel());
-  CHECK_FALSE(x.any().item());
-}
-
-TEST_CASE("a subscript keeps what its mask was") {
-  const Tensor x = arange(6.0);
-  const Tensor mask = x >= 4;
-  const auto picked = x(mask);
-  mask(mask) = false;
-  CHECK_FALSE(mask.any().item());
-  CHECK_VALUES(picked, tensor({4.F, 5.F}));
 }

@@ -12,13 +12,10 @@
 namespace pleat {
 namespace PLEAT_DETAIL {
 
-/// A tensor of the `count` positions at which a list of flags holds, which a stable sort puts first.
-auto positions_where(const Expression auto& flags, int64_t count) { return ranked(flags, 0, true, {0, count}).eval(); }
-
-/// The same for any mask, in row-major order. It waits for their count.
+/// A tensor of the row-major positions at which `mask` holds, which a stable sort puts first. It waits for their count.
 auto positions_where(const Expression auto& mask) {
-  const auto flags = as<bool>(mask).flatten().eval();
-  return positions_where(flags, flags.sum().item());
+  const auto flat = as<bool>(mask).flatten().eval();
+  return ranked(flat, 0, true, {0, flat.sum().item()}).eval();
 }
 
 /// How often each number occurs in a list of `bins`, which are known to be below `count`.

@@ -2,9 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <mutex>
-#include <optional>
 #include <pleat/expr/lines.hpp>
 #include <pleat/ops/indexing.hpp>
 #include <type_traits>
@@ -28,33 +25,6 @@ constexpr bool is_list_of_picks() {
   return false;
 }
 
-/// The row-major positions at which a mask held. They are listed when they are first read, which a fill never does.
-template <class Flags>
-struct MaskPositions : NodeBase<int64_t, 1> {
-  struct Listing {
-    std::mutex mutex;
-    std::optional<decltype(positions_where(std::declval<Flags>()))> positions;
-  };
-  Flags flags;
-  std::shared_ptr<Listing> listing = std::make_shared<Listing>();
-
-  const auto& list() const {
-    const std::lock_guard lock(listing->mutex);
-    if (!listing->positions) listing->positions.emplace(positions_where(flags, shape[0]));
-    return *listing->positions;
-  }
-
-  int lower(Graph& graph) const { return Trees::of(list()).lower(graph); }
-};
-
-auto mask_positions(const Mask auto& mask) {
-  auto flags = mask.clone().flatten().eval();
-  const MaskPositions<decltype(flags)> node{{Shape{flags.sum().item()}, placement_of(flags)}, flags};
-  // A later listing could fall into the capture of a CUDA graph, and then not run.
-  if (flags.device().is_cuda()) node.list();
-  return lazy(node);
-}
-
 /// Takes in one more subscript. The result indexes the picked axes so far, merged. `extents` starts at the next ones.
 template <class T>
 auto with_subscript(const auto& so_far, DimsRef extents, const T& subscript) {
@@ -71,7 +41,7 @@ auto with_subscript(const auto& so_far, DimsRef extents, const T& subscript) {
       fail("subscript: a mask of shape ", subscript.shape(), " does not match the extents ",
            Dims(extents.first(T::rank)));
     }
-    return append(mask_positions(subscript));
+    return append(positions_where(subscript));
   } else if constexpr (Expression<T>) {
     return append(checked_indices<"subscript">(subscript, extents[0], true));
   } else {

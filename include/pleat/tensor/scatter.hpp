@@ -107,24 +107,6 @@ void write_at_offsets(const auto& picked, const List& values) {
   scatter_into<Put>("subscript", Trees::tensor(all), 0, offsets, values);
 }
 
-/// Writes `values` where a mask picks, in one pass over all of the view. Returns false if it is no mask, if it picks so
-/// little that a scatter is quicker, or if each pick has values of its own.
-template <class Tree, class View, class Index, Expression Values>
-bool filled_through_mask(const Picked<Tree, View, Index>& picked, const Values& values) {
-  if constexpr (requires { Trees::of(picked.index).child.flags; }) {
-    // Listing and scattering one pick takes as long as filling this many elements.
-    constexpr int64_t fills_per_pick = 128;
-    const View& view = picked.view;
-    const int later_axes = Tree::rank - picked.axis - 1;
-    if (Values::rank > later_axes || picked.index.numel() < view.numel() / fills_per_pick) return false;
-    auto shape = uniform_shape<View::rank>(1);
-    for (int axis = picked.axis; axis < View::rank - later_axes; ++axis) shape[axis] = view.size(axis);
-    view.copy_(where(reshaped(Trees::of(picked.index).child.flags, shape), values, view));
-    return true;
-  }
-  return false;
-}
-
 template <class Tree, class View, class Index>
 void write_through(const Picked<Tree, View, Index>& picked, const ExpressionOrScalar auto& source) {
   const View& view = picked.view;
@@ -136,7 +118,6 @@ void write_through(const Picked<Tree, View, Index>& picked, const ExpressionOrSc
   const auto spread =
       restrided<Tree::rank>("subscript", values, movement::expand("subscript", values.shape(), picked.shape));
   check_writable("subscript", view.shape(), view.strides());
-  if (filled_through_mask(picked, values)) return;
   const bool few = product(shape) < view.numel() / Composing::copies_per_pick;
   if (few && !reshaped_strides(view.shape(), view.strides(), picked.merged_shape))
     return write_at_offsets(picked, reshaped(spread, Shape{product(shape)}));
