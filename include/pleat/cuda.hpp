@@ -23,23 +23,30 @@ namespace PLEAT_DETAIL {
 /// Lets `from_dlpack` and `from_torch` take the tensors of a GPU.
 inline const bool cuda_is_linked = (Devices::open_cuda = &cuda_device) != nullptr;
 
+/// The graph that the back end would be given for some expressions.
+Graph graph_for_gpu(const char* operation, const Expression auto&... all) {
+  Graph graph = rehearsal(operation, all...);
+  Engine::sink_slices(graph);
+  return graph;
+}
+
 }  // namespace PLEAT_DETAIL
 
 // The next three need no GPU. They go by the shapes, strides and alignment of the operands, wherever those are.
 
 /// The kernels that would write the expressions to new tensors, as one file of CUDA C++.
 std::string cuda_source(const Expression auto& first, const Expression auto&... rest) {
-  return detail::CudaEngine::source(detail::rehearsal("cuda_source", first, rest...));
+  return detail::CudaEngine::source(detail::graph_for_gpu("cuda_source", first, rest...));
 }
 
 /// What `explain` would say if the operands were on a GPU.
 Plan cuda_explain(const Expression auto& first, const Expression auto&... rest) {
-  return detail::CudaEngine::explain(detail::rehearsal("cuda_explain", first, rest...));
+  return detail::CudaEngine::explain(detail::graph_for_gpu("cuda_explain", first, rest...));
 }
 
 /// Compiles those kernels into the cache on disk, for an architecture such as 90.
 void cuda_precompile(int architecture, const Expression auto& first, const Expression auto&... rest) {
-  detail::CudaEngine::precompile(detail::rehearsal("cuda_precompile", first, rest...), architecture);
+  detail::CudaEngine::precompile(detail::graph_for_gpu("cuda_precompile", first, rest...), architecture);
 }
 
 inline void set_cuda_cache(const CudaCacheOptions& options) { detail::CudaEngine::configure(options); }

@@ -243,6 +243,19 @@ TEST_CASE("blocks also take the products that would be split for their long sums
   CHECK_EQ(count_block_nests(gradients(1, 300, 60'000), {}), 1);
 }
 
+TEST_CASE("a loss that drops the first rows of attention has the plan of one that drops the last") {
+  const Tensor q = empty(2, 1024, 32), k = empty(2, 1024, 32), v = empty(2, 1024, 32);
+  const auto plan_from = [&](int64_t first) {
+    const auto loss = [&](const auto& a, const auto& b, const auto& c) {
+      return nn::scaled_dot_product_attention(a, b, c, {.is_causal = true}).narrow(1, first, 768).square().sum();
+    };
+    const auto [dq, dk, dv] = vjp(loss, ones(1).sum(), q, k, v);
+    return explain(dq, dk, dv);
+  };
+  CHECK_EQ(plan_from(256).passes, plan_from(0).passes);
+  CHECK_EQ(plan_from(256).temporary_bytes, plan_from(0).temporary_bytes);
+}
+
 TEST_CASE("a second softmax of the weights is not taken for attention's own result") {
   const StoredHeads q = sample(1, 600, 16) / 4;
   const StoredHeads k = q.flip(1);

@@ -4,7 +4,6 @@
 #include <pleat/cpu/narrow_integers.hpp>
 #include <pleat/cpu/pipeline.hpp>
 #include <pleat/cpu/schedule/demands.hpp>
-#include <pleat/engine/sink_slices.hpp>
 #include <utility>
 
 #include "support/random_graph.hpp"
@@ -135,7 +134,7 @@ TEST_CASE("slices of random graphs agree with the plain evaluator when they have
     random.slice_outputs();
     INFO("seed ", seed);
     detail::Graph graph = random.graph;
-    sink_slices(graph);
+    detail::Engine::sink_slices(graph);
     sunk += graph.buffers.size() > random.graph.buffers.size() ? 1 : 0;
     const detail::CpuTarget target = seed % 3 == 0 ? detail::host_target() : random.tiny_target();
     narrow_integers(graph, target);

@@ -13,10 +13,12 @@
 
 namespace pleat::common_detail {
 
-/// Those of all threads. One that finds another at work here does without, so none waits, not even after a fork.
+/// All threads share them. A thread that finds another at work here goes to the heap instead, so none ever waits, not
+/// even in a forked child.
 class [[gnu::visibility("default")]] SpareBlocks {
  public:
-  /// It keeps up to the first, and grows towards the second only while sizes are asked for that it has had to drop.
+  /// The capacity in bytes grows when a size is asked for that had to be dropped before, as in a loop. It shrinks for
+  /// any other size that is missing, as the program has then moved on.
   static constexpr size_t least_capacity = 32 << 20;
   static constexpr size_t most_capacity = 256 << 20;
 

@@ -25,6 +25,8 @@ struct Engine {
   /// Computes the graph's one output as if all inputs were read first. On an error, the output is unchanged.
   PLEAT_ENGINE static void overwrite(Graph& graph);
   PLEAT_ENGINE static Plan explain(const Graph& graph);
+  /// What `run` and `explain` do first. Nothing may be added to the graph afterwards.
+  PLEAT_ENGINE static void sink_slices(Graph& graph);
   /// Frees the plans of the threads that have ended.
   PLEAT_ENGINE static void forget_left_plans();
   /// An elementwise expression of up to this many elements may do without a plan.
@@ -93,6 +95,7 @@ struct Printing {
 namespace pleat {
 
 /// Gives back the CPU memory that is kept for reuse: that of freed tensors, and the plans of threads that have ended.
+/// What other threads are allocating or freeing at that moment may stay.
 inline void empty_cache() {
   detail::Engine::forget_left_plans();
   common_detail::spare_blocks.clear();

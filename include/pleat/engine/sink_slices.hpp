@@ -3,13 +3,16 @@
 //
 //   before:  t[i] = x[i] * 2, i < 60000;    y[i] = t[640 + i], i < 32
 //   after:   t[i] = z[i] * 2, i < 32;       y[i] = t[i]                  where z begins at x[640]
+//
+// It goes back from the slice for as long as nodes can shrink. If it comes to a computed node that others need whole,
+// the offset would only move there. Then nothing on that way shrinks, and the planner sees what the user wrote.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
 #include <pleat/core/lease.hpp>
 #include <pleat/cpu/kernels/kernels.hpp>
+#include <pleat/engine/engine.hpp>
 #include <pleat/ir/node_bounds.hpp>
 #include <vector>
 
@@ -20,7 +23,11 @@ class SliceSinking {
  public:
   void run(Graph& graph) {
     graph_ = &graph;
-    if (!find_boxes()) return;
+    is_pinned_.assign(graph.nodes.size(), false);
+    int rounds = 0;
+    do {
+      if (++rounds > most_rounds || !find_boxes()) return;
+    } while (pin_readers_of_whole_nodes());
     nodes_.clear();
     ids_.clear();
     for (int id = 0; id < std::ssize(graph.nodes); ++id) ids_.push_back(add_shrunk(id));
@@ -29,13 +36,15 @@ class SliceSinking {
     graph.nodes = nodes_;
   }
 
-  /// The slices of a stencil are larger, and together they read everything.
+  /// Up to nine tenths of a node. The slices of a stencil have more than that, and together they read all of it.
   static bool is_worth_sinking(const Box& box, const Node& node) {
     return !is_empty(box) && 10 * product(extents_of(box)) <= 9 * product(node.shape);
   }
 
  private:
   enum class Need : uint8_t { unknown, box, all };
+  /// Pinning a node may leave another of its operands whole, which pins more.
+  static constexpr int most_rounds = 4;
 
   /// Finds the nodes of which only a box is read. Returns whether there are any.
   bool find_boxes() {
@@ -46,7 +55,7 @@ class SliceSinking {
     for (auto id = std::ssize(nodes) - 1; id >= 0; --id) {
       const Node& node = nodes[id];
       if (shrinks(id)) boxes_[id] = separable_box(*graph_, node, boxes_[id]);
-      if (!shrinks(id) || !is_worth_sinking(boxes_[id], node)) needs_[id] = Need::all;
+      if (!shrinks(id) || is_pinned_[id] || !is_worth_sinking(boxes_[id], node)) needs_[id] = Need::all;
       for (int i = 0; i < reads_of(node); ++i) {
         const int64_t operand = node.operands[i];
         if (needs_[operand] == Need::all) continue;
@@ -61,6 +70,22 @@ class SliceSinking {
       }
     }
     return std::ranges::count(needs_, Need::box) > 0;
+  }
+
+  /// Keeps the nodes whole that would else read less of a whole, computed one. Returns whether there are any.
+  bool pin_readers_of_whole_nodes() {
+    bool found = false;
+    for (int id = 0; id < std::ssize(graph_->nodes); ++id) {
+      const Node& node = graph_->nodes[id];
+      for (int i = 0; shrinks(id) && i < reads_of(node); ++i) {
+        const int64_t operand = node.operands[i];
+        if (shrinks(operand) || graph_->nodes[operand].operands.empty()) continue;
+        if (operand_box(*graph_, node, i, boxes_[id]) == operand_box(*graph_, node, i, whole_box(node.shape))) continue;
+        needs_[id] = Need::all;
+        is_pinned_[id] = found = true;
+      }
+    }
+    return found;
   }
 
   /// The further operands of a mark were only for its gradient.
@@ -153,19 +178,21 @@ class SliceSinking {
 
   Graph* graph_ = nullptr;
   std::vector<Need> needs_;  // of each old node
-  std::vector<Box> boxes_;   // of those that need one
+  std::vector<bool> is_pinned_;
+  std::vector<Box> boxes_;  // of those that need one
   std::vector<Node> nodes_;
   std::vector<int> ids_;  // of each old node, among the new ones
 };
 
-/// Nothing may be added to the graph afterwards.
-inline void sink_slices(Graph& graph) {
-  const auto is_later_slice = [&](const Node& node) {
+// NOLINTNEXTLINE(misc-definitions-in-headers): it is inline, or else only one file includes it
+PLEAT_ENGINE void Engine::sink_slices(Graph& graph) {
+  // Most graphs have no slice with an offset, and are spared the search.
+  const auto is_offset_slice = [&](const Node& node) {
     const Dims& origin = node.restriding.origin;
     return std::any_of(origin.begin(), origin.end(), [](int64_t first) { return first != 0; }) &&
            SliceSinking::is_worth_sinking(image(node.restriding), graph.nodes[node.operands[0]]);
   };
-  if (std::ranges::any_of(graph.nodes, is_later_slice)) Lease<SliceSinking>()->run(graph);
+  if (std::ranges::any_of(graph.nodes, is_offset_slice)) Lease<SliceSinking>()->run(graph);
 }
 
 }  // namespace pleat::PLEAT_DETAIL

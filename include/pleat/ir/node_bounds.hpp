@@ -83,13 +83,18 @@ inline Box separable_box(const Graph& graph, const Node& node, Box box) {
     case Primitive::fold:
       take_all(node.folding.axis);
       break;
-    case Primitive::gather:
+    case Primitive::join:
+    case Primitive::scan:
+    case Primitive::aggregate:
+    case Primitive::select:
+    case Primitive::sort:
+      take_all(node.axis);
       break;
-    case Primitive::iota:
-    case Primitive::scatter:
+    case Primitive::iota:     // it begins at 0
+    case Primitive::scatter:  // it may work in place
       return whole_box(node.shape);
-    default:
-      if (node.primitive >= Primitive::join) take_all(node.axis);
+    default:  // a gather too, as fewer indices give fewer results
+      break;
   }
   return box;
 }
@@ -107,7 +112,8 @@ inline Box operand_box(const Graph& graph, const Node& node, int operand, Box bo
     }
     return read;
   }
-  // Operands of a lower rank have the last axes. That of a fold has one more, for its taps.
+  // Operands of a lower rank have the last axes. That of a fold has one more, for its taps. Where the box is whole,
+  // as along an axis that is reduced, so is what it reads.
   const int skipped = std::max(box.size() - source.size(), 0);
   for (int axis = skipped; axis < box.size(); ++axis) {
     const bool is_picked_from = node.primitive == Primitive::gather && operand == 0 && axis == node.axis;

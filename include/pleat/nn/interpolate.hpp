@@ -99,15 +99,19 @@ Resampling<Real> adjoint_of(const Resampling<Real>& forward, int64_t extent) {
   const auto pick = [](const auto& table, const auto& index) {
     return reshaped(gathered("interpolate", table.flatten(), 0, index.flatten()), index.shape());
   };
-  // Two more rows have the sums of the taps that read the first element and the last, and a third has zeros.
+  // An element at an end has the sum of all the taps that read it. The table has rows for those, and one of zeros.
   const auto sum_at = [&](int64_t end) {
     return sealed(where(forward.places == end, forward.weights, 0).sum(0, keepdim));
   };
-  const auto table = cat({forward.weights, sum_at(0), sum_at(extent - 1), sum_at(extent)});
+  const auto table =
+      cat({forward.weights, sum_at(0), sum_at(extent - 1), sealed(filled("interpolate", Real{0}, Shape{1, count}))});
+  const int64_t first_row = taps;
+  const int64_t last_row = taps + 1;
+  const int64_t zero_row = taps + 2;
   const auto tap = sealed(elements - pick(forward.starts, known));
-  const auto inner = where((tap >= 0) & (tap < taps), tap, taps + 2);
-  const auto row = where(elements == 0, taps, where(elements == extent - 1, taps + 1, inner));
-  return {first, pick(table, sealed(where(readers < count, row, taps + 2) * count + known)), count, taps};
+  const auto inner = where((tap >= 0) & (tap < taps), tap, zero_row);
+  const auto row = where(elements == 0, first_row, where(elements == extent - 1, last_row, inner));
+  return {first, pick(table, sealed(where(readers < count, row, zero_row) * count + known)), count, taps};
 }
 
 template <class Real, Expression E>
