@@ -4,9 +4,11 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <functional>
+#include <thread>
 
 #include "layers.hpp"
 
@@ -78,6 +80,44 @@ void ragged_series() {
       "16 series: of known lengths, of one", [&] { scores(2000, calls); }, of_one);
 }
 
+/// A hundred training steps of a small network, each on the next batch of a table that is normalised.
+void batches() {
+  const auto lazy = (cast<float>(randint<uint8_t>(0, 256, 200'000, 64)) - 128) / 64;
+  const Tensor stored = lazy;
+  const std::array<Tensor<float, 2>, 2> weights{randn(64, 64), randn(64, 10)};
+  const auto steps = [&](const auto& table) {
+    return [&, first = int64_t{0}]() mutable {
+      for (int step = 0; step < 100; ++step, first += 32) {
+        const auto batch = table.narrow(0, first, 32);
+        grad([&](const auto& w) { return matmul(matmul(batch, w[0]).relu(), w[1]).square().mean(); }, weights);
+      }
+    };
+  };
+  report("100 batches: of a lazy table, of a stored one", steps(lazy), steps(stored));
+}
+
+void periodic_stencil() {
+  const Tensor u = rand(2048, 2048), wide = rand(2050, 2050);
+  const Slice before{0, -2}, inner{1, -1}, after{2};
+  report("A stencil: of rolls, of slices", writing(u.roll(1, 0) + u.roll(-1, 0) + u.roll(1, 1) + u.roll(-1, 1)),
+         writing(wide(before, inner) + wide(after, inner) + wide(inner, before) + wide(inner, after)));
+}
+
+/// Small layers, while another thread spins.
+void busy_core() {
+  const Call layer = writing(rand(200, 256).softmax(1));
+  const Call many = [&] {
+    for (int i = 0; i < 1000; ++i) layer();
+  };
+  std::atomic<bool> is_done = false;
+  std::thread other([&] {
+    while (!is_done) continue;
+  });
+  report("Beside a busy core: all threads, one", many, on_threads(1, many));
+  is_done = true;
+  other.join();
+}
+
 void tiny_expression() {
   const Tensor a = randn(16), b = randn(16), c = randn(16), out = empty(16);
   const auto theirs = [](const auto& x) { return Eigen::Map<Eigen::ArrayXf>(x.data(), x.numel()); };
@@ -101,5 +141,8 @@ int main() {
   threads("bilateral: 1 thread, 2", layers::bilateral(rand(1, 1, 1024, 1024), rand(5, 5)));
   threads("conv3x3: 1 thread, 2", layers::conv3x3(randn(8, 64, 56, 56), randn(64, 64, 3, 3), randn(64)));
   ragged_series();
+  batches();
+  periodic_stencil();
   tiny_expression();
+  busy_core();
 }
