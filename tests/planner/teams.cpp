@@ -58,7 +58,7 @@ TEST_CASE("a rare delay costs a team little more than itself") {
 
 #ifdef _OPENMP
 TEST_CASE("a nest of a few tiles ends none of OpenMP's threads") {
-  constexpr int count = 24;
+  static constexpr int count = 24;
   const int threads = get_num_threads();
   set_num_threads(count);
   const Tensor x = ones(100, 256);
