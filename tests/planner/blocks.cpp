@@ -15,8 +15,9 @@ using Images = Lazy<float, 4>;
 
 /// The cycles of all the stages of a plan, with what its tiles repeat.
 double work_of(const Expression auto& x) {
+  const auto plan = plan_of(x);
   double cycles = 0;
-  for (const detail::LoopNest& nest : plan_of(x)->nests) cycles += nest.cycles;
+  for (const detail::LoopNest& nest : plan->nests) cycles += nest.cycles;
   return cycles;
 }
 

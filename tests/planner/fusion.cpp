@@ -163,8 +163,8 @@ TEST_CASE("the terms of a sum share one gradient, and that of a roll is a roll")
     return std::count_if(plan->stages.begin(), plan->stages.end(),
                          [&](const auto& stage) { return stage.kind == kind; });
   };
-  // One gradient, and two sums of its three copies.
-  CHECK_EQ(count_stages([](const auto& x) { return (x + x.t() + x.flip(0)).square(); }, detail::StageKind::compute), 3);
+  // One gradient, and one sum of its three copies.
+  CHECK_EQ(count_stages([](const auto& x) { return (x + x.t() + x.flip(0)).square(); }, detail::StageKind::compute), 2);
   CHECK_EQ(count_stages([](const auto& x) { return x.roll(-1, 1); }, detail::StageKind::pad), 1);
 }
 
