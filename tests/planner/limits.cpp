@@ -21,6 +21,17 @@ TEST_CASE("extents past the limit are refused, also where their product would wr
   CHECK_THROWS_AS(nn::max_pool1d(line.unsqueeze(0), {.kernel = INT64_MAX, .padding = INT64_MAX / 2}), ShapeError);
 }
 
+TEST_CASE("a max pool refuses what its labels cannot number") {
+  constexpr int64_t huge = int64_t{1} << 31;
+  const char* const message = "max_pool: extents [2147483648] are past the limit of 2^31 positions";
+  const Tensor one = ones(1, 1);
+  CHECK_FAILS(ShapeError, message, nn::max_pool1d_with_indices(one.expand(1, huge), {.kernel = 2}));
+  const auto of_one_window = [](const auto& x) {
+    return nn::max_pool1d(x.expand(1, int64_t{huge}), {.kernel = huge}).sum();
+  };
+  CHECK_FAILS(ShapeError, message, grad(of_one_window, one));
+}
+
 TEST_CASE("a loop of nothing but lazy gradients is refused before it overflows the stack") {
   Lazy<float, 1> x = tensor({1.F, 2.F});
   const auto deepen = [&](int rounds) {

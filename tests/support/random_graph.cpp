@@ -174,7 +174,7 @@ CpuTarget RandomGraph::tiny_target() {
   target.cached_bytes = target.streamed_bytes = target.unpadded_percent = target.narrowed_points = 0;
   target.streamed_run = 1;
   target.whole_aggregate_taps = target.whole_fold_taps = 2;
-  target.unpadded_row = random_.one_in(2) ? 0 : 16;
+  target.unpadded_elements = target.unpadded_vectors = random_.one_in(2) ? 0 : 16;
   target.gemm_extent = random_.between(1, 3);
   // Without a program each buffer of scratch is an allocation of its own, whose ends the sanitizers can watch.
   if (random_.one_in(3)) target.program_bytes = 0;

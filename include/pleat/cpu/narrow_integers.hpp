@@ -14,6 +14,7 @@
 #include <pleat/cpu/target.hpp>
 #include <pleat/ir/graph.hpp>
 #include <pleat/ir/ranges.hpp>
+#include <pleat/ir/rebuilt_graph.hpp>
 #include <utility>
 #include <vector>
 
@@ -31,42 +32,37 @@ class IntegerNarrowing {
       if (!can_be_narrowed(node) && !(passes_type_on(node) && has_narrow_reader_[id])) continue;
       for (const int64_t operand : node.operands) has_narrow_reader_[operand] = true;
     }
-    nodes_.clear();
-    ids_.clear();
-    for (int id = 0; id < std::ssize(graph.nodes); ++id) ids_.push_back(add_narrowed(id));
-    for (Output& output : graph.outputs) output.node = as(graph.nodes[output.node].type, output.node);
-    graph.nodes = nodes_;
+    rebuilt_.build(graph, [&](int id) { return add_narrowed(id); });
+    for (const Output& output : graph.outputs)
+      rebuilt_.id_for(output.node) = as(graph.nodes[output.node].type, output.node);
+    rebuilt_.commit(graph);
   }
 
  private:
   static bool passes_type_on(const Node& node) { return node.only_moves() || node.primitive == Primitive::pad; }
 
-  int add(const Node& node) {
-    nodes_.push_back(node);
-    return static_cast<int>(nodes_.size()) - 1;
-  }
-
-  DType type_now(int64_t old) const { return nodes_[ids_[old]].type; }
+  DType type_now(int64_t old) const { return rebuilt_.node_for(old).type; }
 
   /// The values of an old node, in `type`.
   int as(DType type, int64_t old) {
-    if (type_now(old) == type) return ids_[old];
+    if (type_now(old) == type) return rebuilt_.id_for(old);
     const Dims& shape = graph_->nodes[old].shape;
-    return add({.primitive = Primitive::map,
-                .type = type,
-                .shape = shape,
-                .operands = {ids_[old]},
-                .kernel = integer_conversion(type_now(old), type),
-                .domain = shape});
+    return rebuilt_.add({.primitive = Primitive::map,
+                         .type = type,
+                         .shape = shape,
+                         .operands = {rebuilt_.id_for(old)},
+                         .kernel = integer_conversion(type_now(old), type),
+                         .domain = shape});
   }
 
   int add_narrowed(int id) {
     Node node = graph_->nodes[id];
     if (passes_type_on(node)) {
       node.type = type_now(node.operands[0]);
-      node.operands = {ids_[node.operands[0]]};
+      node.operands = {rebuilt_.id_for(node.operands[0])};
       // A constant that the narrowed source cannot hold needs the wide one.
-      if (node.type == graph_->nodes[id].type || range_of(node.type).contains(ranges_.of(id))) return add(node);
+      if (node.type == graph_->nodes[id].type || range_of(node.type).contains(ranges_.of(id)))
+        return rebuilt_.add(node);
       node = graph_->nodes[id];
     }
     const Kernel* const narrowed = best_kernel(id);
@@ -74,9 +70,9 @@ class IntegerNarrowing {
     for (int i = 0; i < node.operands.size(); ++i) {
       const int64_t operand = node.operands[i];
       const DType wanted = narrowed != nullptr ? narrowed->inputs[i] : graph_->nodes[operand].type;
-      node.operands[i] = can_read(type_now(operand), wanted, narrowed) ? ids_[operand] : as(wanted, operand);
+      node.operands[i] = can_read(type_now(operand), wanted, narrowed) ? rebuilt_.id_for(operand) : as(wanted, operand);
     }
-    return add(node);
+    return rebuilt_.add(node);
   }
 
   /// The first that is right, and that saves more than its conversions cost. It may be null.
@@ -126,8 +122,7 @@ class IntegerNarrowing {
   Graph* graph_ = nullptr;
   Ranges ranges_;
   std::vector<bool> has_narrow_reader_;  // of each old node: whether one of its readers can be narrowed
-  std::vector<Node> nodes_;
-  std::vector<int> ids_;  // of each old node, among the new ones
+  RebuiltGraph rebuilt_;
 };
 
 /// Nothing may be added to the graph afterwards.

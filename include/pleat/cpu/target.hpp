@@ -36,9 +36,10 @@ struct CpuTarget : Target {
   /// Fusion makes no nest of more stages or matrix products than this, unless it would have to store windows.
   int64_t nest_stages = 64;
   int64_t nest_products = 4;
-  /// Only the borders of a pad are copied if it has whole rows of so many elements, or for a map any rows of so many
-  /// vectors, and if so many results meet no border.
-  int64_t unpadded_row = 16;
+  /// Only the borders of a pad are copied if so many percent of the results meet no border, and if its rows are long:
+  /// for a reduction so many elements, and for a map so many vectors.
+  int64_t unpadded_elements = 16;
+  int64_t unpadded_vectors = 16;
   int64_t unpadded_percent = 75;
 
   /// Rough cycles, fitted to the layers of the benchmark. They only have to rank the choices of tile.

@@ -14,6 +14,7 @@
 #include <pleat/cpu/kernels/kernels.hpp>
 #include <pleat/engine/engine.hpp>
 #include <pleat/ir/node_bounds.hpp>
+#include <pleat/ir/rebuilt_graph.hpp>
 #include <vector>
 
 namespace pleat::PLEAT_DETAIL {
@@ -23,17 +24,13 @@ class SliceSinking {
  public:
   void run(Graph& graph) {
     graph_ = &graph;
-    is_pinned_.assign(graph.nodes.size(), false);
+    stays_whole_.assign(graph.nodes.size(), false);
     int rounds = 0;
     do {
       if (++rounds > most_rounds || !find_boxes()) return;
-    } while (pin_readers_of_whole_nodes());
-    nodes_.clear();
-    ids_.clear();
-    for (int id = 0; id < std::ssize(graph.nodes); ++id) ids_.push_back(add_shrunk(id));
-    for (Output& output : graph.outputs) output.node = ids_[output.node];
-    for (int& check : graph.checks) check = ids_[check];
-    graph.nodes = nodes_;
+    } while (keep_readers_of_whole_nodes());
+    rebuilt_.build(graph, [&](int id) { return add_shrunk(id); });
+    rebuilt_.commit(graph);
   }
 
   /// Up to nine tenths of a node. The slices of a stencil have more than that, and together they read all of it.
@@ -43,7 +40,7 @@ class SliceSinking {
 
  private:
   enum class Need : uint8_t { unknown, box, all };
-  /// Pinning a node may leave another of its operands whole, which pins more.
+  /// A node that stays whole needs all of its other operands too, so more may have to.
   static constexpr int most_rounds = 4;
 
   /// Finds the nodes of which only a box is read. Returns whether there are any.
@@ -55,7 +52,7 @@ class SliceSinking {
     for (auto id = std::ssize(nodes) - 1; id >= 0; --id) {
       const Node& node = nodes[id];
       if (shrinks(id)) boxes_[id] = separable_box(*graph_, node, boxes_[id]);
-      if (!shrinks(id) || is_pinned_[id] || !is_worth_sinking(boxes_[id], node)) needs_[id] = Need::all;
+      if (!shrinks(id) || stays_whole_[id] || !is_worth_sinking(boxes_[id], node)) needs_[id] = Need::all;
       for (int i = 0; i < reads_of(node); ++i) {
         const int64_t operand = node.operands[i];
         if (needs_[operand] == Need::all) continue;
@@ -73,7 +70,7 @@ class SliceSinking {
   }
 
   /// Keeps the nodes whole that would else read less of a whole, computed one. Returns whether there are any.
-  bool pin_readers_of_whole_nodes() {
+  bool keep_readers_of_whole_nodes() {
     bool found = false;
     for (int id = 0; id < std::ssize(graph_->nodes); ++id) {
       const Node& node = graph_->nodes[id];
@@ -82,7 +79,7 @@ class SliceSinking {
         if (shrinks(operand) || graph_->nodes[operand].operands.empty()) continue;
         if (operand_box(*graph_, node, i, boxes_[id]) == operand_box(*graph_, node, i, whole_box(node.shape))) continue;
         needs_[id] = Need::all;
-        is_pinned_[id] = found = true;
+        stays_whole_[id] = found = true;
       }
     }
     return found;
@@ -94,11 +91,6 @@ class SliceSinking {
   bool shrinks(int64_t id) const { return needs_[id] == Need::box; }
   Box box_of(int64_t id) const { return shrinks(id) ? boxes_[id] : whole_box(graph_->nodes[id].shape); }
 
-  int add(const Node& node) {
-    nodes_.push_back(node);
-    return static_cast<int>(nodes_.size()) - 1;
-  }
-
   /// A restriding of an old node, as one of what is left of that.
   Restriding rebased(Restriding restriding, int64_t old) const {
     for (int axis = 0; shrinks(old) && axis < restriding.origin.size(); ++axis)
@@ -108,15 +100,15 @@ class SliceSinking {
 
   /// The new node that has just `box` of an old one.
   int part_of(int64_t old, const Box& box) {
-    if (box == box_of(old)) return ids_[old];
+    if (box == box_of(old)) return rebuilt_.id_for(old);
     const Node& node = graph_->nodes[old];
     if (node.primitive == Primitive::iota) return add_count(box[0]);
     if (node.primitive == Primitive::load) return add_load(node, box);
-    return add({.primitive = Primitive::restride,
-                .type = node.type,
-                .shape = extents_of(box),
-                .operands = {ids_[old]},
-                .restriding = rebased(within(movement::identity(node.shape), box), old)});
+    return rebuilt_.add({.primitive = Primitive::restride,
+                         .type = node.type,
+                         .shape = extents_of(box),
+                         .operands = {rebuilt_.id_for(old)},
+                         .restriding = rebased(within(movement::identity(node.shape), box), old)});
   }
 
   int add_shrunk(int id) {
@@ -128,8 +120,8 @@ class SliceSinking {
       node.shape = node.restriding.shape();
     }
     if (old.primitive == Primitive::restride || !shrinks(id)) {
-      for (int64_t& operand : node.operands) operand = ids_[operand];
-      return add(node);
+      for (int64_t& operand : node.operands) operand = rebuilt_.id_for(operand);
+      return rebuilt_.add(node);
     }
 
     const Box& box = boxes_[id];
@@ -141,7 +133,7 @@ class SliceSinking {
       if (old.domain[axis] == old.shape[axis]) node.domain[axis] = node.shape[axis];
     }
     if (old.primitive == Primitive::pad) return add_pad(node, old, box);
-    return add(node);
+    return rebuilt_.add(node);
   }
 
   int add_pad(Node& pad, const Node& old, const Box& box) {
@@ -151,7 +143,7 @@ class SliceSinking {
       if (is_inside) pad.before[axis] = 0;
       has_border = has_border || !is_inside;
     }
-    return has_border ? add(pad) : static_cast<int>(pad.operands[0]);
+    return has_border ? rebuilt_.add(pad) : static_cast<int>(pad.operands[0]);
   }
 
   int add_load(Node load, const Box& box) {
@@ -160,28 +152,27 @@ class SliceSinking {
     for (int axis = 0; axis < box.size(); ++axis) first += box[axis].begin * load.strides[axis] * size_of(load.type);
     load.slot = static_cast<int>(graph_->buffers.size());
     graph_->buffers.push_back(first);
-    return add(load);
+    return rebuilt_.add(load);
   }
 
   /// Each reader gets its own, because one iota often counts both the rows and the columns.
   int add_count(Range numbers) {
     const Dims shape{numbers.size()};
     graph_->constants.push_back(to_word(numbers.begin));
-    return add({.primitive = Primitive::map,
-                .type = DType::int64,
-                .shape = shape,
-                .operands = {add({Primitive::iota, DType::int64, shape})},
-                .slot = static_cast<int>(graph_->constants.size()) - 1,
-                .kernel = &map_kernel<Apply<op::Add, int64_t, Input<int64_t>, Constant<int64_t>>>,
-                .domain = shape});
+    return rebuilt_.add({.primitive = Primitive::map,
+                         .type = DType::int64,
+                         .shape = shape,
+                         .operands = {rebuilt_.add({Primitive::iota, DType::int64, shape})},
+                         .slot = static_cast<int>(graph_->constants.size()) - 1,
+                         .kernel = &map_kernel<Apply<op::Add, int64_t, Input<int64_t>, Constant<int64_t>>>,
+                         .domain = shape});
   }
 
   Graph* graph_ = nullptr;
   std::vector<Need> needs_;  // of each old node
-  std::vector<bool> is_pinned_;
+  std::vector<bool> stays_whole_;
   std::vector<Box> boxes_;  // of those that need one
-  std::vector<Node> nodes_;
-  std::vector<int> ids_;  // of each old node, among the new ones
+  RebuiltGraph rebuilt_;
 };
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): it is inline, or else only one file includes it

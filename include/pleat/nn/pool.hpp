@@ -73,12 +73,17 @@ auto max_pool_windows(const E& x, const nn::MaxPoolOptions<N>& options, typename
   return pool_windows("max_pool", x, geometry_of(options), options.ceil_mode, border);
 }
 
+/// Winners are told by `int32_t` labels.
+inline void check_labels(const Dims& extents) {
+  if (product(extents) >= highest<int32_t>())
+    fail("max_pool: extents ", extents, " are past the limit of 2^31 positions");
+}
+
 /// For each tap of each window, its position in the flattened last `N` axes. The border's is the highest `int32_t`.
 template <int N, Expression E>
 auto tap_positions(const E& x, const nn::MaxPoolOptions<N>& options) {
   const Shape<N> extents = last_extents<N>(x.shape());
-  if (product(extents) >= highest<int32_t>())
-    fail("max_pool: extents ", extents, " are past the limit of 2^31 positions");
+  check_labels(Dims(extents));
   return max_pool_windows(cast<int32_t>(numbered(list_of(uniform_shape<E::rank - N>(1), extents))), options,
                           highest<int32_t>());
 }
@@ -114,6 +119,7 @@ auto first_taps_inside(const Shape<2 * N>& kept, const nn::MaxPoolOptions<N>& op
 template <int N, Expression E>
 auto max_pool_of_winners(const E& x, const nn::MaxPoolOptions<N>& options) {
   const auto windows = max_pool_windows(x, options, lowest<typename E::value_type>());
+  check_labels(Dims(options.kernel));
   // Unlike positions, the numbers of taps are the same for all windows. The border must not win a tie.
   const auto taps = own_stage(cast<int32_t>(numbered(last_extents<N>(windows.shape()))));
   const auto first = winning_labels<N>(windows.detach(), taps);

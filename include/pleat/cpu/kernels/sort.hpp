@@ -46,6 +46,7 @@ template <class V>
 PLEAT_INLINE auto fails_bar(const V& x, const V& bar, bool descending) {
   const V& low = descending ? x : bar;
   const V& high = descending ? bar : x;
+  // xsimd's `!=` is false for NaN.
   return low <= high || !(high == high);  // NOLINT(misc-redundant-expression)
 }
 

@@ -67,7 +67,7 @@ inline void run_round(const Graph& graph, const Round& round, const CpuTarget& t
 #pragma omp parallel num_threads(size)
 #endif
   if (const int thread = thread_number(); thread < workers) {
-    const auto begin = Team::now();
+    const auto begin = thread == 0 ? Team::now() : start;
     try {
       run_tiles(graph, round, target, queue, thread);
     } catch (...) {

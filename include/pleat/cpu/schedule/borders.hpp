@@ -47,23 +47,41 @@ inline Box inside_of_borders(const LoopNest& nest, const Stage& stage, const Box
   return inside;
 }
 
-/// Whether it pays a stage to read a pad's source. Borders would cut the vectors of a reduction, and beside many taps
-/// the copy is a small share of the work. Those of a map must be a small share of its rows.
-inline bool is_worth_deferring(const Stages& stages, const Stage& stage, const Access& windows,
-                               const CpuTarget& target) {
-  const Stage& pad = stages[windows.source];
-  if (stage.kind != StageKind::compute || stage.rank == 0 || pad.rank == 0) return false;
+/// The elements of a pad's rows, or 0 if they are not next to each other in its source.
+inline int64_t adjacent_row(const Stages& stages, const Stage& pad) {
+  return LoopSteps(stages, pad).is_adjacent(pad.inner_axis()) ? pad.extents[pad.inner_axis()] : 0;
+}
+
+/// Borders would cut the vectors of a reduction, and beside many taps the copy is a small share of the work.
+inline bool reduction_gains(const Stages& stages, const Stage& reduction, const Stage& pad, const CpuTarget& target) {
   const int inner = pad.inner_axis();
-  const int64_t row = LoopSteps(stages, pad).is_adjacent(inner) ? pad.extents[inner] : 0;
+  const bool unbroken = pad.before[inner] == 0 && pad.extents[inner] == pad.operand_extents[inner];
+  if ((unbroken ? adjacent_row(stages, pad) : 0) < target.unpadded_elements || reduction.taps() > 25) return false;
+  return !reduction.is_gemm() && !reduction.is_split() && !band_of(reduction, target);
+}
+
+/// The borders of a map must be a small share of its rows.
+inline bool map_gains(const Stages& stages, const Stage& map, const Access& access, const CpuTarget& target) {
+  const Stage& pad = stages[access.source];
+  const bool follows_rows = unit_axis(access.steps[map.inner_axis()]) == pad.inner_axis();
+  const int64_t row = follows_rows ? std::min(adjacent_row(stages, pad), map.extents[map.inner_axis()]) : 0;
+  return row >= target.unpadded_vectors * map.kernel->width;
+}
+
+/// Whether it pays the member `id` to read the source of the pad that `windows` refers to.
+inline bool is_worth_deferring(const LoopNest& nest, const std::vector<int>& reads, int id, const Access& windows,
+                               const CpuTarget& target) {
+  const Stage& stage = nest.stages[id];
+  const Stage& pad = nest.stages[windows.source];
+  if (stage.kind != StageKind::compute || stage.rank == 0 || pad.rank == 0) return false;
   if (stage.reduces()) {
-    const bool unbroken = pad.before[inner] == 0 && pad.extents[inner] == pad.operand_extents[inner];
-    if ((unbroken ? row : 0) < target.unpadded_row || stage.taps() > 25) return false;
-    if (stage.is_gemm() || stage.is_split() || band_of(stage, target)) return false;
+    if (reads[windows.source] > 1 || !reduction_gains(nest.stages, stage, pad, target)) return false;
   } else {
-    const bool follows_rows = unit_axis(windows.steps[stage.inner_axis()]) == inner;
-    if ((follows_rows ? std::min(row, stage.extents[stage.inner_axis()]) : 0) <
-        target.unpadded_row * stage.kernel->width)
-      return false;
+    // A source that only the pad reads is computed in its place, and the masks of attention look at whole operands.
+    const int source = pad.operands[0].source;
+    if (!nest.stages[source].stored() && reads[source] == 1) return false;
+    if (nest.tilings[id].loop != StageTiling::tile_loop || nest.is_in_blocks()) return false;
+    if (!map_gains(nest.stages, stage, windows, target)) return false;
   }
   const Box inside = inside_of_borders(stage, windows, pad, whole_box(stage.extents));
   return !is_empty(inside) && product(extents_of(inside)) >= product(stage.extents) / 100 * target.unpadded_percent;
@@ -77,13 +95,7 @@ inline void defer_pads(LoopNest& nest, const CpuTarget& target) {
     nest.tilings[id].deferred = stage.kind == StageKind::pad && !stage.stored();
     for (const Access& access : stage.operands) {
       bool& deferred = nest.tilings[access.source].deferred;
-      if (!deferred) continue;
-      // A source that only the pad reads is computed in its place, and the masks of attention look at whole operands.
-      const int source = nest.stages[access.source].operands[0].source;
-      const bool suits = stage.reduces() ? reads[access.source] == 1
-                                         : (nest.stages[source].stored() || reads[source] > 1) &&
-                                               nest.tilings[id].loop == StageTiling::tile_loop && !nest.is_in_blocks();
-      deferred = suits && is_worth_deferring(nest.stages, stage, access, target);
+      deferred = deferred && is_worth_deferring(nest, reads, id, access, target);
     }
   }
 }
