@@ -58,8 +58,10 @@ TEST_CASE("the gradient of a resize is its adjoint, at any ratio") {
     const auto mode = static_cast<Interpolation>(round % 4);
     const bool filters = mode >= Interpolation::linear;
     const nn::InterpolateOptions options{mode, filters && random.one_in(2), filters && random.one_in(2)};
-    const Tensor x = sample(1, 2, random.between(1, 9), random.between(1, 90)).abs();
-    const Tensor y = sample(1, 2, random.between(1, 9), random.between(1, 90)).abs();
+    // The gradient of a few lines is scattered.
+    const int channels = random.one_in(2) ? 2 : 100;
+    const Tensor x = sample(1, channels, random.between(1, 9), random.between(1, 90)).abs();
+    const Tensor y = sample(1, channels, random.between(1, 9), random.between(1, 90)).abs();
     const auto resize = [&](const auto& image) { return nn::interpolate(image, {y.size(2), y.size(3)}, options); };
     INFO(text(x.shape(), " to ", y.shape(), " in round ", round));
     const Tensor gradient = std::get<0>(vjp(resize, y, x));
@@ -207,8 +209,26 @@ TEST_CASE("max_unpool2d") {
 }
 
 TEST_CASE("the gradient of resizing keeps all its terms where positions are rounded" * doctest::test_suite("cpu")) {
-  const auto total = [](auto x) { return nn::interpolate(x, {18'000'000}).sum(); };
-  CHECK_EQ(sum<double>(std::get<0>(grad(total, ones(1, 1, 1'125'000)))).item(), 18e6);
+  const auto total = [](auto x) { return nn::interpolate(x, {512 * 35'000}).sum(); };
+  CHECK_EQ(sum<double>(std::get<0>(grad(total, ones(1, 1, 35'000)))).item(), 512 * 35'000);
+}
+
+TEST_CASE("the gradient of resizing is the same for one line as for many") {
+  for (const Interpolation mode : {Interpolation::nearest, Interpolation::linear, Interpolation::bicubic}) {
+    for (const int64_t count : {3, 37, 150}) {
+      const bool antialias = mode != Interpolation::nearest && count == 37;
+      const auto resize = [&](const auto& x) { return nn::interpolate(x, {1, count}, {mode, false, antialias}); };
+      const Tensor upstream = sample(1, 1, 1, count);
+      const Tensor one = std::get<0>(vjp(resize, upstream, ones(1, 1, 1, 50)));
+      const Tensor many = std::get<0>(vjp(resize, upstream.expand(1, 1000, 1, count), ones(1, 1000, 1, 50)));
+      CHECK_VALUES(many, one.expand(many.shape()));
+    }
+  }
+}
+
+TEST_CASE("the gradient of shrinking one long line makes no table of its length" * doctest::test_suite("cpu")) {
+  const auto shrink = [](const auto& x) { return nn::interpolate(x, {100}, {Interpolation::linear}); };
+  CHECK_LT(explain(std::get<0>(vjp(shrink, ones(1, 1, 100), ones(1, 1, 100'000)))).temporary_bytes, 10'000);
 }
 
 TEST_CASE("a point outside an image takes no NaN from its border") {

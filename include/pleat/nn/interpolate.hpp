@@ -122,8 +122,30 @@ auto weighted_taps(const E& x, int axis, const Resampling<Real>& resampling) {
   return sealed((own_stage(as<Real>(taps)) * reshaped(resampling.weights, table)).sum(0));
 }
 
-/// `x` resampled along `axis`: as `Real`, or else by its only tap and in its own type. The gradient is a resampling
-/// too, where that of a gather would be a scatter for each tap.
+/// The gradient of `weighted_taps` for `extent` elements, with each term added where it was read.
+template <class Real, Expression E>
+auto scattered_taps(const E& upstream, int axis, const Resampling<Real>& resampling, int64_t extent) {
+  auto table = uniform_shape<1 + E::rank>(1);
+  std::tie(table[axis], table[1 + axis]) = std::pair(resampling.places.size(0), resampling.places.size(1));
+  auto shape = upstream.shape();
+  shape[axis] = product(table);
+  const auto terms = reshaped(as<Real>(upstream).unsqueeze(axis) * reshaped(resampling.weights, table), shape);
+  shape[axis] = extent;
+  return sealed(scattered<op::Add>("interpolate", filled("interpolate", Real{0}, shape), axis,
+                                   along_axis<E::rank>(resampling.places, axis), terms));
+}
+
+/// Whether so many `results` are too few to pay for the adjoint's tables, an entry of which takes as long as 24 terms
+/// take to scatter. A scatter adds its terms one by one, which would round too many.
+template <class Real>
+bool is_better_scattered(const Resampling<Real>& resampling, int64_t results, int64_t extent) {
+  const auto [taps, count] = resampling.places.shape();
+  const int64_t readers = std::min(resampling.readers, count);
+  return readers <= 256 && results / extent < ceil_div(24 * readers, taps);
+}
+
+/// `x` resampled along `axis`: as `Real`, or else by its only tap and in its own type. The gradient of many lines is a
+/// resampling too.
 template <bool Weighted, class Real, Expression E>
 auto resampled(const E& x, int axis, const Resampling<Real>& resampling) {
   const auto forward = [=](const auto& input) {
@@ -134,7 +156,10 @@ auto resampled(const E& x, int axis, const Resampling<Real>& resampling) {
     }
   };
   const auto backward = [=](const auto& upstream, const auto& input) {
-    return std::tuple{weighted_taps(upstream, axis, adjoint_of(resampling, input.size(axis)))};
+    const int64_t extent = input.size(axis);
+    return std::tuple{is_better_scattered(resampling, upstream.numel(), extent)
+                          ? scattered_taps(upstream, axis, resampling, extent)
+                          : weighted_taps(upstream, axis, adjoint_of(resampling, extent))};
   };
   return sealed(custom_vjp(forward, backward)(x));
 }
