@@ -42,6 +42,10 @@ void misuse([[maybe_unused]] const Tensor<float, 2>& x, [[maybe_unused]] const T
 #elif defined(LAZY_OF_OTHER_RANK)          // needs the same rank and element type
   Lazy h = x;
   h = h.sum(1);
+#elif defined(CAT_OF_UNLIKE_PARTS)         // unlike parts need cat
+  cat({x, x.relu()}, 1);
+#elif defined(STACK_OF_UNLIKE_PARTS)       // unlike parts need stack
+  stack({x.sin(), x.cos()});
 #elif defined(WRITE_TO_CONST)              // const elements cannot be written to
   Tensor<const float, 2>(x).zero_();
 #elif defined(NARROWING_UPDATE)            // that the tensor cannot hold

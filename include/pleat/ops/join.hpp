@@ -57,6 +57,12 @@ auto alike(const std::tuple<Es...>& parts) {
   return std::apply([](const auto&... part) { return sealed_alike(as<T>(part)...); }, parts);
 }
 
+/// Braces cannot deduce the type and rank of unlike expressions. They make a list of these, which gets a clear error.
+struct UnlikePart {
+  UnlikePart(const Expression auto& /*part*/) {}
+};
+using UnlikeParts = std::initializer_list<UnlikePart>;
+
 /// A vector that is known to have `Count` expressions, so that `auto [a, b]` can take them.
 template <class E, size_t Count>
 struct Cuts : std::vector<E> {
@@ -162,6 +168,7 @@ template <Expression... Es>
 auto cat(const std::tuple<Es...>& parts, detail::Integer dim = 0) {
   return cat(detail::alike(parts), dim);
 }
+void cat(detail::UnlikeParts, detail::Integer = 0) = delete;  // pleat: unlike parts need cat(std::tuple{a, b})
 
 /// Along a new axis `dim`, lazily.
 template <Expression E>
@@ -176,6 +183,7 @@ template <Expression... Es>
 auto stack(const std::tuple<Es...>& parts, detail::Integer dim = 0) {
   return stack(detail::alike(parts), dim);
 }
+void stack(detail::UnlikeParts, detail::Integer = 0) = delete;  // pleat: unlike parts need stack(std::tuple{a, b})
 
 auto split(const Expression auto& x, detail::Number auto size, detail::Integer dim = 0) { return x.split(size, dim); }
 auto split(const Expression auto& x, const std::vector<int64_t>& sizes, detail::Integer dim = 0) {
