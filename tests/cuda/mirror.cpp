@@ -7,6 +7,7 @@
 #include <pleat/engine/aggregates.hpp>
 #include <pleat/engine/exposed_windows.hpp>
 #include <pleat/engine/generator.hpp>
+#include <pleat/engine/joined_terms.hpp>
 #include <pleat/engine/overlay.hpp>
 #include <pleat/engine/picking.hpp>
 #include <pleat/engine/printer.hpp>

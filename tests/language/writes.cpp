@@ -93,3 +93,9 @@ TEST_CASE("a scatter by an expanded index writes what one by its copy does") {
   check([&](const auto& x, const auto& index) { return x.scatter_add_(0, index, values); });
   check([&](const auto& x, const auto& index) { return x.scatter_reduce_(0, index, values, Reduction::mean, false); });
 }
+
+TEST_CASE("the compound assignments of remainders and bits") {
+  const Tensor x = tensor({-7, 12, 9});
+  CHECK_VALUES(x %= 5, tensor({3, 2, 4}));
+  CHECK_VALUES(((x |= 8) &= tensor({9, 15, 7})) ^= 1, tensor({8, 11, 5}));
+}

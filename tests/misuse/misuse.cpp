@@ -93,6 +93,8 @@ void misuse([[maybe_unused]] const Tensor<float, 2>& x, [[maybe_unused]] const T
   grad([](auto a) { return Tensor<float, 2>(a * 2).sum(); }, x);
 #elif defined(WRITTEN_VARIABLE)            // would cut its gradient
   grad([&](auto a) { return x.copy_(a).sum(); }, x);
+#elif defined(SCATTERED_VARIABLE)          // index_add, scatter and where give a new expression
+  grad([&](auto a) { return x.index_add_(0, n(0), a).sum(); }, x);
 #elif defined(PLAIN_FUNCTION_OF_VARIABLE)  // concrete parameter types has no gradient
   grad([](auto a) { return map([](float v) { return v; }, a).sum(); }, x);
 #elif defined(STRUCT_WITHOUT_FIELDS)       // a struct that names its fields

@@ -42,6 +42,15 @@ TEST_CASE("blocks that take and give a Lazy are fused") {
   CHECK_EQ(plan.temporary_bytes, 0);
 }
 
+TEST_CASE("a compound assignment rebinds a Lazy, and changes neither its copies nor its tensors") {
+  const Tensor x = tensor({1.F, 2.F});
+  const Lazy copy = x;
+  Lazy total = copy;
+  (((total += x) *= 3) -= copy) /= 2;
+  CHECK_VALUES(total, tensor({2.5F, 5.F}));
+  CHECK_VALUES(copy, tensor({1.F, 2.F}));
+}
+
 TEST_CASE("a long loop is lowered and destroyed without overflowing the stack" * doctest::test_suite("large")) {
   Lazy<int64_t, 0> count = full(int64_t{0});
   const auto go_on = [&](int rounds) {

@@ -66,6 +66,20 @@ TEST_CASE("the tiles within the longest part of a join are alike, as those of a 
   CHECK_VALUES(joined(Slice{205}), bottom * 2);
 }
 
+TEST_CASE("a join of many computed parts has programs, and stores none of a few") {
+  const Tensor x = empty(1024, 1024);
+  const auto plan_for = [&](int64_t count) {
+    std::vector<Lazy<float, 1>> parts;
+    for (const auto& columns : x.chunk(count, 1)) parts.emplace_back((columns * 2).flatten());
+    return plan_of(cat(parts));
+  };
+  CHECK_EQ(plan_for(4)->nests.size(), 1);
+  for (const int count : {64, 256, 512}) {
+    const auto plan = plan_for(count);
+    CHECK(std::ranges::none_of(plan->programs, [](const auto& program) { return program.nest != nullptr; }));
+  }
+}
+
 TEST_CASE("a nest whose program would be too long gives the same bits without one, and does not allocate when warm") {
   const Tensor x = sample(300, 200) / 3;
   const auto layer = matmul(nn::pad(x, {1, 1}).unfold(1, 3, 1).amax(2), (sample(200, 40) / 7).eval()).softmax(1);

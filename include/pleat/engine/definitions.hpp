@@ -16,6 +16,7 @@
 #include <pleat/engine/engine.hpp>
 #include <pleat/engine/exposed_windows.hpp>
 #include <pleat/engine/generator.hpp>
+#include <pleat/engine/joined_terms.hpp>
 #include <pleat/engine/overlay.hpp>
 #include <pleat/engine/overwrite.hpp>
 #include <pleat/engine/picking.hpp>

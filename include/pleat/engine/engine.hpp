@@ -13,6 +13,7 @@
 #include <pleat/ir/window_view.hpp>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -47,6 +48,20 @@ struct Composing {
   /// The same for pieces that differ only along `axis`. If one has all of it and the others lie near its ends, as in
   /// the gradient of a mirrored border, only the ends are added.
   PLEAT_ENGINE static int overlay_along(Graph& graph, std::span<Piece> pieces, DimsRef shape, int axis);
+
+  /// Whether a term of a sum is made from so little that it should wait for others of its kind.
+  PLEAT_ENGINE static bool may_join(const Graph& graph, int term);
+  /// Terms that have the same sum as some such terms: one for each kind among them.
+  PLEAT_ENGINE static std::vector<int> join_terms(Graph& graph, std::vector<int> terms);
+
+  /// The adjoint of a gather from the shape `source`. Where that was broadcast, the result may still have to be summed.
+  PLEAT_ENGINE static int added_at(Graph& graph, int updates, int index, int axis, DimsRef source);
+  /// Whether a view is a diagonal, or has only a few of the elements in the box that it spans.
+  PLEAT_ENGINE static bool is_sparse(const Restriding& view);
+  /// Whether such views of one node are so many that their adjoints should be one scatter.
+  PLEAT_ENGINE static bool are_better_scattered(const Graph& graph, std::span<const int> views);
+  /// The adjoint of a view of the shape `source`, as a scatter.
+  PLEAT_ENGINE static int added_through(Graph& graph, int updates, const Restriding& view, DimsRef source);
 
   /// Finding the place in memory of a picked element takes about as long as copying this many.
   static constexpr int64_t copies_per_pick = 16;

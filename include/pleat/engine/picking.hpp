@@ -1,6 +1,6 @@
 // A few picks from a large view. Where no strides describe the view, lowering would copy all of it to merge its axes.
 // The indices are then taken through the view's movement, and the gather reads the tensor's own memory. A write
-// finds its places in the same way.
+// finds its places in the same way, and so does a gradient.
 //
 //   before:  t[1000 a + b] = x[a + b];   y[k] = t[index[k]]
 //   after:   y[k] = x[index[k] / 1000 + index[k] % 1000]
@@ -69,6 +69,12 @@ class Places {
     return sum;
   }
 
+  /// The row-major places in an array of the shape `source` of those that are `places` in a view of it.
+  int in_source(int places, const Restriding& view, DimsRef source) const {
+    const Dims dense = row_major_strides(source);
+    return offsets(places, view.shape(), strides_after(view, dense), dot(view.origin, dense));
+  }
+
  private:
   Graph& graph_;
   Dims shape_;
@@ -81,10 +87,8 @@ inline Dims operands_in_memory(Graph& graph, const Places& arithmetic, int sourc
   while (graph.nodes[source].only_moves() && !(varies && graph.nodes[source].is_mark())) {
     const Node node = graph.nodes[source];
     source = static_cast<int>(node.operands[0]);
-    if (node.primitive == Primitive::reshape) continue;
-    const Dims dense = row_major_strides(graph.nodes[source].shape);
-    places = arithmetic.offsets(places, node.shape, strides_after(node.restriding, dense),
-                                dot(node.restriding.origin, dense));
+    if (node.primitive == Primitive::restride)
+      places = arithmetic.in_source(places, node.restriding, graph.nodes[source].shape);
   }
   const Node base = graph.nodes[source];
   if (base.primitive != Primitive::load) return {graph.reshape(source, Dims{product(base.shape)}), places};
@@ -124,10 +128,12 @@ PLEAT_ENGINE int Composing::gather(Graph& graph, const Kernel* kernel, Terms ter
   const int64_t count = product(shape);
   const Dims whole = graph.nodes[source].shape;
   const bool few = count > 0 && count < product(whole) / copies_per_pick;
-  if (!few || !is_moved_load(graph, source) || strides_in_memory(graph, source) ||
-      !is_copied_to_gather(graph, source, axis)) {
-    return graph.along(Primitive::gather, axis, kernel, terms, shape);
-  }
+  const bool spares_copy = few && is_moved_load(graph, source) && !strides_in_memory(graph, source) &&
+                           is_copied_to_gather(graph, source, axis);
+  // A gradient would be scattered into all of a view, which windows or a broadcast can make far larger than its source.
+  const bool spares_zeros =
+      few && graph.varies(source) && product(before_moves(graph, source).shape) < product(whole) / 4;
+  if (!spares_copy && !spares_zeros) return graph.along(Primitive::gather, axis, kernel, terms, shape);
 
   const int places = places_of_picks(graph, static_cast<int>(terms.operands[1]), axis, shape, whole);
   terms.operands = operands_in_memory(graph, Places(graph, count), source, places);

@@ -20,6 +20,8 @@ namespace pleat::PLEAT_DETAIL {
 
 template <Primitive Which, class T>
 struct AlongRule;
+template <class T, bool Replaces>
+struct ScatterRule;
 
 template <Primitive Which, const Kernel* Code, int Rank, class... Children>
 struct Along : NodeBase<TypeOf<Code->result>, Rank, Children...> {
@@ -32,9 +34,12 @@ struct Along : NodeBase<TypeOf<Code->result>, Rank, Children...> {
     hana::for_each(children, [&](const auto& child) { terms.operands.push_back(child.lower(graph)); });
     const int id = Which == Primitive::gather ? Composing::gather(graph, Code, terms, axis, this->shape)
                                               : graph.along(Which, axis, Code, terms, this->shape);
-    // A scatter is always stored, which refuses one that varies. A select is only given constants.
+    // A select, and a scatter that neither puts nor adds, are only given constants.
+    using T = Compute<typename Along::value_type>;
     if constexpr (Along::varies != Varies::no && Which == Primitive::gather) {
-      if (graph.varies(id)) graph.set_rule(id, {&AlongRule<Which, Compute<typename Along::value_type>>::apply});
+      if (graph.varies(id)) graph.set_rule(id, {&AlongRule<Which, T>::apply});
+    } else if constexpr (Along::varies != Varies::no && Which == Primitive::scatter) {
+      if (graph.varies(id)) graph.set_rule(id, {&ScatterRule<T, Code->combine == nullptr>::apply});
     }
     return graph.reshape(id, this->shape);
   }

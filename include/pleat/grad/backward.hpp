@@ -20,8 +20,7 @@ class Backward {
     gradients_.reserve(root + 1);
     send(root, upstream);
     for (int id = root; root - id < std::ssize(gradients_); --id) {
-      if (std::vector<Piece>& pieces = sum_for(id).pieces; !pieces.empty())
-        send(id, Composing::overlay(graph, pieces, graph.nodes[id].shape));
+      add_waiting_terms(id);
       if (sum_for(id).whole != none) step(id, sum_for(id).whole);
     }
   }
@@ -31,8 +30,7 @@ class Backward {
     const Dims shape = graph.nodes[id].shape;
     if (product(shape) == 0 || !graph.varies(id)) return;
     g = adjoints.sum_to(g, shape);
-    int& whole = sum_for(id).whole;
-    whole = whole == none ? g : adjoints.add(whole, g);
+    Composing::may_join(graph, g) ? sum_for(id).joinable.push_back(g) : add(id, g);
   }
 
   /// The gradient of a node, as one that does not vary, or `none`.
@@ -42,10 +40,13 @@ class Backward {
   }
 
  private:
-  /// The terms of a node's gradient so far.
+  /// The terms of a node's gradient so far. Those that are made from much less than the node wait for one another, as
+  /// they would else each add all of it.
   struct Sum {
     int whole = none;
     std::vector<Piece> pieces{};
+    std::vector<int> joinable{};
+    std::vector<int> sparse_views{};  // the nodes of views, whose own gradients are complete
   };
 
   Sum& sum_for(int64_t id) {
@@ -53,7 +54,26 @@ class Backward {
     return gradients_[root_ - id];
   }
 
-  /// Pieces of up to half a node wait for one another. Its channels or rows would else each add the whole node.
+  void add(int64_t id, int g) {
+    int& whole = sum_for(id).whole;
+    whole = whole == none ? g : adjoints.add(whole, g);
+  }
+
+  void add_waiting_terms(int id) {
+    Sum& sum = sum_for(id);
+    const Dims shape = graph.nodes[id].shape;
+    const bool scatters = Composing::are_better_scattered(graph, sum.sparse_views);
+    for (const int view : sum.sparse_views) {
+      const Restriding restriding = graph.nodes[view].restriding;
+      const int g = sum_for(view).whole;
+      scatters ? send(id, Composing::added_through(graph, g, restriding, shape))
+               : send(id, adjoints.restride(g, restriding, shape));
+    }
+    if (!sum.pieces.empty()) send(id, Composing::overlay(graph, sum.pieces, shape));
+    for (const int term : Composing::join_terms(graph, std::move(sum.joinable))) add(id, term);
+  }
+
+  /// Pieces of up to half a node wait, as its channels or rows.
   void send(int64_t id, const Piece& piece) {
     const Dims shape = graph.nodes[id].shape;
     const int64_t size = product(graph.nodes[piece.node].shape);
@@ -75,6 +95,8 @@ class Backward {
       }
     } else if (product(source) == 0) {
       return;
+    } else if (node.primitive == Primitive::restride && Composing::is_sparse(node.restriding)) {
+      sum_for(first).sparse_views.push_back(id);
     } else if (node.primitive == Primitive::restride) {
       send(first, adjoints.restride(g, node.restriding, source));
     } else if (node.primitive == Primitive::reshape) {

@@ -157,10 +157,9 @@ struct AlongRule<Primitive::gather, T> {
     Dims shape = node.shape;
     shape[node.axis] = graph.nodes[node.operands[0]].shape[node.axis];
     if (picks_from_long_lines(graph, node)) return backward.send(node.operands[0], one_hot(graph, node, g, shape));
-    const int zeros = graph.compute(map_kernel<Constant<T>>, {.constants = {0}}, shape, shape);
-    const Terms terms{{zeros, node.operands[1], g}, {0, 0}};
+    const Dims source = graph.nodes[node.operands[0]].shape;
     backward.send(node.operands[0],
-                  graph.along(Primitive::scatter, node.axis, &scatter_kernel<T, op::Add>, terms, shape));
+                  Composing::added_at(graph, g, static_cast<int>(node.operands[1]), node.axis, source));
   }
 
  private:
@@ -184,6 +183,25 @@ struct AlongRule<Primitive::gather, T> {
     const int places = graph.reshape(narrowed(graph.add({Primitive::iota, DType::int64, Dims{product(line)}})), line);
     return graph.compute(map_kernel<Apply<op::Where, T, IsChosen, Input<T>, Constant<T>>>,
                          {{places, narrowed(gather.operands[1]), g}, {0}}, shape, shape);
+  }
+};
+
+/// As in PyTorch, an update gets its element's gradient even if a later one replaces it.
+template <class T, bool Replaces>
+struct ScatterRule {
+  static void apply(Backward& backward, int id, int g) {
+    Graph& graph = backward.graph;
+    const Node node = graph.nodes[id];
+    const int64_t index = node.operands[1];
+    Dims updates = node.shape;
+    updates[node.axis] = graph.nodes[index].shape[node.axis];
+    backward.send(node.operands[2],
+                  graph.along(Primitive::gather, node.axis, &gather_kernel<T>, {{g, index}, {0, 0}}, updates));
+    if constexpr (Replaces) {
+      const int zeros = graph.compute(map_kernel<Constant<T>>, {.constants = {0}}, updates, updates);
+      g = graph.along(Primitive::scatter, node.axis, &scatter_kernel<T, Put>, {{g, index, zeros}, {0, 0}}, node.shape);
+    }
+    backward.send(node.operands[0], g);
   }
 };
 

@@ -35,9 +35,13 @@ class Lazy : public detail::LazyTree<detail::AnyTree<T, Rank>> {
   void operator=(const detail::Unlike<T, Rank> auto&) = delete;  // pleat: = needs the same rank and element type
   Lazy(const Lazy&) = default;
   Lazy(Lazy&&) noexcept = default;
-  /// `=` rebinds a name, and writes to no memory.
+  /// These rebind a name, and write to no memory.
   Lazy& operator=(const Lazy&) & = default;
   Lazy& operator=(Lazy&&) & noexcept = default;
+  Lazy& operator+=(const detail::ExpressionOrScalar auto& other) & { return *this = *this + other; }
+  Lazy& operator-=(const detail::ExpressionOrScalar auto& other) & { return *this = *this - other; }
+  Lazy& operator*=(const detail::ExpressionOrScalar auto& other) & { return *this = *this * other; }
+  Lazy& operator/=(const detail::ExpressionOrScalar auto& other) & { return *this = *this / other; }
 };
 
 template <Expression E>

@@ -17,6 +17,7 @@
 #include <pleat/ops/products.hpp>
 #include <pleat/ops/quantiles.hpp>
 #include <pleat/ops/scans.hpp>
+#include <pleat/ops/scatters.hpp>
 #include <pleat/ops/statistics.hpp>
 #include <pleat/ops/subscripts.hpp>
 #include <pleat/ops/triangles.hpp>
@@ -80,6 +81,7 @@ class Methods : public ElementwiseMethods<Self>,
                 public ProductMethods<Self, T, Rank>,
                 public CuttingMethods<Self, Rank>,
                 public IndexingMethods<Self, Rank>,
+                public ScatteringMethods<Self, T, Rank>,
                 public OrderMethods<Self, T, Rank> {
  public:
   using value_type = T;

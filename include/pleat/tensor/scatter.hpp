@@ -1,11 +1,10 @@
 // Writing into a tensor at indices. Where an index repeats, the elements are put or merged in their order.
 #pragma once
 
-#include <algorithm>
 #include <pleat/core/overlap.hpp>
 #include <pleat/expr/lines.hpp>
 #include <pleat/ops/picking.hpp>
-#include <pleat/ops/reduction.hpp>
+#include <pleat/ops/scatters.hpp>
 #include <pleat/tensor/methods.hpp>
 #include <pleat/tensor/writes.hpp>
 #include <type_traits>
@@ -25,6 +24,8 @@ auto read_first(const char* operation, const Expression auto& target, const Sour
   if constexpr (Scalar<Source>) {
     return filled(operation, fitted<T>(operation, source), Shape<0>{});
   } else {
+    static_assert(!Varying<Source>,
+                  "pleat: a write has no gradient; index_add, scatter and where give a new expression");
     const Device device = *common_placement(operation, {placement_of(target), placement_of(source)});
     if constexpr (std::is_same_v<Source, Tensor<T, Source::rank>>) {
       if (source.device() == device && !may_overlap(footprint_of(source), footprint_of(target))) return source;
@@ -32,20 +33,6 @@ auto read_first(const char* operation, const Expression auto& target, const Sour
     auto copy = allocate<T>(operation, source.shape(), device);
     evaluate_into(Trees::of(as<T>(source)), copy.data(), device);
     return copy;
-  }
-}
-
-/// An index without the copies of itself that `expand` has made across `axis`. Each element then serves a whole slice.
-template <Expression E>
-auto without_repeats(const char* operation, const E& index, int axis) {
-  auto shape = index.shape();
-  if constexpr (is_tensor<E>) {
-    for (int other = 0; other < E::rank; ++other) {
-      if (other != axis && index.stride(other) == 0) shape[other] = std::min<int64_t>(shape[other], 1);
-    }
-    return cropped(operation, index, shape);
-  } else {
-    return index;
   }
 }
 
@@ -127,48 +114,26 @@ void write_through(const Picked<Tree, View, Index>& picked, const ExpressionOrSc
   if (merged.data() != view.data()) view.copy_(reshaped(merged, view.shape()));
 }
 
-/// The operation by which `scatter_reduce_` merges, and the element that changes no result of that.
-template <Reducing How, class T>
-auto merging_of() {
-  if constexpr (How == Reducing::amax) {
-    return std::pair(op::Maximum{}, lowest<T>());
-  } else if constexpr (How == Reducing::amin) {
-    return std::pair(op::Minimum{}, highest<T>());
-  } else if constexpr (How == Reducing::prod) {
-    return std::pair(op::Mul{}, static_cast<T>(1));
-  } else {
-    return std::pair(op::Add{}, T{});
-  }
-}
-
+/// The methods of ops/scatters.hpp, in place.
 template <class Self, class T, int Rank>
 class ScatterMethods {
  public:
-  /// For `dim` 1, `x(i, index(i, j)) = source(i, j)`. The source may be a scalar.
   const Self& scatter_(Integer dim, const Expression auto& index, const ExpressionOrScalar auto& source) const {
-    return scatter<"scatter_", Put>(dim, index, source);
+    return merge_at<"scatter_", Put>(dim, index, source);
   }
 
   const Self& scatter_add_(Integer dim, const Expression auto& index, const ExpressionOrScalar auto& source) const {
-    return scatter<"scatter_add_", op::Add>(dim, index, source);
+    return merge_at<"scatter_add_", op::Add>(dim, index, source);
   }
 
-  /// Merges `source` into the elements that `scatter_` would write, by `Reduction::sum`, `prod`, `mean`, `amax` or
-  /// `amin`. Without `include_self`, their own values take no part.
   template <Expression Index, Expression Source, Reducing How>
   const Self& scatter_reduce_(Integer dim, const Index& index, const Source& source, ReductionTag<How> /*reduce*/,
                               bool include_self = true) const {
-    static_assert(Rank > 0 && Index::rank == Rank && Source::rank == Rank,
-                  "pleat: a scatter needs an index and a source of the tensor's own rank, at least 1");
-    static_assert(How != Reducing::none && How != Reducing::batchmean,
-                  "pleat: scatter_reduce_ takes Reduction::sum, prod, mean, amax or amin");
     const char* operation = "scatter_reduce_";
     const int axis = wrap_axis(operation, dim, self().shape());
+    const auto places = read_first<int64_t>(operation, self(), scatter_places<"scatter_reduce_">(self(), axis, index));
     const auto target = cropped(operation, self(), index.shape(), axis);
-    const auto places = read_first<int64_t>(
-        operation, self(),
-        checked_indices<"scatter_reduce_">(without_repeats(operation, index, axis), target.size(axis)));
-    const auto values = read_first<T>(operation, self(), cropped(operation, source, index.shape()));
+    const auto values = read_first<T>(operation, self(), scatter_updates(operation, source, index.shape()));
     const auto everywhere = [&](auto value) { return filled(operation, value, places.shape(), placement_of(target)); };
     const auto merge_values = [&] {
       using Merge = decltype(merging_of<How, T>().first);
@@ -180,23 +145,17 @@ class ScatterMethods {
     };
     if constexpr (How == Reducing::mean) {
       // The counts may be as large as the target, and nothing may be written if memory runs out.
-      auto counted = places.shape();
-      counted[axis] = target.size(axis);
-      const auto selves = filled(operation, int64_t{include_self}, counted);
       const auto counts = read_first<int64_t>(
-          operation, target, scattered<op::Add>(operation, selves, axis, places, everywhere(int64_t{1})));
-      const auto mean = [](const auto& sums, const auto& terms) {
-        using Divide = std::conditional_t<Floating<T>, op::Div, op::FloorDivide>;
-        return elementwise(Divide{}, widened(sums), terms.clamp_min(1));
-      };
+          operation, target, scattered_counts(operation, places, axis, target.size(axis), include_self));
       const bool few = places.size(axis) < target.size(axis) / 8;
       const auto means = few ? allocate<T>(operation, values.shape(), target.device()) : target;
       merge_values();
       if (few) {
-        means.copy_(mean(gathered(operation, target, axis, places), gathered(operation, counts, axis, places)));
+        means.copy_(
+            scattered_means(gathered(operation, target, axis, places), gathered(operation, counts, axis, places)));
         scatter_into<Put>(operation, target, axis, places, means);
       } else {
-        means.copy_(mean(target, counts));
+        means.copy_(scattered_means(target, counts));
       }
     } else {
       merge_values();
@@ -204,18 +163,11 @@ class ScatterMethods {
     return self();
   }
 
-  /// Adds the slices of `source` along `dim` to those at `index`.
   template <Expression Index, Expression Source>
   const Self& index_add_(Integer dim, const Index& index, const Source& source) const {
-    static_assert(Rank > 0 && Index::rank <= 1 && Source::rank == Rank,
-                  "pleat: index_add_ needs a list of indices, and a source of the tensor's own rank");
     const int axis = wrap_axis("index_add_", dim, self().shape());
-    auto expected = self().shape();
-    expected[axis] = index.numel();
-    if (source.shape() != expected) fail("index_add_: the source has shape ", source.shape(), ", not ", expected);
-    scatter_many_into<op::Add>("index_add_", self(), axis,
-                               along_axis<Rank>(checked_indices<"index_add_">(index, self().size(axis)), axis),
-                               read_first<T>("index_add_", self(), source));
+    const auto places = slice_places<"index_add_">(self(), axis, index, source);
+    scatter_many_into<op::Add>("index_add_", self(), axis, places, read_first<T>("index_add_", self(), source));
     return self();
   }
 
@@ -223,22 +175,18 @@ class ScatterMethods {
   const Self& self() const { return static_cast<const Self&>(*this); }
 
   template <Name Caller, class Merge, Expression Index, class Source>
-  const Self& scatter(int64_t dim, const Index& index, const Source& source) const {
-    static_assert(Rank > 0 && Index::rank == Rank,
-                  "pleat: a scatter needs an index of the tensor's own rank, at least 1");
+  const Self& merge_at(int64_t dim, const Index& index, const Source& source) const {
     const char* operation = Caller.letters.data();
     const int axis = wrap_axis(operation, dim, self().shape());
+    const auto places = scatter_places<Caller>(self(), axis, index);
     const auto values = [&] {
       if constexpr (Scalar<Source>) {
         return read_first<T>(operation, self(), source).expand(index.shape());
       } else {
-        static_assert(Source::rank == Rank, "pleat: a scatter needs a source of the tensor's own rank");
-        return read_first<T>(operation, self(), cropped(operation, source, index.shape()));
+        return read_first<T>(operation, self(), scatter_updates(operation, source, index.shape()));
       }
     }();
-    scatter_many_into<Merge>(operation, cropped(operation, self(), index.shape(), axis), axis,
-                             checked_indices<Caller>(without_repeats(operation, index, axis), self().size(axis)),
-                             values);
+    scatter_many_into<Merge>(operation, cropped(operation, self(), index.shape(), axis), axis, places, values);
     return self();
   }
 };

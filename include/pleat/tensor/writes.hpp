@@ -34,6 +34,10 @@ class WriteMethods {
   const Self& operator-=(const ExpressionOrScalar auto& other) const { return sub_(other); }
   const Self& operator*=(const ExpressionOrScalar auto& other) const { return mul_(other); }
   const Self& operator/=(const ExpressionOrScalar auto& other) const { return div_(other); }
+  const Self& operator%=(const ExpressionOrScalar auto& other) const { return update("%=", self() % other); }
+  const Self& operator&=(const ExpressionOrScalar auto& other) const { return update("&=", self() & other); }
+  const Self& operator|=(const ExpressionOrScalar auto& other) const { return update("|=", self() | other); }
+  const Self& operator^=(const ExpressionOrScalar auto& other) const { return update("^=", self() ^ other); }
 
   const Self& abs_() const { return update("abs_", self().abs()); }
   const Self& relu_() const { return update("relu_", self().relu()); }

@@ -97,6 +97,7 @@ inline LoopProgram compile(const LoopNest& nest, const CpuTarget& target) try {
   int64_t kinds = 1;
   for (const TileAxis& axis : program.axes) kinds *= axis.kinds();
 
+  const int64_t outline_bytes = program.bytes();
   ProgramWriter writer(program, target.program_bytes);
   TileCompiler::Memory memory;
   TileCompiler compiler(nest, target, program, writer, memory);
@@ -105,7 +106,8 @@ inline LoopProgram compile(const LoopNest& nest, const CpuTarget& target) try {
     compiler.emit(first_tile_of(program, kind));
     program.kinds.push_back({first, std::ssize(program.statements)});
     // The kinds so far show early when all of them would be far too long.
-    if (program.bytes() / (kind + 1) > 2 * target.program_bytes / kinds) throw ProgramWriter::TooLong{};
+    if ((program.bytes() - outline_bytes) / (kind + 1) > 2 * target.program_bytes / kinds)
+      throw ProgramWriter::TooLong{};
   }
   writer.lay_out_scratch();
   // Unlike `shrink_to_fit`, a copy does not hide that memory has run out.

@@ -23,7 +23,7 @@ class Machine {
     set_base(Address::constants, graph.constants.data());
     const std::byte* const scratch = scratch_.reserve(program.scratch_bytes);
     for (const ScratchPlace& place : program.scratch) set_base(place.base, scratch + place.offset);
-    move_cursors({});
+    move_cursors(Dims(static_cast<int>(program.axes.size()), 0));
   }
 
   void run_tile(int64_t tile) {
@@ -36,7 +36,7 @@ class Machine {
       stride *= axis.kinds();
       tile /= axis.count;
     }
-    move_cursors(distances);
+    if (distances != distances_) move_cursors(distances);
 
     const Range body = program_->kinds[kind];
     for (int64_t next = body.begin; next < body.end;) {
@@ -77,7 +77,8 @@ class Machine {
   int64_t value(Address address) const { return bases_[address.base] + address.offset; }
   std::byte* pointer(Address address) const { return reinterpret_cast<std::byte*>(value(address)); }
 
-  void move_cursors(DimsRef tiles) {
+  void move_cursors(const Dims& tiles) {
+    distances_ = tiles;
     for (const Cursor& cursor : program_->cursors) {
       set_base(cursor.base, cursor.buffer == Cursor::number ? nullptr : graph_->buffers[cursor.buffer]);
       bases_[cursor.base] += dot(tiles, cursor.motion);
@@ -87,6 +88,7 @@ class Machine {
   const Graph* graph_ = nullptr;
   const LoopProgram* program_ = nullptr;
   std::vector<int64_t> bases_;
+  Dims distances_;           // in tiles, of the cursors from the first tile of a kind
   std::vector<Range> held_;  // for each base
   Scratch scratch_;
 };

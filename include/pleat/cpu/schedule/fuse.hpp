@@ -45,7 +45,7 @@ class Fusion {
     for (auto id = static_cast<int>(stages_.size()) - 1; id >= 0; --id) {
       if (partition_.roots(id).empty() || !nests_[id].roots.empty()) continue;
       nests_[id] = scheduler_.schedule(nest_of(stages_, partition_.roots(id)));
-      if (part_readers(id) || store_wasted_stage(nests_[id])) are_all_tiled = false;
+      if (part_readers(id) || store_crowded_parts(nests_[id]) || store_wasted_stage(nests_[id])) are_all_tiled = false;
     }
     return are_all_tiled;
   }
@@ -67,6 +67,20 @@ class Fusion {
     nests_[id] = {};
     for (const int summary : summaries) store(summary);
     return true;
+  }
+
+  /// Each part of a join has scratch of its own, so hundreds of them make the tiles tiny and too many for a program.
+  /// Each tile would then go through all the stages. Returns whether it has stored the last join's operands for that.
+  bool store_crowded_parts(const LoopNest& nest) {
+    const int64_t members = std::ssize(nest.members);
+    if (members <= target_.nest_stages || nest.tiles <= 512 || product(nest.tile) >= 4 * members) return false;
+    const auto is_join = [&](int id) { return nest.stages[id].kind == StageKind::join; };
+    const auto join = std::find_if(nest.members.rbegin(), nest.members.rend(), is_join);
+    if (join == nest.members.rend() || !partition_.is_ordinary(nest.origins[*join])) return false;
+    std::vector<int> parts = sources_of(stages_[nest.origins[*join]]);
+    std::erase_if(parts, [&](int id) { return stages_[id].stored() || !partition_.is_ordinary(id); });
+    for (const int part : parts) store(part);
+    return !parts.empty();
   }
 
   bool store_wasted_stage(const LoopNest& nest) {

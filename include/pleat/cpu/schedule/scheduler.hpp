@@ -43,6 +43,11 @@ class Scheduler {
     defer_pads(nest, target_);
     place_in_readers(nest);
     choose_tiles(nest, target_);
+    if ((stages_ += std::ssize(work)) > 4096) {
+      known_.clear();
+      index_.clear();
+      stages_ = std::ssize(work);
+    }
     index_.insert(hash, known_.size());
     known_.push_back({std::move(work), nest.cuts, static_cast<const NestSchedule&>(nest)});
     return nest;
@@ -69,6 +74,7 @@ class Scheduler {
   const CpuTarget& target_;
   std::vector<Known> known_;
   HashIndex index_;
+  int64_t stages_ = 0;
 };
 
 }  // namespace pleat::PLEAT_DETAIL
