@@ -76,7 +76,7 @@ TEST_CASE("the backward pass of a loop over rows has work in step with their num
     CHECK(detail::from_word<double>(values[2 * t]) == doctest::Approx(std::pow(decay, steps - 1 - t)));
 }
 
-TEST_CASE("one huge plan stays in the cache beside small ones, but two do not") {
+TEST_CASE("the cache keeps some large plans, and one huge one beside small ones, but not two") {
   struct Planned {
     int64_t target;
     int64_t bytes() const { return target; }
@@ -94,6 +94,8 @@ TEST_CASE("one huge plan stays in the cache beside small ones, but two do not") 
   constexpr int64_t huge = 1 << 30;
   CHECK_EQ(plans_for({huge, 1, huge, 2, huge, 1}), 3);
   CHECK_EQ(plans_for({huge + 1, huge}), 2);
+  constexpr int64_t loop = 20 << 20;
+  CHECK_EQ(plans_for({loop, loop + 1, loop + 2, loop + 3, loop, loop + 1, loop + 2, loop + 3}), 4);
 }
 
 TEST_CASE("a thousand shapes are each planned once, and the oldest plans make room") {

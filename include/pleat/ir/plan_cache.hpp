@@ -19,6 +19,7 @@ class PlanCache {
  public:
   /// That is some thousands of plans of single layers, so a program whose shapes vary within bounds plans each once.
   static constexpr int64_t most_bytes = 32 << 20;
+  static constexpr size_t few_plans = 128;
 
   std::shared_ptr<const Planned> find_or(const Graph& graph, const auto& target, const auto& make) {
     wanted_.assign(graph);
@@ -59,8 +60,13 @@ class PlanCache {
     entries_.splice(entries_.begin(), fresh);
     bytes_ += *size.begin();
     sizes_.merge(size);
-    // The largest plan does not count. Else a long loop's would be lost to any small one, such as that of `item()`.
-    while (bytes_ - *sizes_.rbegin() > most_bytes) drop_oldest();
+    while (is_too_full()) drop_oldest();
+  }
+
+  /// The largest plan does not count. Else a long loop's would be lost to any small one, such as that of `item()`.
+  /// A few plans may take more, as those of such a loop do for the lengths of its batches.
+  bool is_too_full() const {
+    return bytes_ - *sizes_.rbegin() > (entries_.size() > few_plans ? most_bytes : 8 * most_bytes);
   }
 
   void drop_oldest() {

@@ -89,8 +89,11 @@ class TileCompiler {
         emit_stage(id, regions_.of_root(id), demand.box);
       } else if (!regions_.borrows_source(id, demand.box)) {
         const Region& to = regions_.place(id, room_for(id, demand.box));
-        out_.fill_unless_held(contents_of(own.results(), demand.box, own.position(), position_strides(stage)),
-                              [&] { emit_stage(id, to, demand.box); });
+        const auto fill = [&] { emit_stage(id, to, demand.box); };
+        const bool runs_once = nest_.tiles == 1 && loop == StageTiling::tile_loop;
+        runs_once ? fill()
+                  : out_.fill_unless_held(
+                        contents_of(own.results(), demand.box, own.position(), position_strides(stage)), fill);
       }
     }
   }

@@ -218,6 +218,7 @@ class Fusion {
   void try_to_merge(int id) {
     const std::vector<int> readers = partition_.nests_reading(id);
     if (partition_.is_ordinary(id) && readers.size() > most_copies(nests_[id])) return;
+    if (is_not_worth_a_trial(id, readers)) return;
     double gain = nests_[id].time + std::max(storing_cycles(id), repeating_allowance(id, readers));
     partition_.merge(id);
     std::vector<LoopNest> merged;
@@ -231,6 +232,15 @@ class Fusion {
     }
     for (size_t i = 0; i < readers.size(); ++i) nests_[readers[i]] = std::move(merged[i]);
     nests_[id] = {};
+  }
+
+  /// A trial takes longer the more stages its nests have. In a long loop, those that gather a little work from each
+  /// round would take half the time of planning, and gain nothing that can be measured.
+  bool is_not_worth_a_trial(int id, const std::vector<int>& readers) const {
+    if (stages_.size() <= 512 || !partition_.is_ordinary(id) || nests_[id].cycles > target_.cycles.thread) return false;
+    size_t tried = 0;
+    for (const int reader : readers) tried += nests_[reader].stages.size() + nests_[id].stages.size();
+    return tried > 32;
   }
 
   /// The time that may go to computing a huge product of 32 MB or more again, whatever that is for each byte.

@@ -43,10 +43,10 @@ class Scheduler {
     defer_pads(nest, target_);
     place_in_readers(nest);
     choose_tiles(nest, target_);
-    if ((stages_ += std::ssize(work)) > 4096) {
+    if ((known_stages_ += std::ssize(work)) > most_known_stages) {
+      known_stages_ = std::ssize(work);
       known_.clear();
       index_.clear();
-      stages_ = std::ssize(work);
     }
     index_.insert(hash, known_.size());
     known_.push_back({std::move(work), nest.cuts, static_cast<const NestSchedule&>(nest)});
@@ -54,6 +54,9 @@ class Scheduler {
   }
 
  private:
+  /// About 16 MB. A loop whose shapes change with each round never meets a nest again, and would keep them all.
+  static constexpr int64_t most_known_stages = 4096;
+
   struct Known {
     Stages work;
     std::vector<TileCut> cuts;
@@ -74,7 +77,7 @@ class Scheduler {
   const CpuTarget& target_;
   std::vector<Known> known_;
   HashIndex index_;
-  int64_t stages_ = 0;
+  int64_t known_stages_ = 0;
 };
 
 }  // namespace pleat::PLEAT_DETAIL

@@ -65,7 +65,7 @@ inline std::shared_ptr<const Executable> executable_for(Graph& graph, const Card
   constexpr size_t most_forms = 16;
   struct Forms {
     /// A plan keeps its kernels loaded, so it counts for much, and a thread keeps about 128.
-    static int64_t bytes() { return PlanCache<Forms>::most_bytes / 128; }
+    static int64_t bytes() { return PlanCache<Forms>::most_bytes / PlanCache<Forms>::few_plans; }
 
     GpuTarget target;
     mutable std::vector<std::shared_ptr<const Executable>> all{};
