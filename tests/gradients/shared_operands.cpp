@@ -31,7 +31,7 @@ Plan plan_of_gradients(const auto& function, const auto&... arguments) {
 }  // namespace
 
 TEST_CASE("the rounds of a loop give their weights and their table one gradient") {
-  const auto x = sample(7, 8);
+  const auto x = sample(30, 8);
   const auto y = sample(8, 8);
   const Tensor z = sample<int64_t>(5, 3).remainder(7);
   const Torch torch(x, y, z);
@@ -44,6 +44,19 @@ TEST_CASE("the rounds of a loop give their weights and their table one gradient"
   const auto weight = empty(1024, 1024);
   const auto layer = [&](const Matrix& table, const Matrix& own) { return recurrent(table, own, tokens); };
   CHECK_LE(plan_of_gradients(layer, empty(5000, 1024), weight).temporary_bytes, 3 * weight.numel() * sizeof(float));
+}
+
+TEST_CASE("neither the updates of many lookups nor their gradients are all stored at once") {
+  const auto table = empty(20'000, 128);
+  for (const int64_t batch : {2000, 15'000}) {
+    const auto rows = empty<int64_t>(100, batch);
+    const auto lookups = [&](const Matrix& own) {
+      Lazy<float, 0> total = zeros();
+      for (const auto& some : rows.unbind(0)) total += own(some).square().sum();
+      return total;
+    };
+    CHECK_LE(plan_of_gradients(lookups, table).temporary_bytes, 16 * table.numel() * sizeof(float));
+  }
 }
 
 TEST_CASE("many diagonals and strided slices give their source one gradient") {

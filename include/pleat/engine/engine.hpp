@@ -51,7 +51,7 @@ struct Composing {
 
   /// Whether a term of a sum is made from so little that it should wait for others of its kind.
   PLEAT_ENGINE static bool may_join(const Graph& graph, int term);
-  /// Terms that have the same sum as some such terms: one for each kind among them.
+  /// Terms that have the same sum as some such terms, and are fewer if any are of one kind.
   PLEAT_ENGINE static std::vector<int> join_terms(Graph& graph, std::vector<int> terms);
 
   /// The adjoint of a gather from the shape `source`. Where that was broadcast, the result may still have to be summed.

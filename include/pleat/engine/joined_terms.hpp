@@ -47,11 +47,16 @@ inline Dims operand_shape(const Graph& graph, const Node& term, int which) {
   return shape;
 }
 
+inline int64_t operand_elements(const Graph& graph, const Node& term) {
+  return product(operand_shape(graph, term, 0)) + product(operand_shape(graph, term, 1));
+}
+
 inline std::optional<TermKind> kind_of_term(const Graph& graph, const Node& term) {
   const bool is_product = term.primitive == Primitive::reduce && term.kernel->gemm != nullptr;
   if (!is_product && !adds_to_zeros(graph, term)) return std::nullopt;
+  // A product stores its operands anyway, while a scatter of its own could compute them as it goes.
+  if (operand_elements(graph, term) >= product(term.shape) / (is_product ? 1 : 8)) return std::nullopt;
   const std::array shapes{operand_shape(graph, term, 0), operand_shape(graph, term, 1)};
-  if (product(shapes[0]) + product(shapes[1]) >= product(term.shape)) return std::nullopt;
   for (int axis = 0; axis < term.shape.size(); ++axis) {
     const bool is_summed = is_product ? term.shape[axis] == 1 && shapes[0][axis] > 1 : axis == term.axis;
     if (!is_summed || shapes[0][axis] != shapes[1][axis]) continue;
@@ -91,9 +96,15 @@ PLEAT_ENGINE std::vector<int> Composing::join_terms(Graph& graph, std::vector<in
   std::vector<int> joined;
   for (auto first = terms.begin(); first != terms.end();) {
     const TermKind kind = kind_of(*first);
-    const auto last = std::stable_partition(first, terms.end(), [&](int term) { return kind_of(term) == kind; });
-    joined.push_back(last == first + 1 ? *first : joined_term(graph, {first, last}, kind.axis));
-    first = last;
+    const auto alike = std::stable_partition(first, terms.end(), [&](int term) { return kind_of(term) == kind; });
+    // Joined operands are stored, so they take no more memory than the result, unless that is small.
+    while (first != alike) {
+      int64_t room = std::max<int64_t>(product(kind.shape), 1 << 20);
+      const auto last = std::find_if(
+          first, alike, [&](int term) { return (room -= operand_elements(graph, before_reshapes(graph, term))) < 0; });
+      joined.push_back(last == first + 1 ? *first : joined_term(graph, {first, last}, kind.axis));
+      first = last;
+    }
   }
   return joined;
 }

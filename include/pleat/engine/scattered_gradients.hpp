@@ -63,7 +63,7 @@ PLEAT_ENGINE bool Composing::are_better_scattered(const Graph& graph, std::span<
   const int64_t source = graph.nodes[views[0]].operands[0];
   int64_t left = product(graph.nodes[source].shape);
   if (left > product(before_moves(graph, source).shape)) return false;
-  left /= 256;
+  left = left <= 1 << 20 ? 0 : left / 16;
   return std::ranges::any_of(views, [&](int view) { return (left -= product(graph.nodes[view].shape)) < 0; });
 }
 

@@ -14,7 +14,7 @@ namespace pleat::PLEAT_DETAIL {
 struct Demand {
   bool any = false;
   Box box;
-  double share = 1;  // of the tiles that ask for it, in an estimate
+  double share = 1;  // of the tiles that ask for it, with `Asking::all_pieces`
 
   void widen(const Box& more, double its_share = 1) {
     share = any ? std::max(share, its_share) : its_share;
@@ -54,17 +54,16 @@ inline Box wrapped(const Stage& pad, Box box) {
 /// Widens the demands on the operands that are in scratch, for a box that includes the reduced axes.
 inline void demand_operands(const Stages& stages, const Stage& stage, const Box& box, std::span<Demand> demands,
                             Asking asking = Asking::exactly, double share = 1) {
-  const bool is_shared_out = asking != Asking::exactly && stage.kind == StageKind::join;
-  const bool moves = is_shared_out && asking == Asking::all_pieces;
+  const bool moves = asking == Asking::all_pieces && stage.kind == StageKind::join;
   const bool wraps = asking != Asking::exactly && stage.mode == PadMode::circular;
   for (int i = 0; i < std::ssize(stage.operands); ++i) {
     const Access& access = stage.operands[i];
     if (stages[access.source].stored()) continue;
     const Box read = moves ? moved_to_piece(stage, i, box) : operand_box(stage, i, wraps ? wrapped(stage, box) : box);
     if (is_empty(read)) continue;
-    const auto met = is_shared_out ? static_cast<double>(std::max(box[stage.axis].size(), stage.spans[i].size())) /
-                                         static_cast<double>(stage.extents[stage.axis])
-                                   : 1;
+    const auto met = moves ? static_cast<double>(std::max(box[stage.axis].size(), stage.spans[i].size())) /
+                                 static_cast<double>(stage.extents[stage.axis])
+                           : 1;
     demands[access.source].widen(box_of_source(stages, access, read), share * met);
   }
 }

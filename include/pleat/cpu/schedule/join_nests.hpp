@@ -69,6 +69,7 @@ class NestJoining {
   /// A nest for the work of two, and those that merge the parts which it makes. There are none unless that is possible
   /// and expected to be faster.
   std::vector<LoopNest> best_join(const LoopNest& a, const LoopNest& b) {
+    if (count_members(a, b) > target_.nest_stages) return {};
     const SharedStages shared(a, b);
     if (shared.bytes == 0 && !reads(b, a)) return {};
     double best_gain = 0;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <pleat/cpu/schedule/loop_nest.hpp>
 #include <utility>
+#include <vector>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -30,6 +31,15 @@ inline LoopNest nest_with(const Stages& stages, const LoopNest& nest, Roots more
 inline bool reads(const LoopNest& reader, const LoopNest& writer) {
   return std::any_of(writer.roots.begin(), writer.roots.end(),
                      [&](int root) { return number_in(reader, writer.origins[root]).has_value(); });
+}
+
+/// How many stages one or both of two nests compute.
+inline int64_t count_members(const LoopNest& a, const LoopNest& b) {
+  std::vector<int> origins;
+  for (const LoopNest* nest : {&a, &b}) {
+    for (const int id : nest->members) insert_sorted(origins, nest->origins[id]);
+  }
+  return std::ssize(origins);
 }
 
 /// The bytes of a stored stage that a nest reads or writes, at most.

@@ -6,6 +6,7 @@
 #include <limits>
 #include <numeric>
 #include <pleat/cpu/kernels/block.hpp>
+#include <pleat/cpu/schedule/fuse_additions.hpp>
 #include <pleat/cpu/target.hpp>
 #include <pleat/passes/fusion.hpp>
 #include <span>
@@ -77,6 +78,7 @@ class Partition {
     }
     // A huge product may be computed in a sweep for each reduction or diagonal of it, or once in tiles of whole rows.
     for (const int id : summaries_of([&](int own) { return stages[own].is_gemm(); })) store(id);
+    store_running_totals(target);
     cut_long_chains(target.nest_stages);
     group_outputs();
   }
@@ -181,6 +183,25 @@ class Partition {
       if (is_ordinary(access.source) && stages_[access.source].rank > 0) store(access.source);
     }
     if (stage.makes_whole_lines() && is_ordinary(id)) store(id);
+  }
+
+  /// A sum of many large products or scatters would keep them all until its end. It stores a total after every few.
+  void store_running_totals(const CpuTarget& target) {
+    std::vector<int64_t> terms(stages_.size(), 0);  // that each stage has, and that are not yet in a stored total
+    for (int id = 0; id < std::ssize(stages_); ++id) {
+      const Stage& stage = stages_[id];
+      if (!is_ordinary(id) || static_cast<double>(stage.bytes()) < target.cycles.working_set) continue;
+      if (stage.is_gemm() || stage.kind == StageKind::scatter) terms[id] = 1;
+      if (!is_addition(stage)) continue;
+      for (const Access& access : stage.operands) {
+        if (terms[access.source] >= 2 * target.nest_products) {
+          stages_[access.source].schedule.is_materialized = true;
+          store(access.source);
+        } else {
+          terms[id] += terms[access.source];
+        }
+      }
+    }
   }
 
   void cut_long_chains(int64_t most) {

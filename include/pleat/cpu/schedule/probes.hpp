@@ -11,13 +11,18 @@ namespace pleat::PLEAT_DETAIL {
 
 class Probes {
  public:
-  explicit Probes(const LoopNest& nest) : demands(nest.stages.size()), nest_(nest), root_(nest.stages[nest.roots[0]]) {}
+  explicit Probes(const LoopNest& nest)
+      : demands(nest.stages.size()),
+        nest_(nest),
+        root_(nest.stages[nest.roots[0]]),
+        has_shared_stage_(has_shared_stage()) {}
 
   /// Calls `use` each time that the demands are those of another tile.
   void for_each(const auto& use) {
     seen_.assign(demands.size(), 0);
     for_each_tile([&](const Box& tile) {
-      demand_tile(nest_, tile, demands, Asking::wrapped);
+      // The part of a join that this tile meets counts for all tiles, if other parts may need the same stages.
+      demand_tile(nest_, tile, demands, has_shared_stage_ ? Asking::wrapped : Asking::all_pieces);
       for (const int id : nest_.members) seen_[id] = std::max(seen_[id], points_of(id));
       use();
     });
@@ -33,7 +38,7 @@ class Probes {
   /// The first tile and the middle one lie on the diagonal, where a stage and its transpose are the same box. This
   /// adds the other corners, if they need much more.
   void add_far_corners() {
-    if (root_.rank < 2 || !has_shared_stage()) return;
+    if (root_.rank < 2 || !has_shared_stage_) return;
     const Dims point(root_.rank, 1);
     std::vector<int64_t> most(nest_.stages.size(), 0);
     const auto needs_more = [&](const Box& tile) {
@@ -91,6 +96,7 @@ class Probes {
 
   const LoopNest& nest_;
   const Stage& root_;
+  bool has_shared_stage_;
   Dims far_axes_;
   std::vector<int64_t> seen_;  // for each stage, the most points that a tile has needed
 };
