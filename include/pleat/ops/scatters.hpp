@@ -91,12 +91,10 @@ auto scatter_reduced(const Base& base, int axis, const Expression auto& places, 
   };
   const auto [merge, identity] = merging_of<How, T>();
   const auto start = include_self ? sealed(base) : merged(Put{}, base, filled(operation, identity, places.shape()));
-  if constexpr (How == Reducing::sum) {
-    return merged(merge, start, updates);
-  } else if constexpr (How == Reducing::mean) {
+  if constexpr (How == Reducing::mean) {
     return scattered_means(merged(merge, start, updates),
                            scattered_counts(operation, places, axis, base.size(axis), include_self));
-  } else if constexpr (!MayVary<Base> && !MayVary<std::decay_t<decltype(updates)>>) {
+  } else if constexpr (How == Reducing::sum || (!MayVary<Base> && !MayVary<std::decay_t<decltype(updates)>>)) {
     return merged(merge, start, updates);
   } else {
     const auto first = start.detach();
