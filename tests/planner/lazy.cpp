@@ -76,6 +76,16 @@ TEST_CASE("the backward pass of a loop over rows has work in step with their num
     CHECK(detail::from_word<double>(values[2 * t]) == doctest::Approx(std::pow(decay, steps - 1 - t)));
 }
 
+TEST_CASE("the alike reductions of a loop share their chunks") {
+  // The shortest paths along a chain of places, each of which is one step from the next.
+  const Tensor apart = cast<float>(arange(64).unsqueeze(1) - arange(64)).abs();
+  const Tensor steps = where(apart <= 1, apart, 1000);
+  Lazy<float, 2> paths = steps;
+  for (int round = 0; round < 30; ++round) paths = (paths.unsqueeze(2) + steps).amin(1);
+  CHECK_VALUES(paths, where(apart <= 31, apart, 1000));
+  CHECK_VALUES(eval_for(small_chunks(), paths), paths);
+}
+
 TEST_CASE("the cache keeps some large plans, and one huge one beside small ones, but not two") {
   struct Planned {
     int64_t target;

@@ -41,6 +41,35 @@ inline Dims largest_chunk(const Stage& stage, const CpuTarget& target) {
   return chunk;
 }
 
+/// The chunks that the search for tiles may halve. A loop can put a reduction of each round in one nest, and a trial
+/// for each would take seconds. So after the first few, one that is like an earlier one follows that.
+class Chunks {
+ public:
+  /// Gives each reduction its largest chunk, and appends the extents that lead.
+  Chunks(LoopNest& nest, const CpuTarget& target, std::vector<int64_t*>& extents) {
+    constexpr size_t most_apart = 4;
+    std::vector<Dims*> leaders;
+    for (const int id : nest.members) {
+      Dims& chunk = nest.tilings[id].chunk = largest_chunk(nest.stages[id], target);
+      if (chunk.size() == 0 || nest.tilings[id].inside.empty()) continue;
+      const auto alike = std::find_if(leaders.rbegin(), leaders.rend(), [&](const Dims* own) { return *own == chunk; });
+      if (leaders.size() >= most_apart && alike != leaders.rend()) {
+        followers_.emplace_back(&chunk, *alike);
+        continue;
+      }
+      leaders.push_back(&chunk);
+      for (int64_t& extent : chunk) extents.push_back(&extent);
+    }
+  }
+
+  void follow() const {
+    for (const auto& [chunk, leader] : followers_) *chunk = *leader;
+  }
+
+ private:
+  std::vector<std::pair<Dims*, const Dims*>> followers_;
+};
+
 /// Starts from one tile and keeps halving whichever extent gives the best estimate. Leaves the best one that it saw.
 inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
   const Stage& root = nest.stages[nest.roots[0]];
@@ -57,15 +86,14 @@ inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
       extents.push_back(&nest.tile[axis]);
     }
   }
-  for (const int id : nest.members) {
-    StageTiling& tiling = nest.tilings[id];
-    tiling.chunk = largest_chunk(nest.stages[id], target);
-    for (int axis = 0; axis < tiling.chunk.size() && !tiling.inside.empty(); ++axis)
-      extents.push_back(&tiling.chunk[axis]);
-  }
+  const Chunks chunks(nest, target, extents);
 
   Probes probes(nest);
-  double best_score = Estimate::of(nest, target, probes);
+  const auto estimate = [&] {
+    chunks.follow();
+    return Estimate::of(nest, target, probes);
+  };
+  double best_score = estimate();
   // Work that stays on one thread and in the cache would gain less from tiles than the search takes.
   const double cached = std::min(target.cycles.working_set, static_cast<double>(target.scratch_limit) / 8);
   if (nest.cycles <= target.cycles.thread && static_cast<double>(nest.scratch_bytes) <= cached) return;
@@ -80,7 +108,7 @@ inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
       if (*extent == 1) continue;
       const int64_t old = std::exchange(*extent, halved(*extent));
       // Outer axes come first, and win when it makes no real difference.
-      if (const double trial = Estimate::of(nest, target, probes); trial < score * 0.998) {
+      if (const double trial = estimate(); trial < score * 0.998) {
         score = trial;
         choice = extent;
       }
@@ -94,7 +122,7 @@ inline void choose_tiles(LoopNest& nest, const CpuTarget& target) {
     }
   }
   for (; !since_best.empty(); since_best.pop_back()) *since_best.back().first = since_best.back().second;
-  Estimate::of(nest, target, probes);
+  estimate();
 }
 
 }  // namespace pleat::PLEAT_DETAIL
