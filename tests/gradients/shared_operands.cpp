@@ -78,6 +78,29 @@ TEST_CASE("many diagonals and strided slices give their source one gradient") {
   CHECK_NE(plan.loops.find("scatter("), std::string::npos);
 }
 
+TEST_CASE("many picks from one computed line are scattered into it, and not each compared with all of it") {
+  const Tensor labels = arange(600).unsqueeze(1) % 300;
+  const auto pick = [&](const auto& own) { return (own * 2).take_along_dim(labels, 1); };
+  const auto [gradient] = vjp(pick, ones(600, 1), sample(1, 300));
+  CHECK_VALUES(gradient, full(4.F, 1, 300));
+  CHECK_NE(explain(gradient).loops.find("scatter("), std::string::npos);
+}
+
+TEST_CASE("slices that overlap in a small part of their source are added within that part") {
+  const auto prefixes = [](const Matrix& x) {
+    Lazy<float, 0> total = full(0.F);
+    for (int64_t k = 1; k <= 20; ++k) total = total + x(Slice{7, 7 + k}, Slice{1, 3}).sum();
+    return total;
+  };
+  const Tensor expected = zeros(2000, 4);
+  expected(Slice{7, 27}, Slice{1, 3}) = (20 - arange(20.F)).unsqueeze(1);
+  const auto [gradient] = vjp(prefixes, full(1.F), sample(2000, 4));
+  CHECK_VALUES(gradient, expected);
+  const detail::Graph graph = detail::rehearsal("explain", gradient);
+  const auto is_large = [](const detail::Node& node) { return detail::product(node.shape) >= 2000; };
+  CHECK_LE(std::ranges::count_if(graph.nodes, is_large), 4);
+}
+
 TEST_CASE("a few picks from windows, from a broadcast or around points are scattered into their source alone") {
   const auto x = sample(60);
   const auto y = sample(1, 1, 2, 2);

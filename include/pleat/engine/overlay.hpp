@@ -98,7 +98,20 @@ class Overlay {
 // NOLINTBEGIN(misc-definitions-in-headers): they are inline, or else only one file includes them
 
 PLEAT_ENGINE int Composing::overlay(Graph& graph, std::span<Piece> pieces, DimsRef shape) {
-  return Overlay(graph, shape, *Engine::sum_kernel(graph.nodes[pieces[0].node].type).combine).sum_from(0, pieces);
+  const Kernel& add = *Engine::sum_kernel(graph.nodes[pieces[0].node].type).combine;
+  // Pieces that overlap are added in layers, which need to be no larger than the box around them all.
+  Dims origin = shape;
+  Dims hull(origin.size(), 0);
+  for (int axis = 0; axis < origin.size(); ++axis) {
+    for (const Piece& piece : pieces) origin[axis] = std::min(origin[axis], piece.origin[axis]);
+    for (const Piece& piece : pieces)
+      hull[axis] = std::max(hull[axis], piece.origin[axis] + graph.nodes[piece.node].shape[axis] - origin[axis]);
+  }
+  if (pieces.size() == 1 || 2 * product(hull) >= product(shape)) return Overlay(graph, shape, add).sum_from(0, pieces);
+  for (Piece& piece : pieces) {
+    for (int axis = 0; axis < origin.size(); ++axis) piece.origin[axis] -= origin[axis];
+  }
+  return graph.pad(Overlay(graph, hull, add).sum_from(0, pieces), shape, origin, PadMode::constant, 0);
 }
 
 PLEAT_ENGINE int Composing::overlay_along(Graph& graph, std::span<Piece> pieces, DimsRef shape, int axis) {

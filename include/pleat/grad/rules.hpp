@@ -165,8 +165,10 @@ struct AlongRule<Primitive::gather, T> {
  private:
   /// Whether a gather takes one element of each of many long lines that are computed, as a loss takes those of labels.
   static bool picks_from_long_lines(const Graph& graph, const Node& gather) {
-    const int64_t line = graph.nodes[gather.operands[0]].shape[gather.axis];
-    return gather.shape[gather.axis] == 1 && product(graph.nodes[gather.operands[1]].shape) > 1 && line >= 256 &&
+    const Dims& source = graph.nodes[gather.operands[0]].shape;
+    const int64_t line = source[gather.axis];
+    const bool takes_one_of_each = gather.shape[gather.axis] == 1 && product(source) == line * product(gather.shape);
+    return takes_one_of_each && product(graph.nodes[gather.operands[1]].shape) > 1 && line >= 256 &&
            line <= highest<int32_t>() && !is_moved_load(graph, gather.operands[0]);
   }
 
