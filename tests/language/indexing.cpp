@@ -80,6 +80,22 @@ TEST_CASE("index_select and gather") {
   CHECK_SAME(x.index_select(1, y.narrow(0, 0, 0)));
 }
 
+TEST_CASE_TEMPLATE("each element has an index of its own, along any axis of any layout", T, float, uint8_t, double) {
+  for (const auto& x :
+       {sample<T>(9, 21, 3), sample<T>(3, 9, 21).permute(1, 2, 0), sample<T>(21, 9, 3).transpose(0, 1)}) {
+    for (const int dim : {0, 1, 2}) {
+      const auto index = sample<int64_t>(9, 21, 3).remainder(x.size(dim)).eval();
+      const auto expected = empty<T>(9, 21, 3);
+      for (int64_t n = 0; n < index.numel(); ++n) {
+        std::array at{n / 63, n / 3 % 21, n % 3};
+        at[dim] = index.data()[n];
+        expected.data()[n] = x.at(at[0], at[1], at[2]);
+      }
+      CHECK_VALUES(x.gather(dim, index), expected);
+    }
+  }
+}
+
 TEST_CASE("subscripts by tensors read") {
   const auto x = sample(3, 4, 5);
   const auto y = tensor({2, 0, -1});

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <pleat/cpu/kernels/kernels.hpp>
 
 namespace pleat::PLEAT_DETAIL {
@@ -32,6 +33,31 @@ PLEAT_INLINE int64_t index_at(const Block& block, int64_t row, int64_t column, i
   return with_index_type(block.index_type, [&]<class Index>(Index) PLEAT_INLINE_LAMBDA {
     return int64_t{*reinterpret_cast<const Index*>(at)};
   });
+}
+
+/// Whether the output's lines lie side by side.
+inline bool lie_abreast(const Block& block) {
+  return block.rows > 1 && std::abs(block.output_row_step) < std::abs(block.output_column_step);
+}
+
+/// Whether the innermost loop had better go from line to line: where memory runs that way, or `count` points are few.
+inline bool goes_across_lines(const Block& block, int64_t count) {
+  return lie_abreast(block) || (count < 8 && block.rows > count);
+}
+
+/// Visits the first `count` points of each line in order.
+PLEAT_INLINE void visit_lines(const Block& block, int64_t count, const auto& visit) {
+  if (goes_across_lines(block, count)) {
+    for (int64_t column = 0; column < count; ++column) {
+#pragma GCC unroll 4
+      for (int64_t row = 0; row < block.rows; ++row) visit(row, column);
+    }
+  } else {
+    for (int64_t row = 0; row < block.rows; ++row) {
+#pragma GCC unroll 4
+      for (int64_t column = 0; column < count; ++column) visit(row, column);
+    }
+  }
 }
 
 /// Asks for the start of a slice that an index will soon name. The processor follows a long one by itself.

@@ -58,6 +58,7 @@ class GatherLoops {
       const bool has_dense_bytes = block.index_type == DType::uint8 && block.inputs[1].column_step == 1;
       if (has_dense_bytes && channels == 1 && are_apart(loops.source_.column_step, block.output_column_step, 1))
         return loops.look_up(done);
+      if (!shared && block.rows >= 8 && goes_across_lines(block, block.columns)) return loops.across_lines();
     }
     if (channels == 1) return loops.singly(done, shared);
     loops.by_pixels(done);
@@ -113,6 +114,16 @@ class GatherLoops {
 #pragma GCC unroll 8
       for (int64_t column = first; column < columns; ++column) results[column] = table[indices[column]];
     }
+  }
+
+  /// Makes a column at a time, where each element has an index of its own.
+  [[gnu::flatten]] void across_lines() const {
+    const Block block = block_;  // No store can change a copy.
+    with_index_type(block.index_type, [&]<class Index>(Index) PLEAT_INLINE_LAMBDA {
+      visit_lines(block, block.columns, [&](int64_t row, int64_t column) PLEAT_INLINE_LAMBDA {
+        output_at<T>(block, row, column) = input_at<T>(block, 0, row, input_at<Index>(block, 1, row, column));
+      });
+    });
   }
 
   /// Makes the columns from `first` on, an element at a time.

@@ -104,11 +104,8 @@ class Estimate {
     for (int i = 0; i < std::ssize(stage.operands); ++i) {
       const Stage& source = stages_[stage.operands[i].source];
       if (source.kind != StageKind::load) continue;
-      // A gather may read anywhere, and a pad that wraps at both ends. Neither reads more than it writes.
-      const bool jumps = stage.kind == StageKind::gather || stage.mode == PadMode::circular;
-      const Dims read = jumps || stage.scatters_in_chunks() ? extents : extents_of(operand_box(stage, i, box));
-      cycles += exposure(stage, extents, i) *
-                memory_cycles(read, memory_steps(stage.operands[i], source.schedule.strides), source.type);
+      const Dims steps = memory_steps(stage.operands[i], source.schedule.strides);
+      cycles += exposure(stage, extents, i) * memory_cycles(extents_read(stage, i, box, extents), steps, source.type);
     }
     if (stage.takes_softmax) cycles += softmax_cycles(stage, extents);
     if (stage.is_gemm()) return cycles + gemm_cycles(stage, extents);
@@ -154,6 +151,28 @@ class Estimate {
                       (stage.reduces() && !stage.scatters_in_chunks() ? 1 : target_.cycles.row));
     const double per_result = stage.reduces_along_vectors() ? 2 * lanes : 2.0 / static_cast<double>(width);
     return cycles + per_result * static_cast<double>(product(extents.first(stage.rank)));
+  }
+
+  /// The extents of what a box of `extents` reads of an operand.
+  Dims extents_read(const Stage& stage, int operand, const Box& box, Dims extents) const {
+    if (operand == 0 && picks_across_lines(stage)) {
+      const int64_t abreast = cache_line / size_of(stage.type);
+      extents[stage.axis] = std::min(extents[stage.axis] * abreast, stage.spans[0].size());
+    }
+    // A gather may read anywhere, and a pad that wraps at both ends. Neither reads more than it writes.
+    const bool jumps = stage.kind == StageKind::gather || stage.mode == PadMode::circular;
+    return jumps || stage.scatters_in_chunks() ? extents : extents_of(operand_box(stage, operand, box));
+  }
+
+  /// Whether a gather has other indices for each of the lines that share a cache line, and so fetches it for each.
+  /// A tile that held long lines whole would be too narrow to gain from that.
+  bool picks_across_lines(const Stage& stage) const {
+    if (stage.kind != StageKind::gather || stage.is_weighted_gather() || stage.spans[0].size() > 256) return false;
+    const Dims steps = memory_steps(stages_, stage.operands[0]);
+    for (int axis = 0; axis < stage.rank; ++axis) {
+      if (axis != stage.axis && std::abs(steps[axis]) == 1 && stage.operands[1].moves_along(axis)) return true;
+    }
+    return false;
   }
 
   /// A narrowed kernel has more lanes.
