@@ -40,6 +40,17 @@ TEST_CASE("a lazy scatter of 16-bit floats rounds once") {
   CHECK_EQ(zeros<BFloat16>(1).index_add(0, zeros<int64_t>(3072), ones<BFloat16>(3072)).item(), 3072);
 }
 
+TEST_CASE_TEMPLATE("16-bit floats are scattered as their floats are, in lines of any width", T, Half, BFloat16) {
+  for (const int64_t width : {1, 3, 16, 37, 64}) {
+    const Tensor x = sample(5, width);
+    const Tensor updates = sample(40, width);
+    const auto index = sample<int64_t>(40, width).remainder(4).eval();
+    const auto rows = index(Slice{}, 0);
+    CHECK_VALUES(cast<T>(x).index_add(0, rows, cast<T>(updates)), cast<T>(x.index_add(0, rows, updates)));
+    CHECK_VALUES(cast<T>(x).scatter_add(0, index, cast<T>(updates)), cast<T>(x.scatter_add(0, index, updates)));
+  }
+}
+
 TEST_CASE("a lazy scatter may be written to its own operands, and a bad index writes nothing") {
   const Tensor x = tensor({1.F, 2.F, 3.F});
   x.copy_(x.index_add(0, tensor({2, 2, 0}), x));

@@ -24,3 +24,18 @@ TEST_CASE("threads share tensors, expressions, the generator and the settings") 
     });
   }
 }
+
+TEST_CASE("threads write different elements of one tensor") {
+  const Tensor image = zeros(8, 9);
+  const Tensor totals = zeros<Half>(2, 3);
+  const auto write = [&](int64_t own) {
+    image.t()(arange(72).reshape(9, 8) % 2 == own) = 1 + own;
+    totals.index_add_(0, full(own, 5), ones<Half>(5, 3));
+  };
+  {
+    const std::jthread first(write, 0);
+    const std::jthread second(write, 1);
+  }
+  CHECK_EQ(image.sum().item(), 36 * 3);
+  CHECK((totals == 5).all().item());
+}

@@ -109,4 +109,14 @@ PLEAT_INLINE Vector<float> decoded_lanes(Vector<uint16_t> bits) {
   return std::bit_cast<Vector<float>>(T::Format::template decode<Vector<float>>(words));
 }
 
+/// Converts one element as `static_cast` does, in one instruction where the processor has it.
+template <class To, class From>
+PLEAT_INLINE To converted_element(From from) {
+#ifdef __F16C__
+  if constexpr (std::is_same_v<From, Half>) return _cvtsh_ss(std::bit_cast<uint16_t>(from));
+  if constexpr (std::is_same_v<To, Half>) return std::bit_cast<Half>(_cvtss_sh(from, 0));
+#endif
+  return static_cast<To>(from);
+}
+
 }  // namespace pleat::PLEAT_DETAIL

@@ -49,32 +49,6 @@ void scatter_into(const char* operation, const Tensor<T, Rank>& target, int axis
   Engine::run(*graph);
 }
 
-/// Calls `write` with the target and the updates that are to be merged into it. Many 16-bit ones are merged sooner in a
-/// `float` copy of all the target, which vectors convert. The values are the same.
-template <class Merge, class T, int Rank>
-void merge_updates(const char* operation, const Tensor<T, Rank>& target, const Expression auto& updates,
-                   const auto& write) {
-  if constexpr (Reduced16<T> && !std::is_same_v<Merge, Put>) {
-    if (updates.numel() >= target.numel() / 2) {
-      check_writable(operation, target.shape(), target.strides());
-      const auto totals = widened(target).eval();
-      write(totals, widened(updates));
-      target.copy_(totals);
-      return;
-    }
-  }
-  write(target, updates);
-}
-
-/// As `scatter_into`. It may run out of memory for a copy in `float`, so nothing may have been written before it.
-template <class Merge>
-void scatter_many_into(const char* operation, const Expression auto& target, int axis, const Expression auto& index,
-                       const Expression auto& source) {
-  merge_updates<Merge>(operation, target, source, [&](const auto& totals, const auto& updates) {
-    scatter_into<Merge>(operation, totals, axis, index, updates);
-  });
-}
-
 /// Puts a list of values where `picked` reads, as a scatter into all the memory that its view spans.
 template <Expression List>
 void write_at_offsets(const auto& picked, const List& values) {
@@ -105,13 +79,10 @@ void write_through(const Picked<Tree, View, Index>& picked, const ExpressionOrSc
   const auto spread =
       restrided<Tree::rank>("subscript", values, movement::expand("subscript", values.shape(), picked.shape));
   check_writable("subscript", view.shape(), view.strides());
-  const bool few = product(shape) < view.numel() / Composing::copies_per_pick;
-  if (few && !reshaped_strides(view.shape(), view.strides(), picked.merged_shape))
+  if (!reshaped_strides(view.shape(), view.strides(), picked.merged_shape))
     return write_at_offsets(picked, reshaped(spread, Shape{product(shape)}));
-  // Where the picked axes cannot be seen as one, this is a copy, and is written back.
   const View merged = reshaped(view, picked.merged_shape);
   scatter_into<Put>("subscript", merged, picked.axis, picked.index, reshaped(spread, shape));
-  if (merged.data() != view.data()) view.copy_(reshaped(merged, view.shape()));
 }
 
 /// The methods of ops/scatters.hpp, in place.
@@ -136,12 +107,9 @@ class ScatterMethods {
     const auto values = read_first<T>(operation, self(), scatter_updates(operation, source, index.shape()));
     const auto everywhere = [&](auto value) { return filled(operation, value, places.shape(), placement_of(target)); };
     const auto merge_values = [&] {
-      using Merge = decltype(merging_of<How, T>().first);
-      merge_updates<Merge>(operation, target, values, [&]<Expression E>(const E& totals, const auto& updates) {
-        const auto identity = merging_of<How, typename E::value_type>().second;
-        if (!include_self) scatter_into<Put>(operation, totals, axis, places, everywhere(identity));
-        scatter_into<Merge>(operation, totals, axis, places, updates);
-      });
+      const auto merging = merging_of<How, T>();
+      if (!include_self) scatter_into<Put>(operation, target, axis, places, everywhere(merging.second));
+      scatter_into<decltype(merging.first)>(operation, target, axis, places, values);
     };
     if constexpr (How == Reducing::mean) {
       // The counts may be as large as the target, and nothing may be written if memory runs out.
@@ -167,7 +135,7 @@ class ScatterMethods {
   const Self& index_add_(Integer dim, const Index& index, const Source& source) const {
     const int axis = wrap_axis("index_add_", dim, self().shape());
     const auto places = slice_places<"index_add_">(self(), axis, index, source);
-    scatter_many_into<op::Add>("index_add_", self(), axis, places, read_first<T>("index_add_", self(), source));
+    scatter_into<op::Add>("index_add_", self(), axis, places, read_first<T>("index_add_", self(), source));
     return self();
   }
 
@@ -186,7 +154,7 @@ class ScatterMethods {
         return read_first<T>(operation, self(), scatter_updates(operation, source, index.shape()));
       }
     }();
-    scatter_many_into<Merge>(operation, cropped(operation, self(), index.shape(), axis), axis, places, values);
+    scatter_into<Merge>(operation, cropped(operation, self(), index.shape(), axis), axis, places, values);
     return self();
   }
 };

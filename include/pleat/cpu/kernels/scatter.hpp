@@ -2,13 +2,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <pleat/core/layout.hpp>
 #include <pleat/cpu/kernels/along_axis.hpp>
 #include <pleat/cpu/kernels/ways.hpp>
+#include <pleat/scalar/resizing.hpp>
 #include <type_traits>
 
 namespace pleat::PLEAT_DETAIL {
@@ -29,67 +30,63 @@ PLEAT_INLINE void merge_into(T& element, const T& update) {
   }
 }
 
-/// Whether the output's lines lie side by side.
-inline bool lie_abreast(const Block& block) {
-  return block.rows > 1 && std::abs(block.output_row_step) < std::abs(block.output_column_step);
-}
-
-/// Visits the first `count` points of each line in order: line by line, or abreast where memory runs that way.
-PLEAT_INLINE void visit_lines(const Block& block, int64_t count, const auto& visit) {
-  if (lie_abreast(block)) {
-    for (int64_t column = 0; column < count; ++column) {
-      for (int64_t row = 0; row < block.rows; ++row) visit(row, column);
-    }
-  } else {
-    for (int64_t row = 0; row < block.rows; ++row) {
-#pragma GCC unroll 4
-      for (int64_t column = 0; column < count; ++column) visit(row, column);
-    }
-  }
-}
-
 /// Whether each index of a scatter is for the adjacent elements of all its lines.
 template <class T>
 bool scatters_slices(const Block& block) {
   return block.inputs[1].row_step == 0 && block.inputs[2].row_step == sizeof(T) && block.output_row_step == sizeof(T);
 }
 
+/// Converts as many elements as `Way` loads.
+template <class Way, class To, class From>
+PLEAT_INLINE void convert(To& to, const From& from) {
+  if constexpr (Way::width == 1) {
+    to = converted_element<To>(from);
+  } else {
+    Way::store(reinterpret_cast<std::byte*>(&to),
+               cast<To>(Way::template load<From>(reinterpret_cast<const std::byte*>(&from))));
+  }
+}
+
 /// Merges 16-bit floats in `float`, and rounds each total once. Only the elements that are named are touched. The
 /// lines go `together` at a time, in steps of what `Way` loads.
-template <class T, class Merge, class Way>
+template <class T, class Index, class Merge, class Way>
 void merge_widely(const Block& block, Range rows, int64_t together) {
   if (rows.size() == 0) return;
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would set all its elements
   const auto totals = std::make_unique_for_overwrite<float[]>(together * block.columns);
   for (int64_t first = rows.begin; first < rows.end; first += together) {
+    const int64_t count = std::min(together, rows.end - first);
     const auto for_each_update = [&](const auto& use) {
+      const auto visit = [&](int64_t line, int64_t update) {
+        const int64_t index = input_at<Index>(block, 1, first + line, update);
+        use(totals[index * together + line], output_at<T>(block, first + line, index),
+            input_at<T>(block, 2, first + line, update));
+      };
       for (int64_t update = 0; update < block.taps; ++update) {
-        for (int64_t row = first; row < std::min(first + together, rows.end); row += Way::width) {
-          const int64_t index = index_at(block, row, update);
-          use(reinterpret_cast<std::byte*>(&totals[index * together + row - first]),
-              reinterpret_cast<std::byte*>(&output_at<T>(block, row, index)),
-              reinterpret_cast<const std::byte*>(&input_at<T>(block, 2, row, update)));
+        if (count == Way::width) {
+          visit(0, update);
+        } else {
+          for (int64_t line = 0; line < count; line += Way::width) visit(line, update);
         }
       }
     };
-    const auto wide = [](const std::byte* element) { return cast<float>(Way::template load<T>(element)); };
-    for_each_update([&](auto* total, auto* element, auto* /*value*/) { Way::store(total, wide(element)); });
-    for_each_update([&](auto* total, auto* /*element*/, auto* value) {
-      Way::store(total, compute<Merge, float>(Way::template load<float>(total), wide(value)));
+    for_each_update([](float& total, const T& element, const T& /*value*/) { convert<Way>(total, element); });
+    for_each_update([](float& total, const T& /*element*/, const T& value) {
+      std::array<float, Way::width> wide;
+      convert<Way>(wide[0], value);
+      merge_into<Merge, Way>(total, wide[0]);
     });
-    for_each_update([](auto* total, auto* element, auto* /*value*/) {
-      Way::store(element, cast<T>(Way::template load<float>(total)));
-    });
+    for_each_update([](const float& total, T& element, const T& /*value*/) { convert<Way>(element, total); });
   }
 }
 
-template <class T, class Merge>
+template <class T, class Index, class Merge>
 void scatter_halves(const Block& block) {
   const bool abreast = lie_abreast(block);
   const int64_t together = abreast ? std::min<int64_t>(block.rows, cache_line / sizeof(T)) : 1;
   const int64_t whole = abreast && scatters_slices<T>(block) ? block.rows - block.rows % lanes : 0;
-  merge_widely<T, Merge, Abreast>(block, {0, whole}, together - together % lanes);
-  merge_widely<T, Merge, Alone>(block, {whole, block.rows}, together);
+  merge_widely<T, Index, Merge, Abreast>(block, {0, whole}, together - together % lanes);
+  merge_widely<T, Index, Merge, Alone>(block, {whole, block.rows}, together);
 }
 
 /// Merges whole slices, each of which has one index for the adjacent elements of all the lines.
@@ -121,7 +118,10 @@ void count_indices(const Block& block) {
 template <class T, class Merge>
 [[gnu::flatten]] void scatter_lines(const Block& given) {
   const Block block = given;
-  if constexpr (Reduced16<T> && !std::is_same_v<Merge, Put>) return scatter_halves<T, Merge>(block);
+  if constexpr (Reduced16<T> && !std::is_same_v<Merge, Put>) {
+    return with_index_type(block.index_type,
+                           [&]<class Index>(Index) PLEAT_INLINE_LAMBDA { scatter_halves<T, Index, Merge>(block); });
+  }
   if (scatters_slices<T>(block)) return merge_slices<T, Merge>(block);
   with_index_type(block.index_type, [&]<class Index>(Index) PLEAT_INLINE_LAMBDA {
     if constexpr (std::is_same_v<Merge, op::Add> && std::is_same_v<T, int64_t>) {
