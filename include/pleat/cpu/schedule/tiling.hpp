@@ -51,7 +51,7 @@ class Chunks {
     std::vector<Dims*> leaders;
     for (const int id : nest.members) {
       Dims& chunk = nest.tilings[id].chunk = largest_chunk(nest.stages[id], target);
-      if (chunk.size() == 0 || nest.tilings[id].inside.empty()) continue;
+      if (chunk.empty() || nest.tilings[id].inside.empty()) continue;
       const auto alike = std::find_if(leaders.rbegin(), leaders.rend(), [&](const Dims* own) { return *own == chunk; });
       if (leaders.size() >= most_apart && alike != leaders.rend()) {
         followers_.emplace_back(&chunk, *alike);
