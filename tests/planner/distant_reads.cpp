@@ -59,7 +59,7 @@ class Census {
 };
 
 /// Checks that the nests compute their stages about once, in boxes that fit scratch.
-void check_tiles(const Expression auto& x) {
+void check_tiles(const Expression auto& x, double most_repeats = 3) {
   INFO(explain(x));
   double needed = 0;
   double computed = 0;
@@ -70,7 +70,7 @@ void check_tiles(const Expression auto& x) {
     computed += census.points;
     for (const int id : nest.members) needed += static_cast<double>(nest.stages[id].size() * nest.stages[id].taps());
   }
-  CHECK_LE(computed, 3 * needed);
+  CHECK_LE(computed, most_repeats * needed);
 }
 
 Grid distances(const Grid& a, const Grid& b) { return (a.unsqueeze(1) - b).square().sum(2); }
@@ -124,6 +124,19 @@ TEST_CASE("a computed matrix that meets its transpose is not computed again for 
   }
   const auto cube = empty(208, 208, 208).exp();
   check_tiles(cube + cube.permute(1, 2, 0) + cube.permute(2, 0, 1));
+}
+
+TEST_CASE("rounds that read a first row, column or element are not computed from there to each tile") {
+  for (const int64_t side : {400, 700, 1000}) {
+    Grid paths = empty(side, side);
+    Grid levels = paths;
+    for (int64_t k = 0; k < 16; ++k) {
+      paths = minimum(paths, paths.narrow(1, k, 1) + paths.narrow(0, k, 1));
+      levels = (levels - levels(0, 0) / 2).abs();
+    }
+    check_tiles(paths, 1.25);
+    check_tiles(levels, 1.25);
+  }
 }
 
 TEST_CASE("each operand of a join counts, wherever it lies") {

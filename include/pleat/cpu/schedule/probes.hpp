@@ -35,10 +35,10 @@ class Probes {
     });
   }
 
-  /// The first tile and the middle one lie on the diagonal, where a stage and its transpose are the same box. This
-  /// adds the other corners, if they need much more.
+  /// The first tile and the middle one lie on the diagonal, where a stage and its transpose are the same box, and near
+  /// a first row or column that all tiles may read. This adds the other corners, if they need much more.
   void add_far_corners() {
-    if (root_.rank < 2 || !has_shared_stage_) return;
+    if (!has_shared_stage_) return;
     const Dims point(root_.rank, 1);
     std::vector<int64_t> most(nest_.stages.size(), 0);
     const auto needs_more = [&](const Box& tile) {
@@ -52,6 +52,10 @@ class Probes {
       return more;
     };
     needs_more(whole_box(point));
+    if (needs_more(far_corner(point, all_axes))) far_axes_.push_back(all_axes);
+    if (root_.rank < 2) return;
+    most.assign(most.size(), 0);
+    needs_more(whole_box(point));
     needs_more(middle(point));
     const std::vector<int64_t> on_diagonal = most;
     for (int axis = 0; axis < root_.rank; ++axis) {
@@ -63,6 +67,8 @@ class Probes {
   std::vector<Demand> demands;
 
  private:
+  static constexpr int all_axes = -1;
+
   /// A tile in the corner is the furthest from its mirror image. One in the middle has its whole halo.
   void for_each_tile(const auto& use) const {
     use(tile_of(nest_, 0));
@@ -87,10 +93,12 @@ class Probes {
     return box;
   }
 
-  /// At the end of one axis, and at the start of the others.
-  Box far_corner(const Dims& tile, int64_t axis) const {
+  /// At the end of one axis or of all, and at the start of the others.
+  Box far_corner(const Dims& tile, int64_t far) const {
     Box box = whole_box(tile);
-    box[axis] = {root_.extents[axis] - tile[axis], root_.extents[axis]};
+    for (int axis = 0; axis < root_.rank; ++axis) {
+      if (far == axis || far == all_axes) box[axis] = {root_.extents[axis] - tile[axis], root_.extents[axis]};
+    }
     return box;
   }
 
