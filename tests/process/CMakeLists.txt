@@ -3,7 +3,7 @@
 foreach(name first_library second_library)
   add_library(pleat_${name} SHARED library.cpp)
   target_link_libraries(pleat_${name} PRIVATE pleat::precompiled)
-  target_compile_definitions(pleat_${name} PRIVATE NAME=${name})
+  target_compile_definitions(pleat_${name} PRIVATE NAME=${name} FUSES=${name}_fuses)
   target_compile_options(pleat_${name} PRIVATE -O0 -fvisibility=hidden -fvisibility-inlines-hidden)
 endforeach()
 add_executable(pleat_lifetime lifetime.cpp)

@@ -15,6 +15,8 @@ using namespace pleat;
 // Each is in a shared library of its own, which hides all other names.
 extern "C" int64_t first_library();
 extern "C" int64_t second_library();
+extern "C" bool first_library_fuses();
+extern "C" bool second_library_fuses();
 
 namespace {
 
@@ -79,6 +81,11 @@ TEST_CASE("libraries share one generator and one limit of threads") {
 #ifdef _OPENMP
   CHECK_EQ(get_num_threads(), 3);
 #endif
+}
+
+TEST_CASE("libraries that hide their kernels get the same plans") {
+  CHECK(first_library_fuses());
+  CHECK(second_library_fuses());
 }
 
 TEST_CASE("a forked child evaluates on threads, and so do its own child and its parent") {

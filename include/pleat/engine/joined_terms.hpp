@@ -36,7 +36,7 @@ inline const Node& before_reshapes(const Graph& graph, int64_t id) {
 inline bool adds_to_zeros(const Graph& graph, const Node& node) {
   if (node.primitive != Primitive::scatter || node.kernel->sum == nullptr) return false;
   const Node& base = graph.nodes[node.operands[0]];
-  return base.kernel == &real_constant_kernel(node.type) && graph.constants[base.slot] == 0;
+  return has_formula_of(base.kernel, &real_constant_kernel(node.type)) && graph.constants[base.slot] == 0;
 }
 
 /// The shape of one of a term's last two operands, with all the term's axes.

@@ -1,10 +1,12 @@
 // What an expression's type hands to the planner for one stage: compiled code, and facts about it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <pleat/core/element.hpp>
 #include <pleat/scalar/formula.hpp>
 #include <span>
+#include <string_view>
 
 namespace pleat::PLEAT_DETAIL {
 
@@ -83,6 +85,17 @@ struct Kernel {
 
   bool reduces() const { return merge != nullptr; }
 };
+
+/// Whether a kernel, which may be null, computes what one of pleat's own does. Their addresses do not tell, because
+/// a shared library may hide its copy from the planner of another.
+inline bool has_formula_of(const Kernel* kernel, const Kernel* known) {
+  if (kernel == nullptr || known == nullptr) return false;
+  const auto are_alike = [](const Token& a, const Token& b) {
+    return std::string_view(a.name) == b.name && a.type == b.type && a.result == b.result && !a.has_state;
+  };
+  return kernel == known || std::equal(kernel->tokens.begin(), kernel->tokens.end(), known->tokens.begin(),
+                                       known->tokens.end(), are_alike);
+}
 
 /// Whether a stage can take elements of one type for another. Lanes of 16 bits see only the bits.
 inline bool can_read(DType given, DType wanted, const Kernel* kernel) {

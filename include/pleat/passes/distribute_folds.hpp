@@ -13,7 +13,7 @@ namespace pleat::PLEAT_DETAIL {
 inline std::optional<Access> distribute_folds(Builder& builder, const Stage& stage) {
   if (stage.kind != StageKind::fold) return std::nullopt;
   std::optional<Stage> sum = map_of_windows(builder, stage);
-  if (!sum || sum->kernel != stage.kernel->combine) return std::nullopt;
+  if (!sum || !has_formula_of(sum->kernel, stage.kernel->combine)) return std::nullopt;
   const int tap = stage.rank;
   if (sum->operands[0].moves_along(tap) == sum->operands[1].moves_along(tap)) return std::nullopt;
 

@@ -40,7 +40,7 @@ inline bool comes_apart(const Builder& builder, Stage fold, const Access& window
   std::optional<Stage> map = depth > 0 ? map_of_windows(builder, fold) : std::nullopt;
   if (!map) return false;
   const auto term_comes_apart = [&](int i) { return comes_apart(builder, fold, map->operands[i], depth - 1); };
-  if (map->kernel == fold.kernel->combine) return term_comes_apart(0) && term_comes_apart(1);
+  if (has_formula_of(map->kernel, fold.kernel->combine)) return term_comes_apart(0) && term_comes_apart(1);
   return land_slopes(fold, *map) && term_comes_apart(0);
 }
 
@@ -49,7 +49,7 @@ inline bool comes_apart(const Builder& builder, Stage fold, const Access& window
 inline std::optional<Access> factored(Builder& builder, const Stage& fold) {
   std::optional<Stage> map = map_of_windows(builder, fold);
   if (!map) return std::nullopt;
-  const bool is_sum = map->kernel == fold.kernel->combine;
+  const bool is_sum = has_formula_of(map->kernel, fold.kernel->combine);
   if ((is_sum || builder.is_shared(fold.operands[0])) &&
       !(fold.operands[0].moves_along(fold.rank) && comes_apart(builder, fold, fold.operands[0])))
     return std::nullopt;

@@ -14,8 +14,8 @@ namespace pleat::PLEAT_DETAIL {
 /// Whether a stage only adds its operands, which are reals, from left to right.
 inline bool is_addition(const Stage& stage) {
   if (!stage.is_map() || (stage.type != DType::float32 && stage.type != DType::float64)) return false;
-  return stage.kernel == real_sum_kernel(stage.type).combine ||
-         stage.kernel == addition_kernel(stage.type, std::ssize(stage.operands));
+  return has_formula_of(stage.kernel, real_sum_kernel(stage.type).combine) ||
+         has_formula_of(stage.kernel, addition_kernel(stage.type, std::ssize(stage.operands)));
 }
 
 inline std::optional<Access> fuse_additions(Builder& builder, const Stage& stage) {

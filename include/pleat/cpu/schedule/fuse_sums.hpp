@@ -12,7 +12,7 @@
 namespace pleat::PLEAT_DETAIL {
 
 inline std::optional<Access> fuse_sums(Builder& builder, const Stage& stage) {
-  if (!stage.is_reduction() || stage.kernel != &real_sum_kernel(stage.type)) return std::nullopt;
+  if (!stage.is_reduction() || !has_formula_of(stage.kernel, &real_sum_kernel(stage.type))) return std::nullopt;
   const Access& terms = stage.operands[0];
   const Stage map = builder.source_of(terms);
   if (!map.is_map() || map.kernel->fold == nullptr || !map.may_be_fused()) return std::nullopt;
