@@ -52,10 +52,10 @@ class Probes {
       return more;
     };
     needs_more(whole_box(point));
+    const std::vector<int64_t> at_start = most;
     if (needs_more(far_corner(point, all_axes))) far_axes_.push_back(all_axes);
     if (root_.rank < 2) return;
-    most.assign(most.size(), 0);
-    needs_more(whole_box(point));
+    most = at_start;
     needs_more(middle(point));
     const std::vector<int64_t> on_diagonal = most;
     for (int axis = 0; axis < root_.rank; ++axis) {
