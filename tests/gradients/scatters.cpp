@@ -48,6 +48,13 @@ TEST_CASE_TEMPLATE("16-bit floats are scattered as their floats are, in lines of
     const auto rows = index(Slice{}, 0);
     CHECK_VALUES(cast<T>(x).index_add(0, rows, cast<T>(updates)), cast<T>(x.index_add(0, rows, updates)));
     CHECK_VALUES(cast<T>(x).scatter_add(0, index, cast<T>(updates)), cast<T>(x.scatter_add(0, index, updates)));
+    // Only the writes reach the 16-bit kernels. The lazy forms are widened first.
+    const Tensor by_rows = cast<T>(x);
+    by_rows.index_add_(0, rows, cast<T>(updates));
+    CHECK_VALUES(by_rows, cast<T>(x.index_add(0, rows, updates)));
+    const Tensor by_elements = cast<T>(x);
+    by_elements.scatter_add_(0, index, cast<T>(updates));
+    CHECK_VALUES(by_elements, cast<T>(x.scatter_add(0, index, updates)));
   }
 }
 
